@@ -1,0 +1,64 @@
+//! Deadlines and retries, shared by the backends.
+
+use std::fmt::Display;
+use std::time::Duration;
+
+use super::{Backend, Error, Fault, Result};
+use crate::model::text;
+
+const MAX_RETRIES: u32 = 5;
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+
+pub(super) async fn within<T>(
+    deadline: Duration,
+    backend: &Backend,
+    action: impl Display,
+    call: impl Future<Output = Result<T>>,
+) -> Result<T> {
+    match tokio::time::timeout(deadline, call).await {
+        Ok(result) => result,
+        Err(_) => Err(backend.error(action, format!("no answer within {}", text::span(deadline)))),
+    }
+}
+
+/// The pause that a 429, or a 503 with `Retry-After`, asks for.
+pub(super) fn throttling(status: u16, retry_after: Option<&str>) -> Option<Fault> {
+    let seconds = retry_after.and_then(|seconds| seconds.trim().parse().ok());
+    match (status, seconds) {
+        (429 | 503, Some(seconds)) => Some(Fault::Throttled(Duration::from_secs(seconds))),
+        (429, None) => Some(Fault::Throttled(Duration::from_secs(1))),
+        _ => None,
+    }
+}
+
+/// A bounded number of retries. The SDKs' own are off, since they would outlive a clearance.
+#[derive(Default)]
+pub struct Patience {
+    retries: u32,
+}
+
+impl Patience {
+    /// Waits as long as the server asked, or gives the error back if a retry is not called for.
+    pub async fn bear(&mut self, error: Error) -> Result<()> {
+        self.retries += 1;
+        match error.fault {
+            _ if self.retries > MAX_RETRIES => return Err(error),
+            Fault::Throttled(pause) if pause <= LONGEST_PAUSE => tokio::time::sleep(pause).await,
+            Fault::Lapsed => {}
+            Fault::Throttled(_) | Fault::Setting | Fault::Other => return Err(error),
+        }
+        Ok(())
+    }
+}
+
+pub(super) async fn patiently<T, Read: Future<Output = Result<T>>>(
+    mut read: impl FnMut() -> Read,
+) -> Result<T> {
+    let mut patience = Patience::default();
+    loop {
+        match read().await {
+            Ok(value) => return Ok(value),
+            Err(error) => patience.bear(error).await?,
+        }
+    }
+}

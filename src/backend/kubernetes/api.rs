@@ -1,0 +1,261 @@
+//! Requests to the API server: a deadline and a size limit on each, and lists that are whole or fail.
+
+use std::fmt::Display;
+
+use http::StatusCode;
+use http_body_util::{BodyExt, Limited};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ListMeta, ObjectMeta, Status};
+use kube::api::{GetParams, ListParams};
+use serde::{Deserialize, de::DeserializeOwned};
+
+use super::{Cluster, KUBERNETES};
+use crate::backend::call::{patiently, throttling, within};
+use crate::backend::error::chain;
+use crate::backend::{Error, MAX_REPLY_BYTES, Result};
+use crate::model::{Carrier, Kind};
+
+const PAGE_SIZE: u32 = 500;
+const MAX_PAGES: usize = 10_000;
+const MAX_RESTARTS: usize = 3;
+
+/// A collection in the API.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Collection {
+    pub group: &'static str,
+    pub version: &'static str,
+    pub plural: &'static str,
+}
+
+impl Collection {
+    pub const NAMESPACES: Self = Self::core("namespaces");
+    pub const CLAIMS: Self = Self::core("persistentvolumeclaims");
+    pub const VOLUMES: Self = Self::core("persistentvolumes");
+    pub const NODES: Self = Self::core("nodes");
+    pub const PODS: Self = Self::core("pods");
+    pub const SECRETS: Self = Self::core("secrets");
+    pub const TARGETS: Self = Self::admiralty("targets");
+    pub const SOURCES: Self = Self::admiralty("sources");
+    pub const BINDINGS: Self = Self::stable("rbac.authorization.k8s.io", "clusterrolebindings");
+    pub const EVENTS: Self = Self::stable("events.k8s.io", "events");
+
+    /// What an infra scan lists.
+    pub const LISTED: [Self; 7] = [
+        Self::NAMESPACES,
+        Self::CLAIMS,
+        Self::VOLUMES,
+        Self::NODES,
+        Self::BINDINGS,
+        Self::TARGETS,
+        Self::SOURCES,
+    ];
+
+    const fn core(plural: &'static str) -> Self {
+        Self::stable("", plural)
+    }
+
+    pub const fn stable(group: &'static str, plural: &'static str) -> Self {
+        Self { group, version: "v1", plural }
+    }
+
+    const fn admiralty(plural: &'static str) -> Self {
+        Self { group: crate::model::ADMIRALTY_DOMAIN, version: "v1alpha1", plural }
+    }
+
+    pub fn of(kind: Kind) -> Option<Self> {
+        match kind {
+            Kind::Secret => Some(Self::SECRETS),
+            Kind::Target => Some(Self::TARGETS),
+            Kind::Source => Some(Self::SOURCES),
+            Kind::Namespace => Some(Self::NAMESPACES),
+            Kind::Binding => Some(Self::BINDINGS),
+            Kind::Pod => Some(Self::PODS),
+            Kind::Node => Some(Self::NODES),
+            Kind::Volume => Some(Self::VOLUMES),
+            Kind::Claim | Kind::Finalizer | Kind::Account | Kind::Bucket => None,
+        }
+    }
+
+    pub fn carrying(carrier: Carrier) -> Self {
+        match carrier {
+            Carrier::Pod => Self::PODS,
+            Carrier::Secret => Self::SECRETS,
+            Carrier::ConfigMap => Self::core("configmaps"),
+            Carrier::Service => Self::core("services"),
+            Carrier::Ingress => Self::stable("networking.k8s.io", "ingresses"),
+        }
+    }
+
+    /// A cluster need not have Admiralty's kinds.
+    pub fn is_optional(self) -> bool {
+        self.group == crate::model::ADMIRALTY_DOMAIN
+    }
+
+    pub fn requests(self, namespace: Option<&str>) -> kube::core::Request {
+        let Self { group, version, plural } = self;
+        let root = if group.is_empty() {
+            format!("/api/{version}")
+        } else {
+            format!("/apis/{group}/{version}")
+        };
+        kube::core::Request::new(match namespace {
+            Some(namespace) => format!("{root}/namespaces/{namespace}/{plural}"),
+            None => format!("{root}/{plural}"),
+        })
+    }
+}
+
+/// What an object is read as.
+pub(super) trait Shape: DeserializeOwned + Send {
+    const METADATA_ONLY: bool = false;
+}
+
+/// Asks the server for metadata alone, which keeps the data of Secrets out of this process.
+#[derive(Deserialize)]
+pub(super) struct Metadata {
+    pub metadata: ObjectMeta,
+}
+
+impl Shape for Metadata {
+    const METADATA_ONLY: bool = true;
+}
+
+#[derive(Deserialize)]
+struct Page<T> {
+    metadata: ListMeta,
+    items: Option<Vec<T>>,
+}
+
+pub(super) type Request = std::result::Result<http::Request<Vec<u8>>, kube::core::request::Error>;
+
+pub(super) struct Reply {
+    pub status: StatusCode,
+    body: bytes::Bytes,
+}
+
+impl Reply {
+    pub fn json<T: DeserializeOwned>(&self, action: impl Display) -> Result<T> {
+        if !self.status.is_success() {
+            return Err(self.refusal(action));
+        }
+        serde_json::from_slice(&self.body)
+            .map_err(|error| KUBERNETES.error(action, format!("the reply is malformed: {error}")))
+    }
+
+    pub fn refusal(&self, action: impl Display) -> Error {
+        match self.explanation() {
+            Some(message) => KUBERNETES.error(action, format!("{message} ({})", self.status)),
+            None => KUBERNETES.error(action, self.status),
+        }
+    }
+
+    /// A 404 from the API server itself. One from a proxy in front of it says nothing of the object.
+    pub fn is_not_found(&self) -> bool {
+        self.status == StatusCode::NOT_FOUND && self.explanation().is_some()
+    }
+
+    fn explanation(&self) -> Option<String> {
+        serde_json::from_slice::<Status>(&self.body).ok()?.message
+    }
+}
+
+impl Cluster {
+    pub(super) async fn send(&self, action: &str, request: Request) -> Result<Reply> {
+        let request = request.map_err(|error| KUBERNETES.error(action, error))?;
+        within(self.timeout, &KUBERNETES, action, async {
+            let response = (self.client.send(request.map(Into::into)).await).map_err(|error| {
+                KUBERNETES.error(action, format!("{}: {}", self.address, chain(&error)))
+            })?;
+            let (head, body) = response.into_parts();
+            let body = (Limited::new(body, MAX_REPLY_BYTES).collect().await).map_err(|error| {
+                KUBERNETES.error(action, format!("the reply is cut short or over 64 MiB: {error}"))
+            })?;
+            let reply = Reply { status: head.status, body: body.to_bytes() };
+            let retry_after =
+                head.headers.get(http::header::RETRY_AFTER).and_then(|value| value.to_str().ok());
+            match throttling(head.status.as_u16(), retry_after) {
+                Some(fault) => Err(reply.refusal(action).with(fault)),
+                None => Ok(reply),
+            }
+        })
+        .await
+    }
+
+    pub(super) async fn get<T: Shape>(
+        &self,
+        collection: Collection,
+        namespace: Option<&str>,
+        name: &str,
+    ) -> Result<Option<T>> {
+        let action = format!("read {}/{name}", collection.plural);
+        let requests = collection.requests(namespace);
+        let request = || match T::METADATA_ONLY {
+            true => requests.get_metadata(name, &GetParams::default()),
+            false => requests.get(name, &GetParams::default()),
+        };
+        let reply = patiently(|| self.send(&action, request())).await?;
+        if reply.is_not_found() { Ok(None) } else { reply.json(&action).map(Some) }
+    }
+
+    /// The first few objects, or `None` if the cluster does not have that optional kind.
+    pub(super) async fn peek<T: Shape>(
+        &self,
+        collection: Collection,
+        namespace: Option<&str>,
+        params: ListParams,
+    ) -> Result<Option<Vec<T>>> {
+        let action = format!("list {}", collection.plural);
+        let reply = self.page::<T>(&action, collection, namespace, &params).await?;
+        if reply.status == StatusCode::NOT_FOUND && collection.is_optional() {
+            return Ok(None);
+        }
+        Ok(Some(reply.json::<Page<T>>(&action)?.items.unwrap_or_default()))
+    }
+
+    /// Folds every object into a fresh `S`, a page at a time. When the server has forgotten the
+    /// snapshot that the pages come from, what was gathered is thrown away and the list starts again.
+    pub(super) async fn list<T: Shape, S: Default>(
+        &self,
+        collection: Collection,
+        namespace: Option<&str>,
+        visit: impl Fn(&mut S, T),
+    ) -> Result<S> {
+        let action = format!("list {}", collection.plural);
+        let mut params = ListParams::default().limit(PAGE_SIZE);
+        let (mut state, mut restarts) = (S::default(), 0);
+        for _ in 0..MAX_PAGES {
+            let reply = self.page::<T>(&action, collection, namespace, &params).await?;
+            match (reply.status, params.continue_token.take()) {
+                (StatusCode::NOT_FOUND, None) if collection.is_optional() => return Ok(state),
+                (StatusCode::GONE, Some(_)) if restarts < MAX_RESTARTS => {
+                    (state, restarts) = (S::default(), restarts + 1);
+                    continue;
+                }
+                _ => {}
+            }
+            let Page::<T> { metadata, items } = reply.json(&action)?;
+            if metadata.resource_version.is_none() {
+                return Err(KUBERNETES.error(action, "the reply is not a list"));
+            }
+            items.into_iter().flatten().for_each(|item| visit(&mut state, item));
+            params.continue_token = metadata.continue_.filter(|token| !token.is_empty());
+            if params.continue_token.is_none() {
+                return Ok(state);
+            }
+        }
+        Err(KUBERNETES.error(action, format!("it has more than {MAX_PAGES} pages")))
+    }
+
+    async fn page<T: Shape>(
+        &self,
+        action: &str,
+        collection: Collection,
+        namespace: Option<&str>,
+        params: &ListParams,
+    ) -> Result<Reply> {
+        let requests = collection.requests(namespace);
+        let request = || {
+            if T::METADATA_ONLY { requests.list_metadata(params) } else { requests.list(params) }
+        };
+        patiently(|| self.send(action, request())).await
+    }
+}

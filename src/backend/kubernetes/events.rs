@@ -1,0 +1,60 @@
+//! Kubernetes Events about a group, attached to its namespace.
+
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::ObjectReference;
+use k8s_openapi::api::events::v1::Event;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta};
+use kube::api::PostParams;
+
+use super::Cluster;
+use super::api::{Collection, Metadata};
+use crate::backend::Result;
+use crate::backend::call::patiently;
+use crate::model::GroupId;
+use crate::model::text::shortened;
+
+/// Where Events about cluster-scoped objects go. They also outlive the namespace there.
+pub(super) const NAMESPACE: &str = "default";
+
+#[derive(Clone, Debug)]
+pub struct Notice {
+    pub group: GroupId,
+    pub namespace_uid: Option<String>,
+    pub reason: &'static str,
+    pub warning: bool,
+    pub note: String,
+}
+
+impl Cluster {
+    pub async fn publish(&self, notice: Notice, instance: &str) -> Result<()> {
+        let event = Event {
+            metadata: ObjectMeta {
+                generate_name: Some(format!("oc-watchdog-{}-", notice.group)),
+                ..Default::default()
+            },
+            event_time: Some(MicroTime(Timestamp::now())),
+            type_: Some(if notice.warning { "Warning" } else { "Normal" }.to_owned()),
+            action: Some("Teardown".to_owned()),
+            reason: Some(notice.reason.to_owned()),
+            // The API server refuses longer ones.
+            note: Some(shortened(&notice.note, 1024).into_owned()),
+            reporting_instance: Some(shortened(instance, 128).into_owned()),
+            reporting_controller: Some("oc-watchdog".to_owned()),
+            regarding: Some(ObjectReference {
+                api_version: Some("v1".to_owned()),
+                kind: Some("Namespace".to_owned()),
+                name: Some(notice.group.to_string()),
+                uid: notice.namespace_uid,
+                ..Default::default()
+            }),
+            ..Default::default()
+        };
+        let (action, body) = ("publish an Event", serde_json::json!(event).to_string());
+        let events = Collection::EVENTS.requests(Some(NAMESPACE));
+        let reply = patiently(|| {
+            self.send(action, events.create(&PostParams::default(), body.clone().into_bytes()))
+        })
+        .await?;
+        reply.json::<Metadata>(action).map(drop)
+    }
+}

@@ -1,0 +1,31 @@
+//! Kubernetes: paged lists of everything a run can leave, and deletes of exactly what was listed.
+
+mod access;
+mod api;
+mod connect;
+mod convert;
+mod events;
+mod inspect;
+mod list;
+mod remove;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use access::Right;
+pub use events::Notice;
+
+use super::Backend;
+use crate::model::Pattern;
+
+const KUBERNETES: Backend = Backend::Kubernetes;
+
+#[derive(Clone)]
+pub struct Cluster {
+    client: kube::Client,
+    /// Host and port, for error messages.
+    address: Arc<str>,
+    volume_pattern: Pattern,
+    timeout: Duration,
+    pub concurrency: usize,
+}

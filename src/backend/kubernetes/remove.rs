@@ -1,0 +1,92 @@
+//! Deletes carry the UID and resource version that were seen, so nothing else can be hit.
+
+use std::time::Instant;
+
+use http::StatusCode;
+use kube::api::{DeleteParams, Patch, PatchParams, Preconditions};
+use serde_json::{Value, json};
+
+use super::api::{Collection, Metadata};
+use super::{Cluster, KUBERNETES};
+use crate::backend::{Removal, Result};
+use crate::model::{Detail, Kind, Resource};
+use crate::plan::{Clearance, Teardown};
+
+impl Cluster {
+    pub async fn remove(
+        &self,
+        resource: &Resource,
+        clearance: &Clearance<Teardown>,
+    ) -> Result<Removal> {
+        let action = format!("delete {}", resource.id);
+        let (Some(collection), Some(_), Some(_)) =
+            (Collection::of(resource.kind()), &resource.id.uid, &resource.version)
+        else {
+            return Err(KUBERNETES.error(action, "it was listed without a UID or a version"));
+        };
+        let preconditions = Preconditions {
+            uid: resource.id.uid.clone(),
+            resource_version: resource.version.clone(),
+        };
+        let mut params = DeleteParams::background().preconditions(preconditions);
+        if resource.kind() == Kind::Pod {
+            // Its node has no kubelet to confirm a graceful stop.
+            params = params.grace_period(0);
+        }
+        let (namespace, name) = (resource.id.location.as_deref(), &resource.id.name);
+
+        KUBERNETES.require(clearance.covers(resource, Instant::now()), &action)?;
+        let reply =
+            self.send(&action, collection.requests(namespace).delete(name, &params)).await?;
+        if reply.is_not_found() {
+            return Ok(Removal::Gone);
+        }
+        let conflict = reply.status == StatusCode::CONFLICT;
+        if !conflict && reply.json::<Value>(&action)?["metadata"]["deletionTimestamp"].is_string() {
+            return Ok(Removal::Pending);
+        }
+        let same = |now: &Metadata| now.metadata.uid == resource.id.uid;
+        Ok(match (conflict, self.get::<Metadata>(collection, namespace, name).await?) {
+            (_, None) => Removal::Gone,
+            (false, Some(now)) if same(&now) => Removal::Pending,
+            // Another instance's delete got there first, which is what changed the version.
+            (true, Some(now))
+                if same(&now)
+                    && now.metadata.deletion_timestamp.is_some()
+                    && resource.deleting_since.is_none() =>
+            {
+                Removal::Pending
+            }
+            (_, Some(_)) => Removal::Superseded,
+        })
+    }
+
+    /// Takes Admiralty's finalizers off an object and leaves the others. Also returns the object's
+    /// new version, which a delete of the same object then has to carry.
+    pub async fn release_finalizers(
+        &self,
+        resource: &Resource,
+        clearance: &Clearance<Teardown>,
+    ) -> Result<(Removal, Option<String>)> {
+        let action = format!("remove Admiralty's finalizers from {}", resource.id.name);
+        let (Detail::Finalizer { carrier, object, others }, Some(version)) =
+            (&resource.detail, &resource.version)
+        else {
+            return Err(KUBERNETES.error(action, "it was listed without a version"));
+        };
+        let patch = Patch::Merge(
+            json!({ "metadata": { "uid": resource.id.uid, "resourceVersion": version, "finalizers": others } }),
+        );
+        let requests = Collection::carrying(*carrier).requests(resource.id.location.as_deref());
+
+        KUBERNETES.require(clearance.covers(resource, Instant::now()), &action)?;
+        let reply = self
+            .send(&action, requests.patch_metadata(object, &PatchParams::default(), &patch))
+            .await?;
+        match reply.status {
+            StatusCode::CONFLICT => Ok((Removal::Superseded, None)),
+            _ if reply.is_not_found() => Ok((Removal::Gone, None)),
+            _ => Ok((Removal::Gone, reply.json::<Metadata>(&action)?.metadata.resource_version)),
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! Listing buckets, and reading what protects one.
+
+use super::Server;
+use crate::backend::Result;
+use crate::backend::call::patiently;
+use crate::model::{
+    Attribution, Detail, Inventory, KEEP_MARKER, Kind, Marker, Resource, ResourceId,
+};
+
+pub(super) const NO_SUCH_BUCKET: &str = "NoSuchBucket";
+const MAX_PAGES: usize = 1000;
+
+impl Server {
+    /// Tags and replication cost a call each, so they are left for [`Self::bucket_now`].
+    pub async fn buckets(&self) -> Result<Inventory> {
+        let action = "list buckets";
+        let (mut inventory, mut token) = (Inventory::default(), None);
+        for _ in 0..MAX_PAGES {
+            let list = || {
+                self.call(
+                    action,
+                    &[],
+                    self.s3.list_buckets().set_continuation_token(token.clone()).send(),
+                )
+            };
+            let page = patiently(list)
+                .await?
+                .filter(|page| page.buckets.is_some() || page.owner.is_some());
+            let page = page
+                .ok_or_else(|| self.backend.error(action, "the reply is not a list of buckets"))?;
+            for bucket in page.buckets() {
+                let name = bucket.name().unwrap_or_default();
+                let created = bucket.creation_date().map(ToString::to_string);
+                let id = ResourceId {
+                    kind: Kind::Bucket,
+                    name: name.to_owned(),
+                    location: Some(self.name.to_string()),
+                    uid: created,
+                };
+                inventory.add(
+                    Attribution::of(name, self.bucket_pattern.owner(name)),
+                    Resource::new(id, Detail::Bucket { replicated: false }),
+                );
+            }
+            token = page.continuation_token.filter(|token| !token.is_empty());
+            if token.is_none() {
+                return Ok(inventory);
+            }
+        }
+        Err(self.backend.error(action, format!("it has more than {MAX_PAGES} pages")))
+    }
+
+    /// The bucket with its keep marker and replication as they are now. One that is gone has neither.
+    pub async fn bucket_now(&self, bucket: &Resource) -> Result<Resource> {
+        let name = &bucket.id.name;
+        let (read_tags, read_replication) = (
+            format!("read the tags of bucket {name}"),
+            format!("read the replication of bucket {name}"),
+        );
+        let (tags, replication) = tokio::try_join!(
+            patiently(|| self.call(
+                &read_tags,
+                &[NO_SUCH_BUCKET, "NoSuchTagSet"],
+                self.s3.get_bucket_tagging().bucket(name).send()
+            )),
+            patiently(|| {
+                let absent = &[NO_SUCH_BUCKET, "ReplicationConfigurationNotFoundError"];
+                self.call(
+                    &read_replication,
+                    absent,
+                    self.s3.get_bucket_replication().bucket(name).send(),
+                )
+            }),
+        )?;
+        let marks =
+            tags.iter().flat_map(|tags| tags.tag_set()).filter(|tag| tag.key() == KEEP_MARKER);
+        let marker = marks.filter_map(|tag| Marker::parse(tag.value())).max();
+        Ok(Resource {
+            marker,
+            detail: Detail::Bucket { replicated: replication.is_some() },
+            ..bucket.clone()
+        })
+    }
+
+    pub async fn holds_objects(&self, bucket: &Resource) -> Result<bool> {
+        let action = format!("look into {}", bucket.id.name);
+        let list = || {
+            let request = self.s3.list_objects_v2().bucket(&bucket.id.name).max_keys(1);
+            self.call(
+                &action,
+                &[NO_SUCH_BUCKET],
+                request.encoding_type(aws_sdk_s3::types::EncodingType::Url).send(),
+            )
+        };
+        Ok(patiently(list).await?.is_some_and(|page| !page.contents().is_empty()))
+    }
+}

@@ -1,0 +1,33 @@
+//! The outside systems. This is the only code that names an SDK.
+//!
+//! Every call has a deadline, a failed or partial read is an error and never an empty result, and
+//! every write to the site checks a [`Clearance`](crate::plan::Clearance) just before it is sent.
+
+mod call;
+mod connections;
+mod error;
+pub mod kubernetes;
+pub mod minio;
+pub mod mongo;
+
+pub use call::Patience;
+pub use connections::Connections;
+pub use error::{Backend, Error, Fault, Result};
+
+use crate::plan::Reason;
+
+/// The most that one reply from Kubernetes or MinIO may hold. A page of 500 objects is a few MiB.
+const MAX_REPLY_BYTES: usize = 64 << 20;
+
+/// How a delete ended, short of failing.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Removal {
+    /// Seen absent.
+    Gone,
+    /// Accepted, and still there.
+    Pending,
+    /// It is no longer what was seen.
+    Superseded,
+    /// The server protects it, and that is respected.
+    Blocked(Reason),
+}

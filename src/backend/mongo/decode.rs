@@ -1,0 +1,163 @@
+//! Raw documents into records. A field of the wrong type makes the record unreadable; it is never
+//! taken for a missing one.
+
+use jiff::Timestamp;
+use mongodb::bson::oid::ObjectId;
+use mongodb::bson::{Bson, RawBsonRef, RawDocument};
+
+use super::from_date;
+use crate::config::Schema;
+use crate::model::{
+    Booking, Execution, GroupId, PeerId, RecordId, RecordKind, Records, State, Unreadable,
+};
+
+/// 1 January 2000. Go writes a date that was never set as the year 1, or as 1970.
+const EARLIEST_DATE: Timestamp = Timestamp::constant(946_684_800, 0);
+
+type Decoded<T> = Result<T, String>;
+
+/// Adds the document to `records`, as a record or as an unreadable one.
+pub(super) fn add(
+    records: &mut Records,
+    kind: RecordKind,
+    document: &RawDocument,
+    schema: &Schema,
+) {
+    let added = group(document, schema).and_then(|_| match kind {
+        RecordKind::Booking => {
+            booking(document, schema).map(|booking| push(&mut records.bookings, booking))
+        }
+        RecordKind::Execution => {
+            execution(document, schema).map(|execution| push(&mut records.executions, execution))
+        }
+    });
+    if let Err(problem) = added {
+        records.unreadable.push(unreadable(kind, document, problem));
+    }
+}
+
+/// Most groups have a record or two, and a vector's first growth would make room for four.
+fn push<T>(records: &mut Vec<T>, record: T) {
+    if records.is_empty() {
+        records.reserve_exact(1);
+    }
+    records.push(record);
+}
+
+pub(super) fn unreadable(kind: RecordKind, document: &RawDocument, problem: String) -> Unreadable {
+    let id = match (id(document), field(document, "_id")) {
+        (Ok(id), _) => id.to_string(),
+        (_, Ok(Some(other))) => {
+            Bson::try_from(other).map_or_else(|_| "?".to_owned(), |id| id.to_string())
+        }
+        _ => "?".to_owned(),
+    };
+    Unreadable { kind, id, problem }
+}
+
+pub(super) fn group(document: &RawDocument, schema: &Schema) -> Decoded<GroupId> {
+    let path = &schema.fields.executions_id;
+    match field(document, path)? {
+        None | Some(RawBsonRef::String("")) => Err(format!("it has no {path}")),
+        Some(RawBsonRef::String(id) | RawBsonRef::Symbol(id)) => Ok(GroupId::of_record(id)),
+        Some(other) => Err(wrong_type(path, other, "text")),
+    }
+}
+
+/// The groups that a query by id would find the document under. MongoDB looks inside arrays, so
+/// one with an array of ids has to hold each of those groups.
+pub(super) fn groups(document: &RawDocument, schema: &Schema) -> Vec<GroupId> {
+    match field(document, &schema.fields.executions_id) {
+        Ok(Some(RawBsonRef::Array(ids))) => {
+            ids.into_iter().filter_map(|id| id.ok()?.as_str().map(GroupId::of_record)).collect()
+        }
+        _ => group(document, schema).into_iter().collect(),
+    }
+}
+
+fn booking(document: &RawDocument, schema: &Schema) -> Decoded<Booking> {
+    let fields = &schema.fields;
+    Ok(Booking {
+        id: id(document)?,
+        state: state(document, schema)?,
+        start: date(document, &fields.expected_start_date)?,
+        end: date(document, &fields.expected_end_date)?,
+        resource_type: integer(document, &fields.resource_type)?,
+        resource_id: reference(document, &fields.resource_id)?,
+        destination: reference(document, &fields.dest_peer_id)?
+            .map(|id| PeerId::new(&id.to_string())),
+    })
+}
+
+fn execution(document: &RawDocument, schema: &Schema) -> Decoded<Execution> {
+    Ok(Execution {
+        id: id(document)?,
+        state: state(document, schema)?,
+        start: date(document, &schema.fields.execution_date)?,
+    })
+}
+
+pub(super) fn id(document: &RawDocument) -> Decoded<RecordId> {
+    reference(document, "_id")?.ok_or_else(|| "it has no _id".to_owned())
+}
+
+/// Go omits zero values, so a missing state is the one numbered zero.
+fn state(document: &RawDocument, schema: &Schema) -> Decoded<State> {
+    let number = integer(document, &schema.fields.state)?.unwrap_or(0);
+    schema
+        .state(number)
+        .ok_or_else(|| format!("{} is {number}, which is not a known state", schema.fields.state))
+}
+
+pub(super) fn integer(document: &RawDocument, path: &str) -> Decoded<Option<i64>> {
+    match field(document, path)? {
+        None => Ok(None),
+        Some(RawBsonRef::Int32(number)) => Ok(Some(number.into())),
+        Some(RawBsonRef::Int64(number)) => Ok(Some(number)),
+        Some(RawBsonRef::Double(number)) if number as i64 as f64 == number => {
+            Ok(Some(number as i64))
+        }
+        Some(other) => Err(wrong_type(path, other, "a whole number")),
+    }
+}
+
+fn date(document: &RawDocument, path: &str) -> Decoded<Option<Timestamp>> {
+    match field(document, path)? {
+        None => Ok(None),
+        Some(RawBsonRef::DateTime(date)) => {
+            Ok(Some(from_date(date)).filter(|time| *time >= EARLIEST_DATE))
+        }
+        Some(other) => Err(wrong_type(path, other, "a date")),
+    }
+}
+
+fn reference(document: &RawDocument, path: &str) -> Decoded<Option<RecordId>> {
+    match field(document, path)? {
+        None => Ok(None),
+        Some(RawBsonRef::String(text)) => Ok(Some(RecordId::text(text))),
+        Some(RawBsonRef::ObjectId(id)) => Ok(Some(RecordId::Object(id.bytes()))),
+        Some(other) => Err(wrong_type(path, other, "text or an ObjectId")),
+    }
+}
+
+pub(super) fn encode(id: &RecordId) -> Bson {
+    match id {
+        RecordId::Text(text) => Bson::String(text.to_string()),
+        RecordId::Object(bytes) => Bson::ObjectId(ObjectId::from_bytes(*bytes)),
+    }
+}
+
+/// The value at a dotted path. Null is the same as missing.
+pub(super) fn field<'a>(document: &'a RawDocument, path: &str) -> Decoded<Option<RawBsonRef<'a>>> {
+    let (name, rest) = path.split_once('.').map_or((path, None), |(name, rest)| (name, Some(rest)));
+    match (document.get(name).map_err(|error| format!("{name} is corrupt: {error}"))?, rest) {
+        (None | Some(RawBsonRef::Null), _) => Ok(None),
+        (Some(value), None) => Ok(Some(value)),
+        (Some(RawBsonRef::Document(inner)), Some(rest)) => field(inner, rest),
+        (Some(other), Some(_)) => Err(wrong_type(name, other, "a document")),
+    }
+}
+
+fn wrong_type(path: &str, found: RawBsonRef<'_>, expected: &str) -> String {
+    format!("{path} is of type {:?}, not {expected}", found.element_type())
+}

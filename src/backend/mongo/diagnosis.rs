@@ -1,0 +1,187 @@
+//! What `doctor` asks of MongoDB: samples, rights and indexes.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::TryStreamExt;
+use mongodb::IndexModel;
+use mongodb::bson::{Document, RawBsonRef, RawDocument, doc};
+use mongodb::options::FindOptions;
+use serde::Deserialize;
+
+use super::clocks::CLOCKS;
+use super::journal::JOURNAL;
+use super::{MONGO, Store, decode, projecting};
+use crate::backend::Result;
+use crate::model::{RecordKind, Records};
+
+const SAMPLE_SIZE: i64 = 500;
+
+/// The latest documents of a collection.
+#[derive(Debug, Default)]
+pub struct Sample {
+    pub collection: String,
+    pub records: Records,
+    /// The fields that are read and that no document has, each with its key under `schema.fields`.
+    pub absent: Vec<(&'static str, String)>,
+    /// Every field that a document has, as a dotted path.
+    pub present: BTreeSet<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Index {
+    pub collection: String,
+    pub fields: Vec<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Login {
+    authenticated_users: Vec<Document>,
+    #[serde(default)]
+    authenticated_user_privileges: Vec<Privilege>,
+}
+
+#[derive(Deserialize)]
+struct Privilege {
+    resource: Document,
+    actions: Vec<String>,
+}
+
+impl Store {
+    /// `None` where the settings say that there is no such collection.
+    pub async fn sample(&self, kind: RecordKind) -> Result<Option<Sample>> {
+        let Some(collection) = self.collection_of(kind) else { return Ok(None) };
+        let options =
+            FindOptions::builder().sort(doc! { "$natural": -1 }).limit(SAMPLE_SIZE).build();
+        let schema = Arc::clone(&self.schema);
+        let visit = move |sample: &mut Sample, document: &RawDocument| {
+            decode::add(&mut sample.records, kind, document, &schema);
+            collect_paths(document, "", &mut sample.present);
+        };
+        let mut sample = self.fold(collection, doc! {}, options, Sample::default(), visit).await?;
+        let absent =
+            self.fields_of(kind).into_iter().filter(|(_, field)| !sample.present.contains(*field));
+        sample.absent = absent.map(|(key, field)| (key, field.to_owned())).collect();
+        sample.collection = collection.to_owned();
+        Ok(Some(sample))
+    }
+
+    /// Some peers, by id, with their names where they have one.
+    pub async fn peers(&self) -> Result<BTreeMap<String, Option<String>>> {
+        const NAMES: [&str; 2] = ["name", "abstractobject.name"];
+        let mut options = projecting(NAMES);
+        options.limit = Some(20);
+        let visit = |peers: &mut BTreeMap<_, _>, peer: &RawDocument| {
+            let name = NAMES
+                .iter()
+                .find_map(|path| decode::field(peer, path).ok()??.as_str().map(str::to_owned));
+            peers.extend(decode::id(peer).map(|id| (id.to_string(), name)));
+        };
+        self.fold(&self.schema.peers, doc! {}, options, BTreeMap::new(), visit).await
+    }
+
+    /// The rights that a scan needs and this login lacks. `None` when there is no login.
+    pub async fn missing_rights(
+        &self,
+        with_storage: bool,
+        with_peers: bool,
+    ) -> Result<Option<Vec<String>>> {
+        let action = "read this login's rights";
+        let reply =
+            self.command(action, doc! { "connectionStatus": 1, "showPrivileges": true }).await?;
+        let login: Login = (reply.get_document("authInfo").cloned())
+            .and_then(mongodb::bson::deserialize_from_document)
+            .map_err(|error| MONGO.error(action, error))?;
+        if login.authenticated_users.is_empty() {
+            return Ok(None);
+        }
+        let schema = &self.schema;
+        let mut needed = vec![
+            (&*schema.bookings, &["find", "update"][..]),
+            (JOURNAL, &["find", "insert", "update", "createIndex"]),
+            (CLOCKS, &["find", "insert", "update", "remove"]),
+        ];
+        let read_only = (schema.executions.iter())
+            .chain(schema.storage.iter().filter(|_| with_storage))
+            .chain(with_peers.then_some(&schema.peers));
+        needed.extend(read_only.map(|collection| (collection.as_str(), &["find"][..])));
+
+        let granted = |collection: &str, action: &str| {
+            login.authenticated_user_privileges.iter().any(|Privilege { resource, actions }| {
+                let names = |key, name| {
+                    resource.get_str(key).is_ok_and(|value| value.is_empty() || value == name)
+                };
+                let applies = resource.contains_key("anyResource")
+                    || (names("db", self.database.name()) && names("collection", collection));
+                applies && actions.iter().any(|granted| granted == action || granted == "anyAction")
+            })
+        };
+        let all = needed.into_iter().flat_map(|(collection, actions)| {
+            actions.iter().map(move |action| (collection, *action))
+        });
+        Ok(Some(
+            all.filter(|(collection, action)| !granted(collection, action))
+                .map(|(collection, action)| format!("{action} on {collection}"))
+                .collect(),
+        ))
+    }
+
+    /// The indexes that make a scan's cost independent of history, less those that exist.
+    pub async fn missing_indexes(&self) -> Result<Vec<Index>> {
+        let fields = &self.schema.fields;
+        let index = |collection: &String, fields: &[&String]| Index {
+            collection: collection.clone(),
+            fields: fields.iter().copied().cloned().collect(),
+        };
+        let mut wanted = vec![
+            index(&self.schema.bookings, &[&fields.executions_id]),
+            index(&self.schema.bookings, &[&fields.state, &fields.expected_start_date]),
+        ];
+        wanted.extend(
+            self.schema
+                .executions
+                .iter()
+                .map(|executions| index(executions, &[&fields.executions_id])),
+        );
+
+        let mut missing = Vec::new();
+        for index in wanted {
+            let collection = self.collection(&index.collection);
+            let list =
+                async move { collection.list_indexes().await?.try_collect::<Vec<_>>().await };
+            let existing =
+                self.call(format!("list the indexes of {}", index.collection), list).await?;
+            if !existing
+                .iter()
+                .any(|model| model.keys.keys().take(index.fields.len()).eq(&index.fields))
+            {
+                missing.push(index);
+            }
+        }
+        Ok(missing)
+    }
+
+    pub async fn create_index(&self, index: &Index) -> Result<()> {
+        let keys: Document = index.fields.iter().map(|field| (field.clone(), 1.into())).collect();
+        let collection = self.collection(&index.collection);
+        // Building one reads the whole collection, which can outlast any ordinary call.
+        let patient = Self { timeout: Duration::from_secs(3600), ..self.clone() };
+        let create =
+            async move { collection.create_index(IndexModel::builder().keys(keys).build()).await };
+        patient.call(format!("index {}", index.collection), create).await.map(drop)
+    }
+}
+
+fn collect_paths(document: &RawDocument, prefix: &str, paths: &mut BTreeSet<String>) {
+    for (name, value) in document.iter().flatten() {
+        let path = format!("{prefix}{}", name.as_str());
+        match value {
+            RawBsonRef::Document(inner) if prefix.matches('.').count() < 3 => {
+                collect_paths(inner, &format!("{path}."), paths)
+            }
+            _ => drop(paths.insert(path)),
+        }
+    }
+}

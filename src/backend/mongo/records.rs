@@ -1,0 +1,251 @@
+//! Reads OpenCloud's records in batches, and makes the one write that the watchdog makes to them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Instant;
+
+use jiff::Timestamp;
+use mongodb::bson::oid::ObjectId;
+use mongodb::bson::{Bson, RawDocument, doc};
+use strum::IntoEnumIterator;
+
+use super::{BATCH, MONGO, Store, decode, projecting, to_date};
+use crate::backend::Result;
+use crate::model::{GroupId, PeerId, Phase, RecordId, RecordKind, Records, State, Unreadable};
+use crate::plan::{Clearance, Expire, Expiry};
+
+/// Where the waiting bookings are that are overdue, or have no date to tell by.
+#[derive(Debug, Default)]
+pub struct Overdue {
+    pub groups: BTreeSet<GroupId>,
+    pub groupless: Vec<Unreadable>,
+}
+
+impl Store {
+    /// Every record of these groups. A group that has none is left out.
+    pub async fn records(&self, groups: &[GroupId]) -> Result<BTreeMap<GroupId, Records>> {
+        let mut all = BTreeMap::new();
+        for batch in groups.chunks(BATCH) {
+            let (mut found, executions) = tokio::try_join!(
+                self.read(RecordKind::Booking, batch),
+                self.read(RecordKind::Execution, batch)
+            )?;
+            for (group, mut more) in executions {
+                let records = found.entry(group).or_default();
+                records.executions = more.executions;
+                records.unreadable.append(&mut more.unreadable);
+            }
+            // An array of ids can name groups of which only that one document was read.
+            found.retain(|group, records| records.unreadable.is_empty() || batch.contains(group));
+            all.append(&mut found);
+        }
+        all.values_mut().for_each(Records::sort);
+        // Checked last, so that a collection dropped during the read is caught too.
+        self.require_collections().await?;
+        Ok(all)
+    }
+
+    async fn read(
+        &self,
+        kind: RecordKind,
+        groups: &[GroupId],
+    ) -> Result<BTreeMap<GroupId, Records>> {
+        let Some(collection) = self.collection_of(kind) else { return Ok(BTreeMap::new()) };
+        let ids: Vec<_> = groups.iter().map(GroupId::as_str).collect();
+        let filter = doc! { &self.schema.fields.executions_id: { "$in": ids } };
+        let schema = Arc::clone(&self.schema);
+        let visit = move |found: &mut Option<BTreeMap<GroupId, Records>>,
+                          document: &RawDocument| {
+            let groups = decode::groups(document, &schema);
+            found.take_if(|_| groups.is_empty());
+            for group in groups {
+                if let Some(found) = found {
+                    decode::add(found.entry(group).or_default(), kind, document, &schema);
+                }
+            }
+        };
+        let options = projecting(self.fields_of(kind).into_iter().map(|(_, field)| field));
+        let found = self.fold(collection, filter, options, Some(BTreeMap::new()), visit).await?;
+        found.ok_or_else(|| {
+            MONGO.error(
+                format!("read {collection}"),
+                "a matching document does not say which group it is in",
+            )
+        })
+    }
+
+    pub(super) fn collection_of(&self, kind: RecordKind) -> Option<&str> {
+        match kind {
+            RecordKind::Booking => Some(&self.schema.bookings),
+            RecordKind::Execution => self.schema.executions.as_deref(),
+        }
+    }
+
+    /// The fields that are read, each with its key under `schema.fields`.
+    pub(super) fn fields_of(&self, kind: RecordKind) -> Vec<(&'static str, &str)> {
+        let fields = &self.schema.fields;
+        let mut read = vec![("executions_id", &*fields.executions_id), ("state", &*fields.state)];
+        match kind {
+            RecordKind::Execution => read.push(("execution_date", &fields.execution_date)),
+            RecordKind::Booking => read.extend([
+                ("expected_start_date", &*fields.expected_start_date),
+                ("expected_end_date", &fields.expected_end_date),
+                ("resource_type", &fields.resource_type),
+                ("resource_id", &fields.resource_id),
+                ("dest_peer_id", &fields.dest_peer_id),
+            ]),
+        }
+        read
+    }
+
+    /// MongoDB reads a missing database or collection as empty, which would look like closed.
+    pub async fn require_collections(&self) -> Result<()> {
+        let existing = self.collections().await?;
+        let required = [
+            (RecordKind::Booking, "check mongo.database and schema.bookings"),
+            (
+                RecordKind::Execution,
+                "check schema.executions, or set it to \"\" if this peer has no executions",
+            ),
+        ];
+        for (kind, remedy) in required {
+            if let Some(name) =
+                self.collection_of(kind).filter(|name| !existing.iter().any(|found| found == name))
+            {
+                let action = format!("read {}.{name}", self.database.name());
+                return Err(MONGO.error(action, format!("there is no such collection; {remedy}")));
+            }
+        }
+        Ok(())
+    }
+
+    /// Fails unless records could be read now.
+    pub async fn ping(&self) -> Result<()> {
+        self.require_collections().await?;
+        for collection in [RecordKind::Booking, RecordKind::Execution]
+            .into_iter()
+            .filter_map(|kind| self.collection_of(kind))
+        {
+            let mut options = projecting(["_id"]);
+            options.limit = Some(1);
+            self.fold(collection, doc! {}, options, (), |(), _| ()).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn overdue(&self, started_before: Timestamp) -> Result<Overdue> {
+        let fields = &self.schema.fields;
+        let waiting = State::iter().filter(|state| state.phase() == Phase::Waiting);
+        let filter = doc! {
+            &fields.state: { "$in": waiting.flat_map(|state| self.spellings(state)).collect::<Vec<_>>() },
+            &fields.expected_start_date: { "$not": { "$gte": to_date(started_before) } },
+        };
+        let schema = Arc::clone(&self.schema);
+        let visit = move |overdue: &mut Overdue, document: &RawDocument| match decode::group(
+            document, &schema,
+        ) {
+            Ok(group) => drop(overdue.groups.insert(group)),
+            Err(problem) => {
+                overdue.groupless.push(decode::unreadable(RecordKind::Booking, document, problem))
+            }
+        };
+        self.fold(
+            &self.schema.bookings,
+            filter,
+            projecting([&*fields.executions_id]),
+            Overdue::default(),
+            visit,
+        )
+        .await
+    }
+
+    /// Closes the booking if it is still as it was read, and says whether it was.
+    pub async fn expire(&self, expiry: &Expiry, clearance: &Clearance<Expire>) -> Result<bool> {
+        let fields = &self.schema.fields;
+        let unchanged = doc! {
+            "_id": decode::encode(&expiry.booking),
+            &fields.state: { "$in": self.spellings(expiry.from) },
+            &fields.expected_start_date: to_date(expiry.start),
+        };
+        let number = self.schema.number(expiry.to);
+        let update = doc! { "$set": { &fields.state: i32::try_from(number).map_or(Bson::Int64(number), Bson::Int32) } };
+        let bookings = self.collection(&self.schema.bookings);
+        let action = format!("expire booking {}", expiry.booking);
+        MONGO.require(clearance.covers(expiry, Instant::now()), &action)?;
+        let updated =
+            self.call(action, async move { bookings.update_one(unchanged, update).await }).await?;
+        Ok(updated.matched_count == 1)
+    }
+
+    fn spellings(&self, state: State) -> Vec<Bson> {
+        match self.schema.number(state) {
+            0 => vec![0.into(), Bson::Null],
+            number => vec![number.into()],
+        }
+    }
+
+    /// The peers marked as this one. There should be exactly one.
+    pub async fn self_peers(&self) -> Result<Vec<PeerId>> {
+        let filter = doc! { &self.schema.fields.relation: self.schema.self_relation };
+        let visit = |peers: &mut Vec<PeerId>, peer: &RawDocument| {
+            peers.push(PeerId::new(
+                &decode::id(peer).map_or_else(|problem| problem, |id| id.to_string()),
+            ));
+        };
+        self.fold(&self.schema.peers, filter, projecting(["_id"]), Vec::new(), visit).await
+    }
+
+    /// Those of `ids` that are the `_id` of a storage document.
+    pub async fn storage_among(&self, ids: BTreeSet<RecordId>) -> Result<BTreeSet<RecordId>> {
+        let spellings: Vec<_> = ids.iter().flat_map(id_spellings).collect();
+        let mut found = BTreeSet::new();
+        for batch in spellings.chunks(BATCH) {
+            for collection in &self.schema.storage {
+                let visit = |found: &mut BTreeSet<String>, storage: &RawDocument| {
+                    found.extend(decode::id(storage).map(|id| id.to_string()));
+                };
+                found = self
+                    .fold(
+                        collection,
+                        doc! { "_id": { "$in": batch } },
+                        projecting(["_id"]),
+                        found,
+                        visit,
+                    )
+                    .await?;
+            }
+        }
+        Ok(ids.into_iter().filter(|id| found.contains(&id.to_string())).collect())
+    }
+
+    /// The group of the booking or execution with this `_id`.
+    pub async fn group_of_record(&self, id: &RecordId) -> Result<Option<GroupId>> {
+        let mut groups = Vec::new();
+        for collection in [RecordKind::Booking, RecordKind::Execution]
+            .into_iter()
+            .filter_map(|kind| self.collection_of(kind))
+        {
+            let schema = Arc::clone(&self.schema);
+            let visit = move |groups: &mut Vec<_>, record: &RawDocument| {
+                groups.extend(decode::groups(record, &schema))
+            };
+            let options = projecting([&*self.schema.fields.executions_id]);
+            groups = self
+                .fold(
+                    collection,
+                    doc! { "_id": { "$in": id_spellings(id) } },
+                    options,
+                    groups,
+                    visit,
+                )
+                .await?;
+        }
+        Ok(groups.into_iter().next())
+    }
+}
+
+/// A reference to an ObjectId is often written as its hexadecimal text.
+fn id_spellings(id: &RecordId) -> Vec<Bson> {
+    let text = id.to_string();
+    ObjectId::parse_str(&text).map(Bson::ObjectId).into_iter().chain([Bson::String(text)]).collect()
+}

@@ -1,0 +1,123 @@
+//! The command line. Results go to standard output, and logs and errors to standard error.
+
+mod doctor;
+mod explain;
+mod history;
+mod output;
+mod release;
+mod run;
+mod scan;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+use self::output::complain;
+use crate::config::{self, Sources};
+use crate::scan::Engine;
+use crate::{backend, daemon};
+
+const EXAMPLES: &str = "\
+Examples:
+  oc-watchdog doctor                     Check the site against the settings
+  oc-watchdog scan                       Show the plan, and change nothing
+  oc-watchdog scan --apply --wait 2m     Carry it out, and see it through
+  oc-watchdog explain <ID>               Why is this still here?
+  oc-watchdog history --since 1d         What was deleted, and why?
+
+Exit status: 0 when all went well, 1 when a backend or a step failed, 2 for wrong usage or settings.";
+
+/// Expires overdue OpenCloud bookings, and tears down what finished runs leave in Kubernetes and MinIO.
+#[derive(Parser)]
+#[command(name = "oc-watchdog", version, after_help = EXAMPLES)]
+pub struct Cli {
+    /// Settings file [default: $OC_WATCHDOG_CONFIG, else /etc/oc/watchdog.toml if it exists]
+    #[arg(long, global = true, value_name = "FILE", display_order = 100)]
+    config: Option<PathBuf>,
+
+    /// Take the MongoDB and Kubernetes connections from oc-datacenter's JSON settings
+    #[arg(long, global = true, value_name = "FILE", display_order = 101)]
+    datacenter_config: Option<PathBuf>,
+
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Run(run::Args),
+    Scan(scan::Args),
+    Explain(explain::Args),
+    Release(release::Args),
+    History(history::Args),
+    Doctor(doctor::Args),
+    /// Print a shell's completion script
+    #[command(
+        after_help = "Example:\n  oc-watchdog completions bash > /etc/bash_completion.d/oc-watchdog"
+    )]
+    Completions {
+        shell: clap_complete::Shell,
+    },
+}
+
+/// Why a command did not go well.
+#[derive(Debug)]
+enum Failure {
+    /// Exit status 2: the command line or the settings are wrong.
+    Usage(Vec<String>),
+    /// Exit status 1: a backend or a step failed.
+    Site(Vec<String>),
+}
+
+impl From<backend::Error> for Failure {
+    fn from(error: backend::Error) -> Self {
+        Self::Site(vec![error.to_string()])
+    }
+}
+
+impl Cli {
+    pub async fn execute(self) -> ExitCode {
+        let (status, problems) = match self.dispatch().await {
+            Ok(()) => return ExitCode::SUCCESS,
+            Err(Failure::Site(problems)) => (1, problems),
+            Err(Failure::Usage(problems)) => (2, problems),
+        };
+        problems.iter().for_each(|problem| complain("error", problem));
+        ExitCode::from(status)
+    }
+
+    async fn dispatch(self) -> Result<(), Failure> {
+        let sources = Sources::of_process(self.config, self.datacenter_config);
+        let engine = async || start(&sources, Engine::for_command).await;
+        match self.command {
+            Command::Run(args) => args.execute(start(&sources, Engine::for_daemon).await?).await,
+            Command::Scan(args) => args.execute(&engine().await?).await,
+            Command::Explain(args) => args.execute(&engine().await?).await,
+            Command::Release(args) => args.execute(&engine().await?).await,
+            Command::History(args) => args.execute(&engine().await?).await,
+            Command::Doctor(args) => args.execute(&engine().await?).await,
+            Command::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Self::command(), "oc-watchdog", &mut script);
+                output::write(&script)
+            }
+        }
+    }
+}
+
+async fn start(
+    sources: &Sources,
+    engine: fn(config::Settings) -> Engine,
+) -> Result<Engine, Failure> {
+    let engine = engine(config::load(sources).map_err(|error| Failure::Usage(error.0))?);
+    let problems: Vec<_> =
+        engine.connections.bad_settings().await.iter().map(ToString::to_string).collect();
+    if problems.is_empty() { Ok(engine) } else { Err(Failure::Usage(problems)) }
+}
+
+/// Cancelled by the first SIGTERM or SIGINT, for a command that writes and so should stop cleanly.
+fn stop_on_signal() -> Result<daemon::Signals, Failure> {
+    daemon::Signals::listen(1)
+        .map_err(|error| Failure::Site(vec![format!("cannot listen for signals: {error}")]))
+}

@@ -1,0 +1,81 @@
+//! Prints results in the form that was asked for.
+
+use std::io::{ErrorKind, Write};
+
+use console::style;
+use serde::Serialize;
+
+use super::Failure;
+use crate::model::text::{counted, printable};
+use crate::report::{Report, Status, Text};
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Table,
+    Json,
+}
+
+#[derive(clap::Args)]
+pub(super) struct Output {
+    /// Form of the result
+    #[arg(long, short, value_enum, default_value = "table", value_name = "FORMAT")]
+    output: Format,
+}
+
+impl Output {
+    pub fn print<T: Serialize>(
+        &self,
+        result: &T,
+        table: impl FnOnce(&T) -> Text,
+    ) -> Result<(), Failure> {
+        match self.output {
+            Format::Table => write(table(result).to_string().as_bytes()),
+            Format::Json => {
+                let json = serde_json::to_string_pretty(result)
+                    .map_err(|error| Failure::Site(vec![error.to_string()]))?;
+                write(format!("{json}\n").as_bytes())
+            }
+        }
+    }
+}
+
+/// A reader that has seen enough, such as `head`, is not a failure.
+pub(super) fn write(bytes: &[u8]) -> Result<(), Failure> {
+    let mut stdout = std::io::stdout().lock();
+    match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+            Err(Failure::Site(vec![format!("cannot write the result: {error}")]))
+        }
+        _ => Ok(()),
+    }
+}
+
+pub(super) fn complain(severity: &str, problem: &str) {
+    let label = style(format!("{severity}:")).for_stderr().bold();
+    let label = if severity == "error" { label.red() } else { label.yellow() };
+    // With standard error closed there is nobody left to tell.
+    let _ = writeln!(std::io::stderr(), "{label} {}", printable(problem));
+}
+
+/// Prints the report's warnings, and fails with its errors.
+pub(super) fn conclude(report: &Report) -> Result<(), Failure> {
+    report.warnings.iter().for_each(|warning| complain("warning", warning));
+    if report.succeeded() {
+        return Ok(());
+    }
+    let mut problems: Vec<_> = report.errors.iter().map(ToString::to_string).collect();
+    let reasons = report
+        .lines()
+        .map(|(_, line)| &line.reason)
+        .chain(report.expiries().map(|(_, line)| &line.reason));
+    if let Some(first) = reasons.flatten().find(|reason| Status::of(reason) == Status::Failed) {
+        problems.push(format!(
+            "{} failed; the first: {first}",
+            counted(report.count(Status::Failed), "step")
+        ));
+    }
+    if problems.is_empty() {
+        problems.push("the scan was stopped before its end".to_owned());
+    }
+    Err(Failure::Site(problems))
+}

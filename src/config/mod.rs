@@ -1,0 +1,123 @@
+//! Defaults, then oc-datacenter's file, then our own, then the environment, into validated settings.
+//!
+//! A key that nothing reads is refused, because a mistyped retention would destroy data.
+
+pub mod datacenter;
+mod keys;
+mod load;
+mod schedule;
+mod schema;
+mod secret;
+mod sources;
+mod value;
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::time::Duration;
+
+pub use load::load;
+pub use schedule::Schedule;
+pub use schema::{Fields, Schema};
+pub use secret::Secret;
+pub use sources::{Sources, read_text};
+pub use value::duration;
+
+use crate::model::{Naming, PeerId, ServerName};
+use crate::plan::Policy;
+
+/// Everything that is wrong with the settings, one problem a line. It never quotes a secret.
+#[derive(Debug, thiserror::Error)]
+#[error("{}", .0.join("\n"))]
+pub struct Error(pub Vec<String>);
+
+impl From<String> for Error {
+    fn from(problem: String) -> Self {
+        Self(vec![problem])
+    }
+}
+
+#[derive(Debug)]
+pub struct Settings {
+    pub mongo: Mongo,
+    pub peer: Option<PeerId>,
+    /// `None` on a storage-only peer.
+    pub kubernetes: Option<Kubernetes>,
+    pub minio: Vec<Minio>,
+    pub schema: Schema,
+    pub naming: Naming,
+    pub policy: Policy,
+    pub bookings_schedule: Schedule,
+    pub infra_schedule: Schedule,
+    pub limits: Limits,
+    pub journal: Journal,
+    pub listen: Option<SocketAddr>,
+    pub log: Log,
+}
+
+#[derive(Debug)]
+pub struct Mongo {
+    pub url: Secret,
+    pub database: String,
+    pub concurrency: usize,
+}
+
+#[derive(Debug)]
+pub struct Kubernetes {
+    pub access: ClusterAccess,
+    pub concurrency: usize,
+    pub events: bool,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum ClusterAccess {
+    /// `KUBECONFIG`, `~/.kube/config`, or the pod's service account.
+    Discover,
+    Kubeconfig(PathBuf),
+    Datacenter(PathBuf),
+}
+
+#[derive(Debug)]
+pub struct Minio {
+    pub name: ServerName,
+    /// Scheme, host and port, without a trailing slash.
+    pub endpoint: String,
+    pub region: String,
+    pub access_key: Secret,
+    pub secret_key: Secret,
+    pub ca_file: Option<PathBuf>,
+    /// `None` stands for the access key itself.
+    pub account_parents: Option<Vec<String>>,
+    pub concurrency: usize,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    pub teardowns_per_scan: usize,
+    pub expiries_per_scan: usize,
+    pub call_timeout: Duration,
+    pub scan_timeout: Duration,
+}
+
+#[derive(Debug)]
+pub struct Journal {
+    pub expire_after: Duration,
+    pub instance: String,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Log {
+    pub format: LogFormat,
+    pub level: tracing::Level,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString)]
+#[strum(serialize_all = "snake_case", ascii_case_insensitive)]
+pub enum LogFormat {
+    Auto,
+    Text,
+    Json,
+    Journald,
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,95 @@
+//! Parsers for single values. Each error completes a sentence that starts with the key.
+
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use jiff::{Span, SpanRelativeTo};
+
+use crate::model::Pattern;
+
+pub(super) fn word(text: &str) -> Result<String, String> {
+    match text {
+        "" => Err("must not be empty".to_owned()),
+        _ if text.contains(char::is_control) => {
+            Err("must not contain a line break or a control character".to_owned())
+        }
+        _ => Ok(text.to_owned()),
+    }
+}
+
+/// `90s`, `1h30m`, `7d` or `7 days`. A bare number is refused, since `7` could mean either end.
+pub fn duration(text: &str) -> Result<Duration, String> {
+    if text.parse::<f64>().is_ok() {
+        return Err(format!(
+            "{text:?} has no unit; write it like \"{text}s\", \"{text}h\" or \"{text}d\""
+        ));
+    }
+    let span: Span = text
+        .parse()
+        .map_err(|_| format!("{text:?} is not a duration such as \"90s\", \"1h30m\" or \"7d\""))?;
+    let signed = (span.to_duration(SpanRelativeTo::days_are_24_hours()))
+        .map_err(|_| format!("{text:?} has no fixed length; give months and years in days"))?;
+    signed.try_into().map_err(|_| format!("{text:?} is negative"))
+}
+
+pub(super) fn positive_duration(text: &str) -> Result<Duration, String> {
+    Some(duration(text)?)
+        .filter(|duration| !duration.is_zero())
+        .ok_or_else(|| "must be longer than zero".to_owned())
+}
+
+pub(super) fn count(text: &str) -> Result<usize, String> {
+    text.parse().map_err(|_| format!("{text:?} is not a whole number of zero or more"))
+}
+
+pub(super) fn concurrency(text: &str) -> Result<usize, String> {
+    Some(count(text)?)
+        .filter(|count| (1..=256).contains(count))
+        .ok_or_else(|| "must be from 1 to 256".to_owned())
+}
+
+pub(super) fn integer(text: &str) -> Result<i64, String> {
+    text.parse().map_err(|_| format!("{text:?} is not a whole number"))
+}
+
+pub(super) fn boolean(text: &str) -> Result<bool, String> {
+    text.to_lowercase().parse().map_err(|_| format!("{text:?} is neither true nor false"))
+}
+
+pub(super) fn pattern(text: &str) -> Result<Pattern, String> {
+    // The regex crate draws its errors over several lines, and the last one says what is wrong.
+    Pattern::new(text).map_err(|error| match error.to_string().split_once('\n') {
+        Some((_, rest)) => {
+            format!("is not a regular expression ({})", rest.lines().last().unwrap_or(rest))
+        }
+        None => error.to_string(),
+    })
+}
+
+pub(super) fn listen(text: &str) -> Result<Option<SocketAddr>, String> {
+    let address = text.replacen("localhost:", "127.0.0.1:", 1);
+    match address.as_str() {
+        "" => Ok(None),
+        address => address
+            .parse()
+            .map(Some)
+            .map_err(|_| format!("{text:?} is not an address such as \"127.0.0.1:9788\"")),
+    }
+}
+
+/// Never quotes the value, which may wrongly hold credentials.
+pub(super) fn endpoint(text: &str) -> Result<String, String> {
+    let uri: Option<http::Uri> = text.trim_end_matches('/').parse().ok();
+    let parts = uri
+        .as_ref()
+        .and_then(|uri| Some((uri.scheme_str()?, uri.authority()?, uri.path_and_query()?)));
+    match parts {
+        _ if text.contains('@') => {
+            Err("must not hold credentials; use access_key and secret_key".to_owned())
+        }
+        Some((scheme @ ("http" | "https"), authority, path)) if path == "/" => {
+            Ok(format!("{scheme}://{authority}"))
+        }
+        _ => Err("must be http:// or https:// and a host, with no path".to_owned()),
+    }
+}

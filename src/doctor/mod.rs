@@ -1,0 +1,23 @@
+//! Turns the watchdog's assumptions about a site into findings. A failure is what would make a
+//! scan fail; a warning is what would make it slow, or keep something that it could delete.
+
+mod database;
+mod findings;
+mod kubernetes;
+mod names;
+mod storage;
+
+pub use findings::{Findings, Level};
+
+use crate::scan::Engine;
+
+pub async fn examine(engine: &Engine, create_indexes: bool) -> Findings {
+    let mut findings = Findings::default();
+    let database = database::examine(engine, create_indexes, &mut findings).await;
+    let mut inventory = kubernetes::examine(engine, &mut findings).await;
+    inventory.merge(storage::examine(engine, &mut findings).await);
+    if let Some(database) = database {
+        names::examine(engine, &database, &inventory, &mut findings).await;
+    }
+    findings
+}

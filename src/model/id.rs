@@ -1,0 +1,112 @@
+//! Identifiers, each its own type so that one cannot stand in for another.
+
+use std::fmt;
+use std::sync::{Arc, LazyLock};
+
+use regex::Regex;
+use serde::{Deserialize, Serialize, Serializer};
+
+static UUID: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new("[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}").expect("a constant pattern")
+});
+
+/// An `executions_id`. Records may carry any text, but only a lower-case UUID owns resources.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct GroupId(Arc<str>);
+
+impl GroupId {
+    pub const LEN: usize = 36;
+
+    /// The group of a record, whatever its text.
+    pub fn of_record(text: &str) -> Self {
+        Self(text.into())
+    }
+
+    /// The group that `text` names, if all of it is a lower-case UUID.
+    pub fn parse(text: &str) -> Option<Self> {
+        is_uuid(text).then(|| Self(text.into()))
+    }
+
+    /// Every group id inside `name`.
+    pub fn inside(name: &str) -> impl Iterator<Item = Self> {
+        UUID.find_iter(name).map(|found| Self(found.as_str().into()))
+    }
+
+    pub fn can_own_resources(&self) -> bool {
+        is_uuid(&self.0)
+    }
+
+    pub fn could_name_a_namespace(&self) -> bool {
+        (1..=63).contains(&self.0.len())
+            && self.0.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
+    }
+}
+
+fn is_uuid(text: &str) -> bool {
+    text.len() == GroupId::LEN && UUID.is_match(text)
+}
+
+/// The `_id` of the `peer` document that a booking is addressed to.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct PeerId(Arc<str>);
+
+impl PeerId {
+    pub fn new(text: &str) -> Self {
+        Self(text.into())
+    }
+}
+
+/// The name of a `[minio.NAME]` section.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+pub struct ServerName(Arc<str>);
+
+impl ServerName {
+    pub fn new(text: &str) -> Self {
+        Self(text.into())
+    }
+}
+
+macro_rules! text_id {
+    ($($id:ty),+) => {$(
+        impl $id {
+            pub fn as_str(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl fmt::Display for $id {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str(&self.0)
+            }
+        }
+    )+};
+}
+text_id!(GroupId, PeerId, ServerName);
+
+/// The `_id` of a document. The two forms stay apart because MongoDB never equates them.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum RecordId {
+    Text(Arc<str>),
+    Object([u8; 12]),
+}
+
+impl RecordId {
+    pub fn text(text: &str) -> Self {
+        Self::Text(text.into())
+    }
+}
+
+impl fmt::Display for RecordId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Text(text) => f.write_str(text),
+            Self::Object(bytes) => bytes.iter().try_for_each(|byte| write!(f, "{byte:02x}")),
+        }
+    }
+}
+
+impl Serialize for RecordId {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}

@@ -1,0 +1,137 @@
+//! The journal's entries. `docs/journal.md` describes how they are stored.
+
+use std::fmt;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use strum::Display;
+
+use super::{GroupId, Kind, RecordKind, RecordRef, ResourceId, State};
+
+/// On whose word something is done.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, Serialize, Deserialize)]
+#[strum(serialize_all = "snake_case")]
+#[serde(rename_all = "snake_case")]
+pub enum Authority {
+    Verdict,
+    /// `release`, which also clears a stale or Unknown group.
+    Operator,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "action", rename_all = "snake_case")]
+pub enum Action {
+    Expire { booking: String, start: Timestamp, from: State, to: State },
+    Delete { resource: ResourceId },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display, Serialize, Deserialize)]
+#[strum(serialize_all = "snake_case")]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    /// Recorded, and perhaps sent.
+    Open,
+    /// The delete was accepted, and the resource has not been seen absent yet.
+    Accepted,
+    /// The resource was seen absent, or the booking closed.
+    Done,
+    Failed,
+    Blocked,
+    /// It had changed, so the server refused the write.
+    Superseded,
+    /// Never sent.
+    Withdrawn,
+}
+
+/// A record as it stood when it justified an action.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Evidence {
+    pub kind: RecordKind,
+    pub id: String,
+    pub state: State,
+    pub start: Option<Timestamp>,
+}
+
+/// What is written before an action is sent.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Intent {
+    pub instance: String,
+    pub group: GroupId,
+    pub authority: Authority,
+    #[serde(flatten)]
+    pub action: Action,
+    pub why: String,
+    /// The latest few of the group's `record_count` records.
+    pub records: Vec<Evidence>,
+    pub record_count: u32,
+    /// A volume's manifest, as JSON.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub manifest: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Entry {
+    /// When it was first recorded.
+    pub at: Timestamp,
+    pub updated_at: Timestamp,
+    pub attempts: u32,
+    pub outcome: Outcome,
+    pub detail: Option<String>,
+    #[serde(flatten)]
+    pub intent: Intent,
+}
+
+/// As much of an entry as it takes to settle it.
+#[derive(Clone, Debug)]
+pub struct Unsettled {
+    pub group: GroupId,
+    pub action: Action,
+    pub outcome: Outcome,
+    pub updated_at: Timestamp,
+}
+
+impl Action {
+    /// `None` for an expiry, which sorts before the deletes that it leads to.
+    pub fn kind(&self) -> Option<Kind> {
+        match self {
+            Self::Expire { .. } => None,
+            Self::Delete { resource } => Some(resource.kind),
+        }
+    }
+
+    /// The entry's `_id`. It depends only on what is acted on, so a retry or a second instance
+    /// arrives at the same entry.
+    pub fn key(&self, group: &GroupId) -> String {
+        match self {
+            Self::Expire { booking, start, from, .. } => {
+                format!("booking/{booking}/{from}/{}", start.as_millisecond())
+            }
+            Self::Delete { resource: ResourceId { kind, name, location, uid } } => {
+                let [location, uid] = [location, uid].map(|part| part.as_deref().unwrap_or("-"));
+                format!("{kind}/{group}/{location}/{name}/{uid}")
+            }
+        }
+    }
+}
+
+impl fmt::Display for Action {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Expire { booking, from, to, .. } => {
+                write!(f, "expire booking {booking} ({from} to {to})")
+            }
+            Self::Delete { resource } => write!(f, "delete {resource}"),
+        }
+    }
+}
+
+impl From<RecordRef> for Evidence {
+    fn from(record: RecordRef) -> Self {
+        Self {
+            kind: record.kind,
+            id: record.id.to_string(),
+            state: record.state,
+            start: record.start,
+        }
+    }
+}

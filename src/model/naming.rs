@@ -1,0 +1,78 @@
+//! Which group a name belongs to. A name that merely contains an id is a look-alike, never a match.
+
+use regex::Regex;
+
+use super::GroupId;
+
+/// A regular expression matched against a whole name, with an `id` capture.
+#[derive(Clone, Debug)]
+pub struct Pattern(Regex);
+
+#[derive(Debug, thiserror::Error)]
+pub enum PatternError {
+    #[error("is not a regular expression: {0}")]
+    Syntax(#[from] regex::Error),
+    #[error("has no `id` capture; write `(?<id>{})` where the group's id stands", Pattern::ID)]
+    NoId,
+}
+
+impl Pattern {
+    const ID: &str = "[0-9a-f-]{36}";
+
+    pub fn new(pattern: &str) -> Result<Self, PatternError> {
+        // Compiled bare first, or `a)|(b` would break out of the anchors.
+        if !Regex::new(pattern)?.capture_names().any(|name| name == Some("id")) {
+            return Err(PatternError::NoId);
+        }
+        Ok(Self(Regex::new(&format!("^(?:{pattern})$"))?))
+    }
+
+    /// The pattern for names shaped like `name`, whose id is that of `group`.
+    pub fn describing(name: &str, group: &GroupId) -> Option<String> {
+        let (before, after) = name.split_once(group.as_str())?;
+        let literal = |text| regex::escape(text).replace("\\-", "-");
+        Some(format!("{}(?<id>{}){}", literal(before), Self::ID, literal(after)))
+    }
+
+    pub fn owner(&self, name: &str) -> Option<GroupId> {
+        GroupId::parse(self.0.captures(name)?.name("id")?.as_str())
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Naming {
+    pub bucket: Pattern,
+    pub volume: Pattern,
+}
+
+impl Naming {
+    pub const DEFAULT_BUCKET: &str = "(?<id>[0-9a-f-]{36})";
+    pub const DEFAULT_VOLUME: &str = ".*(?<id>[0-9a-f-]{36})";
+}
+
+/// How something relates to the groups.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Attribution {
+    Owned(GroupId),
+    /// It mentions these groups, if any, and belongs to none.
+    Mentions(Vec<GroupId>),
+}
+
+impl Attribution {
+    pub fn of(name: &str, owner: Option<GroupId>) -> Self {
+        owner.map_or_else(|| Self::mentions([name]), Self::Owned)
+    }
+
+    pub fn mentions<'a>(names: impl IntoIterator<Item = &'a str>) -> Self {
+        let mut groups: Vec<_> = names.into_iter().flat_map(GroupId::inside).collect();
+        groups.sort();
+        groups.dedup();
+        Self::Mentions(groups)
+    }
+
+    /// The group in a name of the form `<prefix><id>-…`.
+    pub fn owner_after(prefix: &str, name: &str) -> Option<GroupId> {
+        let (id, rest) = name.strip_prefix(prefix)?.split_at_checked(GroupId::LEN)?;
+        GroupId::parse(id).filter(|_| rest.starts_with('-'))
+    }
+}

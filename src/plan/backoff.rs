@@ -1,0 +1,42 @@
+//! A step that fails waits a minute, then twice as long each time, up to an hour.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::{Reason, after};
+use crate::model::ResourceId;
+
+const FIRST: Duration = Duration::from_secs(60);
+const LONGEST: Duration = Duration::from_secs(3600);
+
+#[derive(Clone, Debug, Default)]
+pub struct Backoff(HashMap<ResourceId, Pause>);
+
+#[derive(Clone, Debug)]
+struct Pause {
+    length: Duration,
+    until: Timestamp,
+    cause: String,
+}
+
+impl Backoff {
+    pub fn failed(&mut self, resource: &ResourceId, cause: &Reason, now: Timestamp) {
+        let length = self.0.get(resource).map_or(FIRST, |last| (last.length * 2).min(LONGEST));
+        self.0.insert(
+            resource.clone(),
+            Pause { length, until: after(now, length), cause: cause.to_string() },
+        );
+    }
+
+    pub fn hold(&self, resource: &ResourceId, now: Timestamp) -> Option<Reason> {
+        let pause = self.0.get(resource).filter(|pause| now < pause.until)?;
+        Some(Reason::BackingOff { until: pause.until, cause: pause.cause.clone() })
+    }
+
+    /// Forgets what has not failed again for an hour since it was let through, which bounds the map.
+    pub fn prune(&mut self, now: Timestamp) {
+        self.0.retain(|_, pause| now < after(pause.until, LONGEST));
+    }
+}

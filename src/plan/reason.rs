@@ -1,0 +1,197 @@
+//! Why something was not done. Logs, tables, JSON, metrics and the page all print this one value,
+//! and `docs/runbook.md` has an entry for each code.
+
+use std::fmt;
+
+use jiff::Timestamp;
+use serde::{Serialize, Serializer, ser::SerializeStruct};
+use strum::{IntoStaticStr, VariantNames};
+
+use super::{Holders, Sign};
+use crate::model::text::time;
+use crate::model::{Blocker, Kind, RecordRef, Unreadable};
+
+#[derive(Clone, Debug, PartialEq, Eq, IntoStaticStr, VariantNames)]
+#[strum(serialize_all = "snake_case")]
+pub enum Reason {
+    // The verdict.
+    Live(Holders),
+    Stale(Holders),
+    Unclaimed,
+    UnreadableRecord(Unreadable),
+    // Expiry.
+    NoStartDate(RecordRef),
+    Overrunning(RecordRef),
+    SignsOfLife(Sign),
+    LifeUnchecked(String),
+    WarmingUp,
+    // The operator's brakes.
+    KeepMarker { on: Kind, name: String, until: Option<Timestamp> },
+    MalformedMarker { on: Kind, name: String, value: String },
+    Retained { of: Kind, until: Timestamp },
+    CapReached,
+    BackingOff { until: Timestamp, cause: String },
+    // What the resource is.
+    LookAlike,
+    ForeignVolume,
+    NotHostedHere,
+    PeerUnknown,
+    NodeReady,
+    Replicated,
+    ObjectsLocked(usize),
+    // What it waits for.
+    WithNamespace,
+    TargetRemains(String),
+    ClaimRemains(String),
+    Terminating { since: Timestamp },
+    Stuck { since: Timestamp, blockers: Vec<Blocker> },
+    // What happened on the way.
+    Changed,
+    RecordsChanged,
+    InProgress,
+    Interrupted,
+    ReadFailed(String),
+    Failed(String),
+}
+
+impl Reason {
+    pub fn code(&self) -> &'static str {
+        self.into()
+    }
+
+    /// The time at which it lapses by itself.
+    pub fn until(&self) -> Option<Timestamp> {
+        match self {
+            Self::KeepMarker { until, .. } => *until,
+            Self::Retained { until, .. } | Self::BackingOff { until, .. } => Some(*until),
+            _ => None,
+        }
+    }
+
+    /// Whether it is the ordinary course of things, and not worth a mention of its own.
+    pub fn is_passing(&self) -> bool {
+        matches!(
+            self,
+            Self::Live(_)
+                | Self::WithNamespace
+                | Self::ClaimRemains(_)
+                | Self::Terminating { .. }
+                | Self::InProgress
+                | Self::Interrupted
+        )
+    }
+
+    /// Whether it will last until a person acts, and no person asked for it.
+    pub fn needs_attention(&self) -> bool {
+        match self {
+            Self::Stale(_)
+            | Self::Unclaimed
+            | Self::UnreadableRecord(_)
+            | Self::NoStartDate(_)
+            | Self::LifeUnchecked(_)
+            | Self::MalformedMarker { .. }
+            | Self::BackingOff { .. }
+            | Self::LookAlike
+            | Self::ForeignVolume
+            | Self::NotHostedHere
+            | Self::PeerUnknown
+            | Self::NodeReady
+            | Self::Replicated
+            | Self::ObjectsLocked(_)
+            | Self::Stuck { .. }
+            | Self::ReadFailed(_)
+            | Self::Failed(_) => true,
+            Self::Live(_)
+            | Self::Overrunning(_)
+            | Self::SignsOfLife(_)
+            | Self::WarmingUp
+            | Self::KeepMarker { .. }
+            | Self::Retained { .. }
+            | Self::CapReached
+            | Self::WithNamespace
+            | Self::TargetRemains(_)
+            | Self::ClaimRemains(_)
+            | Self::Terminating { .. }
+            | Self::Changed
+            | Self::RecordsChanged
+            | Self::InProgress
+            | Self::Interrupted => false,
+        }
+    }
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Live(holders) => write!(f, "live: {holders}"),
+            Self::Stale(holders) => write!(f, "stale: {holders}"),
+            Self::Unclaimed => f.write_str("unclaimed: no booking or execution has this id"),
+            Self::UnreadableRecord(record) => record.fmt(f),
+            Self::NoStartDate(record) => {
+                write!(f, "{record} with no usable start date, so it is never overdue")
+            }
+            Self::Overrunning(record) => write!(f, "an earlier step may be overrunning: {record}"),
+            Self::SignsOfLife(sign) => write!(f, "signs of life: {sign}"),
+            Self::LifeUnchecked(cause) => write!(f, "signs of life could not be checked: {cause}"),
+            Self::WarmingUp => {
+                f.write_str("MongoDB has been reachable for less than bookings.start_grace")
+            }
+            Self::KeepMarker { on, name, until } => {
+                write!(f, "keep marker on {on} {name}")?;
+                until.map_or(Ok(()), |until| write!(f, " until {}", time(until)))
+            }
+            Self::MalformedMarker { on, name, value } => {
+                write!(
+                    f,
+                    "keep marker on {on} {name} is {value:?}, which is not true, false, a date or a time"
+                )
+            }
+            Self::Retained { of, until } => write!(f, "retention.{of} runs until {}", time(*until)),
+            Self::CapReached => f.write_str("this scan's cap is used up; it waits for the next"),
+            Self::BackingOff { until, cause } => {
+                write!(f, "next try after {}: {cause}", time(*until))
+            }
+            Self::LookAlike => {
+                f.write_str("look-alike: it mentions the group but is not the group's by the rules")
+            }
+            Self::ForeignVolume => {
+                f.write_str("claimed from the namespace, but not named for the group")
+            }
+            Self::NotHostedHere => f.write_str("the group has no storage booking on this peer"),
+            Self::PeerUnknown => f.write_str("the local peer is not known; set peer.id"),
+            Self::NodeReady => f.write_str("the node is Ready"),
+            Self::Replicated => f.write_str("the bucket is replicated"),
+            Self::ObjectsLocked(count) => {
+                write!(f, "object versions under legal hold or retention: {count}")
+            }
+            Self::WithNamespace => f.write_str("goes with its namespace"),
+            Self::TargetRemains(name) => write!(f, "waits for target {name} to go"),
+            Self::ClaimRemains(name) => write!(f, "waits for claim {name} to go"),
+            Self::Terminating { since } => write!(f, "terminating since {}", time(*since)),
+            Self::Stuck { since, blockers } => {
+                write!(f, "stuck terminating since {}", time(*since))?;
+                blockers.iter().try_for_each(|blocker| write!(f, "; {blocker}"))
+            }
+            Self::Changed => {
+                f.write_str("it or its namespace changed since it was read; the next scan decides")
+            }
+            Self::RecordsChanged => f.write_str(
+                "the group's records changed since they were read; the next scan decides",
+            ),
+            Self::InProgress => f.write_str("the other scan is tearing this group down"),
+            Self::Interrupted => f.write_str("the scan was stopped or ran out of time"),
+            Self::ReadFailed(cause) => write!(f, "a read that it depends on failed: {cause}"),
+            Self::Failed(cause) => f.write_str(cause),
+        }
+    }
+}
+
+impl Serialize for Reason {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut reason = serializer.serialize_struct("Reason", 3)?;
+        reason.serialize_field("code", self.code())?;
+        reason.serialize_field("message", &self.to_string())?;
+        reason.serialize_field("until", &self.until())?;
+        reason.end()
+    }
+}

@@ -1,0 +1,137 @@
+//! The verdict on a group. It is judged whole: no single record ever releases it.
+
+use std::fmt;
+
+use jiff::Timestamp;
+
+use super::{Case, Moment, Policy, Reason, after, life};
+use crate::model::{Phase, RecordKind, RecordRef};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    /// It has no record, or one that cannot be read. Nothing is touched.
+    Unknown(Reason),
+    Live {
+        holders: Holders,
+        stale: bool,
+    },
+    Finished(Finish),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Finish {
+    ExecutionsClosed,
+    BookingsClosed,
+}
+
+/// The records that keep a group Live: the first few, and how many there are.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Holders {
+    pub first: Vec<RecordRef>,
+    pub count: usize,
+}
+
+pub fn judge(case: &Case, policy: &Policy, moment: Moment) -> Verdict {
+    let records = &case.records;
+    if let Some(record) = records.unreadable.iter().min() {
+        return Verdict::Unknown(Reason::UnreadableRecord(record.clone()));
+    }
+    if records.is_empty() {
+        return Verdict::Unknown(Reason::Unclaimed);
+    }
+
+    let overdue = |record: &RecordRef| policy.is_overdue(record, moment.now);
+    let mut open: Vec<_> =
+        records.iter().filter(|record| record.state.phase() != Phase::Closed).collect();
+    let all_closed = |kind| !open.iter().any(|record| record.kind == kind);
+
+    if !records.executions.is_empty() && all_closed(RecordKind::Execution) {
+        // A booking left running is what a missed "done" event looks like, so it holds nothing.
+        open.retain(|booking| booking.state.phase() == Phase::Waiting && !overdue(booking));
+        if open.is_empty() {
+            return Verdict::Finished(Finish::ExecutionsClosed);
+        }
+    } else if !records.bookings.is_empty() && all_closed(RecordKind::Booking) {
+        let never_ran = || open.iter().all(overdue) && life::doubt(case, moment).is_none();
+        if open.is_empty() || never_ran() {
+            return Verdict::Finished(Finish::BookingsClosed);
+        }
+    }
+
+    let stale = open.iter().all(|record| is_stale(record, policy, moment.now));
+    Verdict::Live { holders: Holders::of(open), stale }
+}
+
+fn is_stale(record: &RecordRef, policy: &Policy, now: Timestamp) -> bool {
+    let ran_too_long = record.state.phase() == Phase::Running
+        && record.start.is_some_and(|start| after(start, policy.stale_after) < now);
+    ran_too_long || policy.is_overdue(record, now) || record.end.is_some_and(|end| end < now)
+}
+
+impl Verdict {
+    /// Why the group's resources stay, unless it is Finished.
+    pub fn hold(&self) -> Option<Reason> {
+        match self {
+            Self::Unknown(reason) => Some(reason.clone()),
+            Self::Live { holders, stale: false } => Some(Reason::Live(holders.clone())),
+            Self::Live { holders, stale: true } => Some(Reason::Stale(holders.clone())),
+            Self::Finished(_) => None,
+        }
+    }
+
+    /// Live, with nothing to suggest that it should not be.
+    pub fn is_healthy(&self) -> bool {
+        matches!(self, Self::Live { stale: false, .. })
+    }
+
+    pub fn label(&self) -> &'static str {
+        match self {
+            Self::Unknown(_) => "unknown",
+            Self::Live { stale: false, .. } => "live",
+            Self::Live { stale: true, .. } => "stale",
+            Self::Finished(_) => "finished",
+        }
+    }
+
+    pub fn is_finished(&self) -> bool {
+        matches!(self, Self::Finished(_))
+    }
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Unknown(reason) => reason.fmt(f),
+            Self::Live { holders, .. } => holders.fmt(f),
+            Self::Finished(Finish::ExecutionsClosed) => {
+                f.write_str("every execution is closed and no booking is still to come")
+            }
+            Self::Finished(Finish::BookingsClosed) => {
+                f.write_str("every booking is closed and no execution is running or still to come")
+            }
+        }
+    }
+}
+
+impl Holders {
+    const NAMED: usize = 3;
+
+    fn of(mut records: Vec<RecordRef>) -> Self {
+        let count = records.len();
+        records.sort_unstable();
+        records.truncate(Self::NAMED);
+        records.shrink_to_fit();
+        Self { first: records, count }
+    }
+}
+
+impl fmt::Display for Holders {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let named: Vec<_> = self.first.iter().map(ToString::to_string).collect();
+        f.write_str(&named.join(", "))?;
+        match self.count - named.len() {
+            0 => Ok(()),
+            more => write!(f, " and {more} more"),
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! One group in full, for `explain` and `release`.
+
+use serde::{Serialize, Serializer};
+use serde_json::json;
+
+use super::json::GroupJson;
+use super::{Group, History, Report, Status, Text, table};
+use crate::model::text::time;
+use crate::model::{Probe, RecordRef};
+use crate::plan::{Case, Hosting, Life, Verdict};
+
+/// More than this many records are only counted in the table; the JSON has them all.
+const LISTED_RECORDS: usize = 40;
+
+pub struct Explanation {
+    pub case: Case,
+    /// As the records stand, before any expiry in the plan.
+    pub verdict: Verdict,
+    pub life: Life,
+    pub report: Report,
+    pub history: Option<History>,
+}
+
+impl Explanation {
+    pub fn table(&self) -> Text {
+        let mut text = Text::default();
+        table::heading(&mut text, &self.case.id, Some(&self.verdict));
+        self.records(&mut text);
+        text.heading("Signs of life");
+        text.plain(&format!("  {}", self.signs_of_life()));
+        self.plan(&mut text);
+        if let Some(history) = &self.history {
+            text.heading("History");
+            history.rows(&mut text, "  ");
+        }
+        if self.history.is_none() {
+            text.gap();
+            self.report.totals(&mut text);
+        }
+        text
+    }
+
+    fn records(&self, text: &mut Text) {
+        text.heading("Records");
+        let records = &self.case.records;
+        let mut readable: Vec<_> = records.iter().collect();
+        readable.sort_by_key(|record| (std::cmp::Reverse(record.start), record.kind));
+        let lines =
+            records.unreadable.iter().map(ToString::to_string).chain(readable.iter().map(describe));
+        lines.take(LISTED_RECORDS).for_each(|line| text.plain(&format!("  {line}")));
+        match records.len() {
+            0 => text.plain("  none"),
+            count if count > LISTED_RECORDS => {
+                text.dim(&format!("  and {} earlier ones", count - LISTED_RECORDS))
+            }
+            _ => {}
+        }
+        if self.case.hosting == Hosting::Here {
+            text.dim("  This peer hosts its storage.");
+        }
+    }
+
+    /// Unlike the rule, this mentions a pod or an object however old the booking: a person about
+    /// to release the group wants to know.
+    fn signs_of_life(&self) -> String {
+        let activity = &self.case.activity;
+        let pod = match &activity.pod {
+            Probe::Found(pod) if pod.running => Some(format!("pod {} is Running", pod.name)),
+            Probe::Found(pod) => Some(format!("pod {} exists but is not Running", pod.name)),
+            Probe::Failed(cause) => Some(format!("pods could not be checked: {cause}")),
+            Probe::Nothing | Probe::NotMade => None,
+        };
+        let bucket = match &activity.filled_bucket {
+            Probe::Found(bucket) => Some(format!("bucket {bucket} holds objects")),
+            Probe::Failed(cause) => Some(format!("buckets could not be checked: {cause}")),
+            Probe::Nothing | Probe::NotMade => None,
+        };
+        let seen: Vec<_> = pod.into_iter().chain(bucket).collect();
+        if seen.is_empty() { "none".to_owned() } else { seen.join("; ") }
+    }
+
+    fn plan(&self, text: &mut Text) {
+        text.heading(match (self.report.applied, &self.history) {
+            (true, _) => "Result",
+            (false, Some(_)) => "What the next scan does",
+            (false, None) => "What a release does",
+        });
+        let Some(group) =
+            self.group().filter(|group| !group.resources.is_empty() || !group.expiries.is_empty())
+        else {
+            return text.plain(if self.report.complete {
+                "  Nothing: it has no resources here."
+            } else {
+                "  Not known: the scan failed."
+            });
+        };
+        group.rows(text);
+        if self.history.is_some()
+            && !self.verdict.is_healthy()
+            && group.resources.iter().any(|line| line.status == Status::Kept)
+            && group.verdict.as_ref().is_some_and(|verdict| !verdict.is_finished())
+        {
+            text.dim(&format!(
+                "  If the run is over, `oc-watchdog release {}` tears it down.",
+                self.case.id
+            ));
+        }
+        for line in group.resources.iter().filter(|line| !line.blockers.is_empty()) {
+            text.heading(&format!("What blocks {}", line.id));
+            for blocker in &line.blockers {
+                text.plain(&format!("  {blocker}"));
+                text.dim(&format!("    To clear it: {}.", blocker.remedy(&line.id.name)));
+            }
+        }
+    }
+
+    fn group(&self) -> Option<&Group> {
+        self.report.groups.get(&self.case.id)
+    }
+}
+
+fn describe(record: &RecordRef) -> String {
+    let start = record
+        .start
+        .map_or_else(|| "no start date".to_owned(), |start| format!("from {}", time(start)));
+    let end = record.end.map(|end| format!(" to {}", time(end))).unwrap_or_default();
+    format!("{:<9}  {}  {:<14}  {start}{end}", record.kind, record.id, record.state)
+}
+
+impl Serialize for Explanation {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let nothing = Group::default();
+        let alive = match self.life {
+            Life::Alive(_) => Some(true),
+            Life::Quiet => Some(false),
+            Life::Unchecked(_) => None,
+        };
+        let json = json!({
+            "id": self.case.id,
+            "verdict": self.verdict.label(),
+            "why": self.verdict.to_string(),
+            "records": self.case.records.iter().collect::<Vec<_>>(),
+            "unreadable_records": self.case.records.unreadable,
+            "storage_host": self.case.hosting,
+            "alive": alive,
+            "signs_of_life": self.signs_of_life(),
+            "applied": self.report.applied,
+            "plan": GroupJson::new((&self.case.id, self.group().unwrap_or(&nothing))),
+            "history": self.history.as_ref().map(|history| &history.entries),
+            "warnings": self.report.warnings,
+            "errors": self.report.errors,
+        });
+        json.serialize(serializer)
+    }
+}

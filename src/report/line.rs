@@ -1,0 +1,118 @@
+//! What became of one resource or one booking.
+
+use jiff::Timestamp;
+use serde::Serialize;
+use strum::{Display, EnumIter, IntoStaticStr};
+
+use crate::model::journal::Outcome;
+use crate::model::{Blocker, Detail, RecordId, Resource, ResourceId, State};
+use crate::plan::{Expiry, Reason};
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display, EnumIter, IntoStaticStr, Serialize,
+)]
+#[strum(serialize_all = "snake_case")]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    /// It would be done with `--apply`.
+    Planned,
+    Expired,
+    Gone,
+    Pending,
+    Kept,
+    /// Left for the next scan.
+    Deferred,
+    Blocked,
+    Superseded,
+    Failed,
+}
+
+impl Status {
+    /// The status of something that was not done for this reason.
+    pub fn of(reason: &Reason) -> Self {
+        match reason {
+            Reason::ReadFailed(_) | Reason::Failed(_) => Self::Failed,
+            Reason::CapReached | Reason::InProgress | Reason::Interrupted => Self::Deferred,
+            Reason::Replicated | Reason::ObjectsLocked(_) => Self::Blocked,
+            Reason::Changed | Reason::RecordsChanged => Self::Superseded,
+            _ => Self::Kept,
+        }
+    }
+
+    /// How the journal records an action that ended so.
+    pub fn outcome(self) -> Outcome {
+        match self {
+            Self::Expired | Self::Gone => Outcome::Done,
+            Self::Pending => Outcome::Accepted,
+            Self::Blocked => Outcome::Blocked,
+            Self::Superseded => Outcome::Superseded,
+            Self::Failed => Outcome::Failed,
+            Self::Planned | Self::Kept | Self::Deferred => Outcome::Withdrawn,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Line {
+    #[serde(flatten)]
+    pub id: ResourceId,
+    pub status: Status,
+    pub reason: Option<Reason>,
+    pub terminating_since: Option<Timestamp>,
+    pub blockers: Vec<Blocker>,
+    /// This scan set about deleting it.
+    #[serde(skip)]
+    pub was_tried: bool,
+    /// This scan was the first to learn of the status, so it is the one to count it.
+    #[serde(skip)]
+    pub is_news: bool,
+}
+
+impl Line {
+    pub fn new(resource: &Resource, status: Status, reason: Option<Reason>) -> Self {
+        let blockers = match &resource.detail {
+            Detail::Namespace { blockers } => blockers.clone(),
+            _ => Vec::new(),
+        };
+        Self {
+            id: resource.id.clone(),
+            status,
+            reason,
+            terminating_since: resource.deleting_since,
+            blockers,
+            was_tried: false,
+            is_news: false,
+        }
+    }
+
+    pub fn held(resource: &Resource, reason: Reason) -> Self {
+        Self::new(resource, Status::of(&reason), Some(reason))
+    }
+
+    pub fn gone(id: ResourceId) -> Self {
+        Self::new(&Resource::new(id, Detail::None), Status::Gone, None)
+    }
+
+    pub(super) fn seen_gone(&mut self) {
+        *self = Self::gone(self.id.clone());
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct ExpiryLine {
+    pub booking: RecordId,
+    pub from: State,
+    pub to: State,
+    pub status: Status,
+    pub reason: Option<Reason>,
+}
+
+impl ExpiryLine {
+    pub fn new(expiry: &Expiry, status: Status, reason: Option<Reason>) -> Self {
+        Self { booking: expiry.booking.clone(), from: expiry.from, to: expiry.to, status, reason }
+    }
+
+    pub fn held(expiry: &Expiry, reason: Reason) -> Self {
+        Self::new(expiry, Status::of(&reason), Some(reason))
+    }
+}

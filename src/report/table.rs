@@ -1,0 +1,126 @@
+//! A report as a plan: by group, what goes and what stays, each with its reason, then totals.
+
+use console::Style;
+use strum::IntoEnumIterator;
+
+use super::{Group, Line, Report, Status, Text};
+use crate::model::GroupId;
+use crate::model::text::counted;
+use crate::plan::{Reason, Verdict};
+
+impl Report {
+    pub fn table(&self) -> Text {
+        let mut text = Text::default();
+        let mut groups: Vec<_> = self.groups.iter().collect();
+        // What changes comes last, next to the totals, where a long plan leaves the reader.
+        groups.sort_by_key(|(_, group)| group.verdict.as_ref().is_none_or(Verdict::is_finished));
+        for (id, group) in groups {
+            text.gap();
+            heading(&mut text, id, group.verdict.as_ref());
+            group.rows(&mut text);
+        }
+        text.gap();
+        if !self.live.is_empty() {
+            text.dim(&format!("{} left alone.", counted(self.live.len(), "healthy live group")));
+        }
+        self.totals(&mut text);
+        text
+    }
+
+    pub(super) fn totals(&self, text: &mut Text) {
+        let to_expire = self.expiries().filter(|(_, line)| line.status == Status::Planned).count();
+        let planned =
+            [(to_expire, "to expire"), (self.count(Status::Planned) - to_expire, "to delete")];
+        let others = Status::iter().skip(1).map(|status| (self.count(status), status.into()));
+        let totals: Vec<_> = planned
+            .into_iter()
+            .chain(others)
+            .filter(|(count, _)| *count > 0)
+            .map(|(count, what)| format!("{count} {what}"))
+            .collect();
+        let label = match (self.complete, self.applied) {
+            (false, _) => "Cut short",
+            (true, true) => "Result",
+            (true, false) => "Plan",
+        };
+        let summary = match (totals.is_empty(), self.complete) {
+            (true, true) => "nothing to do".to_owned(),
+            (true, false) => "nothing was done".to_owned(),
+            (false, _) => totals.join(", "),
+        };
+        text.line([(Style::new().bold(), &*format!("{label}: {summary}."))]);
+        if self.count(Status::Planned) > 0 {
+            text.dim("Nothing was changed. Add --apply to carry this out.");
+        }
+    }
+}
+
+pub(super) fn heading(text: &mut Text, id: &GroupId, verdict: Option<&Verdict>) {
+    let style = match verdict {
+        None | Some(Verdict::Finished(_)) => Style::new().cyan(),
+        Some(Verdict::Live { stale: false, .. }) => Style::new().green(),
+        Some(Verdict::Live { .. } | Verdict::Unknown(_)) => Style::new().yellow(),
+    };
+    let label = format!("  {}", verdict.map_or("torn down", Verdict::label));
+    let why = verdict.map(|verdict| format!("  {verdict}")).unwrap_or_default();
+    text.line([(Style::new().bold(), id.as_str()), (style, &label), (Style::new().dim(), &why)]);
+}
+
+impl Group {
+    pub(super) fn rows(&self, text: &mut Text) {
+        let of_verdict = self.verdict.as_ref().and_then(Verdict::hold);
+        let why = |reason: &Option<Reason>| match reason {
+            // The heading has just spelled it out.
+            Some(reason) if Some(reason) == of_verdict.as_ref() => reason.code().replace('_', " "),
+            Some(reason) => reason.to_string(),
+            None => String::new(),
+        };
+        let expiries = self.expiries.iter().map(|line| {
+            let change = format!("{} → {}", line.from, line.to);
+            let why = if line.reason.is_some() { why(&line.reason) } else { change };
+            (line.status, "expire", "booking".to_owned(), line.booking.to_string(), why)
+        });
+        let resources = self.resources.iter().map(|line| {
+            (line.status, "delete", line.id.kind.to_string(), name(line), why(&line.reason))
+        });
+        let rows: Vec<_> = expiries.chain(resources).collect();
+        let width = rows
+            .iter()
+            .filter(|row| !row.4.is_empty())
+            .map(|row| row.3.chars().count())
+            .max()
+            .unwrap_or(0)
+            .min(60);
+        for (status, verb, kind, name, why) in rows {
+            let word = if status == Status::Planned { verb } else { status.into() };
+            text.line([
+                (style(status), &*format!("  {word:<10} ")),
+                (Style::new(), &format!("{kind:<9}  {name:<width$}  ")),
+                (Style::new().dim(), &why),
+            ]);
+        }
+        for note in &self.notes {
+            text.line([
+                (Style::new().yellow(), "  note       "),
+                (Style::new(), &*note.to_string()),
+            ]);
+        }
+    }
+}
+
+fn name(line: &Line) -> String {
+    match &line.id.location {
+        Some(server) if line.id.kind.is_in_minio() => format!("{server}/{}", line.id.name),
+        _ => line.id.name.clone(),
+    }
+}
+
+fn style(status: Status) -> Style {
+    match status {
+        Status::Planned => Style::new().red(),
+        Status::Expired | Status::Gone => Style::new().green(),
+        Status::Pending | Status::Deferred | Status::Superseded => Style::new().cyan(),
+        Status::Kept | Status::Blocked => Style::new().yellow(),
+        Status::Failed => Style::new().red().bold(),
+    }
+}

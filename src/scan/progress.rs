@@ -1,0 +1,51 @@
+//! A progress bar on standard error, drawn only when that is a terminal.
+
+use std::time::Duration;
+
+use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
+
+use crate::backend::Result;
+use crate::backend::minio::Server;
+use crate::model::Inventory;
+
+pub struct Progress(MultiProgress);
+
+impl Progress {
+    pub fn on_terminal() -> Self {
+        Self(MultiProgress::new())
+    }
+
+    pub fn hidden() -> Self {
+        Self(MultiProgress::with_draw_target(ProgressDrawTarget::hidden()))
+    }
+
+    /// Cleared when dropped.
+    pub fn bar(&self, message: &'static str, length: usize) -> ProgressBar {
+        self.add(ProgressBar::new(length as u64), "{msg:26} {bar:30} {pos}/{len}")
+            .with_message(message)
+    }
+
+    /// Lists the server's accounts, with a bar if there are policies to read.
+    pub async fn over_accounts(&self, server: &Server) -> Result<Inventory> {
+        let bar = std::cell::OnceCell::new();
+        server
+            .accounts(|done, total| {
+                bar.get_or_init(|| self.bar("Reading account policies", total))
+                    .set_position(done as u64)
+            })
+            .await
+    }
+
+    pub fn spinner(&self, message: String) -> ProgressBar {
+        let spinner = self.add(ProgressBar::no_length(), "{spinner} {msg}").with_message(message);
+        if !self.0.is_hidden() {
+            spinner.enable_steady_tick(Duration::from_millis(120));
+        }
+        spinner
+    }
+
+    fn add(&self, bar: ProgressBar, template: &str) -> ProgressBar {
+        let style = ProgressStyle::with_template(template).expect("a constant template");
+        self.0.add(bar.with_style(style).with_finish(ProgressFinish::AndClear))
+    }
+}
