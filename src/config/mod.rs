@@ -17,7 +17,7 @@ use std::time::Duration;
 
 pub use load::load;
 pub use schedule::Schedule;
-pub use schema::{Fields, Schema};
+pub use schema::Schema;
 pub use secret::Secret;
 pub use sources::{Sources, read_text};
 pub use value::duration;

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::{Case, Expiry, Moment, Policy, Reason, Verdict, expiries, judge};
 use crate::model::journal::Authority;
-use crate::model::{GroupId, Records, Resource};
+use crate::model::{Records, Resource, ResourceId};
 
 impl Authority {
     /// Why this authority may not tear down a group with that verdict.
@@ -24,7 +24,7 @@ pub struct Clearance<Purpose> {
 }
 
 #[derive(Debug)]
-pub struct Teardown(GroupId);
+pub struct Teardown(ResourceId);
 
 #[derive(Debug)]
 pub struct Expire(Vec<Expiry>);
@@ -38,10 +38,11 @@ impl<Purpose> Clearance<Purpose> {
 }
 
 impl Clearance<Teardown> {
-    /// Clears the plan that was made from the records `planned`, given the case as it stood at
-    /// `read_at`. Any change to the records withdraws it, since retention, hosting and the
+    /// Clears one step of the plan that was made from the records `planned`, given the case as it
+    /// stood at `read_at`. Any change to the records withdraws it, since retention, hosting and the
     /// journal's evidence all came from them.
     pub fn to_tear_down(
+        resource: &Resource,
         authority: Authority,
         planned: &Records,
         case: &Case,
@@ -55,18 +56,14 @@ impl Clearance<Teardown> {
         if *planned != case.records {
             return Err(Reason::RecordsChanged);
         }
-        if !case.id.can_own_resources() {
+        if !resource.owned || !case.id.can_own_resources() {
             return Err(Reason::LookAlike);
         }
-        Ok(Self { read_at, purpose: Teardown(case.id.clone()) })
-    }
-
-    pub fn group(&self) -> &GroupId {
-        &self.purpose.0
+        Ok(Self { read_at, purpose: Teardown(resource.id.clone()) })
     }
 
     pub fn covers(&self, resource: &Resource, now: Instant) -> bool {
-        resource.owned && self.is_valid(now)
+        resource.id == self.purpose.0 && self.is_valid(now)
     }
 }
 

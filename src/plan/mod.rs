@@ -30,7 +30,7 @@ pub use policy::{Moment, Policy, Retention, after, elapsed};
 pub use reason::Reason;
 pub use retention::{Clock, has_revived};
 pub use steps::{Decision, Step, Terms, steps};
-pub use verdict::{Finish, Holders, Verdict, judge};
+pub use verdict::{Holders, Verdict, judge};
 
 #[cfg(test)]
 mod tests;

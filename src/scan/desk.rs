@@ -10,7 +10,7 @@ use super::evidence::Stamp;
 use super::lock;
 use super::pass::Pass;
 use crate::backend::{Error, Result};
-use crate::model::{Activity, GroupId, Probe, Records};
+use crate::model::{Activity, GroupId, Probe, Records, Resource};
 use crate::plan::{Case, Clearance, Expire, Reason, Teardown};
 
 /// Half a clearance's life. The other half covers the read itself and the way to the socket.
@@ -53,11 +53,20 @@ impl<'a> Desk<'a> {
 
     pub async fn clear_teardown(
         &self,
+        resource: &Resource,
         planned: &Case,
     ) -> std::result::Result<Clearance<Teardown>, Reason> {
         let (case, Stamp { moment, read_at }) = self.current(planned).await?;
         let (authority, policy) = (self.pass.scan.scope.authority(), &self.pass.settings.policy);
-        Clearance::to_tear_down(authority, &planned.records, &case, read_at, policy, moment)
+        Clearance::to_tear_down(
+            resource,
+            authority,
+            &planned.records,
+            &case,
+            read_at,
+            policy,
+            moment,
+        )
     }
 
     pub async fn clear_expiry(

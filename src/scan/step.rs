@@ -78,7 +78,7 @@ impl<'a> Executor<'a> {
             // The pass's start is never later than now, so a marker can only hold for longer.
             recheck(resource, &self.job.resources, &fresh, self.pass.started_at)
                 .map_or(Ok(()), Err)?;
-            match write(&self.desk.clear_teardown(&self.job.case).await?).await {
+            match write(&self.desk.clear_teardown(resource, &self.job.case).await?).await {
                 Ok(result) => return Ok(result),
                 Err(error) => patience.bear(error).await.map_err(failed)?,
             }

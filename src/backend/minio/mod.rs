@@ -18,7 +18,7 @@ use aws_smithy_runtime_api::client::http::{SharedHttpConnector, http_client_fn};
 use secrecy::{ExposeSecret, SecretString};
 
 pub use accounts::KnownAccounts;
-pub use emptying::{Cursor, Upload, Version};
+pub use emptying::{Cursor, Version};
 
 use super::call::{throttling, within};
 use super::error::chain;

@@ -20,9 +20,8 @@ use mongodb::{Client, Collection, Database};
 use secrecy::{ExposeSecret, SecretString};
 use tokio_util::task::AbortOnDropHandle;
 
-pub use diagnosis::{Index, Sample};
+pub use diagnosis::Sample;
 pub use journal::HistoryFilter;
-pub use records::Overdue;
 
 use super::call::within;
 use super::{Backend, Result};
