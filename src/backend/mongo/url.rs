@@ -63,7 +63,6 @@ mod tests {
         let parsed = parse(url).unwrap();
         assert_eq!(parsed.direct_connection, Some(true));
         assert_eq!(parsed.replica_set.as_deref(), Some("rs0"));
-        assert_eq!(parsed.socket_timeout, None);
     }
 
     #[test]

@@ -1,0 +1,131 @@
+//! A small datacenter on real servers, and the real watchdog at work on it.
+//!
+//! `cargo run --example demo`, or with `-- --stay` to keep the site and a daemon up until Ctrl-C.
+
+use std::process::{Command, ExitCode};
+
+use console::style;
+use sandbox::State::{Failure, Scheduled, Started, Success};
+use sandbox::{Run, Site, Watchdog, tools};
+
+type Story = (&'static str, Run);
+
+fn main() -> ExitCode {
+    let stay = match std::env::args().skip(1).collect::<Vec<_>>().as_slice() {
+        [] => false,
+        [flag] if flag == "--stay" => true,
+        _ => {
+            eprintln!("usage: cargo run --example demo [-- --stay]");
+            return ExitCode::from(2);
+        }
+    };
+    build_the_binary();
+    heading("Starting MongoDB, Kubernetes and MinIO on loopback");
+    let site = Site::shared();
+    site.set("retention.failed.bucket", "7d");
+    site.set("kubernetes.stuck_after", "10s");
+    let stories = populate(&site);
+    show(&stories);
+
+    watchdog(&site, "scan");
+    watchdog(&site, "scan --apply --wait 15s");
+    heading("What is left, as the servers tell it (… is Terminating)");
+    show(&stories);
+    let (_, stuck) = stories.last().expect("there are stories");
+    watchdog(&site, &format!("explain {}", stuck.id));
+    if stay {
+        keep_running(&site, &stories);
+    }
+    heading("Stopping the servers");
+    ExitCode::SUCCESS
+}
+
+/// Cargo builds no binary for an example. Naming the example too keeps the same features, so that
+/// no dependency is built twice.
+fn build_the_binary() {
+    let mut build = Command::new(env!("CARGO"));
+    build.args(["build", "--quiet", "--bin", "oc-watchdog", "--example", "demo"]);
+    build.args((!cfg!(debug_assertions)).then_some("--release")).current_dir(sandbox::PROJECT);
+    // What cargo set for this program would make build scripts that watch those variables run again.
+    for (name, _) in std::env::vars()
+        .filter(|(name, _)| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_"))
+    {
+        build.env_remove(name);
+    }
+    assert!(build.status().is_ok_and(|status| status.success()), "the binary does not build");
+}
+
+fn populate(site: &Site) -> Vec<Story> {
+    let run = || site.run();
+    let finalizer = serde_json::json!({ "finalizers": ["backup.example.org/snapshot"] });
+    vec![
+        (
+            "running",
+            run().execution(Started).storage_booking(Started).namespace().pod("Running").bucket(),
+        ),
+        (
+            "finished; \"done\" was missed",
+            run().execution(Success).storage_booking(Started).everything(),
+        ),
+        ("overdue; never launched", run().booking(Scheduled).namespace()),
+        ("overdue, but a pod runs", run().booking(Scheduled).namespace().pod("Running")),
+        (
+            "started three days ago",
+            run().booking_with(Started, -3 * 24 * 60, Default::default()).namespace(),
+        ),
+        ("finished; keep marker", run().finished().namespace().bucket().keep("namespace", "true")),
+        (
+            "failed; bucket retained",
+            run().execution(Failure).storage_booking(Failure).namespace().bucket().account(),
+        ),
+        (
+            "finished; foreign finalizer",
+            run().finished().namespace().metadata("namespace", finalizer),
+        ),
+    ]
+}
+
+fn show(stories: &[Story]) {
+    for (story, run) in stories {
+        let left = Some(run.left().join(" ")).filter(|left| !left.is_empty());
+        println!("{}  {story:<28} {}", run.id, style(left.as_deref().unwrap_or("nothing")).dim());
+    }
+}
+
+fn watchdog(site: &Site, arguments: &str) {
+    heading(&format!("$ oc-watchdog {arguments}"));
+    let mut command = site.command(arguments);
+    command
+        .envs(["TERM", "NO_COLOR"].iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+    assert!(command.status().is_ok_and(|status| status.success()), "the command failed");
+}
+
+fn keep_running(site: &Site, stories: &[Story]) {
+    site.set("schedule.bookings", "*/10 * * * * *");
+    site.set("schedule.infra", "*/30 * * * * *");
+    let daemon = Watchdog::start(site.command("run"));
+    heading(&format!("The daemon is running. Its status page is at {}", daemon.url()));
+    let id = |story: &str| {
+        stories.iter().find(|(told, _)| told.contains(story)).map_or("", |(_, run)| &run.id)
+    };
+    let (binary, kubectl) = (Watchdog::binary(), tools::CURRENT.program("kubectl"));
+    println!("In another terminal:\n");
+    println!("  export OC_WATCHDOG_CONFIG={}", site.settings_file().display());
+    println!("  export KUBECONFIG={}", site.cluster.admin_kubeconfig.display());
+    println!("  alias oc-watchdog={} kubectl={}\n", binary.display(), kubectl.display());
+    println!("  oc-watchdog doctor\n  oc-watchdog history");
+    println!("  oc-watchdog release {} --apply", id("three days"));
+    println!("  kubectl annotate namespace {} oc-watchdog/keep-", id("keep marker"));
+    heading("Its log follows. Ctrl-C stops everything.");
+    let mut shown = 0;
+    while daemon.process.exited().is_none() {
+        let log = daemon.log();
+        print!("{}", &log[shown..]);
+        shown = log.len();
+        std::thread::sleep(std::time::Duration::from_millis(200));
+    }
+}
+
+fn heading(text: &str) {
+    println!("\n{}\n", style(text).bold().underlined());
+}

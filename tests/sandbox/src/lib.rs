@@ -1,0 +1,72 @@
+//! Real MongoDB, Kubernetes and MinIO on loopback, and a way to build a datacenter on them.
+//!
+//! A [`Site`] is one peer: a database, a cluster, perhaps a MinIO server, and the settings that point
+//! the watchdog at them. A [`Run`] is a group on a site. The watchdog always runs with an empty
+//! environment, under exactly the Kubernetes role and the MinIO policy in `deploy/`.
+//!
+//! Everything here blocks, and panics when it fails.
+
+mod client;
+mod cluster;
+mod minio;
+mod mongo;
+mod outcome;
+mod pki;
+mod process;
+mod proxy;
+mod run;
+mod site;
+pub mod tools;
+mod watchdog;
+
+use std::sync::LazyLock;
+use std::time::{Duration, Instant};
+
+pub use client::{Client, Reply};
+pub use cluster::{Cluster, ClusterOptions, User};
+pub use minio::{Minio, MinioOptions, Storage};
+pub use mongo::Mongo;
+pub use outcome::Outcome;
+pub use pki::Pki;
+pub use process::{Process, command, free_port, output_of, scratch};
+pub use proxy::{Call, Proxy};
+pub use run::{Run, State, minutes_from_now};
+pub use site::{LOCAL_PEER, Site};
+pub use watchdog::Watchdog;
+
+/// The root of the checkout.
+pub const PROJECT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
+
+/// Only a failure waits this long, so it is set for the slowest machine.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+static RUNTIME: LazyLock<tokio::runtime::Runtime> =
+    LazyLock::new(|| tokio::runtime::Runtime::new().unwrap());
+
+pub fn wait<F: IntoFuture>(future: F) -> F::Output {
+    RUNTIME.block_on(async { Box::pin(future.into_future()).await })
+}
+
+/// Polls until `condition` holds.
+#[track_caller]
+pub fn eventually(what: &str, mut condition: impl FnMut() -> bool) {
+    let started = Instant::now();
+    while !condition() {
+        assert!(started.elapsed() < PATIENCE, "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(50));
+    }
+}
+
+/// Applies `work` to every item on a few threads, and returns the results in order.
+pub fn in_parallel<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+    std::thread::scope(|scope| {
+        let parts: Vec<_> = (items.chunks(items.len().div_ceil(8).max(1)))
+            .map(|part| scope.spawn(|| part.iter().map(&work).collect::<Vec<_>>()))
+            .collect();
+        parts.into_iter().flat_map(|part| part.join().unwrap()).collect()
+    })
+}
+
+pub fn new_id() -> String {
+    uuid::Uuid::new_v4().to_string()
+}

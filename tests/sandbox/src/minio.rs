@@ -1,0 +1,188 @@
+//! A MinIO server, and one site's share of it.
+
+use std::path::PathBuf;
+use std::sync::{Arc, LazyLock};
+
+use aws_sdk_s3::config::retry::RetryConfig;
+use aws_sdk_s3::config::{BehaviorVersion, Credentials, Region};
+use aws_sdk_s3::error::ProvideErrorMetadata;
+use aws_smithy_http_client::tls::rustls_provider::CryptoMode;
+use aws_smithy_http_client::tls::{Provider, TlsContext, TrustStore};
+use serde_json::{Value, json};
+
+use crate::tools::{CURRENT, Tools};
+use crate::{Client, PROJECT, Pki, Process, command, free_port, new_id, output_of, scratch, wait};
+
+const ROOT: &str = "sandbox-root";
+
+/// The secret key of every user and account.
+static SECRET: LazyLock<String> = LazyLock::new(new_id);
+
+#[derive(Clone, Copy)]
+pub struct MinioOptions {
+    pub tools: Tools,
+    pub tls: bool,
+}
+
+impl Default for MinioOptions {
+    fn default() -> Self {
+        Self { tools: CURRENT, tls: false }
+    }
+}
+
+pub struct Minio {
+    pub url: String,
+    pub process: Process,
+    /// As the root user.
+    pub s3: aws_sdk_s3::Client,
+    directory: PathBuf,
+}
+
+impl Minio {
+    pub fn shared() -> Arc<Self> {
+        static SHARED: LazyLock<Arc<Minio>> =
+            LazyLock::new(|| Minio::start(MinioOptions::default()));
+        Arc::clone(&SHARED)
+    }
+
+    pub fn start(MinioOptions { tools, tls }: MinioOptions) -> Arc<Self> {
+        let (address, directory) = (format!("127.0.0.1:{}", free_port()), scratch("minio"));
+        let mut server = command(tools.program("minio"));
+        server.env("HOME", &directory).envs([("MINIO_UPDATE", "off"), ("MINIO_BROWSER", "off")]);
+        server.envs([("MINIO_ROOT_USER", ROOT), ("MINIO_ROOT_PASSWORD", &SECRET)]);
+        server.arg("server").arg(directory.join("data")).args(["--quiet", "--address", &address]);
+        if tls {
+            server.arg("--certs-dir").arg(Pki::shared().key.parent().unwrap());
+        }
+        let url = format!("http{}://{address}", if tls { "s" } else { "" });
+        let minio = Self { process: Process::start(server), s3: s3(&url, ROOT), url, directory };
+        minio.until_ready();
+        let policy = format!("{PROJECT}/deploy/minio-policy.json");
+        minio.mc(&["admin", "policy", "create", "s", "oc-watchdog", &policy]);
+        minio.into()
+    }
+
+    pub fn until_ready(&self) {
+        let client = Client::new(&self.url, None);
+        self.process.until("MinIO is ready", || {
+            client.get("/minio/health/cluster").status == 200
+                && wait(self.s3.list_buckets().send()).is_ok()
+        });
+    }
+
+    pub fn secret_key() -> &'static str {
+        &SECRET
+    }
+
+    /// Runs MinIO's own client as root. The server's alias is `s`.
+    #[track_caller]
+    pub fn mc(&self, arguments: &[&str]) -> String {
+        output_of(self.mc_command().args(arguments))
+    }
+
+    pub fn mc_command(&self) -> std::process::Command {
+        let mut mc = command(CURRENT.program("mc"));
+        mc.env("HOME", &self.directory).env("SSL_CERT_FILE", &Pki::shared().ca);
+        mc.env("MC_HOST_s", self.url_as_root());
+        mc
+    }
+
+    pub fn url_as_root(&self) -> String {
+        self.url.replace("://", &format!("://{ROOT}:{}@", *SECRET))
+    }
+
+    /// A new user with a policy that the server has.
+    pub fn user(&self, policy: &str) -> String {
+        let name = format!("{policy}-{}", &new_id()[..8]);
+        self.mc(&["admin", "user", "add", "s", &name, &SECRET]);
+        self.mc(&["admin", "policy", "attach", "s", policy, "--user", &name]);
+        name
+    }
+
+    /// A new user with the shipped policy, less one action.
+    pub fn user_without(&self, action: &str) -> String {
+        let shipped = std::fs::read(format!("{PROJECT}/deploy/minio-policy.json")).unwrap();
+        let mut policy: Value = serde_json::from_slice(&shipped).unwrap();
+        for statement in policy["Statement"].as_array_mut().unwrap() {
+            statement["Action"].as_array_mut().unwrap().retain(|allowed| allowed != action);
+        }
+        let name = format!("less-{}", &new_id()[..8]);
+        self.mc(&["admin", "policy", "create", "s", &name, &self.write(&policy)]);
+        self.user(&name)
+    }
+
+    pub fn put(&self, bucket: &str, key: &str) {
+        let body = b"result".to_vec().into();
+        wait(self.s3.put_object().bucket(bucket).key(key).body(body).send()).unwrap();
+    }
+
+    pub fn has_bucket(&self, bucket: &str) -> bool {
+        match wait(self.s3.head_bucket().bucket(bucket).send()) {
+            Ok(_) => true,
+            Err(error) if error.code() == Some("NotFound") => false,
+            Err(error) => panic!("{error:?}"),
+        }
+    }
+
+    /// Whether the server still accepts this key.
+    pub fn accepts(&self, access_key: &str) -> bool {
+        match wait(s3(&self.url, access_key).list_buckets().send()) {
+            Ok(_) => true,
+            Err(error) if error.code() == Some("AccessDenied") => true,
+            Err(error) if error.code() == Some("InvalidAccessKeyId") => false,
+            Err(error) => panic!("{error:?}"),
+        }
+    }
+
+    fn write(&self, policy: &Value) -> String {
+        let path = self.directory.join(new_id());
+        std::fs::write(&path, policy.to_string()).unwrap();
+        path.to_str().unwrap().to_owned()
+    }
+}
+
+/// A server as one site uses it. Its accounts have a parent of their own, so sites can share one.
+pub struct Storage {
+    pub server: Arc<Minio>,
+    pub parent: String,
+}
+
+impl Storage {
+    /// A service account whose inline policy covers these buckets. With none, it has its parent's.
+    pub fn account(&self, buckets: &[&str]) -> String {
+        let key = new_id().replace('-', "")[..20].to_uppercase();
+        let mut add = self.server.mc_command();
+        add.args(["admin", "user", "svcacct", "add", "s", &self.parent]);
+        add.args(["--access-key", &key, "--secret-key", &SECRET]);
+        if !buckets.is_empty() {
+            add.args(["--policy", &self.policy(buckets)]);
+        }
+        output_of(&mut add);
+        key
+    }
+
+    /// The path of a policy that covers these buckets.
+    pub fn policy(&self, buckets: &[&str]) -> String {
+        let arns = |bucket| [format!("arn:aws:s3:::{bucket}"), format!("arn:aws:s3:::{bucket}/*")];
+        let resources: Vec<_> = buckets.iter().flat_map(arns).collect();
+        let statement = json!({ "Effect": "Allow", "Action": ["s3:*"], "Resource": resources });
+        self.server.write(&json!({ "Version": "2012-10-17", "Statement": [statement] }))
+    }
+}
+
+fn s3(url: &str, access_key: &str) -> aws_sdk_s3::Client {
+    let trust = TrustStore::empty().with_pem_certificate(std::fs::read(&Pki::shared().ca).unwrap());
+    let http = aws_smithy_http_client::Builder::new()
+        .tls_provider(Provider::rustls(CryptoMode::AwsLc))
+        .tls_context(TlsContext::builder().with_trust_store(trust).build().unwrap())
+        .build_https();
+    let config = aws_sdk_s3::Config::builder()
+        .behavior_version(BehaviorVersion::latest())
+        .endpoint_url(url)
+        .region(Region::new("us-east-1"))
+        .credentials_provider(Credentials::new(access_key, &*SECRET, None, None, "sandbox"))
+        .force_path_style(true)
+        .retry_config(RetryConfig::disabled())
+        .http_client(http);
+    aws_sdk_s3::Client::from_conf(config.build())
+}
