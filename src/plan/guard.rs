@@ -17,7 +17,8 @@ pub(super) fn marker_hold(resource: &Resource, now: Timestamp) -> Option<Reason>
     })
 }
 
-/// A marker on the namespace, or on anything that deleting it would destroy or release.
+/// A marker on the namespace, or on anything that deleting it would destroy or release. What could
+/// not be read may carry one, so it holds too.
 pub(super) fn namespace_marker_hold(resources: &[Resource], now: Timestamp) -> Option<Reason> {
     let goes_with_it = |resource: &&Resource| match resource.kind() {
         Kind::Secret | Kind::Target | Kind::Source | Kind::Namespace | Kind::Claim => {
@@ -28,8 +29,11 @@ pub(super) fn namespace_marker_hold(resources: &[Resource], now: Timestamp) -> O
             false
         }
     };
+    let hold = |resource: &Resource| {
+        marker_hold(resource, now).or_else(|| resource.unreadable.clone().map(Reason::ReadFailed))
+    };
     (resources.iter().filter(goes_with_it))
-        .filter_map(|resource| Some((&resource.id, marker_hold(resource, now)?)))
+        .filter_map(|resource| Some((&resource.id, hold(resource)?)))
         .min_by_key(|(id, _)| *id)
         .map(|(_, reason)| reason)
 }
