@@ -17,3 +17,6 @@ pub use record::{Booking, Execution, Phase, RecordKind, RecordRef, Records, Stat
 pub use resource::{
     ADMIRALTY_DOMAIN, Blocker, Carrier, Detail, Inventory, Kind, Resource, ResourceId, Volume,
 };
+
+#[cfg(test)]
+mod tests;

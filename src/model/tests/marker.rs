@@ -1,0 +1,43 @@
+use super::*;
+
+#[test]
+fn only_false_switches_a_marker_off() {
+    assert_eq!(Marker::parse("false"), None);
+    assert_eq!(Marker::parse(" false\n"), None);
+    assert_eq!(Marker::parse("true"), Some(Marker::Forever));
+}
+
+#[test]
+fn date_lasts_to_the_end_of_its_day_in_utc() {
+    let until = Marker::Until(timestamp("2027-01-01T00:00:00Z"));
+    assert_eq!(Marker::parse("2026-12-31"), Some(until));
+}
+
+#[test]
+fn time_holds_until_that_moment_in_its_own_offset() {
+    let marker = Marker::parse("2027-01-05T12:00:00+02:00").unwrap();
+    assert!(marker.holds(timestamp("2027-01-05T09:59:59.999Z")));
+    assert!(!marker.holds(timestamp("2027-01-05T10:00:00Z")));
+    assert!(!marker.holds(timestamp("2027-01-05T10:00:01Z")));
+}
+
+#[test]
+fn value_that_is_not_understood_keeps_for_ever() {
+    for value in ["", "no", "False", "7d", "27-01-05", "20270105", "2027-02-30", "2027-01-05T12:00"]
+    {
+        let marker = Marker::parse(value).unwrap();
+        assert_eq!(marker, Marker::Malformed(value.to_owned()));
+        assert!(marker.holds(Timestamp::MAX));
+    }
+}
+
+#[test]
+fn last_day_of_the_calendar_keeps() {
+    assert!(Marker::parse("9999-12-31").unwrap().holds(timestamp("9999-01-01T00:00:00Z")));
+}
+
+#[test]
+fn greater_of_two_markers_keeps_for_longer() {
+    let weakest_first = ["false", "2026-01-01", "2027-01-01", "true", "yes"].map(Marker::parse);
+    assert!(weakest_first.is_sorted_by(|a, b| a < b));
+}

@@ -1,0 +1,147 @@
+//! Resources and probes as the backends report them. `<id>` in a name stands for the group's id.
+
+use super::*;
+
+pub const NODE: &str = "admiralty-<id>-peer";
+
+fn named(name: &str) -> String {
+    name.replace("<id>", ID)
+}
+
+fn resource(kind: Kind, name: &str, detail: Detail) -> Resource {
+    let id = ResourceId { kind, name: named(name), location: None, uid: Some("first".to_owned()) };
+    Resource::new(id, detail)
+}
+
+pub fn namespace() -> Resource {
+    resource(Kind::Namespace, "<id>", Detail::Namespace { blockers: Vec::new() })
+}
+
+pub fn target(name: &str) -> Resource {
+    resource(Kind::Target, name, Detail::Target { kubeconfig_secret: None })
+}
+
+/// The kubeconfig Secret of that Target.
+pub fn secret(target: &str) -> Resource {
+    resource(Kind::Secret, &format!("kube-{target}"), Detail::Secret { target: target.to_owned() })
+}
+
+pub fn source() -> Resource {
+    resource(Kind::Source, "peer", Detail::None)
+}
+
+pub fn binding() -> Resource {
+    resource(Kind::Binding, "admiralty-source-<id>-peer", Detail::None)
+}
+
+pub fn dead_node() -> Resource {
+    resource(Kind::Node, NODE, Detail::Node { ready: false })
+}
+
+pub fn ready_node() -> Resource {
+    resource(Kind::Node, NODE, Detail::Node { ready: true })
+}
+
+/// The claim `data`, bound to that volume.
+pub fn claim(volume: &str) -> Resource {
+    resource(Kind::Claim, "data", Detail::Claim { volume: Some(named(volume)) })
+}
+
+pub fn unbound_claim() -> Resource {
+    resource(Kind::Claim, "data", Detail::Claim { volume: None })
+}
+
+fn volume(name: &str, claim: Option<&str>, retains_data: bool) -> Resource {
+    let volume = Volume { claim: claim.map(str::to_owned), retains_data, manifest: None };
+    resource(Kind::Volume, name, Detail::Volume(volume))
+}
+
+/// A volume of the claim `data`, with the reclaim policy Retain.
+pub fn retain_volume(name: &str) -> Resource {
+    volume(name, Some("data"), true)
+}
+
+/// A volume of the claim `data`, with the reclaim policy Delete.
+pub fn dynamic_volume(name: &str) -> Resource {
+    volume(name, Some("data"), false)
+}
+
+/// A volume whose claim is in some other namespace.
+pub fn unrelated_volume(name: &str) -> Resource {
+    volume(name, None, true).foreign()
+}
+
+pub fn account() -> Resource {
+    resource(Kind::Account, "key", Detail::None)
+}
+
+pub fn bucket() -> Resource {
+    resource(Kind::Bucket, "<id>", Detail::Bucket { replicated: false })
+}
+
+pub fn replicated_bucket() -> Resource {
+    resource(Kind::Bucket, "<id>", Detail::Bucket { replicated: true })
+}
+
+pub fn pod_on(node: &str) -> Resource {
+    resource(Kind::Pod, "step", Detail::Pod { node: named(node) })
+}
+
+pub fn finalizer() -> Resource {
+    let (carrier, object) = (Carrier::ConfigMap, "settings".to_owned());
+    resource(Kind::Finalizer, "settings", Detail::Finalizer { carrier, object, others: Vec::new() })
+}
+
+pub fn running_pod() -> Probe<PodSighting> {
+    Probe::Found(PodSighting { name: "step".to_owned(), running: true })
+}
+
+pub fn idle_pod() -> Probe<PodSighting> {
+    Probe::Found(PodSighting { name: "step".to_owned(), running: false })
+}
+
+pub fn an_object() -> Probe<String> {
+    Probe::Found("results".to_owned())
+}
+
+pub fn timed_out<T>() -> Probe<T> {
+    Probe::Failed("timed out".to_owned())
+}
+
+pub trait Variants {
+    fn called(self, name: &str) -> Self;
+    /// It only mentions the group, or is only claimed by it.
+    fn foreign(self) -> Self;
+    fn marked(self, value: &str) -> Self;
+    fn terminating(self, since: Timestamp) -> Self;
+    /// A read that its deletion depends on has failed.
+    fn unread(self) -> Self;
+    /// The same name, deleted and created again.
+    fn recreated(self) -> Self;
+}
+
+impl Variants for Resource {
+    fn called(self, name: &str) -> Self {
+        Self { id: ResourceId { name: named(name), ..self.id }, ..self }
+    }
+
+    fn foreign(self) -> Self {
+        Self { owned: false, ..self }
+    }
+
+    fn marked(self, value: &str) -> Self {
+        Self { marker: Marker::parse(value), ..self }
+    }
+
+    fn terminating(self, since: Timestamp) -> Self {
+        Self { deleting_since: Some(since), ..self }
+    }
+
+    fn unread(self) -> Self {
+        Self { unreadable: Some("timed out".to_owned()), ..self }
+    }
+
+    fn recreated(self) -> Self {
+        Self { id: ResourceId { uid: Some("second".to_owned()), ..self.id }, ..self }
+    }
+}

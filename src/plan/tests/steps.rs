@@ -1,0 +1,162 @@
+//! The order of teardown, what waits for what, and unsticking.
+
+use super::*;
+
+#[test]
+fn each_secret_goes_just_before_its_target() {
+    finished().with([namespace(), target("b"), secret("b"), target("a"), secret("a")]).plans(&[
+        "delete secret kube-a",
+        "delete target a",
+        "delete secret kube-b",
+        "delete target b",
+        "delete namespace <id>",
+    ]);
+}
+
+#[test]
+fn terminating_resource_is_not_deleted_again() {
+    finished().with([namespace().terminating(at(-1)), unbound_claim(), binding()]).plans(&[
+        "await namespace <id>: terminating",
+        "await claim data: with_namespace",
+        "delete binding admiralty-source-<id>-peer",
+    ]);
+}
+
+#[test]
+fn terminating_resource_is_stuck_once_stuck_after_is_reached() {
+    let world = finished().with([retain_volume("scratch-<id>").terminating(NOW)]);
+    world.clone().at(at(-60)).plans(&["await volume scratch-<id>: terminating"]);
+    world.clone().at(at(5) - TICK).plans(&["await volume scratch-<id>: terminating"]);
+    world.at(at(5)).plans(&["await volume scratch-<id>: stuck"]);
+}
+
+#[test]
+fn stuck_namespace_names_what_blocks_it() {
+    let blockers = vec![Blocker::NamespaceFinalizer { finalizer: "example.org/hold".to_owned() }];
+    let detail = Detail::Namespace { blockers: blockers.clone() };
+    let world = finished().with([Resource { detail, ..namespace().terminating(at(-10)) }]);
+    assert_eq!(world.reason_for(Kind::Namespace), Some(Reason::Stuck { since: at(-10), blockers }));
+}
+
+#[test]
+fn node_waits_for_a_terminating_target() {
+    finished().with([target("a"), target("b").terminating(NOW), dead_node()]).plans(&[
+        "delete target a",
+        "await target b: terminating",
+        "await node admiralty-<id>-peer: target_remains",
+    ]);
+}
+
+#[test]
+fn node_stays_while_a_target_stays() {
+    finished()
+        .with([target("peer").unread(), dead_node()])
+        .plans(&["keep target peer: read_failed", "keep node admiralty-<id>-peer: target_remains"]);
+}
+
+#[test]
+fn volume_waits_only_for_its_own_claim() {
+    let world = finished().with([unbound_claim().called("other"), retain_volume("scratch-<id>")]);
+    world.plans(&["await claim other: with_namespace", "delete volume scratch-<id>"]);
+}
+
+#[test]
+fn foreign_volume_is_left_to_its_reclaim_policy() {
+    let world = || finished().with([namespace(), claim("pv")]);
+    let (namespace, claim) = ("delete namespace <id>", "await claim data: with_namespace");
+    let (follows, stays) = ("await volume pv: with_namespace", "keep volume pv: foreign_volume");
+    world().with([dynamic_volume("pv").foreign()]).plans(&[namespace, claim, follows]);
+    world().with([retain_volume("pv").foreign()]).plans(&[namespace, claim, stays]);
+    finished().with([dynamic_volume("pv").foreign()]).plans(&[stays]);
+}
+
+#[test]
+fn volume_named_for_the_group_but_claimed_elsewhere_is_a_look_alike() {
+    let world = finished().with([unrelated_volume("scratch-<id>")]);
+    world.plans(&["keep volume scratch-<id>: look_alike"]);
+}
+
+#[test]
+fn node_or_volume_seen_without_its_details_is_kept() {
+    let bare = |resource| Resource { detail: Detail::None, ..resource };
+    finished().with([dead_node(), retain_volume("scratch-<id>")].map(bare)).plans(&[
+        "keep node admiralty-<id>-peer: node_ready",
+        "keep volume scratch-<id>: foreign_volume",
+    ]);
+}
+
+#[test]
+fn replicated_bucket_stays_and_its_account_goes() {
+    let world = finished().with([account(), replicated_bucket()]);
+    world.plans(&["delete account key", "keep bucket <id>: replicated"]);
+}
+
+#[test]
+fn failed_read_of_a_bucket_holds_only_the_bucket() {
+    finished().with([namespace(), account(), bucket().unread()]).plans(&[
+        "delete namespace <id>",
+        "delete account key",
+        "keep bucket <id>: read_failed",
+    ]);
+}
+
+/// A Finished group whose namespace has been Terminating for the 30 minutes of `unstick_after`.
+fn stuck() -> World {
+    let mut world = finished().with([namespace().terminating(at(-30))]);
+    world.policy.unstick_after = Some(minutes(30));
+    world
+}
+
+const STUCK: &str = "await namespace <id>: stuck";
+const NOT_FORCED: &[&str] =
+    &[STUCK, "await finalizer settings: with_namespace", "await pod step: with_namespace"];
+
+#[test]
+fn nothing_is_forced_unless_unsticking_is_switched_on() {
+    let mut world = stuck().with([finalizer(), pod_on(NODE)]).at(at(30 * DAY));
+    world.policy.unstick_after = None;
+    world.plans(NOT_FORCED);
+}
+
+#[test]
+fn unsticking_begins_once_unstick_after_is_reached() {
+    let world = stuck().with([finalizer(), pod_on(NODE)].map(|it| it.terminating(at(-30))));
+    world.plans(&[STUCK, "delete finalizer settings", "delete pod step"]);
+    world.at(NOW - TICK).plans(NOT_FORCED);
+}
+
+#[test]
+fn namespace_that_is_not_terminating_is_not_unstuck() {
+    let world = World { resources: vec![namespace(), finalizer()], ..stuck() };
+    world.plans(&["delete namespace <id>", "await finalizer settings: with_namespace"]);
+}
+
+#[test]
+fn pod_is_forced_only_off_a_dead_virtual_node_of_its_own_group() {
+    let forced = |node: &str, listed: &[Resource]| {
+        stuck().with([pod_on(node)]).with(listed.to_vec()).reason_for(Kind::Pod).is_none()
+    };
+    assert!(forced(NODE, &[]));
+    assert!(forced(NODE, &[dead_node()]));
+    assert!(forced(NODE, &[ready_node().called("admiralty-<id>-other")]));
+    assert!(forced(NODE, &[target("peer").called(NODE)]));
+    assert!(!forced(NODE, &[ready_node()]));
+    assert!(!forced(NODE, &[dead_node().foreign()]));
+    assert!(!forced("worker-1", &[]));
+    assert!(!forced(&format!("admiralty-{OTHER_ID}-peer"), &[]));
+}
+
+#[test]
+fn live_group_is_not_unstuck() {
+    let world = stuck().execution(Started).with([finalizer()]);
+    world.plans(&["keep namespace <id>: live", "keep finalizer settings: live"]);
+}
+
+#[test]
+fn marked_claim_stops_unsticking() {
+    stuck().with([unbound_claim().marked("true"), finalizer()]).plans(&[
+        STUCK,
+        "keep claim data: keep_marker",
+        "keep finalizer settings: keep_marker",
+    ]);
+}
