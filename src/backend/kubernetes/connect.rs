@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
+use kube::config::{AuthInfo, KubeConfigOptions, Kubeconfig, KubeconfigError};
 use kube::{Client, Config};
 use secrecy::ExposeSecret;
 use serde_json::json;
@@ -10,7 +10,7 @@ use serde_json::json;
 use super::{Cluster, KUBERNETES};
 use crate::backend::Result;
 use crate::backend::error::chain;
-use crate::config::{self, ClusterAccess, Settings, datacenter};
+use crate::config::{self, ClusterAccess, Settings, datacenter, read_text};
 
 impl Cluster {
     pub(in crate::backend) async fn connect(
@@ -35,6 +35,7 @@ impl Cluster {
                 KUBERNETES.error("find a cluster", format!("no kubeconfig, and not in a pod ({error}); {remedy}"))
             })?,
         };
+        trim_token_file(&mut config.auth_info);
         // The client's own retries would send a delete again after its clearance ran out.
         config.default_retry = false;
         let authority = config.cluster_url.authority().map_or("", |authority| authority.as_str());
@@ -46,6 +47,16 @@ impl Cluster {
             timeout: settings.limits.call_timeout,
             concurrency: kubernetes.concurrency,
         })
+    }
+}
+
+/// The client cannot send a token file that ends in a newline, as one written by hand does, so it is
+/// given the token itself. Once that is refused, the client is made again from the file.
+fn trim_token_file(user: &mut AuthInfo) {
+    let text = user.token_file.as_ref().and_then(|path| read_text(Path::new(path)).ok());
+    if let Some(text) = text.filter(|text| text.trim() != text) {
+        user.token_file = None;
+        user.token.get_or_insert_with(|| text.trim().into());
     }
 }
 
