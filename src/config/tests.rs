@@ -1,1 +1,204 @@
+use std::time::Duration;
 
+use secrecy::ExposeSecret;
+
+use super::*;
+
+const EXAMPLE: &str = include_str!("../../config/watchdog.toml");
+const MINIMAL: &str = "mongo.url = 'mongodb://db'\nmongo.database = 'oc'\n";
+const MINIO: &str = "[minio.main]\nendpoint = 'https://s3.example.org/'\naccess_key = 'user'\n";
+
+fn loaded(file: impl AsRef<[u8]>, variables: &[(&str, &str)]) -> Result<Settings, Error> {
+    let directory = tempfile::tempdir().unwrap();
+    let path = directory.path().join("watchdog.toml");
+    std::fs::write(&path, file).unwrap();
+    let environment = variables.iter().map(|(name, value)| (name.to_string(), value.to_string()));
+    load(&Sources { file: Some(path), datacenter: None, environment: environment.collect() })
+}
+
+fn with(lines: &str) -> Settings {
+    loaded(format!("{MINIMAL}{lines}"), &[]).unwrap()
+}
+
+fn problem(lines: &str, variables: &[(&str, &str)]) -> String {
+    loaded(format!("{MINIMAL}{lines}"), variables).unwrap_err().to_string()
+}
+
+fn exposed(secret: &Secret) -> String {
+    secret.read().unwrap().expose_secret().to_owned()
+}
+
+/// The example with the chosen ones of its commented-out settings switched on.
+fn example(chosen: impl Fn(&str) -> bool) -> Settings {
+    let lines = EXAMPLE.lines().map(|line| match line.strip_prefix('#') {
+        Some(setting) if !setting.starts_with(' ') && chosen(setting) => setting,
+        _ => line,
+    });
+    loaded(lines.collect::<Vec<_>>().join("\n"), &[]).unwrap()
+}
+
+#[test]
+fn the_example_loads_and_shows_the_true_defaults() {
+    let (as_is, defaults) = (example(|_| false), example(|line| !line.contains("# example")));
+    assert_eq!(format!("{as_is:?}"), format!("{defaults:?}"));
+    let full = example(|_| true);
+    assert_eq!(full.minio[0].account_parents, Some(vec!["oc-datacenter".to_owned()]));
+    assert_eq!(full.policy.unstick_after, Some(Duration::from_secs(1800)));
+}
+
+#[test]
+fn a_byte_order_mark_crlf_and_a_trailing_slash_are_accepted() {
+    let file = format!("\u{feff}{MINIMAL}{MINIO}secret_key = 'key'\n").replace('\n', "\r\n");
+    let settings = loaded(file, &[]).unwrap();
+    assert_eq!(
+        (&*settings.mongo.database, &*settings.minio[0].endpoint),
+        ("oc", "https://s3.example.org")
+    );
+}
+
+#[test]
+fn durations_are_read_as_people_write_them() {
+    for (text, seconds) in [
+        ("7d", 604_800),
+        ("7 days", 604_800),
+        ("1h30m", 5400),
+        ("1h 30m", 5400),
+        ("2 weeks", 1_209_600),
+        ("1.5h", 5400),
+        ("0s", 0),
+    ] {
+        let retention = with(&format!("retention.bucket = '{text}'")).policy.retention;
+        assert_eq!(retention.bucket, Duration::from_secs(seconds), "{text}");
+    }
+}
+
+#[test]
+fn failed_retention_falls_back_kind_by_kind() {
+    let failed = with("[retention]\nvolume = '1s'\nbucket = '2s'\nfailed.bucket = '3s'")
+        .policy
+        .failed_retention;
+    assert_eq!(
+        [failed.namespace, failed.volume, failed.bucket].map(|period| period.as_secs()),
+        [0, 1, 3]
+    );
+}
+
+#[test]
+fn a_variable_overrides_the_file_and_stays_text() {
+    let variables = [
+        ("OC_WATCHDOG_MINIO__MAIN__SECRET_KEY", "007\n"),
+        ("OC_WATCHDOG_MINIO__MAIN__ACCOUNT_PARENTS", "a, b"),
+    ];
+    let settings =
+        loaded(format!("{MINIMAL}{MINIO}secret_key_file = 'absent'"), &variables).unwrap();
+    assert_eq!(exposed(&settings.minio[0].secret_key), "007");
+    assert_eq!(settings.minio[0].account_parents, Some(vec!["a".to_owned(), "b".to_owned()]));
+}
+
+#[test]
+fn a_secret_file_may_be_a_systemd_credential_and_end_in_a_newline() {
+    let credentials = tempfile::tempdir().unwrap();
+    std::fs::write(credentials.path().join("key"), "\u{feff}s3cret\r\n").unwrap();
+    let variables = [("CREDENTIALS_DIRECTORY", credentials.path().to_str().unwrap())];
+    let settings = loaded(format!("{MINIMAL}{MINIO}secret_key_file = 'key'"), &variables).unwrap();
+    assert_eq!(exposed(&settings.minio[0].secret_key), "s3cret");
+}
+
+#[test]
+fn an_unknown_key_is_refused_with_the_nearest_right_one() {
+    for (wrong, right) in [
+        ("retention.buckets", "retention.bucket"),
+        ("retension.bucket", "retention.bucket"),
+        ("retention.failure.volume", "retention.failed.volume"),
+        ("limits.start_grace", "bookings.start_grace"),
+        ("minio.endpoint", "minio.main.endpoint"),
+    ] {
+        assert_eq!(
+            problem(&format!("{wrong} = '7d'"), &[]),
+            format!("{wrong}: is not a setting; did you mean {right}?")
+        );
+    }
+    for wrong in [
+        "OC_WATCHDOG_RETENTION__BUKET",
+        "OC_WATCHDOG_RETENTION_BUCKET",
+        "OC_WATCHDOG_RETENSION__BUCKET",
+    ] {
+        assert_eq!(
+            problem("", &[(wrong, "7d")]),
+            format!("{wrong}: is not a setting; did you mean OC_WATCHDOG_RETENTION__BUCKET?")
+        );
+    }
+}
+
+#[test]
+fn variables_that_kubernetes_injects_are_ignored() {
+    let names = [
+        "SERVICE_HOST",
+        "SERVICE_PORT_HTTP",
+        "PORT",
+        "PORT_9788_TCP_ADDR",
+        "HTTP_SERVICE_HOST",
+        "HTTP_PORT",
+    ];
+    let names = names.map(|name| format!("OC_WATCHDOG_{name}"));
+    let settings =
+        loaded(MINIMAL, &names.each_ref().map(|name| (name.as_str(), "10.0.0.1"))).unwrap();
+    assert_eq!(settings.listen, "127.0.0.1:9788".parse().ok());
+}
+
+#[test]
+fn a_wrong_value_names_its_key_and_its_fault() {
+    for (key, value, fault) in [
+        ("retention.bucket", "7", "has no unit"),
+        ("retention.bucket", "'-1d'", "is negative"),
+        ("retention.bucket", "'1 month'", "has no fixed length"),
+        ("retention.bucket", "''", "is not a duration"),
+        ("retention.bucket", "['1d']", "must be a single value"),
+        ("limits.call_timeout", "'0s'", "longer than zero"),
+        ("limits.teardowns_per_scan", "-1", "whole number"),
+        ("kubernetes.concurrency", "0", "from 1 to 256"),
+        ("kubernetes.enabled", "'no'", "neither true nor false"),
+        ("schedule.infra", "'0 0 30 2 *'", "never fires"),
+        ("schedule.infra", "'5m'", "is not cron"),
+        ("naming.bucket", "'run-.*'", "no `id` capture"),
+        ("naming.bucket", "'(?<id>.*'", "not a regular expression"),
+        ("schema.states.started", "1", "also the number of SCHEDULED"),
+        ("schema.fields.state", "'$where'", "not a name"),
+        ("http.listen", "'9788'", "not an address"),
+    ] {
+        let problem = problem(&format!("{key} = {value}"), &[]);
+        assert!(problem.starts_with(&format!("{key}: ")) && problem.contains(fault), "{problem}");
+    }
+}
+
+#[test]
+fn every_problem_is_reported_at_once() {
+    let Error(problems) = loaded("retention.bucket = 7", &[]).unwrap_err();
+    let keys: Vec<_> = problems.iter().filter_map(|problem| problem.split(':').next()).collect();
+    assert_eq!(keys, ["mongo.url", "mongo.database", "retention.bucket"]);
+}
+
+#[test]
+fn a_syntax_error_gives_its_line_and_never_the_secret() {
+    for line in [
+        "secret_key = hunter2",
+        "secret_key = \"hunter2",
+        "secret_key: 'hunter2'",
+        "secret_key = \"hunter2\\q\"",
+        "secret_key = 'a' hunter2",
+    ] {
+        let problem = problem(&format!("{MINIO}{line}\n"), &[]);
+        assert!(problem.contains("line 6") && !problem.contains("hunter2"), "{problem}");
+    }
+    let problem = problem("[minio.main]\nendpoint = 'https://user:hunter2@s3'", &[]);
+    assert!(
+        problem.contains("must not hold credentials") && !problem.contains("hunter2"),
+        "{problem}"
+    );
+}
+
+#[test]
+fn a_file_that_is_too_large_or_not_utf8_is_refused() {
+    assert!(problem(&"#".repeat(1 << 20), &[]).ends_with("is larger than the limit of 1 MiB"));
+    assert!(loaded(b"\xff\xfem\0", &[]).unwrap_err().to_string().ends_with("save it as UTF-8"));
+}

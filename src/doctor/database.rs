@@ -11,7 +11,7 @@ use crate::model::RecordKind;
 use crate::model::text::counted;
 use crate::scan::{Engine, site, skew};
 
-const GRANT: &str = "grant the role in docs/first-deployment.md";
+const GRANT: &str = "grant the role in deploy/mongo-role.json";
 
 /// Returns the store if records can be read from it.
 pub(super) async fn examine(
