@@ -24,7 +24,7 @@ use std::time::{Duration, Instant};
 
 pub use client::{Client, Reply};
 pub use cluster::{Cluster, ClusterOptions, User};
-pub use minio::{Minio, MinioOptions, Storage};
+pub use minio::{Minio, Storage};
 pub use mongo::Mongo;
 pub use outcome::Outcome;
 pub use pki::Pki;

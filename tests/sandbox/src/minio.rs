@@ -10,25 +10,13 @@ use aws_smithy_http_client::tls::rustls_provider::CryptoMode;
 use aws_smithy_http_client::tls::{Provider, TlsContext, TrustStore};
 use serde_json::{Value, json};
 
-use crate::tools::{CURRENT, Tools};
+use crate::tools::{self, CURRENT};
 use crate::{Client, PROJECT, Pki, Process, command, free_port, new_id, output_of, scratch, wait};
 
 const ROOT: &str = "sandbox-root";
 
 /// The secret key of every user and account.
 static SECRET: LazyLock<String> = LazyLock::new(new_id);
-
-#[derive(Clone, Copy)]
-pub struct MinioOptions {
-    pub tools: Tools,
-    pub tls: bool,
-}
-
-impl Default for MinioOptions {
-    fn default() -> Self {
-        Self { tools: CURRENT, tls: false }
-    }
-}
 
 pub struct Minio {
     pub url: String,
@@ -40,14 +28,21 @@ pub struct Minio {
 
 impl Minio {
     pub fn shared() -> Arc<Self> {
-        static SHARED: LazyLock<Arc<Minio>> =
-            LazyLock::new(|| Minio::start(MinioOptions::default()));
+        static SHARED: LazyLock<Arc<Minio>> = LazyLock::new(Minio::start);
         Arc::clone(&SHARED)
     }
 
-    pub fn start(MinioOptions { tools, tls }: MinioOptions) -> Arc<Self> {
+    pub fn start() -> Arc<Self> {
+        Self::launch(false)
+    }
+
+    pub fn with_tls() -> Arc<Self> {
+        Self::launch(true)
+    }
+
+    fn launch(tls: bool) -> Arc<Self> {
         let (address, directory) = (format!("127.0.0.1:{}", free_port()), scratch("minio"));
-        let mut server = command(tools.program("minio"));
+        let mut server = command(tools::servers().program("minio"));
         server.env("HOME", &directory).envs([("MINIO_UPDATE", "off"), ("MINIO_BROWSER", "off")]);
         server.envs([("MINIO_ROOT_USER", ROOT), ("MINIO_ROOT_PASSWORD", &SECRET)]);
         server.arg("server").arg(directory.join("data")).args(["--quiet", "--address", &address]);

@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 
 use mongodb::bson::{Document, doc};
 
-use crate::tools::{CURRENT, Tools};
+use crate::tools;
 use crate::{Process, command, free_port, scratch, wait};
 
 pub struct Mongo {
@@ -22,19 +22,17 @@ impl Mongo {
     }
 
     pub fn start() -> Arc<Self> {
-        Self::start_with(CURRENT, &[], "directConnection=true").into()
+        Self::start_with(&["--wiredTigerCacheSizeGB=0.25"], "directConnection=true").into()
     }
 
     /// `options` go into the URL.
-    pub fn start_with(tools: Tools, arguments: &[&str], options: &str) -> Self {
+    pub fn start_with(arguments: &[&str], options: &str) -> Self {
         let port = free_port();
-        let mut mongod = command(tools.program("mongod"));
+        let mut mongod = command(tools::servers().program("mongod"));
         mongod.arg("--dbpath").arg(scratch("mongo")).args(["--port", &port.to_string()]);
         mongod.args(["--bind_ip", "127.0.0.1", "--nounixsocket", "--quiet"]);
         mongod.args(["--setParameter", "enableTestCommands=1"]).args(arguments);
-        if arguments.is_empty() {
-            mongod.args(["--wiredTigerCacheSizeGB", "0.25"]);
-        }
+
         let url = format!("mongodb://127.0.0.1:{port}/?{options}");
         let mongo = Self { process: Process::start(mongod), port, client: connect(&url), url };
         mongo.until_ready();
@@ -51,7 +49,7 @@ impl Mongo {
         self.until_ready();
     }
 
-    fn until_ready(&self) {
+    pub fn until_ready(&self) {
         self.process.until("mongod answers", || {
             TcpStream::connect(("127.0.0.1", self.port)).is_ok()
                 && wait(self.client.database("admin").run_command(doc! { "ping": 1 })).is_ok()

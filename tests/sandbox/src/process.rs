@@ -132,11 +132,11 @@ impl Process {
         *self.child.lock().unwrap() = self.command.lock().unwrap().spawn().unwrap();
     }
 
-    /// A size from `/proc`, such as `VmRSS` or `VmHWM`.
-    pub fn mebibytes(&self, field: &str) -> f64 {
-        let status = read(Path::new(&format!("/proc/{}/status", self.id())));
-        let line = status.lines().find(|line| line.starts_with(field)).unwrap();
-        line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() / 1024.0
+    /// A size from `/proc`, such as `VmRSS` or `VmHWM`, while it runs.
+    pub fn mebibytes(&self, field: &str) -> Option<f64> {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.id())).ok()?;
+        let line = status.lines().find(|line| line.starts_with(field))?;
+        Some(line.split_whitespace().nth(1)?.parse::<f64>().ok()? / 1024.0)
     }
 }
 

@@ -308,6 +308,11 @@ impl Run {
         &self.made.iter().rfind(|(made, _)| *made == kind).unwrap().1
     }
 
+    /// Each resource's kind and name.
+    pub fn made(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.made.iter().map(|(kind, path)| (*kind, path.rsplit('/').next().unwrap()))
+    }
+
     pub fn object(&self, kind: &str) -> Value {
         self.site.cluster.get(self.path(kind)).unwrap()
     }

@@ -161,10 +161,13 @@ impl Site {
         self.json("scan --apply --wait 2m").exits(0)
     }
 
-    /// The daemon, with both scans every second.
-    pub fn daemon(&self) -> Watchdog {
+    pub fn scan_every_second(&self) {
         self.set("schedule.bookings", "* * * * * *");
         self.set("schedule.infra", "* * * * * *");
+    }
+
+    pub fn daemon(&self) -> Watchdog {
+        self.scan_every_second();
         Watchdog::start(self.command("run"))
     }
 }

@@ -16,9 +16,7 @@ pub const CURRENT: Tools = Tools(&[
     "minio-server=2025.01.20.14.49.07",
     "minio-client=2025.08.13.08.35.41",
 ]);
-pub const OLD_MONGO: Tools = Tools(&["mongodb=5.0.3"]);
-pub const OLD_MINIO: Tools = Tools(&["minio-server=2024.02.06.21.36.22"]);
-pub const PROMETHEUS: Tools = Tools(&["prometheus=2.34.0"]);
+const OLD: Tools = Tools(&["mongodb=5.0.3", "minio-server=2024.02.06.21.36.22"]);
 
 const WITH_RATTLER: &str = "
 import asyncio, os, sys, rattler
@@ -28,6 +26,15 @@ async def main(prefix, specs):
 asyncio.run(main(sys.argv[1], sys.argv[2:]))
 os._exit(0)  # It can crash while the interpreter shuts down.
 ";
+
+/// Where mongod and MinIO come from. `SANDBOX_SERVERS=old` picks the oldest that are tested.
+pub fn servers() -> Tools {
+    match std::env::var("SANDBOX_SERVERS").as_deref() {
+        Ok("old") => OLD,
+        Ok(other) => panic!("SANDBOX_SERVERS is {other:?}; it can only be \"old\""),
+        Err(_) => CURRENT,
+    }
+}
 
 impl Tools {
     pub fn program(self, name: &str) -> PathBuf {

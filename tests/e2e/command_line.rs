@@ -1,0 +1,132 @@
+//! Usage, settings and output, as an operator meets them.
+
+use crate::prelude::*;
+
+fn bare(arguments: &str) -> Outcome {
+    Outcome::of(command(Watchdog::binary()).args(arguments.split_whitespace()))
+}
+
+#[test]
+fn the_table_reads_as_a_plan() {
+    let site = site_with_own_cluster();
+    let [stale, overdue] =
+        ["a", "b"].map(|digit| format!("{digit}0000000-0000-4000-8000-000000000000"));
+    site.run_named(&stale).booking_with(Started, -3 * DAY, doc! { "_id": "b1" }).namespace();
+    site.run_named(&overdue).booking_with(Scheduled, -10, doc! { "_id": "b2" }).namespace();
+    site.run().booking(Started).namespace();
+    let plan = site.watchdog("scan").exits(0);
+    assert_eq!(plan.stderr, "");
+    assert_eq!(
+        plan.stdout,
+        format!(
+            "{stale}  stale  booking b1 is STARTED
+  kept       namespace  {stale}  stale
+
+{overdue}  finished  every booking is closed and no execution is running or still to come
+  expire     booking    b2  SCHEDULED → FAILURE
+  delete     namespace  {overdue}
+
+1 healthy live group left alone.
+Plan: 1 to expire, 1 to delete, 1 kept.
+Nothing was changed. Add --apply to carry this out.
+"
+        )
+    );
+}
+
+#[test]
+fn wrong_usage_exits_2() {
+    for arguments in [
+        "",
+        "sweep",
+        "scan --wait 1m",
+        "scan --apply --wait 5",
+        "scan --only all",
+        "run --output json",
+        "history --limit 0",
+    ] {
+        bare(arguments).exits(2);
+    }
+    bare("--config /nonexistent/watchdog.toml scan")
+        .exits(2)
+        .complains("/nonexistent/watchdog.toml");
+}
+
+#[test]
+fn every_command_has_examples_and_completions() {
+    let completions = bare("completions bash").exits(0).stdout;
+    for name in ["run", "scan", "explain", "release", "history", "doctor"] {
+        bare(&format!("{name} --help")).exits(0).prints("Examples:\n");
+        assert!(completions.contains(name));
+    }
+}
+
+#[test]
+fn a_wrong_setting_exits_2_and_names_its_key() {
+    let site = Site::shared();
+    site.storage();
+    std::fs::write(
+        site.directory.join("junk"),
+        "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n",
+    )
+    .unwrap();
+    let unescaped = format!("mongodb://oc:pa/{}@127.0.0.1", Minio::secret_key());
+    for (key, value) in [
+        ("minio.main.ca_file", "junk"),
+        ("kubernetes.kubeconfig", "junk"),
+        ("mongo.url", &unescaped),
+        ("retention.bucket", "7"),
+        ("retention.buckets", "7d"),
+        ("schedule.infra", "0 0 30 2 *"),
+        ("naming.bucket", "run-.*"),
+    ] {
+        site.set(key, value);
+        for command in ["scan --apply", "run"] {
+            site.watchdog(command).exits(2).complains(&format!("error: {key}: "));
+        }
+    }
+}
+
+#[test]
+fn variables_alone_are_enough() {
+    let site = Site::shared();
+    let run = site.run().finished().dead_node();
+    let kubeconfig =
+        Cluster::kubeconfig(&site.cluster.url, json!({ "token": User::Watchdog.token() }));
+    let empty = site.directory.join("empty.toml");
+    std::fs::write(&empty, "").unwrap();
+    let mut scan = command(Watchdog::binary());
+    scan.args(["scan", "--apply"]).env("KUBECONFIG", kubeconfig).env("OC_WATCHDOG_CONFIG", empty);
+    scan.env("OC_WATCHDOG_MONGO__URL", format!("{}\n", site.mongo.url));
+    scan.env("OC_WATCHDOG_MONGO__DATABASE", site.database.name())
+        .env("OC_WATCHDOG_PORT", "tcp://10.0.0.1:9788");
+    Outcome::of(&mut scan).exits(0);
+    run.assert_gone();
+}
+
+#[test]
+fn connections_can_come_from_oc_datacenters_file_and_our_own_settings_win() {
+    use base64::prelude::{BASE64_STANDARD, Engine};
+    let (site, pki) = (Site::shared(), Pki::shared());
+    let (certificate, key) = pki.issue(User::Watchdog.name());
+    let pem = [std::fs::read_to_string(&pki.ca).unwrap(), certificate, key];
+    let [ca, certificate, key] = pem.each_ref().map(|pem| BASE64_STANDARD.encode(pem));
+    let (url, database, port) = (&site.mongo.url, site.database.name(), site.cluster.port);
+    let files = [
+        json!({ "mongourl": url, "mongodatabase": database, "kubehost": "127.0.0.1", "kubeport": port, "kubeca": pem[0], "kubecert": pem[1], "kubedata": pem[2] }),
+        json!({ "MONGO_URL": url, "MONGO_DATABASE": database, "KUBE_HOST": "127.0.0.1", "KUBE_PORT": port.to_string(), "KUBE_CA": ca, "KUBE_CERT": certificate, "KUBE_DATA": key, "NATS_URL": "" }),
+    ];
+    ["mongo.url", "mongo.database", "kubernetes.kubeconfig"]
+        .iter()
+        .for_each(|key| site.set(key, Value::Null));
+    let path = site.directory.join("datacenter.json");
+    let scan = format!("--datacenter-config {} scan --apply", path.display());
+    for file in files {
+        let run = site.run().finished().dead_node();
+        std::fs::write(&path, file.to_string()).unwrap();
+        site.watchdog(&scan).exits(0);
+        run.assert_gone();
+    }
+    site.set("mongo.database", "DC_ours");
+    site.watchdog(&scan).exits(1).complains("DC_ours");
+}

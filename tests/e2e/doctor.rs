@@ -1,0 +1,131 @@
+//! `doctor`
+
+use crate::prelude::*;
+
+/// The checks that are not ok, as `level check`.
+fn trouble(outcome: &Outcome) -> Vec<String> {
+    let report = outcome.json();
+    let checks = report["checks"].as_array().unwrap().iter().filter(|check| check["level"] != "ok");
+    let mut trouble: Vec<_> = checks
+        .inspect(|check| assert!(check["remedy"].is_string()))
+        .map(|check| {
+            format!("{} {}", check["level"].as_str().unwrap(), check["check"].as_str().unwrap())
+        })
+        .collect();
+    trouble.dedup();
+    trouble
+}
+
+fn sound_site() -> Site {
+    let site = Site::shared();
+    site.run().finished().booking(Started);
+    site.set("peer.id", LOCAL_PEER);
+    site.storage();
+    // Other tests' buckets are on this server too, and have no account under this site's parent.
+    site.set(
+        "naming.bucket",
+        format!("{}-(?<id>[0-9a-f-]{{36}})", site.database.name()[3..].to_lowercase()),
+    );
+    site.watchdog("doctor --create-indexes").exits(0);
+    site
+}
+
+#[test]
+fn a_sound_site_passes_and_shows_what_was_sampled() {
+    let result = sound_site().json("doctor").exits(0);
+    assert_eq!(trouble(&result), [""; 0]);
+    result.prints("STARTED ×1, SUCCESS ×1; resource types: 3 ×1, 4 ×1");
+}
+
+#[test]
+fn missing_indexes_are_a_warning_until_they_are_created() {
+    let site = Site::shared();
+    let indexes = || wait(site.collection("booking").list_index_names()).unwrap();
+    site.watchdog("doctor").exits(0).prints("no index on booking (executions_id)");
+    assert_eq!(indexes(), ["_id_"]);
+    site.watchdog("doctor --create-indexes").exits(0);
+    assert_eq!(indexes(), ["_id_", "executions_id_1", "state_1_expected_start_date_1"]);
+}
+
+#[test]
+fn each_backend_that_is_down_is_a_failure() {
+    let (site, dead) = (sound_site(), format!("127.0.0.1:{}", free_port()));
+    site.set("limits.call_timeout", "2s");
+    site.set("mongo.url", format!("mongodb://{dead}"));
+    site.set("minio.main.endpoint", format!("http://{dead}"));
+    site.log_in(&format!("https://{dead}"), User::Watchdog);
+    let failures = ["mongo", "kubernetes", "minio.main"]
+        .map(|backend| format!("failure {backend}.connection"));
+    assert_eq!(trouble(&site.json("doctor").exits(1)), failures);
+}
+
+#[test]
+fn missing_rights_are_named() {
+    let site = sound_site();
+    site.set("admiralty.unstick_after", "30m");
+    site.set(
+        "minio.main.access_key",
+        site.storage().server.user_without("admin:RemoveServiceAccount"),
+    );
+    let result = site
+        .json("doctor")
+        .exits(1)
+        .prints("patch secrets")
+        .prints("lacks admin:RemoveServiceAccount");
+    assert_eq!(trouble(&result), ["failure kubernetes.rights", "failure minio.main.rights"]);
+
+    site.log_in(&site.cluster.url, User::Nobody);
+    site.watchdog("doctor").exits(1).prints("a scan needs list namespaces");
+    site.log_in(&site.cluster.url, User::Unsticker);
+    site.set("minio.main.access_key", site.storage().server.user_without("s3:ForceDeleteBucket"));
+    assert_eq!(trouble(&site.json("doctor").exits(0)), ["warning minio.main.rights"]);
+}
+
+#[test]
+fn a_missing_collection_fails_and_a_renamed_field_gets_a_suggestion() {
+    let site = Site::shared();
+    let start = minutes_from_now(0);
+    site.insert(
+        "booking",
+        doc! { "executions_id": new_id(), "state": 42, "timing": { "expectedStartDate": start } },
+    );
+    (site.watchdog("doctor").exits(0))
+        .prints("set schema.fields.expected_start_date; likely: timing.expectedStartDate")
+        .prints("state is 42, which is not a known state");
+    site.set("schema.bookings", "bookings");
+    site.watchdog("doctor").exits(1).prints("schema.bookings");
+}
+
+#[test]
+fn an_unclear_peer_is_a_warning_with_the_candidates() {
+    let site = sound_site();
+    site.set("peer.id", Value::Null);
+    site.update("peer", doc! {}, doc! { "relation": 0 });
+    wait(site.collection("live_storage").drop()).unwrap();
+    let result = site
+        .json("doctor")
+        .exits(0)
+        .prints(&format!("{LOCAL_PEER} (this peer)"))
+        .prints("(a partner)");
+    assert_eq!(trouble(&result), ["warning mongo.storage", "warning peer"]);
+}
+
+#[test]
+fn look_alikes_get_the_pattern_that_would_match_them() {
+    let site = Site::shared();
+    let run = site.run().finished();
+    let id = run.id.clone();
+    run.bucket_named(&format!("run-{id}"), false).volume_named(&format!("{id}-data"), "Retain");
+    (site.watchdog("doctor").exits(0))
+        .prints("[naming] bucket = 'run-(?<id>[0-9a-f-]{36})'")
+        .prints("[naming] volume = '(?<id>[0-9a-f-]{36})-data'");
+}
+
+#[test]
+fn storage_that_would_leak_is_a_warning() {
+    let site = Site::shared();
+    let run = site.run().finished();
+    site.watchdog("doctor").exits(0).prints("but no MinIO server is configured");
+    run.bucket();
+    site.watchdog("doctor").exits(0).prints("no account is visible for").prints("account_parents");
+}

@@ -1,0 +1,66 @@
+//! The built binary against real servers. Each test has a database of its own. One that breaks a
+//! server, or needs an empty one, starts its own; the rest share.
+
+mod accounts;
+mod bad_data;
+mod buckets;
+mod caps;
+mod command_line;
+mod daemon;
+mod deploy;
+mod doctor;
+mod explain;
+mod faults;
+mod journal;
+mod markers;
+mod monitoring;
+mod peers;
+mod races;
+mod release;
+mod retention;
+mod stuck;
+mod verdicts;
+
+/// What nearly every test needs.
+mod prelude {
+    pub use std::time::{Duration, Instant};
+
+    pub use mongodb::bson::doc;
+    pub use sandbox::State::*;
+    pub use sandbox::*;
+    pub use serde_json::{Value, json};
+
+    pub const DAY: i64 = 24 * 60;
+
+    /// A site whose MongoDB may be broken.
+    pub fn site_with_own_mongo() -> Site {
+        Site::on(Mongo::start(), Cluster::shared())
+    }
+
+    /// A site whose cluster holds nothing else, and where deleted namespaces stay Terminating.
+    pub fn site_with_own_cluster() -> Site {
+        Site::on(Mongo::shared(), Cluster::without_controllers())
+    }
+
+    pub fn finished_namespaces(site: &Site, count: usize) -> Vec<Run> {
+        in_parallel(&vec![(); count], |()| site.run().booking(Success).namespace())
+    }
+
+    pub fn count_intact(runs: &[Run]) -> usize {
+        runs.iter().filter(|run| run.is_intact()).count()
+    }
+
+    /// A refusal as the API server words one.
+    pub fn refusal(status: u16, message: &str) -> Option<Reply> {
+        let body =
+            json!({ "kind": "Status", "apiVersion": "v1", "code": status, "message": message });
+        Some(Reply::new(status, body.to_string()))
+    }
+
+    /// The outcomes in the run's journal, in order of their entries' keys.
+    pub fn outcomes(run: &Run) -> Vec<String> {
+        let mut entries = run.journal();
+        entries.sort_by_key(|entry| entry.get_str("_id").unwrap().to_owned());
+        entries.iter().map(|entry| entry.get_str("outcome").unwrap().to_owned()).collect()
+    }
+}
