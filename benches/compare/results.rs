@@ -1,0 +1,55 @@
+//! Prints figures as they come, and draws the comparisons.
+
+#[derive(Default)]
+pub struct Results {
+    /// Each has the watchdog first.
+    contests: Vec<(&'static str, Vec<(&'static str, f64)>)>,
+}
+
+impl Results {
+    pub fn contest(&mut self, title: &'static str, seconds: &[(&'static str, f64)]) {
+        println!("\n{title}");
+        for (name, time) in seconds {
+            println!("  {name:<44} {time:>8.3} s  {:>6.2}×", time / seconds[0].1);
+        }
+        self.contests.push((title, seconds.to_vec()));
+    }
+
+    pub fn figures(&self, title: &str, figures: &[(&str, f64, &str)]) {
+        println!("\n{title}");
+        for (name, value, unit) in figures {
+            let digits = if *unit == "s" { 3 } else { usize::from(value.fract() != 0.0) };
+            println!("  {name:<44} {value:>8.digits$} {unit}");
+        }
+    }
+
+    /// Bars on a linear scale for each contest. One that would dwarf the rest is cut off.
+    pub fn chart(&self) -> String {
+        let (mut shapes, mut y) = (String::new(), 8);
+        for (title, seconds) in &self.contests {
+            y += 24;
+            shapes += &format!("<text x='16' y='{y}' font-weight='bold'>{title}</text>\n");
+            let times = seconds.iter().map(|(_, time)| *time);
+            let full = times.filter(|time| *time < 50.0 * seconds[0].1).fold(0.0, f64::max);
+            for (name, time) in seconds {
+                y += 22;
+                let width = (time / full * 330.0).min(380.0);
+                let fill = if name.starts_with("oc-watchdog") { "#2563c9" } else { "#a3adb8" };
+                let cut = if width == 380.0 { " (cut off)" } else { "" };
+                shapes += &format!(
+                    "<text x='16' y='{y}'>{name}</text>\
+                     <rect x='240' y='{}' width='{width:.1}' height='14' fill='{fill}'/>\
+                     <text x='{:.1}' y='{y}'>{time:.2} s{cut}</text>\n",
+                    y - 12,
+                    246.0 + width
+                );
+            }
+            y += 10;
+        }
+        format!(
+            "<svg xmlns='http://www.w3.org/2000/svg' width='760' height='{}' font-family='sans-serif' \
+             font-size='13' fill='#1b2026'>\n<rect width='100%' height='100%' fill='#fff'/>\n{shapes}</svg>\n",
+            y + 8
+        )
+    }
+}
