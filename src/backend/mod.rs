@@ -16,7 +16,7 @@ pub use error::{Backend, Error, Fault, Result};
 
 use crate::plan::Reason;
 
-/// The most that one reply from Kubernetes or MinIO may hold. A page of 500 objects is a few MiB.
+/// The most that one reply from Kubernetes or MinIO may hold. A page of a list is a few MiB.
 const MAX_REPLY_BYTES: usize = 64 << 20;
 
 /// How a delete ended, short of failing.

@@ -6,6 +6,7 @@ mod board;
 mod events;
 mod http;
 mod logging;
+mod memory;
 mod metrics;
 mod news;
 mod page;

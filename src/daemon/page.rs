@@ -35,7 +35,10 @@ pub(super) fn render(status: &Status) -> Markup {
             }
             body {
                 header {
-                    p.brand { b { "oc-watchdog" } " " (status.version) " on " (status.instance) @if status.dry_run { " " span.tag { "dry run: nothing is written" } } }
+                    p.brand {
+                        b { "oc-watchdog" } " " (status.version) " on " (status.instance)
+                        @if status.dry_run { " " span.tag { "dry run: nothing is written" } }
+                    }
                     h1.(mood) { (status.headline) }
                 }
                 main {
@@ -46,7 +49,8 @@ pub(super) fn render(status: &Status) -> Markup {
                     (section("Needs attention", "warn", &status.attention, "Nothing."))
                     (section("Kept or retained", "", &status.held, "Nothing is being held back."))
                     @if status.in_progress.groups > 0 {
-                        (section(if status.dry_run { "Would be torn down" } else { "Being torn down" }, "", &status.in_progress, ""))
+                        @let title = if status.dry_run { "Would be torn down" } else { "Being torn down" };
+                        (section(title, "", &status.in_progress, ""))
                     }
                     (recent(status))
                 }
@@ -66,10 +70,17 @@ fn scan(scan: &Scan, now: Timestamp) -> Markup {
             h2 { (scan.name) " scan" }
             @match &scan.last {
                 Some(last) => {
-                    p.big.bad[!last.succeeded] { @if last.succeeded { "Succeeded " } @else { "Failed " } (ago(last.ended_at, now)) }
+                    p.big.bad[!last.succeeded] {
+                        @if last.succeeded { "Succeeded " } @else { "Failed " }
+                        (ago(last.ended_at, now))
+                    }
                     p.muted {
                         "Took " (span(std::time::Duration::from_secs_f64(last.seconds))) ". "
-                        @if scan.running { "Running now." } @else if let Some(next) = scan.next_at { "Next in " (seconds_between(now, next)) "." }
+                        @if scan.running {
+                            "Running now."
+                        } @else if let Some(next) = scan.next_at {
+                            "Next in " (seconds_between(now, next)) "."
+                        }
                     }
                     @for error in last.errors.iter().take(3) { p.bad { (error) } }
                     @for warning in &last.warnings { p.warn { (warning) } }
@@ -95,7 +106,8 @@ fn chart(hours: &[Hour]) -> Markup {
     html! {
         section.card.wide {
             h2 { "Last 24 hours" }
-            svg viewBox=(format!("0 0 {} {}", hours.len() * 10, HEIGHT + 1.0)) preserveAspectRatio="none" role="img" aria-label="Actions in each hour" {
+            @let view = format!("0 0 {} {}", hours.len() * 10, HEIGHT + 1.0);
+            svg viewBox=(view) preserveAspectRatio="none" role="img" aria-label="Actions in each hour" {
                 @for (column, hour) in hours.iter().enumerate() {
                     rect.axis x=(column * 10) y=(HEIGHT) width="8" height="1" {}
                     @for (layer, (name, count)) in parts(hour).into_iter().enumerate().filter(|(_, (_, count))| *count > 0) {
@@ -124,10 +136,17 @@ fn section(title: &str, mood: &str, section: &Section, when_empty: &str) -> Mark
                 details open[listing.groups <= OPEN_UP_TO] {
                     summary { b { (code.replace('_', " ")) } " " span.muted { (counted(listing.groups, "group")) } }
                     @for item in &listing.first {
-                        div.row { code.id { (item.group) } span.muted { (kinds(item.kinds.iter().copied())) } span { (item.why.trim_start_matches(&format!("{code}: "))) } }
+                        div.row {
+                            code.id { (item.group) }
+                            span.muted { (kinds(item.kinds.iter().copied())) }
+                            span { (item.why.trim_start_matches(&format!("{code}: "))) }
+                        }
                     }
                     @if listing.groups > listing.first.len() {
-                        p.more { "and " (listing.groups - listing.first.len()) " more; " code { "oc-watchdog scan" } " lists them all" }
+                        p.more {
+                            "and " (listing.groups - listing.first.len()) " more; "
+                            code { "oc-watchdog scan" } " lists them all"
+                        }
                     }
                 }
             }
@@ -140,11 +159,18 @@ fn recent(status: &Status) -> Markup {
         section {
             h2 { "Recent teardowns" }
             @if status.recent_teardowns.is_empty() {
-                p.muted { "None since this process started " (ago(status.started_at, status.now)) ". " code { "oc-watchdog history" } " has earlier ones." }
+                p.muted {
+                    "None since this process started " (ago(status.started_at, status.now)) ". "
+                    code { "oc-watchdog history" } " has earlier ones."
+                }
             } @else {
                 div.list {
                     @for teardown in &status.recent_teardowns {
-                        div.row { code.id { (teardown.group) } span.muted { (ago(teardown.at, status.now)) } span { (kinds(teardown.gone.iter().map(|id| id.kind))) } }
+                        div.row {
+                            code.id { (teardown.group) }
+                            span.muted { (ago(teardown.at, status.now)) }
+                            span { (kinds(teardown.gone.iter().map(|id| id.kind))) }
+                        }
                     }
                 }
             }

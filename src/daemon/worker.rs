@@ -12,8 +12,8 @@ use tokio_util::sync::CancellationToken;
 use tracing::{Instrument, debug, error, info, info_span};
 
 use super::board::{Board, ScanKind};
-use super::events;
 use super::news::News;
+use super::{events, memory};
 use crate::backend::kubernetes::Notice;
 use crate::report::Report;
 use crate::scan::{Engine, Progress, Scope, lock};
@@ -100,6 +100,7 @@ impl Daemon {
         );
         lock(&self.news).tell(kind, &report);
         lock(&self.board).ended(kind, report, started.elapsed());
+        memory::give_back();
     }
 
     /// Keeps readiness and the warm-up true between scans, and scans at once after an outage.

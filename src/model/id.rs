@@ -56,6 +56,15 @@ impl PeerId {
     }
 }
 
+impl From<RecordId> for PeerId {
+    fn from(id: RecordId) -> Self {
+        match id {
+            RecordId::Text(text) => Self(text),
+            RecordId::Object(_) => Self::new(&id.to_string()),
+        }
+    }
+}
+
 /// The name of a `[minio.NAME]` section.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 pub struct ServerName(Arc<str>);

@@ -200,7 +200,8 @@ impl Planner<'_> {
             Hosting::Here => None,
             // With no booking to say where the storage is, the operator's word stands in for one.
             _ if self.terms.authority == Authority::Operator
-                && case.records.bookings.is_empty() =>
+                && case.records.bookings.is_empty()
+                && case.records.unreadable.is_empty() =>
             {
                 None
             }

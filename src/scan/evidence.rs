@@ -10,7 +10,7 @@ use super::pass::Pass;
 use crate::backend::mongo::Store;
 use crate::backend::{Error, Result};
 use crate::config::Settings;
-use crate::model::{Activity, GroupId, Inventory, Kind, Probe, Records};
+use crate::model::{Activity, GroupId, Inventory, Kind, Probe, RecordId, Records, State};
 use crate::plan::{Case, Moment, Site};
 
 /// The cases from one read of the records.
@@ -45,9 +45,7 @@ impl Pass<'_> {
         let assumed = lock(&self.assumed);
         let case = |id: GroupId| {
             let mut records = records.remove(&id).unwrap_or_default();
-            for booking in &mut records.bookings {
-                booking.state = assumed.get(&booking.id).copied().unwrap_or(booking.state);
-            }
+            assume_states(&mut records, &assumed);
             Case { id, hosting: site.hosting(&records), records, activity: Activity::default() }
         };
         Ok(Reading { cases: groups.into_iter().map(case).collect(), stamp })
@@ -113,6 +111,13 @@ impl Pass<'_> {
     /// A group may span servers, so the most modest server's setting bounds them all.
     pub fn minio_concurrency(&self) -> usize {
         self.settings.minio.iter().map(|minio| minio.concurrency).min().unwrap_or(1)
+    }
+}
+
+/// Shows the bookings as they are once these states have been written.
+pub(super) fn assume_states(records: &mut Records, states: &BTreeMap<RecordId, State>) {
+    for booking in &mut records.bookings {
+        booking.state = states.get(&booking.id).copied().unwrap_or(booking.state);
     }
 }
 

@@ -1,14 +1,14 @@
 //! Closes overdue bookings: planned, journalled, cleared, then written on condition.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
 
 use futures::{StreamExt, stream};
 use tracing::{info, warn};
 
 use super::desk::{Desk, REFRESH_AFTER, failed};
-use super::evidence::{Reading, Stamp};
-use super::journal::{Conclusion, expiry_action};
+use super::evidence::{Reading, Stamp, assume_states};
+use super::journal::expiry_action;
 use super::lock;
 use super::pass::Pass;
 use crate::backend::{Patience, Result};
@@ -57,17 +57,13 @@ impl Pass<'_> {
 
         let mut expired = BTreeSet::new();
         for (case, lines) in lines {
-            if lines.iter().any(|line| matches!(line.status, Status::Planned | Status::Expired)) {
-                expired.insert(case.id.clone());
-            }
+            let closed: BTreeMap<_, _> = (lines.iter())
+                .filter(|line| matches!(line.status, Status::Planned | Status::Expired))
+                .map(|line| (line.booking.clone(), line.to))
+                .collect();
+            expired.extend((!closed.is_empty()).then(|| case.id.clone()));
             let mut after = case.clone();
-            for line in
-                lines.iter().filter(|line| matches!(line.status, Status::Planned | Status::Expired))
-            {
-                let booking =
-                    after.records.bookings.iter_mut().find(|booking| booking.id == line.booking);
-                booking.into_iter().for_each(|booking| booking.state = line.to);
-            }
+            assume_states(&mut after.records, &closed);
             self.report()
                 .judged(&case.id, &judge(&after, policy, stamp.moment), &after.records)
                 .expiries
@@ -169,14 +165,7 @@ impl Pass<'_> {
             .await;
 
         let lines = results.iter().flat_map(|(_, lines)| lines);
-        self.conclude(
-            intents
-                .iter()
-                .zip(lines)
-                .map(|(intent, line)| Conclusion::of(intent, line.status, &line.reason))
-                .collect(),
-        )
-        .await;
+        self.conclude_each(&intents, lines.map(|line| (line.status, &line.reason))).await;
         Ok(results)
     }
 

@@ -42,21 +42,13 @@ impl Grounds {
     }
 }
 
-pub(super) struct Conclusion {
+struct Conclusion {
     key: String,
     outcome: Outcome,
     detail: Option<String>,
 }
 
 impl Conclusion {
-    pub fn of(intent: &Intent, status: Status, reason: &Option<Reason>) -> Self {
-        Self {
-            key: intent.action.key(&intent.group),
-            outcome: status.outcome(),
-            detail: reason.as_ref().map(ToString::to_string),
-        }
-    }
-
     fn found(entry: &Unsettled, outcome: Outcome) -> Self {
         Self { key: entry.action.key(&entry.group), outcome, detail: None }
     }
@@ -94,9 +86,23 @@ impl Pass<'_> {
             .await
     }
 
+    /// Concludes each intent with how it ended.
+    pub async fn conclude_each<'e>(
+        &self,
+        intents: &[Intent],
+        ends: impl Iterator<Item = (Status, &'e Option<Reason>)>,
+    ) -> BTreeSet<String> {
+        let conclusions = intents.iter().zip(ends).map(|(intent, (status, reason))| Conclusion {
+            key: intent.action.key(&intent.group),
+            outcome: status.outcome(),
+            detail: reason.as_ref().map(ToString::to_string),
+        });
+        self.conclude(conclusions.collect()).await
+    }
+
     /// Writes the outcomes, and returns the keys of the entries that this call marked done. What
     /// cannot be written stays open for a later scan, so a failure is reported and no more.
-    pub async fn conclude(&self, conclusions: Vec<Conclusion>) -> BTreeSet<String> {
+    async fn conclude(&self, conclusions: Vec<Conclusion>) -> BTreeSet<String> {
         if conclusions.is_empty() {
             return BTreeSet::new();
         }

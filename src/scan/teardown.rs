@@ -7,7 +7,6 @@ use tracing::{info, warn};
 use super::claims::Claim;
 use super::desk::Desk;
 use super::evidence::Stamp;
-use super::journal::Conclusion;
 use super::lock;
 use super::pass::Pass;
 use super::planning::{Job, Round, Side};
@@ -79,15 +78,8 @@ impl Pass<'_> {
         results.sort_by_key(|(index, _)| *index);
 
         let lines = results.iter().flat_map(|(_, lines)| lines);
-        let ours = self
-            .conclude(
-                intents
-                    .iter()
-                    .zip(lines)
-                    .map(|(intent, line)| Conclusion::of(intent, line.status, &line.reason))
-                    .collect(),
-            )
-            .await;
+        let ours =
+            self.conclude_each(&intents, lines.map(|line| (line.status, &line.reason))).await;
         for (intent, line) in intents.iter().zip(results.iter_mut().flat_map(|(_, lines)| lines)) {
             line.was_tried = true;
             line.is_news =

@@ -113,8 +113,15 @@ fn connections_can_come_from_oc_datacenters_file_and_our_own_settings_win() {
     let [ca, certificate, key] = pem.each_ref().map(|pem| BASE64_STANDARD.encode(pem));
     let (url, database, port) = (&site.mongo.url, site.database.name(), site.cluster.port);
     let files = [
-        json!({ "mongourl": url, "mongodatabase": database, "kubehost": "127.0.0.1", "kubeport": port, "kubeca": pem[0], "kubecert": pem[1], "kubedata": pem[2] }),
-        json!({ "MONGO_URL": url, "MONGO_DATABASE": database, "KUBE_HOST": "127.0.0.1", "KUBE_PORT": port.to_string(), "KUBE_CA": ca, "KUBE_CERT": certificate, "KUBE_DATA": key, "NATS_URL": "" }),
+        json!({
+            "mongourl": url, "mongodatabase": database, "kubehost": "127.0.0.1", "kubeport": port,
+            "kubeca": pem[0], "kubecert": pem[1], "kubedata": pem[2],
+        }),
+        json!({
+            "MONGO_URL": url, "MONGO_DATABASE": database, "NATS_URL": "",
+            "KUBE_HOST": "127.0.0.1", "KUBE_PORT": port.to_string(),
+            "KUBE_CA": ca, "KUBE_CERT": certificate, "KUBE_DATA": key,
+        }),
     ];
     ["mongo.url", "mongo.database", "kubernetes.kubeconfig"]
         .iter()

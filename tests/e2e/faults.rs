@@ -142,7 +142,7 @@ fn a_429_is_waited_out() {
 #[test]
 fn an_expired_page_restarts_the_list_a_bounded_number_of_times() {
     let site = site_with_own_cluster();
-    in_parallel(&[(); 500], |()| {
+    in_parallel(&[(); 2000], |()| {
         drop(site.run_named(&format!("0-{}", &new_id()[..13])).namespace())
     });
     // Both are on page two.

@@ -14,7 +14,6 @@ use crate::backend::error::chain;
 use crate::backend::{Error, MAX_REPLY_BYTES, Result};
 use crate::model::{Carrier, Kind};
 
-const PAGE_SIZE: u32 = 500;
 const MAX_PAGES: usize = 10_000;
 const MAX_RESTARTS: usize = 3;
 
@@ -83,6 +82,11 @@ impl Collection {
             Carrier::Service => Self::core("services"),
             Carrier::Ingress => Self::stable("networking.k8s.io", "ingresses"),
         }
+    }
+
+    /// Each page costs etcd a count of all that follows it, so small objects come in large pages.
+    fn page_size(self) -> u32 {
+        if self == Self::NAMESPACES { 2000 } else { 500 }
     }
 
     /// A cluster need not have Admiralty's kinds.
@@ -220,7 +224,7 @@ impl Cluster {
         visit: impl Fn(&mut S, T),
     ) -> Result<S> {
         let action = format!("list {}", collection.plural);
-        let mut params = ListParams::default().limit(PAGE_SIZE);
+        let mut params = ListParams::default().limit(collection.page_size());
         let (mut state, mut restarts) = (S::default(), 0);
         for _ in 0..MAX_PAGES {
             let reply = self.page::<T>(&action, collection, namespace, &params).await?;

@@ -1,9 +1,12 @@
 //! API objects into resources, and the rules for whose they are.
 
+use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-use k8s_openapi::api::core::v1::{Namespace, Node, PersistentVolume, PersistentVolumeClaim, Pod};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use k8s_openapi::api::core::v1::{
+    NamespaceSpec, NamespaceStatus, Node, PersistentVolume, PersistentVolumeClaim, Pod,
+};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
 use regex::Regex;
 use serde::Deserialize;
 use serde_json::Value;
@@ -30,6 +33,26 @@ pub(super) struct Target {
     spec: Value,
 }
 
+/// There are thousands of these, and most of each is its managed fields, which this skips.
+#[derive(Deserialize)]
+pub(super) struct Namespace {
+    metadata: NamespaceMeta,
+    spec: Option<NamespaceSpec>,
+    status: Option<NamespaceStatus>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct NamespaceMeta {
+    name: Option<String>,
+    uid: Option<String>,
+    resource_version: Option<String>,
+    deletion_timestamp: Option<Time>,
+    labels: Option<BTreeMap<String, String>>,
+    annotations: Option<BTreeMap<String, String>>,
+    finalizers: Option<Vec<String>>,
+}
+
 pub(super) fn resource(kind: Kind, meta: ObjectMeta, detail: Detail) -> Resource {
     let marks = [&meta.labels, &meta.annotations]
         .into_iter()
@@ -48,7 +71,19 @@ pub(super) fn resource(kind: Kind, meta: ObjectMeta, detail: Detail) -> Resource
 
 pub(super) fn add_namespace(inventory: &mut Inventory, namespace: Namespace) {
     let blockers = blockers(&namespace);
-    let namespace = resource(Kind::Namespace, namespace.metadata, Detail::Namespace { blockers });
+    let NamespaceMeta {
+        name, uid, resource_version, deletion_timestamp, labels, annotations, ..
+    } = namespace.metadata;
+    let metadata = ObjectMeta {
+        name,
+        uid,
+        resource_version,
+        deletion_timestamp,
+        labels,
+        annotations,
+        ..Default::default()
+    };
+    let namespace = resource(Kind::Namespace, metadata, Detail::Namespace { blockers });
     let name = &namespace.id.name;
     inventory.add(Attribution::of(name, GroupId::parse(name)), namespace);
 }

@@ -145,7 +145,11 @@ mod tests {
         #![proptest_config(seeded(256))]
 
         #[test]
-        fn one_foreign_statement_anywhere_makes_it_nobodys(foreign in prop::sample::select(foreign_statements()), before in 0..3usize, after in 0..3usize) {
+        fn one_foreign_statement_anywhere_makes_it_nobodys(
+            foreign in prop::sample::select(foreign_statements()),
+            before in 0..3usize,
+            after in 0..3usize,
+        ) {
             let statements = [vec![allow(ID); before + 1], vec![foreign], vec![allow(ID); after]].concat();
             let policy = json!({ "Statement": statements }).to_string();
             prop_assert!(!is_owned(&policy));

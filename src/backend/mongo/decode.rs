@@ -3,7 +3,8 @@
 
 use jiff::Timestamp;
 use mongodb::bson::oid::ObjectId;
-use mongodb::bson::{Bson, RawBsonRef, RawDocument};
+use mongodb::bson::raw::RawElement;
+use mongodb::bson::{self, Bson, RawBsonRef, RawDocument};
 
 use super::from_date;
 use crate::config::Schema;
@@ -16,14 +17,25 @@ const EARLIEST_DATE: Timestamp = Timestamp::constant(946_684_800, 0);
 
 type Decoded<T> = Result<T, String>;
 
+/// A document whose fields have been located, since a raw one is walked again for every lookup.
+pub(super) struct Row<'a>(bson::error::Result<Vec<RawElement<'a>>>);
+
+impl<'a> From<&'a RawDocument> for Row<'a> {
+    fn from(document: &'a RawDocument) -> Self {
+        Self(document.iter_elements().collect())
+    }
+}
+
+impl<'a> Row<'a> {
+    fn get(&self, name: &str) -> bson::error::Result<Option<RawBsonRef<'a>>> {
+        let mut elements = self.0.as_ref().map_err(Clone::clone)?.iter();
+        elements.find(|element| element.key().as_str() == name).map(RawElement::value).transpose()
+    }
+}
+
 /// Adds the document to `records`, as a record or as an unreadable one.
-pub(super) fn add(
-    records: &mut Records,
-    kind: RecordKind,
-    document: &RawDocument,
-    schema: &Schema,
-) {
-    let added = group(document, schema).and_then(|_| match kind {
+pub(super) fn add(records: &mut Records, kind: RecordKind, document: &Row<'_>, schema: &Schema) {
+    let added = group_text(document, schema).and_then(|_| match kind {
         RecordKind::Booking => {
             booking(document, schema).map(|booking| push(&mut records.bookings, booking))
         }
@@ -44,7 +56,7 @@ fn push<T>(records: &mut Vec<T>, record: T) {
     records.push(record);
 }
 
-pub(super) fn unreadable(kind: RecordKind, document: &RawDocument, problem: String) -> Unreadable {
+pub(super) fn unreadable(kind: RecordKind, document: &Row<'_>, problem: String) -> Unreadable {
     let id = match (id(document), field(document, "_id")) {
         (Ok(id), _) => id.to_string(),
         (_, Ok(Some(other))) => {
@@ -55,18 +67,22 @@ pub(super) fn unreadable(kind: RecordKind, document: &RawDocument, problem: Stri
     Unreadable { kind, id, problem }
 }
 
-pub(super) fn group(document: &RawDocument, schema: &Schema) -> Decoded<GroupId> {
+pub(super) fn group(document: &Row<'_>, schema: &Schema) -> Decoded<GroupId> {
+    group_text(document, schema).map(GroupId::of_record)
+}
+
+fn group_text<'a>(document: &Row<'a>, schema: &Schema) -> Decoded<&'a str> {
     let path = &schema.fields.executions_id;
     match field(document, path)? {
         None | Some(RawBsonRef::String("")) => Err(format!("it has no {path}")),
-        Some(RawBsonRef::String(id) | RawBsonRef::Symbol(id)) => Ok(GroupId::of_record(id)),
+        Some(RawBsonRef::String(id) | RawBsonRef::Symbol(id)) => Ok(id),
         Some(other) => Err(wrong_type(path, other, "text")),
     }
 }
 
 /// The groups that a query by id would find the document under. MongoDB looks inside arrays, so
 /// one with an array of ids has to hold each of those groups.
-pub(super) fn groups(document: &RawDocument, schema: &Schema) -> Vec<GroupId> {
+pub(super) fn groups(document: &Row<'_>, schema: &Schema) -> Vec<GroupId> {
     match field(document, &schema.fields.executions_id) {
         Ok(Some(RawBsonRef::Array(ids))) => {
             ids.into_iter().filter_map(|id| id.ok()?.as_str().map(GroupId::of_record)).collect()
@@ -75,7 +91,7 @@ pub(super) fn groups(document: &RawDocument, schema: &Schema) -> Vec<GroupId> {
     }
 }
 
-fn booking(document: &RawDocument, schema: &Schema) -> Decoded<Booking> {
+fn booking(document: &Row<'_>, schema: &Schema) -> Decoded<Booking> {
     let fields = &schema.fields;
     Ok(Booking {
         id: id(document)?,
@@ -84,12 +100,11 @@ fn booking(document: &RawDocument, schema: &Schema) -> Decoded<Booking> {
         end: date(document, &fields.expected_end_date)?,
         resource_type: integer(document, &fields.resource_type)?,
         resource_id: reference(document, &fields.resource_id)?,
-        destination: reference(document, &fields.dest_peer_id)?
-            .map(|id| PeerId::new(&id.to_string())),
+        destination: reference(document, &fields.dest_peer_id)?.map(PeerId::from),
     })
 }
 
-fn execution(document: &RawDocument, schema: &Schema) -> Decoded<Execution> {
+fn execution(document: &Row<'_>, schema: &Schema) -> Decoded<Execution> {
     Ok(Execution {
         id: id(document)?,
         state: state(document, schema)?,
@@ -97,19 +112,19 @@ fn execution(document: &RawDocument, schema: &Schema) -> Decoded<Execution> {
     })
 }
 
-pub(super) fn id(document: &RawDocument) -> Decoded<RecordId> {
+pub(super) fn id(document: &Row<'_>) -> Decoded<RecordId> {
     reference(document, "_id")?.ok_or_else(|| "it has no _id".to_owned())
 }
 
 /// Go omits zero values, so a missing state is the one numbered zero.
-fn state(document: &RawDocument, schema: &Schema) -> Decoded<State> {
+fn state(document: &Row<'_>, schema: &Schema) -> Decoded<State> {
     let number = integer(document, &schema.fields.state)?.unwrap_or(0);
     schema
         .state(number)
         .ok_or_else(|| format!("{} is {number}, which is not a known state", schema.fields.state))
 }
 
-pub(super) fn integer(document: &RawDocument, path: &str) -> Decoded<Option<i64>> {
+pub(super) fn integer(document: &Row<'_>, path: &str) -> Decoded<Option<i64>> {
     match field(document, path)? {
         None => Ok(None),
         Some(RawBsonRef::Int32(number)) => Ok(Some(number.into())),
@@ -121,7 +136,7 @@ pub(super) fn integer(document: &RawDocument, path: &str) -> Decoded<Option<i64>
     }
 }
 
-fn date(document: &RawDocument, path: &str) -> Decoded<Option<Timestamp>> {
+fn date(document: &Row<'_>, path: &str) -> Decoded<Option<Timestamp>> {
     match field(document, path)? {
         None => Ok(None),
         Some(RawBsonRef::DateTime(date)) => {
@@ -131,7 +146,7 @@ fn date(document: &RawDocument, path: &str) -> Decoded<Option<Timestamp>> {
     }
 }
 
-fn reference(document: &RawDocument, path: &str) -> Decoded<Option<RecordId>> {
+fn reference(document: &Row<'_>, path: &str) -> Decoded<Option<RecordId>> {
     match field(document, path)? {
         None => Ok(None),
         Some(RawBsonRef::String(text)) => Ok(Some(RecordId::text(text))),
@@ -148,12 +163,12 @@ pub(super) fn encode(id: &RecordId) -> Bson {
 }
 
 /// The value at a dotted path. Null is the same as missing.
-pub(super) fn field<'a>(document: &'a RawDocument, path: &str) -> Decoded<Option<RawBsonRef<'a>>> {
+pub(super) fn field<'a>(document: &Row<'a>, path: &str) -> Decoded<Option<RawBsonRef<'a>>> {
     let (name, rest) = path.split_once('.').map_or((path, None), |(name, rest)| (name, Some(rest)));
     match (document.get(name).map_err(|error| format!("{name} is corrupt: {error}"))?, rest) {
         (None | Some(RawBsonRef::Null), _) => Ok(None),
         (Some(value), None) => Ok(Some(value)),
-        (Some(RawBsonRef::Document(inner)), Some(rest)) => field(inner, rest),
+        (Some(RawBsonRef::Document(inner)), Some(rest)) => field(&inner.into(), rest),
         (Some(other), Some(_)) => Err(wrong_type(name, other, "a document")),
     }
 }

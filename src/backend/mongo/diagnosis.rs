@@ -1,7 +1,6 @@
 //! What `doctor` asks of MongoDB: samples, rights and indexes.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 use std::time::Duration;
 
 use futures::TryStreamExt;
@@ -55,9 +54,8 @@ impl Store {
         let Some(collection) = self.collection_of(kind) else { return Ok(None) };
         let options =
             FindOptions::builder().sort(doc! { "$natural": -1 }).limit(SAMPLE_SIZE).build();
-        let schema = Arc::clone(&self.schema);
-        let visit = move |sample: &mut Sample, document: &RawDocument| {
-            decode::add(&mut sample.records, kind, document, &schema);
+        let visit = |sample: &mut Sample, document: &RawDocument| {
+            decode::add(&mut sample.records, kind, &document.into(), &self.schema);
             collect_paths(document, "", &mut sample.present);
         };
         let mut sample = self.fold(collection, doc! {}, options, Sample::default(), visit).await?;
@@ -74,6 +72,7 @@ impl Store {
         let mut options = projecting(NAMES);
         options.limit = Some(20);
         let visit = |peers: &mut BTreeMap<_, _>, peer: &RawDocument| {
+            let peer = &peer.into();
             let name = NAMES
                 .iter()
                 .find_map(|path| decode::field(peer, path).ok()??.as_str().map(str::to_owned));

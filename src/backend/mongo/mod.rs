@@ -12,12 +12,14 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
+use futures::TryStreamExt;
 use jiff::Timestamp;
-use mongodb::bson::{DateTime, Document, RawDocument, doc};
+use mongodb::bson::{DateTime, Document, RawBsonRef, RawDocument, doc};
 use mongodb::error::ErrorKind;
 use mongodb::options::{ClientOptions, FindOptions, ReadPreference, WriteConcern};
 use mongodb::{Client, Collection, Database};
 use secrecy::{ExposeSecret, SecretString};
+use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 
 pub use diagnosis::Sample;
@@ -32,6 +34,7 @@ const MONGO: Backend = Backend::MongoDb;
 /// Ids in one `$in`. Without an index each query reads the whole collection, so few large ones
 /// cost far less than many small ones; this many fit in half a MiB.
 const BATCH: usize = 10_000;
+const DOCUMENTS_PER_REPLY: u32 = 2500;
 
 #[derive(Clone)]
 pub struct Store {
@@ -98,26 +101,40 @@ impl Store {
         self.call(action, async move { database.run_command(command).await }).await
     }
 
-    /// Streams the matching documents into `state` without keeping or fully decoding any.
-    async fn fold<S: Send + 'static>(
+    /// Streams the matching documents into `state` without keeping or fully decoding any. The server
+    /// works on the next batch while this one is visited.
+    async fn fold<S>(
         &self,
         collection: &str,
         filter: Document,
         mut options: FindOptions,
         mut state: S,
-        mut visit: impl FnMut(&mut S, &RawDocument) + Send + 'static,
+        mut visit: impl FnMut(&mut S, &RawDocument),
     ) -> Result<S> {
-        options.batch_size = Some(BATCH as u32);
+        options.batch_size = Some(DOCUMENTS_PER_REPLY);
         options.max_time = Some(self.timeout.min(Duration::from_secs(3600)));
-        let source = self.collection(collection);
-        let read = async move {
-            let mut cursor = source.find(filter).with_options(options).await?;
-            while cursor.advance().await? {
-                visit(&mut state, cursor.current());
+        let action = format!("read {}.{collection}", self.database.name());
+        let (source, (sender, mut batches)) = (self.collection(collection), mpsc::channel(1));
+        let fetch = self.call(&action, async move {
+            let mut cursor = source.find(filter).with_options(options).batch().await?;
+            while let Some(batch) = cursor.try_next().await? {
+                // Nobody is listening only when this task is about to be aborted.
+                let _ = sender.send(batch).await;
             }
-            Ok(state)
+            Ok(())
+        });
+        let visit_all = async {
+            let malformed = || MONGO.error(&action, "the reply is malformed");
+            while let Some(batch) = batches.recv().await {
+                for document in batch.doc_slices().map_err(|_| malformed())? {
+                    let document = document.ok().and_then(RawBsonRef::as_document);
+                    visit(&mut state, document.ok_or_else(malformed)?);
+                }
+            }
+            Ok(())
         };
-        self.call(format!("read {}.{collection}", self.database.name()), read).await
+        tokio::try_join!(fetch, visit_all)?;
+        Ok(state)
     }
 
     /// The driver's futures do not expect to be dropped midway, so each runs in a task of its own.

@@ -1,7 +1,6 @@
 //! Reads OpenCloud's records in batches, and makes the one write that the watchdog makes to them.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 use std::time::Instant;
 
 use jiff::Timestamp;
@@ -53,25 +52,22 @@ impl Store {
         let Some(collection) = self.collection_of(kind) else { return Ok(BTreeMap::new()) };
         let ids: Vec<_> = groups.iter().map(GroupId::as_str).collect();
         let filter = doc! { &self.schema.fields.executions_id: { "$in": ids } };
-        let schema = Arc::clone(&self.schema);
-        let visit = move |found: &mut Option<BTreeMap<GroupId, Records>>,
-                          document: &RawDocument| {
-            let groups = decode::groups(document, &schema);
-            found.take_if(|_| groups.is_empty());
+        let mut has_stray = false;
+        let visit = |found: &mut BTreeMap<GroupId, Records>, document: &RawDocument| {
+            let document = &document.into();
+            let groups = decode::groups(document, &self.schema);
+            has_stray |= groups.is_empty();
             for group in groups {
-                if let Some(found) = found {
-                    decode::add(found.entry(group).or_default(), kind, document, &schema);
-                }
+                decode::add(found.entry(group).or_default(), kind, document, &self.schema);
             }
         };
         let options = projecting(self.fields_of(kind).into_iter().map(|(_, field)| field));
-        let found = self.fold(collection, filter, options, Some(BTreeMap::new()), visit).await?;
-        found.ok_or_else(|| {
-            MONGO.error(
-                format!("read {collection}"),
-                "a matching document does not say which group it is in",
-            )
-        })
+        let found = self.fold(collection, filter, options, BTreeMap::new(), visit).await?;
+        if has_stray {
+            let problem = "a matching document does not say which group it is in";
+            return Err(MONGO.error(format!("read {collection}"), problem));
+        }
+        Ok(found)
     }
 
     pub(super) fn collection_of(&self, kind: RecordKind) -> Option<&str> {
@@ -140,13 +136,15 @@ impl Store {
             &fields.state: { "$in": waiting.flat_map(|state| self.spellings(state)).collect::<Vec<_>>() },
             &fields.expected_start_date: { "$not": { "$gte": to_date(started_before) } },
         };
-        let schema = Arc::clone(&self.schema);
-        let visit = move |overdue: &mut Overdue, document: &RawDocument| match decode::group(
-            document, &schema,
-        ) {
-            Ok(group) => drop(overdue.groups.insert(group)),
-            Err(problem) => {
-                overdue.groupless.push(decode::unreadable(RecordKind::Booking, document, problem))
+        let visit = |overdue: &mut Overdue, booking: &RawDocument| {
+            let booking = &booking.into();
+            match decode::group(booking, &self.schema) {
+                Ok(group) => drop(overdue.groups.insert(group)),
+                Err(problem) => overdue.groupless.push(decode::unreadable(
+                    RecordKind::Booking,
+                    booking,
+                    problem,
+                )),
             }
         };
         self.fold(
@@ -189,7 +187,7 @@ impl Store {
         let filter = doc! { &self.schema.fields.relation: self.schema.self_relation };
         let visit = |peers: &mut Vec<PeerId>, peer: &RawDocument| {
             peers.push(PeerId::new(
-                &decode::id(peer).map_or_else(|problem| problem, |id| id.to_string()),
+                &decode::id(&peer.into()).map_or_else(|problem| problem, |id| id.to_string()),
             ));
         };
         self.fold(&self.schema.peers, filter, projecting(["_id"]), Vec::new(), visit).await
@@ -202,7 +200,7 @@ impl Store {
         for batch in spellings.chunks(BATCH) {
             for collection in &self.schema.storage {
                 let visit = |found: &mut BTreeSet<String>, storage: &RawDocument| {
-                    found.extend(decode::id(storage).map(|id| id.to_string()));
+                    found.extend(decode::id(&storage.into()).map(|id| id.to_string()));
                 };
                 found = self
                     .fold(
@@ -225,9 +223,8 @@ impl Store {
             .into_iter()
             .filter_map(|kind| self.collection_of(kind))
         {
-            let schema = Arc::clone(&self.schema);
-            let visit = move |groups: &mut Vec<_>, record: &RawDocument| {
-                groups.extend(decode::groups(record, &schema))
+            let visit = |groups: &mut Vec<_>, record: &RawDocument| {
+                groups.extend(decode::groups(&record.into(), &self.schema))
             };
             let options = projecting([&*self.schema.fields.executions_id]);
             groups = self

@@ -26,7 +26,8 @@ const IGNORED: [&str; 17] = [
 /// The error never quotes the URL: a mistake in one usually lies in its password.
 pub(super) fn parse(url: &str) -> Result<ConnectionString, &'static str> {
     let (base, query) = url.split_once('?').unwrap_or((url, ""));
-    let malformed = "is not a URL of the form mongodb://USER:PASSWORD@HOST:PORT/; percent-encode any of : / ? # [ ] @ % in the password";
+    let malformed = "is not a URL of the form mongodb://USER:PASSWORD@HOST:PORT/; \
+        percent-encode any of : / ? # [ ] @ % in the password";
     let bare = ConnectionString::parse(base).map_err(|_| malformed)?;
     let options: Vec<_> = query.split(['&', ';']).filter_map(translate).collect();
     if options.is_empty() {

@@ -50,5 +50,6 @@ fn operator_stands_in_for_a_storage_booking_only_when_there_is_no_booking() {
     world().released().with([bucket()]).plans(&goes);
     world().execution(Success).released().with([bucket()]).plans(&goes);
     world().execution(Success).with([bucket()]).plans(&stays);
+    world().unreadable(RecordKind::Booking).released().with([bucket()]).plans(&stays);
     finished().on_another_peer().released().with([bucket()]).plans(&stays);
 }

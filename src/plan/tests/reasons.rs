@@ -67,3 +67,14 @@ fn reason_is_passing_or_needs_attention_or_was_asked_for() {
         assert_eq!(actual, (is_passing, needs_attention), "{reason}");
     }
 }
+
+#[test]
+fn runbook_has_one_entry_for_each_reason_and_no_other() {
+    let rows = include_str!("../../../docs/runbook.md").lines();
+    let mut listed: Vec<_> =
+        rows.filter_map(|row| row.strip_prefix("| `")?.split('`').next()).collect();
+    let mut codes = <Reason as strum::VariantNames>::VARIANTS.to_vec();
+    listed.sort_unstable();
+    codes.sort_unstable();
+    assert_eq!(listed, codes);
+}
