@@ -133,13 +133,14 @@ fn section(title: &str, mood: &str, section: &Section, when_empty: &str) -> Mark
             h2 { (title) @if section.groups > 0 { " " span.count.(mood) { (section.groups) } } }
             @if section.groups == 0 { p.muted { (when_empty) } }
             @for (code, listing) in &section.reasons {
+                @let name = code.replace('_', " ");
                 details open[listing.groups <= OPEN_UP_TO] {
-                    summary { b { (code.replace('_', " ")) } " " span.muted { (counted(listing.groups, "group")) } }
+                    summary { b { (name) } " " span.muted { (counted(listing.groups, "group")) } }
                     @for item in &listing.first {
                         div.row {
                             code.id { (item.group) }
                             span.muted { (kinds(item.kinds.iter().copied())) }
-                            span { (item.why.trim_start_matches(&format!("{code}: "))) }
+                            span { (item.why.trim_start_matches(&format!("{name}: "))) }
                         }
                     }
                     @if listing.groups > listing.first.len() {

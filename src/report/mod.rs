@@ -140,7 +140,11 @@ impl Group {
             .iter()
             .map(|line| &line.reason)
             .chain(self.expiries.iter().map(|line| &line.reason));
-        let of_verdict = self.verdict.as_ref().and_then(Verdict::hold);
+        // A group that an operator has released keeps its verdict, which then holds nothing.
+        let is_gone = self.expiries.is_empty()
+            && !self.resources.is_empty()
+            && self.resources.iter().all(|line| line.status == Status::Gone);
+        let of_verdict = self.verdict.as_ref().and_then(Verdict::hold).filter(|_| !is_gone);
         let mut reasons = Vec::new();
         for reason in of_verdict.iter().chain(&self.notes).chain(of_lines.flatten()) {
             if !reasons.contains(reason) {

@@ -59,3 +59,16 @@ fn a_healthy_live_group_and_anything_but_one_group_id_are_refused() {
     }
     run.assert_intact();
 }
+
+#[test]
+fn a_released_group_leaves_the_daemons_backlog_by_its_next_bookings_scan() {
+    let site = Site::shared();
+    let run = site.run().booking_with(Started, -3 * DAY, doc! {}).namespace();
+    site.set("schedule.bookings", "* * * * * *");
+    site.set("schedule.infra", "0 0 1 1 *");
+    let daemon = Watchdog::start(site.command("run"));
+    let stale = || daemon.metric(r#"backlog_groups{reason="stale"}"#);
+    eventually("it is stale", || stale() == 1.0);
+    site.watchdog(&format!("release {} --apply", run.id)).exits(0);
+    eventually("it is not", || stale() == 0.0);
+}
