@@ -18,7 +18,12 @@ impl Results {
     pub fn figures(&self, title: &str, figures: &[(&str, f64, &str)]) {
         println!("\n{title}");
         for (name, value, unit) in figures {
-            let digits = if *unit == "s" { 3 } else { usize::from(value.fract() != 0.0) };
+            let digits = match *unit {
+                "s" => 3,
+                "×" => 2,
+                "MiB" => 1,
+                _ => 0,
+            };
             println!("  {name:<44} {value:>8.digits$} {unit}");
         }
     }

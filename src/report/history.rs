@@ -32,9 +32,7 @@ impl History {
         if self.entries.is_empty() {
             text.dim(&format!("{indent}Nothing in the journal."));
         }
-        for decision in
-            self.entries.chunk_by(|a, b| a.at == b.at && a.intent.group == b.intent.group)
-        {
+        for decision in self.entries.chunk_by(is_one_decision) {
             let Entry { at, intent, .. } = &decision[0];
             let by = match intent.authority {
                 Authority::Verdict => format!("  by {}", intent.instance),
@@ -73,4 +71,12 @@ impl History {
             }
         }
     }
+}
+
+/// One scan records a group's Kubernetes and MinIO deletes a moment apart.
+fn is_one_decision(a: &Entry, b: &Entry) -> bool {
+    let (first, second) = (&a.intent, &b.intent);
+    (&first.group, &first.instance, &first.why, &first.records)
+        == (&second.group, &second.instance, &second.why, &second.records)
+        && b.at.duration_since(a.at).as_secs() < 5
 }

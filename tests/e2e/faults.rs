@@ -142,20 +142,20 @@ fn a_429_is_waited_out() {
 #[test]
 fn an_expired_page_restarts_the_list_a_bounded_number_of_times() {
     let site = site_with_own_cluster();
-    in_parallel(&[(); 2000], |()| {
-        drop(site.run_named(&format!("0-{}", &new_id()[..13])).namespace())
-    });
-    // Both are on page two.
-    let kept = site.run_named(&format!("f{}", &new_id()[1..])).finished().namespace().dead_node();
+    let kept = site.run().finished().namespace().dead_node();
     let kept = kept.keep("namespace", "true");
-    let due = site.run_named(&format!("f{}", &new_id()[1..])).finished().namespace();
+    let due = site.run().finished().namespace();
     let proxy = site.proxy_cluster();
     let expire_pages = |times: usize| {
-        let expired = AtomicUsize::new(0);
+        let (expired, cluster) = (AtomicUsize::new(0), std::sync::Arc::clone(&site.cluster));
+        let limit = regex::Regex::new(r"limit=\d+").unwrap();
         proxy.meddle(move |call| {
             let expires =
                 call.is("GET", "continue=") && expired.fetch_add(1, Ordering::SeqCst) < times;
-            refusal(410, "the continue token is too old").filter(|_| expires)
+            let one_at_a_time = || cluster.admin.get(&limit.replace(&call.path, "limit=1"));
+            refusal(410, "the continue token is too old")
+                .filter(|_| expires)
+                .or_else(|| call.is("GET", "/namespaces?").then(one_at_a_time))
         });
     };
 

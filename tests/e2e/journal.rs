@@ -118,6 +118,16 @@ fn a_done_entry_is_no_reason_to_skip_a_late_arrival() {
 }
 
 #[test]
+fn history_gives_one_scans_deletes_one_heading() {
+    let site = Site::shared();
+    site.run().finished().dead_node().bucket();
+    site.set("minio.main.account_parents", json!([]));
+    site.settle();
+    let history = site.watchdog("history").exits(0).stdout;
+    assert_eq!([history.matches("because").count(), history.matches("done").count()], [1, 2]);
+}
+
+#[test]
 fn history_filters_by_group_name_time_and_count() {
     let site = Site::shared();
     let (old, new) = (site.run().booking(Scheduled).dead_node(), site.run().finished().dead_node());

@@ -86,7 +86,7 @@ impl Collection {
 
     /// Each page costs etcd a count of all that follows it, so small objects come in large pages.
     fn page_size(self) -> u32 {
-        if self == Self::NAMESPACES { 2000 } else { 500 }
+        if self == Self::NAMESPACES { 5000 } else { 500 }
     }
 
     /// A cluster need not have Admiralty's kinds.

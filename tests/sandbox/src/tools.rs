@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 /// Packages that are installed together, each as `name=version`.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct Tools(&'static [&'static str]);
 
 pub const CURRENT: Tools = Tools(&[
