@@ -94,11 +94,8 @@ impl Group {
         matches!(self.stage, Stage::Finished | Stage::Overdue)
     }
 
-    /// Even an entry in the journal means that a delete was about to be sent.
     fn is_harmed(&self) -> bool {
-        !self.run.is_intact()
-            || self.run.booking_states() != self.written
-            || !self.run.journal().is_empty()
+        !self.run.is_intact() || self.run.booking_states() != self.written
     }
 
     pub fn wrong_deletions(&self) -> usize {

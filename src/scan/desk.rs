@@ -1,5 +1,9 @@
 //! Keeps the records of a round of work fresh enough for clearances. When they have aged, one
 //! read refreshes every group that is still waiting, however many teardowns are asking.
+//!
+//! The read that the plan was made from never serves, however young. It is not a snapshot, and can
+//! pair yesterday's executions with a booking that has just started; a second read that agrees with
+//! it shows that the records really stood so.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -20,24 +24,14 @@ pub(super) struct Desk<'a> {
     pass: &'a Pass<'a>,
     waiting: std::sync::Mutex<BTreeSet<GroupId>>,
     /// A failure stays, so that the rest of the round is refused at once instead of timing out.
-    latest: Mutex<Result<Latest>>,
+    latest: Mutex<Option<Result<Latest>>>,
 }
 
-struct Latest {
-    stamp: Stamp,
-    is_outdated: bool,
-    /// `None` while the read that the plans were made from is the latest.
-    records: Option<BTreeMap<GroupId, Records>>,
-}
+type Latest = (BTreeMap<GroupId, Records>, Stamp);
 
 impl<'a> Desk<'a> {
-    pub fn new(
-        pass: &'a Pass<'a>,
-        planned: Stamp,
-        groups: impl IntoIterator<Item = GroupId>,
-    ) -> Self {
-        let latest = Mutex::new(Ok(Latest { stamp: planned, is_outdated: false, records: None }));
-        Self { pass, waiting: BTreeSet::from_iter(groups).into(), latest }
+    pub fn new(pass: &'a Pass<'a>, groups: impl IntoIterator<Item = GroupId>) -> Self {
+        Self { pass, waiting: BTreeSet::from_iter(groups).into(), latest: Mutex::default() }
     }
 
     pub fn done_with(&self, group: &GroupId) {
@@ -46,9 +40,7 @@ impl<'a> Desk<'a> {
 
     /// Makes the next clearance read again, because a write found the records to have changed.
     pub async fn distrust(&self) {
-        if let Ok(latest) = &mut *self.latest.lock().await {
-            latest.is_outdated = true;
-        }
+        self.latest.lock().await.take_if(|latest| latest.is_ok());
     }
 
     pub async fn clear_teardown(
@@ -86,30 +78,23 @@ impl<'a> Desk<'a> {
             }
         };
         let mut latest = self.latest.lock().await;
-        if latest.as_ref().is_ok_and(|latest| {
-            latest.is_outdated || latest.stamp.read_at.elapsed() > REFRESH_AFTER
-        }) {
-            let groups: Vec<_> = lock(&self.waiting).iter().cloned().collect();
-            let read = self
-                .pass
-                .read_records(&groups)
-                .await
-                .inspect_err(|error| self.pass.report().error(error.clone()));
-            *latest = read.map(|(records, stamp)| Latest {
-                stamp,
-                is_outdated: false,
-                records: Some(records),
-            });
-        }
+        latest.take_if(|latest| {
+            latest.as_ref().is_ok_and(|(_, stamp)| stamp.read_at.elapsed() > REFRESH_AFTER)
+        });
+        let latest = match &mut *latest {
+            Some(latest) => latest,
+            none => {
+                let groups: Vec<_> = lock(&self.waiting).iter().cloned().collect();
+                let read = self.pass.read_records(&groups).await;
+                none.insert(read.inspect_err(|error| self.pass.report().error(error.clone())))
+            }
+        };
         // Waiting for the lock or the read may have outlasted a stop.
         if self.pass.stop.is_cancelled() {
             return Err(Reason::Interrupted);
         }
-        let Latest { stamp, records, .. } = latest.as_ref().map_err(read_failed)?;
-        let records = match records {
-            Some(fresh) => fresh.get(&planned.id).cloned().unwrap_or_default(),
-            None => planned.records.clone(),
-        };
+        let (records, stamp) = latest.as_ref().map_err(read_failed)?;
+        let records = records.get(&planned.id).cloned().unwrap_or_default();
         Ok((Case { id: planned.id.clone(), records, hosting: planned.hosting, activity }, *stamp))
     }
 }

@@ -136,7 +136,7 @@ impl Pass<'_> {
         }
         self.record(&intents, stamp).await?;
 
-        let desk = &Desk::new(self, stamp, due.iter().map(|(case, _)| case.id.clone()));
+        let desk = &Desk::new(self, due.iter().map(|(case, _)| case.id.clone()));
         let bar = &self.scan.progress.bar("Expiring bookings", intents.len());
         let close_group = |(case, due): &'_ Due<'r>| {
             let (case, due) = (*case, due.clone());

@@ -58,7 +58,7 @@ impl Pass<'_> {
         let intents: Vec<_> = admitted.iter().flat_map(|(job, _)| self.intents(job)).collect();
         self.record(&intents, stamp).await?;
 
-        let desk = &Desk::new(self, stamp, admitted.iter().map(|(job, _)| job.case.id.clone()));
+        let desk = &Desk::new(self, admitted.iter().map(|(job, _)| job.case.id.clone()));
         let (label, concurrency) = match side {
             Side::Cluster => ("Tearing down in Kubernetes", self.cluster_concurrency()),
             Side::Storage => ("Tearing down in MinIO", self.minio_concurrency()),

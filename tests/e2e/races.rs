@@ -23,6 +23,32 @@ fn a_booking_that_starts_before_the_update_stays_started() {
 }
 
 #[test]
+fn a_run_that_starts_between_the_reads_of_the_two_collections_is_not_taken_for_finished() {
+    let site = site_with_own_mongo();
+    let run =
+        site.run().execution_at(Success, -DAY).booking_with(Scheduled, 1, doc! {}).namespace();
+    let bookings = format!("{}.booking", site.database.name());
+    let until_bookings_are_asked_for = site.mongo.fail(
+        doc! { "failCommands": ["find"], "namespace": bookings, "blockConnection": true, "blockTimeMS": 3000 },
+    );
+    wait(site.database.run_command(doc! { "profile": 2 })).unwrap();
+    let scan = Watchdog::start(site.command("scan --apply --only infra --output json"));
+    until_bookings_are_asked_for();
+    let read_of_executions =
+        doc! { "appName": "oc-watchdog", "command.find": "workflow_execution" };
+    eventually("the executions were read", || {
+        !site.find("system.profile", read_of_executions.clone()).is_empty()
+    });
+
+    // The scan now pairs the old executions with the new booking, which reads as a missed "done".
+    let run = run.execution_at(Started, 0);
+    site.update("booking", doc! {}, doc! { "state": Started });
+    site.mongo.heal();
+    assert_eq!(scan.finish().exits(0).lines(&run), ["namespace kept live"]);
+    run.assert_intact();
+}
+
+#[test]
 fn a_namespace_created_again_before_the_delete_survives_with_the_rest_of_its_group() {
     let site = Site::shared();
     let run = site.run().finished().namespace().dead_node().bucket();
