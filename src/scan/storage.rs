@@ -1,9 +1,11 @@
 //! Lists what is on the MinIO servers. One that fails is reported, and holds only its own resources.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use futures::future::join_all;
 
+use super::Scope;
 use super::pass::Pass;
 use crate::backend::Result;
 use crate::backend::minio::Server;
@@ -15,7 +17,8 @@ pub(super) type Listing = Result<(Server, Inventory)>;
 #[derive(Default)]
 pub(super) struct Storage {
     pub inventory: Inventory,
-    /// The servers whose accounts were listed.
+    /// The servers whose buckets are in it, and those whose accounts are.
+    with_buckets: BTreeSet<String>,
     with_accounts: BTreeSet<String>,
 }
 
@@ -41,8 +44,7 @@ impl Pass<'_> {
         for (server, buckets) in self.list_buckets().await.iter().flatten() {
             let mut unreadable = None;
             if with_accounts && server.sweeps_accounts() {
-                match self.stop.run_until_cancelled(self.scan.progress.over_accounts(server)).await
-                {
+                match self.list_accounts(server).await {
                     Some(Ok(accounts)) => {
                         storage.inventory.merge(accounts);
                         storage.with_accounts.insert(server.name.to_string());
@@ -55,6 +57,7 @@ impl Pass<'_> {
                     None => continue,
                 }
             }
+            storage.with_buckets.insert(server.name.to_string());
             for (group, bucket) in buckets.iter() {
                 storage.inventory.push(
                     group.clone(),
@@ -63,6 +66,15 @@ impl Pass<'_> {
             }
         }
         storage
+    }
+
+    /// `None` when the pass is stopped first. After a restart there are minutes of policies to read,
+    /// so the daemon's bookings scan leaves such a server to the infra scan, and keeps its own pace.
+    async fn list_accounts(&self, server: &Server) -> Option<Result<Inventory>> {
+        let is_hurried = self.engine.daemon.is_some() && self.scan.scope == Scope::Bookings;
+        let patience = if is_hurried { Duration::from_secs(5) } else { Duration::MAX };
+        let list = tokio::time::timeout(patience, self.scan.progress.over_accounts(server));
+        self.stop.run_until_cancelled(list).await?.ok()
     }
 
     /// The server that a bucket or an account is on, if its buckets could be listed.
@@ -77,7 +89,8 @@ impl Pass<'_> {
 impl Storage {
     /// Whether the resource would have been listed, had it existed.
     pub fn covers(&self, resource: &ResourceId) -> bool {
-        resource.kind == Kind::Bucket
-            || resource.location.as_ref().is_some_and(|server| self.with_accounts.contains(server))
+        let servers =
+            if resource.kind == Kind::Bucket { &self.with_buckets } else { &self.with_accounts };
+        resource.location.as_ref().is_some_and(|server| servers.contains(server))
     }
 }

@@ -107,3 +107,21 @@ fn namespaces_do_not_wait_for_the_accounts() {
     site.watchdog("scan --apply --only bookings").exits(0);
     run.assert_gone();
 }
+
+#[test]
+fn the_daemon_goes_on_tearing_down_namespaces_while_policies_are_being_read() {
+    let site = Site::shared();
+    let first = site.run().finished().namespace().bucket().account();
+    let proxy = site.proxy_storage();
+    site.set("limits.call_timeout", "10m");
+    proxy.meddle(|call| {
+        call.is("GET", "info-service-account")
+            .then(|| std::thread::sleep(Duration::from_secs(600)));
+        None
+    });
+    let _daemon = site.daemon();
+    eventually("the first namespace is gone", || first.left() == ["bucket", "account"]);
+    let second = site.run().finished().namespace();
+    eventually("the second is", || second.is_gone());
+    assert_eq!(first.left(), ["bucket", "account"]);
+}
