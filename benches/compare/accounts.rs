@@ -26,7 +26,7 @@ pub fn run(results: &mut Results) {
     while infra_scan().is_none() {
         std::thread::sleep(Duration::from_secs(1));
     }
-    let first = infra_scan().unwrap();
+    let first = started.elapsed().as_secs_f64();
     daemon.until_scanned(6);
     let is_idle = || !daemon.get("/status").text().contains(r#""running":true"#);
     eventually("it is between scans", is_idle);
@@ -35,7 +35,7 @@ pub fn run(results: &mut Results) {
         "The daemon with 5,000 live groups and 500 service accounts",
         &[
             ("from start-up to a due namespace's delete", until_deleted, "s"),
-            ("first infra scan, which reads every policy", first, "s"),
+            ("until every policy has been read", first, "s"),
             ("seventh infra scan", infra_scan().unwrap(), "s"),
             ("policies read in all seven", proxy.count("GET", "info-service-account") as f64, ""),
             ("peak memory", memory("VmHWM"), "MiB"),

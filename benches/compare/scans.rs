@@ -1,6 +1,7 @@
 //! Scans of 5,000 namespaces: with nothing to do, with 500 to tear down, and as the site grows.
 
 use std::process::Command;
+use std::sync::Arc;
 use std::time::Instant;
 
 use mongodb::bson::doc;
@@ -47,10 +48,23 @@ pub fn run(results: &mut Results) {
 
     teardown(&datacenter, results);
 
-    site.watchdog("doctor --create-indexes").exits(0);
-    let [indexed] = medians(ROUNDS, [&|| idle_scan(site, 4500)]);
+    history(&datacenter, results);
+}
+
+/// Scans a copy of the database as it stands, turn about with the original once that has grown.
+fn history(datacenter: &Datacenter, results: &mut Results) {
+    let site = &datacenter.site;
+    let young = Site::on(Arc::clone(&site.mongo), Arc::clone(&site.cluster));
+    for name in ["booking", "workflow_execution"] {
+        let copy = doc! { "$out": { "db": young.database.name(), "coll": name } };
+        wait(site.collection(name).aggregate([copy])).unwrap();
+    }
     datacenter.add_history(180_000);
-    let [aged] = medians(ROUNDS, [&|| idle_scan(site, 4500)]);
+    for site in [&young, site] {
+        site.watchdog("doctor --create-indexes").exits(0);
+        site.watchdog(INFRA_SCAN).exits(0);
+    }
+    let [indexed, aged] = medians(ROUNDS, [&|| idle_scan(&young, 4500), &|| idle_scan(site, 4500)]);
     results.figures(
         "Ten times the history, with indexes",
         &[
