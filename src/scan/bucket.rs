@@ -1,12 +1,17 @@
 //! Destroying a bucket: its unfinished uploads, then MinIO's forced delete, and where that is
 //! refused, its versions a page at a time. Object locks are never bypassed.
 
+use futures::future::try_join_all;
+
 use super::desk::read_failed;
 use super::step::{Attempt, Executor};
 use crate::backend::Removal;
 use crate::backend::minio::{Cursor, Server, Version};
 use crate::model::Resource;
 use crate::plan::Reason;
+
+/// Half a page. MinIO works through a batch on one core, so a page goes as two at once.
+const VERSIONS_PER_BATCH: usize = 500;
 
 impl Executor<'_> {
     pub async fn remove_bucket(&self, server: &Server, bucket: &Resource) -> Attempt<Removal> {
@@ -68,14 +73,12 @@ impl Executor<'_> {
     ) -> Attempt<usize> {
         let (batch, singles): (Vec<_>, Vec<_>) =
             versions.into_iter().partition(Version::fits_in_a_batch);
-        let mut locked = 0;
-        if !batch.is_empty() {
-            locked += self
-                .cleared(bucket, async |clearance| {
-                    server.delete_versions(bucket, &batch, clearance).await
-                })
-                .await?;
-        }
+        let batches = batch.chunks(VERSIONS_PER_BATCH).map(|versions| {
+            self.cleared(bucket, async |clearance| {
+                server.delete_versions(bucket, versions, clearance).await
+            })
+        });
+        let mut locked = try_join_all(batches).await?.into_iter().sum();
         for version in &singles {
             locked += self
                 .cleared(bucket, async |clearance| {
