@@ -202,3 +202,18 @@ fn a_file_that_is_too_large_or_not_utf8_is_refused() {
     assert!(problem(&"#".repeat(1 << 20), &[]).ends_with("is larger than the limit of 1 MiB"));
     assert!(loaded(b"\xff\xfem\0", &[]).unwrap_err().to_string().ends_with("save it as UTF-8"));
 }
+
+#[test]
+fn every_released_setting_is_accepted_and_keeps_its_default() {
+    let released = |name: &str| {
+        let file = format!("{}/tests/released/0.1.0/{name}", env!("CARGO_MANIFEST_DIR"));
+        load(&Sources { file: Some(file.into()), ..Sources::default() }).unwrap()
+    };
+    let required = loaded("mongo.url = 'mongodb://db'\nmongo.database = 'DC_myDC'", &[]).unwrap();
+    assert_eq!(format!("{:#?}", released("defaults.toml")), format!("{required:#?}"));
+
+    let optional = released("optional.toml");
+    assert_eq!(exposed(&optional.mongo.url), "not-a-real-secret");
+    assert_eq!(optional.minio.len(), 2);
+    assert_eq!(optional.policy.failed_retention.bucket, Duration::from_secs(604_800));
+}

@@ -17,6 +17,7 @@ mod monitoring;
 mod peers;
 mod races;
 mod release;
+mod released;
 mod retention;
 mod stuck;
 mod verdicts;
