@@ -1,5 +1,6 @@
 //! The command line. Results go to standard output, and logs and errors to standard error.
 
+mod config;
 mod doctor;
 mod explain;
 mod history;
@@ -14,7 +15,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use self::output::complain;
-use crate::config::{self, Sources};
+use crate::config::{Settings, Sources, load};
 use crate::scan::Engine;
 use crate::{backend, daemon};
 
@@ -52,6 +53,7 @@ enum Command {
     Release(release::Args),
     History(history::Args),
     Doctor(doctor::Args),
+    Config(config::Args),
     /// Print a shell's completion script
     #[command(
         after_help = "Example:\n  oc-watchdog completions bash > /etc/bash_completion.d/oc-watchdog"
@@ -97,6 +99,7 @@ impl Cli {
             Command::Release(args) => args.execute(&engine().await?).await,
             Command::History(args) => args.execute(&engine().await?).await,
             Command::Doctor(args) => args.execute(&engine().await?).await,
+            Command::Config(args) => args.execute(&sources),
             Command::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Self::command(), "oc-watchdog", &mut script);
@@ -106,11 +109,8 @@ impl Cli {
     }
 }
 
-async fn start(
-    sources: &Sources,
-    engine: fn(config::Settings) -> Engine,
-) -> Result<Engine, Failure> {
-    let engine = engine(config::load(sources).map_err(|error| Failure::Usage(error.0))?);
+async fn start(sources: &Sources, engine: fn(Settings) -> Engine) -> Result<Engine, Failure> {
+    let engine = engine(load(sources).map_err(|error| Failure::Usage(error.0))?);
     let problems: Vec<_> =
         engine.connections.bad_settings().await.iter().map(ToString::to_string).collect();
     if problems.is_empty() { Ok(engine) } else { Err(Failure::Usage(problems)) }

@@ -1,165 +1,214 @@
-//! Every setting, with its default.
+//! From the sources to [`Settings`]: what serde cannot check one key at a time is checked here.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use super::keys::Keys;
-use super::value::{self, boolean, concurrency, count, duration, positive_duration, word};
+use secrecy::{ExposeSecret, SecretString};
+use serde::Deserialize;
+
+use super::check::{Checked, check, complaint};
+use super::document::{self, Document};
+use super::layers::{self, Entry, Layer, Origin};
+use super::sources::variable_for;
 use super::{
-    ClusterAccess, Error, Journal, Kubernetes, Limits, Log, Minio, Mongo, Schema, Secret, Settings,
-    Sources, datacenter, read_text,
+    ClusterAccess, Error, Kubernetes, Minio, Mongo, Notify, Secret, Settings, Sources, datacenter,
+    value,
 };
 use crate::model::{Naming, PeerId, ServerName};
-use crate::plan::{Policy, Retention};
+use crate::plan::{Breaker, Policy, Retention};
 
 pub fn load(sources: &Sources) -> Result<Settings, Error> {
-    let mut keys = Keys::new(sources)?;
-    let settings = read(&mut keys, sources.datacenter.as_deref())?;
-    keys.finish()?;
-    Ok(settings.expect("a missing setting is a problem that `finish` reports"))
+    load_with_values(sources).map(|(settings, _)| settings)
 }
 
-fn read(keys: &mut Keys<'_>, datacenter_file: Option<&Path>) -> Result<Option<Settings>, Error> {
-    let inherited = datacenter_file.map(datacenter::read).transpose();
-    let inherited =
-        inherited.map_err(|problem| format!("--datacenter-config: {problem}"))?.unwrap_or_default();
-    let inherited_url = inherited
-        .mongo_url
-        .and(datacenter_file)
-        .map(|path| Secret::DatacenterMongoUrl(path.into()));
-    let inherited_cluster =
-        inherited.cluster.and(datacenter_file).map(|path| ClusterAccess::Datacenter(path.into()));
+/// The settings, and the values that they were made from.
+pub(super) fn load_with_values(sources: &Sources) -> Result<(Settings, Layer), Error> {
+    let given = layers::given(sources)?;
+    let servers = layers::servers(&given);
+    let Checked { mut valid, unknown, wrong } = check(given);
+    let inherited = Inherited::read(sources.datacenter.as_deref(), &mut valid)?;
+    let values = layers::over_defaults(valid, &servers);
+    let nested = layers::nested(values.iter().map(|(key, entry)| (&**key, &entry.value)));
+    let document = Document::deserialize(nested).map_err(|error| error.to_string())?;
 
-    let mongo = mongo(keys, inherited_url, inherited.mongo_database);
-    let peer = keys.optional("peer.id", word).map(|id| PeerId::new(&id));
-    let kubernetes = kubernetes(keys, inherited_cluster);
-    let minio = minio_servers(keys);
-    let schema = Schema::read(keys);
-    let naming = Naming {
-        bucket: keys.or("naming.bucket", Naming::DEFAULT_BUCKET, value::pattern),
-        volume: keys.or("naming.volume", Naming::DEFAULT_VOLUME, value::pattern),
-    };
-    let policy = policy(keys);
-    let bookings_schedule = keys.or("schedule.bookings", "* * * * *", str::parse);
-    let infra_schedule = keys.or("schedule.infra", "*/5 * * * *", str::parse);
-    let limits = Limits {
-        teardowns_per_scan: keys.or("limits.teardowns_per_scan", "200", count),
-        expiries_per_scan: keys.or("limits.expiries_per_scan", "1000", count),
-        call_timeout: keys.or("limits.call_timeout", "20s", positive_duration),
-        scan_timeout: keys.or("limits.scan_timeout", "10m", positive_duration),
-    };
-    let journal = Journal {
-        expire_after: keys.or("journal.expire_after", "90d", positive_duration),
-        instance: keys.optional("journal.instance", word).unwrap_or_else(host_and_process),
-    };
-    let listen = keys.or("http.listen", "127.0.0.1:9788", value::listen);
-    let log = log(keys);
-    Ok(mongo.map(|mongo| Settings {
-        mongo,
-        peer,
-        kubernetes,
-        minio,
-        schema,
-        naming,
-        policy,
-        bookings_schedule,
-        infra_schedule,
-        limits,
-        journal,
-        listen,
-        log,
-    }))
+    let mut builder = Builder { sources, values: &values, problems: wrong };
+    let checked = builder.problems.len();
+    let settings = builder.settings(document, inherited);
+    // Unknown keys come first, since one often explains a missing key, and missing ones next.
+    builder.problems.rotate_left(checked);
+    let problems: Vec<_> =
+        unknown.into_iter().chain(builder.problems.into_iter().map(|(_, text)| text)).collect();
+    match settings {
+        Some(settings) if problems.is_empty() => Ok((settings, values)),
+        _ => Err(Error(problems)),
+    }
 }
 
-fn mongo(keys: &mut Keys<'_>, url: Option<Secret>, database: Option<String>) -> Option<Mongo> {
-    let url = keys.secret("mongo.url").or(url);
-    let url = keys.required("mongo.url", url);
-    let database = keys.optional("mongo.database", word).or(database);
-    let database = keys.required("mongo.database", database);
-    let concurrency = keys.or("mongo.concurrency", "4", concurrency);
-    Some(Mongo { url: url?, database: database?, concurrency })
+/// The connections in oc-datacenter's file, which is read again on every use.
+#[derive(Default)]
+struct Inherited {
+    mongo_url: Option<Secret>,
+    cluster: Option<ClusterAccess>,
 }
 
-fn kubernetes(keys: &mut Keys<'_>, inherited: Option<ClusterAccess>) -> Option<Kubernetes> {
-    let own = keys.path("kubernetes.kubeconfig").map(ClusterAccess::Kubeconfig);
-    let kubernetes = Kubernetes {
-        access: own.or(inherited).unwrap_or(ClusterAccess::Discover),
-        concurrency: keys.or("kubernetes.concurrency", "16", concurrency),
-        events: keys.or("kubernetes.events", "true", boolean),
-    };
-    keys.or("kubernetes.enabled", "true", boolean).then_some(kubernetes)
+impl Inherited {
+    /// Also adds the name of the database to `values`, unless they have one.
+    fn read(file: Option<&Path>, values: &mut Layer) -> Result<Self, String> {
+        let Some(path) = file else { return Ok(Self::default()) };
+        let found =
+            datacenter::read(path).map_err(|problem| format!("--datacenter-config: {problem}"))?;
+        if let Some(database) = found.mongo_database {
+            let entry = Entry { value: database.into(), origin: Origin::File(path.into()) };
+            values.entry("mongo.database".to_owned()).or_insert(entry);
+        }
+        Ok(Self {
+            mongo_url: found.mongo_url.map(|_| Secret::DatacenterMongoUrl(path.into())),
+            cluster: found.cluster.map(|_| ClusterAccess::Datacenter(path.into())),
+        })
+    }
 }
 
-fn minio_servers(keys: &mut Keys<'_>) -> Vec<Minio> {
-    let names = keys.tables("minio");
-    if names.is_empty() {
-        // So that `[minio]` without a name is answered with the right form.
-        for key in ["endpoint", "access_key", "secret_key"] {
-            keys.mention(format!("minio.main.{key}"));
+/// A method gives `None` for something required only after it has noted a problem.
+struct Builder<'a> {
+    sources: &'a Sources,
+    values: &'a Layer,
+    /// Each with its key.
+    problems: Vec<(String, String)>,
+}
+
+impl Builder<'_> {
+    fn settings(&mut self, document: Document, inherited: Inherited) -> Option<Settings> {
+        let policy = policy(&document);
+        let mongo = self.mongo(document.mongo, inherited.mongo_url);
+        let minio =
+            (document.minio.into_iter()).filter_map(|(name, it)| self.minio(&name, it)).collect();
+        let notify = self.notify(document.notify);
+        for (key, problem) in document.schema.clashes() {
+            self.problem(&key, &problem);
+        }
+        Some(Settings {
+            mongo: mongo?,
+            peer: document.peer.id.map(|id| PeerId::new(&id)),
+            kubernetes: self.kubernetes(document.kubernetes, inherited.cluster),
+            minio,
+            schema: document.schema,
+            naming: Naming { bucket: document.naming.bucket, volume: document.naming.volume },
+            policy,
+            bookings_schedule: document.schedule.bookings,
+            infra_schedule: document.schedule.infra,
+            limits: document.limits,
+            journal: document.journal,
+            notify,
+            listen: document.http.listen,
+            log: document.log,
+        })
+    }
+
+    fn mongo(&mut self, mongo: document::Mongo, inherited: Option<Secret>) -> Option<Mongo> {
+        let url = self.secret("mongo.url", mongo.url, mongo.url_file).or(inherited);
+        let url = self.required("mongo.url", url);
+        let database = self.required("mongo.database", mongo.database);
+        Some(Mongo { url: url?, database: database?, concurrency: mongo.concurrency })
+    }
+
+    fn kubernetes(
+        &self,
+        kubernetes: document::Kubernetes,
+        inherited: Option<ClusterAccess>,
+    ) -> Option<Kubernetes> {
+        let own = self.path(kubernetes.kubeconfig).map(ClusterAccess::Kubeconfig);
+        kubernetes.enabled.then(|| Kubernetes {
+            access: own.or(inherited).unwrap_or(ClusterAccess::Discover),
+            concurrency: kubernetes.concurrency,
+            events: kubernetes.events,
+        })
+    }
+
+    fn minio(&mut self, name: &str, minio: document::Minio) -> Option<Minio> {
+        let endpoint = self.required(&format!("minio.{name}.endpoint"), minio.endpoint);
+        let mut credential = |leaf: &str, inline, file| {
+            let key = format!("minio.{name}.{leaf}");
+            let secret = self.secret(&key, inline, file);
+            self.required(&key, secret)
+        };
+        let access_key = credential("access_key", minio.access_key, minio.access_key_file);
+        let secret_key = credential("secret_key", minio.secret_key, minio.secret_key_file);
+        Some(Minio {
+            name: ServerName::new(name),
+            endpoint: endpoint?,
+            access_key: access_key?,
+            secret_key: secret_key?,
+            region: minio.region,
+            ca_file: self.path(minio.ca_file),
+            account_parents: minio.account_parents,
+            concurrency: minio.concurrency,
+        })
+    }
+
+    fn notify(&mut self, notify: document::Notify) -> Option<Notify> {
+        let url = self.secret("notify.url", notify.url, notify.url_file)?;
+        if let Err(problem) = url.read().and_then(|url| value::web_address(url.expose_secret())) {
+            self.problem("notify.url", &problem);
+        }
+        Some(Notify { url, ahead: notify.ahead })
+    }
+
+    /// The value of `key`, or the file that `key_file` names.
+    fn secret(
+        &mut self,
+        key: &str,
+        inline: Option<SecretString>,
+        file: Option<String>,
+    ) -> Option<Secret> {
+        let file_key = format!("{key}_file");
+        match (inline, self.path(file).map(Secret::File)) {
+            (Some(_), Some(_)) => {
+                self.problem(key, &format!("give either it or {file_key}, not both"));
+                None
+            }
+            (None, Some(file)) => {
+                let readable = file.read().map_err(|problem| self.problem(&file_key, &problem));
+                readable.ok().map(|_| file)
+            }
+            (inline, None) => inline.map(Secret::Inline),
         }
     }
-    names.iter().filter_map(|name| minio(keys, name)).collect()
+
+    fn path(&self, path: Option<String>) -> Option<PathBuf> {
+        path.map(|path| self.sources.resolve(&path))
+    }
+
+    /// Reports `key` as missing, unless it is absent because it or its `_file` was wrong.
+    fn required<T>(&mut self, key: &str, value: Option<T>) -> Option<T> {
+        if value.is_none() && !self.problems.iter().any(|(wrong, _)| wrong.starts_with(key)) {
+            let variable = variable_for(key);
+            self.problem(
+                key,
+                &format!("is required; set it in the settings file or as {variable}"),
+            );
+        }
+        value
+    }
+
+    fn problem(&mut self, key: &str, problem: &str) {
+        self.problems.push((key.to_owned(), complaint(key, self.values.get(key), problem)));
+    }
 }
 
-fn minio(keys: &mut Keys<'_>, name: &str) -> Option<Minio> {
-    let key = |leaf: &str| format!("minio.{name}.{leaf}");
-    let endpoint = keys.optional(&key("endpoint"), value::endpoint);
-    let endpoint = keys.required(&key("endpoint"), endpoint);
-    let [access_key, secret_key] = ["access_key", "secret_key"].map(|leaf| {
-        let secret = keys.secret(&key(leaf));
-        keys.required(&key(leaf), secret)
-    });
-    let region = keys.or(&key("region"), "us-east-1", word);
-    let ca_file = keys.path(&key("ca_file"));
-    let account_parents = keys.list(&key("account_parents"), word);
-    let concurrency = keys.or(&key("concurrency"), "4", concurrency);
-    Some(Minio {
-        name: ServerName::new(name),
-        endpoint: endpoint?,
-        access_key: access_key?,
-        secret_key: secret_key?,
-        region,
-        ca_file,
-        account_parents,
-        concurrency,
-    })
-}
-
-fn policy(keys: &mut Keys<'_>) -> Policy {
-    let usual = retention(keys, "retention", Retention::default());
+fn policy(document: &Document) -> Policy {
+    let Document { bookings, retention, breaker, .. } = document;
+    let document::Retention { namespace, volume, bucket, in_use, ref failed } = *retention;
     Policy {
-        start_grace: keys.or("bookings.start_grace", "1m", duration),
-        stale_after: keys.or("bookings.stale_after", "24h", positive_duration),
-        stuck_after: keys.or("kubernetes.stuck_after", "5m", duration),
-        unstick_after: keys.optional("admiralty.unstick_after", duration),
-        retention: usual,
-        failed_retention: retention(keys, "retention.failed", usual),
+        start_grace: bookings.start_grace,
+        stale_after: bookings.stale_after,
+        stuck_after: document.kubernetes.stuck_after,
+        unstick_after: document.admiralty.unstick_after,
+        retention: Retention { namespace, volume, bucket },
+        failed_retention: Retention {
+            namespace: failed.namespace,
+            volume: failed.volume,
+            bucket: failed.bucket,
+        },
+        in_use,
+        breaker: Breaker { min_groups: breaker.min_groups, percent: breaker.percent },
     }
-}
-
-fn retention(keys: &mut Keys<'_>, section: &str, fallback: Retention) -> Retention {
-    let mut period = |kind| keys.optional(&format!("{section}.{kind}"), duration);
-    Retention {
-        namespace: period("namespace").unwrap_or(fallback.namespace),
-        volume: period("volume").unwrap_or(fallback.volume),
-        bucket: period("bucket").unwrap_or(fallback.bucket),
-    }
-}
-
-fn log(keys: &mut Keys<'_>) -> Log {
-    let not_one_of = |text: &str, choices: &str| format!("{text:?} is not one of {choices}");
-    Log {
-        format: keys.or("log.format", "auto", |text| {
-            text.parse().map_err(|_| not_one_of(text, "auto, text, json and journald"))
-        }),
-        level: keys.or("log.level", "info", |text| {
-            text.parse().map_err(|_| not_one_of(text, "error, warn, info and debug"))
-        }),
-    }
-}
-
-fn host_and_process() -> String {
-    let host = ["/proc/sys/kernel/hostname", "/etc/hostname"]
-        .iter()
-        .find_map(|path| read_text(Path::new(path)).ok());
-    format!("{}/{}", host.as_deref().map_or("unnamed-host", str::trim), std::process::id())
 }

@@ -2,9 +2,13 @@
 //!
 //! A key that nothing reads is refused, because a mistyped retention would destroy data.
 
+mod check;
 pub mod datacenter;
-mod keys;
+mod document;
+mod layers;
+mod listing;
 mod load;
+mod read;
 mod schedule;
 mod schema;
 mod secret;
@@ -15,6 +19,9 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use serde::Deserialize;
+
+pub use listing::{Listing, Row, list};
 pub use load::load;
 pub use schedule::Schedule;
 pub use schema::Schema;
@@ -50,6 +57,8 @@ pub struct Settings {
     pub infra_schedule: Schedule,
     pub limits: Limits,
     pub journal: Journal,
+    #[allow(dead_code)]
+    pub notify: Option<Notify>,
     pub listen: Option<SocketAddr>,
     pub log: Log,
 }
@@ -81,7 +90,8 @@ pub struct Minio {
     pub name: ServerName,
     /// Scheme, host and port, without a trailing slash.
     pub endpoint: String,
-    pub region: String,
+    /// `None` when it is not given.
+    pub region: Option<String>,
     pub access_key: Secret,
     pub secret_key: Secret,
     pub ca_file: Option<PathBuf>,
@@ -90,23 +100,39 @@ pub struct Minio {
     pub concurrency: usize,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Deserialize)]
 pub struct Limits {
+    #[serde(deserialize_with = "read::count")]
     pub teardowns_per_scan: usize,
+    #[serde(deserialize_with = "read::count")]
     pub expiries_per_scan: usize,
+    #[serde(deserialize_with = "read::positive_duration")]
     pub call_timeout: Duration,
+    #[serde(deserialize_with = "read::positive_duration")]
     pub scan_timeout: Duration,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Deserialize)]
 pub struct Journal {
+    #[serde(deserialize_with = "read::positive_duration")]
     pub expire_after: Duration,
+    #[serde(deserialize_with = "read::word")]
     pub instance: String,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[allow(dead_code)]
+#[derive(Debug)]
+pub struct Notify {
+    pub url: Secret,
+    /// How long before a retention or an in-use hold ends to tell of it.
+    pub ahead: Duration,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
 pub struct Log {
+    #[serde(deserialize_with = "read::log_format")]
     pub format: LogFormat,
+    #[serde(deserialize_with = "read::log_level")]
     pub level: tracing::Level,
 }
 

@@ -1,95 +1,107 @@
 //! How OpenCloud lays out its database. It changes between versions, so all of it is settings.
 
-use std::collections::BTreeMap;
-
+use serde::Deserialize;
 use strum::IntoEnumIterator;
 
-use super::keys::Keys;
-use super::value::{integer, word};
+use super::read;
 use crate::model::State;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Deserialize)]
 pub struct Schema {
+    #[serde(deserialize_with = "read::identifier")]
     pub bookings: String,
     /// `None` on a peer that has no executions.
+    #[serde(deserialize_with = "read::identifier_or_none")]
     pub executions: Option<String>,
+    #[serde(deserialize_with = "read::identifier")]
     pub peers: String,
+    #[serde(deserialize_with = "read::identifiers")]
     pub storage: Vec<String>,
+    #[serde(deserialize_with = "read::integers")]
     pub storage_types: Vec<i64>,
+    #[serde(deserialize_with = "read::integer")]
     pub self_relation: i64,
     pub fields: Fields,
-    states: BTreeMap<i64, State>,
+    states: States,
 }
 
 /// Each may be a dotted path into an embedded document.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Deserialize)]
 pub struct Fields {
+    #[serde(deserialize_with = "read::identifier")]
     pub state: String,
+    #[serde(deserialize_with = "read::identifier")]
     pub executions_id: String,
+    #[serde(deserialize_with = "read::identifier")]
     pub expected_start_date: String,
+    #[serde(deserialize_with = "read::identifier")]
     pub expected_end_date: String,
+    #[serde(deserialize_with = "read::identifier")]
     pub resource_type: String,
+    #[serde(deserialize_with = "read::identifier")]
     pub resource_id: String,
+    #[serde(deserialize_with = "read::identifier")]
     pub dest_peer_id: String,
+    #[serde(deserialize_with = "read::identifier")]
     pub execution_date: String,
+    #[serde(deserialize_with = "read::identifier")]
     pub relation: String,
+    #[allow(dead_code)]
+    #[serde(deserialize_with = "read::identifier")]
+    pub workflow_name: String,
+    #[allow(dead_code)]
+    #[serde(deserialize_with = "read::identifier")]
+    pub creator: String,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+struct States {
+    #[serde(deserialize_with = "read::integer")]
+    draft: i64,
+    #[serde(deserialize_with = "read::integer")]
+    scheduled: i64,
+    #[serde(deserialize_with = "read::integer")]
+    started: i64,
+    #[serde(deserialize_with = "read::integer")]
+    failure: i64,
+    #[serde(deserialize_with = "read::integer")]
+    success: i64,
+    #[serde(deserialize_with = "read::integer")]
+    forgotten: i64,
+    #[serde(deserialize_with = "read::integer")]
+    delayed: i64,
+    #[serde(deserialize_with = "read::integer")]
+    cancelled: i64,
+    #[serde(deserialize_with = "read::integer")]
+    in_preparation: i64,
 }
 
 impl Schema {
-    pub(super) fn read(keys: &mut Keys<'_>) -> Self {
-        let mut field = |name| keys.or(&format!("schema.fields.{name}"), name, identifier);
-        let fields = Fields {
-            state: field("state"),
-            executions_id: field("executions_id"),
-            expected_start_date: field("expected_start_date"),
-            expected_end_date: field("expected_end_date"),
-            resource_type: field("resource_type"),
-            resource_id: field("resource_id"),
-            dest_peer_id: field("dest_peer_id"),
-            execution_date: field("execution_date"),
-            relation: field("relation"),
-        };
-        let optional_name = |name: &str| (!name.is_empty()).then(|| identifier(name)).transpose();
-        let storage = keys.list("schema.storage", identifier);
-        Self {
-            bookings: keys.or("schema.bookings", "booking", identifier),
-            executions: keys.or("schema.executions", "workflow_execution", optional_name),
-            peers: keys.or("schema.peers", "peer", identifier),
-            storage: storage
-                .unwrap_or_else(|| vec!["live_storage".into(), "storage_resource".into()]),
-            storage_types: keys.list("schema.storage_types", integer).unwrap_or_else(|| vec![3]),
-            self_relation: keys.or("schema.self_relation", "1", integer),
-            fields,
-            states: read_states(keys),
-        }
-    }
-
     pub fn state(&self, number: i64) -> Option<State> {
-        self.states.get(&number).copied()
+        State::iter().find(|state| self.number(*state) == number)
     }
 
     pub fn number(&self, state: State) -> i64 {
-        let mut numbers = self.states.iter().filter(|(_, known)| **known == state);
-        *numbers.next().expect("loading gives every state a number").0
-    }
-}
-
-/// OpenCloud numbers the states from zero, in the order in which [`State`] declares them.
-fn read_states(keys: &mut Keys<'_>) -> BTreeMap<i64, State> {
-    let mut states = BTreeMap::new();
-    for (default, state) in (0..).zip(State::iter()) {
-        let key = format!("schema.states.{}", state.to_string().to_lowercase());
-        let number = keys.optional(&key, integer).unwrap_or(default);
-        if let Some(other) = states.insert(number, state) {
-            keys.problem(&key, &format!("{number} is also the number of {other}"));
+        match state {
+            State::Draft => self.states.draft,
+            State::Scheduled => self.states.scheduled,
+            State::Started => self.states.started,
+            State::Failure => self.states.failure,
+            State::Success => self.states.success,
+            State::Forgotten => self.states.forgotten,
+            State::Delayed => self.states.delayed,
+            State::Cancelled => self.states.cancelled,
+            State::InPreparation => self.states.in_preparation,
         }
     }
-    states
-}
 
-fn identifier(text: &str) -> Result<String, String> {
-    match text.contains('$') || text.split('.').any(str::is_empty) {
-        true => Err(format!("{text:?} is not a name that MongoDB accepts")),
-        false => word(text),
+    /// The key of each state that has an earlier state's number, with what is wrong.
+    pub(super) fn clashes(&self) -> impl Iterator<Item = (String, String)> {
+        State::iter().filter_map(|state| {
+            let number = self.number(state);
+            let other = self.state(number).filter(|other| *other != state)?;
+            let key = format!("schema.states.{}", state.to_string().to_lowercase());
+            Some((key, format!("{number} is also the number of {other}")))
+        })
     }
 }

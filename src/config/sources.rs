@@ -1,4 +1,4 @@
-//! Where settings come from, and how each source becomes a flat map of dotted keys.
+//! Where settings come from: which files, and which variables.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -6,28 +6,12 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use config::{Environment, FileFormat, Source, Value, ValueKind};
 use regex::Regex;
 
 const DEFAULT_FILE: &str = "/etc/oc/watchdog.toml";
 const MAX_FILE_BYTES: u64 = 1 << 20;
-const PREFIX: &str = "OC_WATCHDOG";
-const SECTIONS: [&str; 14] = [
-    "ADMIRALTY",
-    "BOOKINGS",
-    "HTTP",
-    "JOURNAL",
-    "KUBERNETES",
-    "LIMITS",
-    "LOG",
-    "MINIO",
-    "MONGO",
-    "NAMING",
-    "PEER",
-    "RETENTION",
-    "SCHEDULE",
-    "SCHEMA",
-];
+pub(super) const PREFIX: &str = "OC_WATCHDOG";
+const FILE_VARIABLE: &str = "OC_WATCHDOG_CONFIG";
 
 /// What Kubernetes injects for a Service whose name starts with `oc-watchdog`.
 static SERVICE_LINK: LazyLock<Regex> = LazyLock::new(|| {
@@ -42,8 +26,6 @@ pub struct Sources {
     pub environment: BTreeMap<String, String>,
 }
 
-pub(super) type Layer = BTreeMap<String, Value>;
-
 impl Sources {
     /// The given files, or the usual ones, and this process's environment.
     pub fn of_process(file: Option<PathBuf>, datacenter: Option<PathBuf>) -> Self {
@@ -52,7 +34,7 @@ impl Sources {
                 (name.to_string_lossy().into_owned(), value.to_string_lossy().into_owned())
             })
             .collect();
-        let named = environment.get("OC_WATCHDOG_CONFIG").filter(|path| !path.is_empty());
+        let named = environment.get(FILE_VARIABLE).filter(|path| !path.is_empty());
         let file = file
             .or_else(|| named.map(|path| path.trim_end().into()))
             // Where its existence cannot be told, reading it gives the error.
@@ -62,27 +44,9 @@ impl Sources {
         Self { file, datacenter, environment }
     }
 
-    pub(super) fn file_layer(&self) -> Result<Layer, String> {
-        let mut layer = Layer::new();
-        if let Some(path) = &self.file {
-            let table =
-                config::File::from_str(&read_text(path)?, FileFormat::Toml).collect().map_err(
-                    |error| format!("{}: {}", path.display(), syntax_error(&error.to_string())),
-                )?;
-            for (key, value) in table {
-                flatten(key.to_lowercase(), value, &mut layer)?;
-            }
-        }
-        Ok(layer)
-    }
-
-    pub(super) fn environment_layer(&self) -> Result<Layer, String> {
-        let ours = self.environment.iter().filter(|(name, _)| is_ours(name));
-        let source = Environment::with_prefix(PREFIX)
-            .prefix_separator("_")
-            .separator("__")
-            .source(Some(ours.map(|(name, value)| (name.clone(), value.clone())).collect()));
-        Ok(source.collect().map_err(|error| error.to_string())?.into_iter().collect())
+    /// The variables that must each be a setting.
+    pub(super) fn variables(&self) -> impl Iterator<Item = (String, String)> {
+        self.environment.clone().into_iter().filter(|(name, _)| claims_to_be_a_setting(name))
     }
 
     /// A relative path names a systemd credential if there is one, else a file beside the settings.
@@ -98,37 +62,11 @@ pub(super) fn variable_for(key: &str) -> String {
     format!("{PREFIX}_{}", key.replace('.', "__").to_uppercase())
 }
 
-fn is_ours(variable: &str) -> bool {
+fn claims_to_be_a_setting(variable: &str) -> bool {
     let upper = variable.to_uppercase();
-    let Some(name) = upper.strip_prefix(PREFIX).and_then(|name| name.strip_prefix('_')) else {
-        return false;
-    };
-    let section = name.split('_').next().unwrap_or(name);
-    name.contains("__") || (SECTIONS.contains(&section) && !SERVICE_LINK.is_match(name))
-}
-
-fn flatten(key: String, value: Value, layer: &mut Layer) -> Result<(), String> {
-    match value.kind {
-        ValueKind::Table(table) => (table.into_iter()).try_for_each(|(name, value)| {
-            flatten(format!("{key}.{}", name.to_lowercase()), value, layer)
-        }),
-        _ if layer.contains_key(&key) => Err(format!("{key}: is given twice")),
-        _ => {
-            layer.insert(key, value);
-            Ok(())
-        }
-    }
-}
-
-/// The parser quotes the offending line, which may hold a secret, so only its first line (the
-/// position) and its last (the diagnosis) are kept.
-fn syntax_error(message: &str) -> String {
-    let mut lines = message.lines();
-    let position = lines.next().unwrap_or("not valid TOML");
-    match lines.last().filter(|line| !line.contains('|')) {
-        Some(diagnosis) => format!("{position}: {diagnosis}"),
-        None => position.to_owned(),
-    }
+    let name = upper.strip_prefix(PREFIX).and_then(|name| name.strip_prefix('_'));
+    let is_service_link = |name: &str| !name.contains("__") && SERVICE_LINK.is_match(name);
+    variable != FILE_VARIABLE && name.is_some_and(|name| !is_service_link(name))
 }
 
 /// A small UTF-8 file, without its byte order mark.

@@ -47,6 +47,109 @@ fn the_example_loads_and_shows_the_true_defaults() {
 }
 
 #[test]
+fn the_example_keeps_buckets_for_a_week_and_the_default_does_not() {
+    assert_eq!(example(|_| false).policy.retention.bucket, Duration::from_secs(604_800));
+    assert_eq!(with("").policy.retention.bucket, Duration::ZERO);
+}
+
+#[test]
+fn the_example_shows_every_key_that_can_be_suggested() {
+    let mut section = "";
+    let mut shown = std::collections::BTreeSet::new();
+    for line in EXAMPLE.lines().filter(|line| !line.starts_with("# ")) {
+        match line.trim_start_matches('#').split_whitespace().next() {
+            Some(heading) if heading.starts_with('[') => section = heading.trim_matches(['[', ']']),
+            Some(key) => drop(shown.insert(format!("{section}.{key}"))),
+            None => {}
+        }
+    }
+    let mut known = check::known_keys(Default::default());
+    known.retain(|key| !key.strip_suffix("_file").is_some_and(layers::is_secret));
+    assert_eq!(shown, known);
+}
+
+#[test]
+fn the_brakes_and_notices_have_their_defaults_and_can_be_set() {
+    let brakes = |policy: &Policy| {
+        (policy.in_use.as_secs(), policy.breaker.min_groups, policy.breaker.percent)
+    };
+    let usual = with("");
+    assert_eq!(brakes(&usual.policy), (86_400, 10, 30));
+    assert!(usual.notify.is_none());
+    let Schema { fields, .. } = usual.schema;
+    assert_eq!(
+        [fields.workflow_name, fields.creator],
+        ["abstractobject.name", "abstractobject.creator_id"]
+    );
+
+    let set = with(
+        "retention.in_use = '0s'\nbreaker = { min_groups = 0, percent = 100 }\n\
+         notify.url = 'https://hooks.example.org/a'",
+    );
+    assert_eq!(brakes(&set.policy), (0, 0, 100));
+    let Notify { url, ahead } = set.notify.unwrap();
+    assert_eq!((&*exposed(&url), ahead.as_secs()), ("https://hooks.example.org/a", 86_400));
+}
+
+#[test]
+fn an_ldap_name_in_a_variable_keeps_its_commas() {
+    const ONE: &str = "uid=oc,ou=people, dc=example";
+    for (text, parents) in [
+        (ONE, &[ONE][..]),
+        (&format!("a,{ONE},b"), &["a", ONE, "b"]),
+        (&format!(r#"["{ONE}", 'cn=Doe\, J,dc=example']"#), &[ONE, r"cn=Doe\, J,dc=example"]),
+        ("[]", &[]),
+        ("", &[]),
+    ] {
+        let variables = [("OC_WATCHDOG_MINIO__MAIN__ACCOUNT_PARENTS", text)];
+        let mut settings = loaded(format!("{MINIMAL}{MINIO}secret_key = 'k'"), &variables).unwrap();
+        assert_eq!(settings.minio.remove(0).account_parents.unwrap(), parents, "{text}");
+    }
+    assert_eq!(
+        problem("", &[("OC_WATCHDOG_SCHEMA__STORAGE", "[a, b]")]),
+        r#"schema.storage (from OC_WATCHDOG_SCHEMA__STORAGE): is not a list such as ["a", "b"]"#
+    );
+}
+
+#[test]
+fn any_other_variable_with_our_prefix_is_refused_with_what_to_use() {
+    for (name, advice) in [
+        ("DRY_RUN", "use `run --dry-run`"),
+        ("DRYRUN", "use `run --dry-run`"),
+        ("DATACENTER_CONFIG", "use `--datacenter-config`"),
+        ("CONFG", "use OC_WATCHDOG_CONFIG"),
+        ("RETENTON_BUCKET", "did you mean OC_WATCHDOG_RETENTION__BUCKET?"),
+        ("RETENTION", "did you mean OC_WATCHDOG_RETENTION__BUCKET?"),
+        ("RETENTION__BUCKET__DAYS", "did you mean OC_WATCHDOG_RETENTION__BUCKET?"),
+        ("HTTP__PORT", "did you mean OC_WATCHDOG_HTTP__LISTEN?"),
+    ] {
+        let name = format!("OC_WATCHDOG_{name}");
+        assert_eq!(
+            problem("retention.bucket = '1d'", &[(&name, "true")]),
+            format!("{name}: is not a setting; {advice}")
+        );
+    }
+    loaded(MINIMAL, &[("OC_WATCHDOG_CONFIG", "watchdog.toml"), ("OC_WATCHDOGS", "2")]).unwrap();
+}
+
+#[test]
+fn a_secret_in_the_wrong_place_or_form_is_never_quoted() {
+    for (line, fault) in [
+        ("minio.secret_key = 'hunter2'", "did you mean minio.main.secret_key?"),
+        ("minio = 'hunter2'", "is not a setting"),
+        ("notify = 'https://hunter2'", "did you mean notify.url?"),
+        ("notify = ['https://hunter2']", "did you mean notify.url?"),
+        ("notify.url = 'hooks.example.org/hunter2'", "starts with http:// or https://"),
+        ("notify.url = ['hunter2']", "must be in quotes"),
+        ("notify.url.token = 'hunter2'", "is not a setting"),
+        ("notify = { url = 'hunter2', url_file = 'x' }", "not both"),
+    ] {
+        let problem = problem(line, &[]);
+        assert!(problem.contains(fault) && !problem.contains("hunter2"), "{problem}");
+    }
+}
+
+#[test]
 fn a_byte_order_mark_crlf_and_a_trailing_slash_are_accepted() {
     let file = format!("\u{feff}{MINIMAL}{MINIO}secret_key = 'key'\n").replace('\n', "\r\n");
     let settings = loaded(file, &[]).unwrap();
@@ -156,6 +259,9 @@ fn a_wrong_value_names_its_key_and_its_fault() {
         ("retention.bucket", "['1d']", "must be a single value"),
         ("limits.call_timeout", "'0s'", "longer than zero"),
         ("limits.teardowns_per_scan", "-1", "whole number"),
+        ("breaker.percent", "101", "from 0 to 100"),
+        ("breaker.min_groups", "2.5", "whole number"),
+        ("log.level", "'loud'", "not one of"),
         ("kubernetes.concurrency", "0", "from 1 to 256"),
         ("kubernetes.enabled", "'no'", "neither true nor false"),
         ("schedule.infra", "'0 0 30 2 *'", "never fires"),
@@ -176,6 +282,15 @@ fn every_problem_is_reported_at_once() {
     let Error(problems) = loaded("retention.bucket = 7", &[]).unwrap_err();
     let keys: Vec<_> = problems.iter().filter_map(|problem| problem.split(':').next()).collect();
     assert_eq!(keys, ["mongo.url", "mongo.database", "retention.bucket"]);
+
+    let file = "limits = { call_timeout = 1, scan_timeout = 2, cap = 3 }\nminio.a.endpoint = 's3'";
+    let Error(problems) = loaded(format!("{MINIMAL}{file}"), &[]).unwrap_err();
+    let keys: Vec<_> = problems.iter().filter_map(|problem| problem.split(':').next()).collect();
+    assert_eq!(
+        keys.join(" "),
+        "limits.cap minio.a.access_key minio.a.secret_key \
+         limits.call_timeout limits.scan_timeout minio.a.endpoint"
+    );
 }
 
 #[test]

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use jiff::{Span, SpanRelativeTo};
 
+use super::LogFormat;
 use crate::model::Pattern;
 
 pub(super) fn word(text: &str) -> Result<String, String> {
@@ -15,6 +16,18 @@ pub(super) fn word(text: &str) -> Result<String, String> {
         }
         _ => Ok(text.to_owned()),
     }
+}
+
+/// The name of a collection, or the dotted path of a field.
+pub(super) fn identifier(text: &str) -> Result<String, String> {
+    match text.contains('$') || text.split('.').any(str::is_empty) {
+        true => Err(format!("{text:?} is not a name that MongoDB accepts")),
+        false => word(text),
+    }
+}
+
+pub(super) fn identifier_or_none(text: &str) -> Result<Option<String>, String> {
+    (!text.is_empty()).then(|| identifier(text)).transpose()
 }
 
 /// `90s`, `1h30m`, `7d` or `7 days`. A bare number is refused, since `7` could mean either end.
@@ -48,12 +61,25 @@ pub(super) fn concurrency(text: &str) -> Result<usize, String> {
         .ok_or_else(|| "must be from 1 to 256".to_owned())
 }
 
+pub(super) fn percent(text: &str) -> Result<usize, String> {
+    (text.parse().ok().filter(|percent| *percent <= 100))
+        .ok_or_else(|| format!("{text:?} is not a whole number from 0 to 100"))
+}
+
 pub(super) fn integer(text: &str) -> Result<i64, String> {
     text.parse().map_err(|_| format!("{text:?} is not a whole number"))
 }
 
 pub(super) fn boolean(text: &str) -> Result<bool, String> {
     text.to_lowercase().parse().map_err(|_| format!("{text:?} is neither true nor false"))
+}
+
+pub(super) fn log_format(text: &str) -> Result<LogFormat, String> {
+    text.parse().map_err(|_| format!("{text:?} is not one of auto, text, json and journald"))
+}
+
+pub(super) fn log_level(text: &str) -> Result<tracing::Level, String> {
+    text.parse().map_err(|_| format!("{text:?} is not one of error, warn, info and debug"))
 }
 
 pub(super) fn pattern(text: &str) -> Result<Pattern, String> {
@@ -74,6 +100,14 @@ pub(super) fn listen(text: &str) -> Result<Option<SocketAddr>, String> {
             .parse()
             .map(Some)
             .map_err(|_| format!("{text:?} is not an address such as \"127.0.0.1:9788\"")),
+    }
+}
+
+/// Never quotes the value: a webhook's address is its password.
+pub(super) fn web_address(text: &str) -> Result<(), String> {
+    match text.parse::<http::Uri>().ok().as_ref().and_then(http::Uri::scheme_str) {
+        Some("http" | "https") => Ok(()),
+        _ => Err("must be an address that starts with http:// or https://".to_owned()),
     }
 }
 

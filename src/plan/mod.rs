@@ -26,7 +26,7 @@ pub use expiry::{Expiry, expiries};
 pub use guard::{recheck, unmet_dependency};
 pub use hosting::{Hosting, Site};
 pub use life::{Life, Sign};
-pub use policy::{Moment, Policy, Retention, after, elapsed};
+pub use policy::{Breaker, Moment, Policy, Retention, after, elapsed};
 pub use reason::Reason;
 pub use retention::{Clock, has_revived};
 pub use steps::{Decision, Step, Terms, steps};

@@ -55,7 +55,7 @@ fn wrong_usage_exits_2() {
 #[test]
 fn every_command_has_examples_and_completions() {
     let completions = bare("completions bash").exits(0).stdout;
-    for name in ["run", "scan", "explain", "release", "history", "doctor"] {
+    for name in ["run", "scan", "explain", "release", "history", "doctor", "config"] {
         bare(&format!("{name} --help")).exits(0).prints("Examples:\n");
         assert!(completions.contains(name));
     }
@@ -85,6 +85,87 @@ fn a_wrong_setting_exits_2_and_names_its_key() {
             site.watchdog(command).exits(2).complains(&format!("error: {key}: "));
         }
     }
+}
+
+#[test]
+fn a_variable_that_is_no_setting_stops_a_scan_before_it_deletes() {
+    let site = Site::shared();
+    let run = site.run().finished().dead_node();
+    for (name, value, advice) in [
+        ("OC_WATCHDOG_DRY_RUN", "true", "use `run --dry-run`"),
+        ("OC_WATCHDOG_RETENTON_BUCKET", "7d", "did you mean OC_WATCHDOG_RETENTION__BUCKET?"),
+    ] {
+        for command in ["scan --apply", "run"] {
+            Outcome::of(site.command(command).env(name, value))
+                .exits(2)
+                .complains(&format!("{name}: is not a setting; {advice}"));
+        }
+    }
+    run.assert_intact();
+}
+
+#[test]
+fn config_gives_each_setting_its_source_without_a_secret_or_a_call() {
+    let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let (address, secret) = (server.local_addr().unwrap(), Minio::secret_key());
+    let directory = scratch("settings");
+    let write = |name: &str, text: String| {
+        std::fs::write(directory.join(name), text).unwrap();
+        directory.join(name).to_str().unwrap().to_owned()
+    };
+    let key_file = write("key", secret.to_owned());
+    let url = format!("mongodb://oc:{secret}@{address}");
+    let inherited = write("dc.json", json!({ "MongoUrl": url, "MongoDatabase": "DC" }).to_string());
+    let file = write(
+        "watchdog.toml",
+        format!(
+            "retention = {{ bucket = '1d', volume = '2h' }}
+            [minio.main]
+            endpoint = 'http://{address}'
+            access_key = '{secret}'
+            secret_key_file = 'key'
+            account_parents = ['a', 'b']"
+        ),
+    );
+    let config = |format: &str, variables: &[(&str, &str)]| {
+        let mut config = command(Watchdog::binary());
+        config.args(["--config", &file, "--datacenter-config", &inherited, "config", "-o", format]);
+        config.env("OC_WATCHDOG_RETENTION__BUCKET", "7d");
+        config.env("OC_WATCHDOG_NOTIFY__URL", format!("http://{address}/{secret}"));
+        Outcome::of(config.envs(variables.iter().copied()))
+    };
+
+    let listing = config("json", &[]).exits(0).json()["settings"].take();
+    let row = |key: &str| listing.as_array().unwrap().iter().find(|row| row["key"] == key);
+    for (key, value, source) in [
+        ("mongo.url", Some("(secret)"), &*inherited),
+        ("mongo.database", Some("DC"), &inherited),
+        ("minio.main.access_key", Some("(secret)"), &file),
+        ("minio.main.secret_key_file", Some(&key_file), &file),
+        ("minio.main.account_parents", Some(r#"["a", "b"]"#), &file),
+        ("minio.main.concurrency", Some("4"), "default"),
+        ("notify.url", Some("(secret)"), "OC_WATCHDOG_NOTIFY__URL"),
+        ("retention.volume", Some("2h"), &file),
+        ("retention.bucket", Some("7d"), "OC_WATCHDOG_RETENTION__BUCKET"),
+        ("retention.failed.bucket", Some("7d"), "as retention.bucket"),
+        ("admiralty.unstick_after", None, "default"),
+    ] {
+        assert_eq!(row(key), Some(&json!({ "key": key, "value": value, "source": source })));
+    }
+    assert_eq!(row("minio.main.secret_key"), None);
+    let table = config("table", &[]).exits(0).stdout;
+    let line = table.lines().find(|line| line.starts_with("breaker.percent")).unwrap();
+    assert_eq!(Vec::from_iter(line.split_whitespace()), ["breaker.percent", "30", "default"]);
+
+    for (variable, value, problem) in [
+        ("OC_WATCHDOG_BREAKER__PERCENT", "300", "breaker.percent (from "),
+        ("OC_WATCHDOG_KUBERNETES__KUBECONFIG", "absent", "kubernetes.kubeconfig: cannot read"),
+        ("OC_WATCHDOG_MINIO__MAIN__CA_FILE", "absent", "minio.main.ca_file: cannot read"),
+    ] {
+        assert_eq!(config("table", &[(variable, value)]).exits(2).complains(problem).stdout, "");
+    }
+    server.set_nonblocking(true).unwrap();
+    assert_eq!(server.accept().unwrap_err().kind(), std::io::ErrorKind::WouldBlock);
 }
 
 #[test]

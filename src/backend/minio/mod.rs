@@ -91,10 +91,11 @@ impl Server {
             "settings",
         );
         let shared = connector.clone();
+        let region = minio.region.clone().unwrap_or_else(|| "us-east-1".to_owned());
         let config = aws_sdk_s3::Config::builder()
             .behavior_version(BehaviorVersion::latest())
             .endpoint_url(&minio.endpoint)
-            .region(Region::new(minio.region.clone()))
+            .region(Region::new(region.clone()))
             .credentials_provider(credentials.clone())
             .force_path_style(true)
             .retry_config(RetryConfig::disabled())
@@ -105,7 +106,7 @@ impl Server {
             name: minio.name.clone(),
             backend: Backend::Minio(minio.name.clone()),
             endpoint: minio.endpoint.clone(),
-            region: minio.region.clone(),
+            region,
             credentials,
             connector,
             s3: aws_sdk_s3::Client::from_conf(config),

@@ -89,6 +89,8 @@ fn world() -> World {
             unstick_after: None,
             retention: Retention::default(),
             failed_retention: Retention::default(),
+            in_use: minutes(24 * 60),
+            breaker: Breaker { min_groups: 10, percent: 30 },
         },
         moment: Moment { now: NOW, warming_up: false },
         authority: Authority::Verdict,

@@ -1,0 +1,47 @@
+//! `oc-watchdog config`
+
+use console::Style;
+
+use super::Failure;
+use super::output::Output;
+use crate::config::{self, Listing, Row, Sources};
+use crate::report::Text;
+
+/// A longer value pushes its source aside, and not every other row's.
+const VALUE_WIDTH: usize = 36;
+
+/// Check the settings, and print them with where each came from; calls no server
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  oc-watchdog config                           What is in force here?
+  oc-watchdog --config new.toml config         Check a change before it is rolled out")]
+pub(super) struct Args {
+    #[command(flatten)]
+    output: Output,
+}
+
+impl Args {
+    pub fn execute(self, sources: &Sources) -> Result<(), Failure> {
+        let listing = config::list(sources).map_err(|error| Failure::Usage(error.0))?;
+        self.output.print(&listing, table)
+    }
+}
+
+fn table(listing: &Listing) -> Text {
+    let key_width = listing.settings.iter().map(|row| row.key.len()).max().unwrap_or_default();
+    let mut text = Text::default();
+    for Row { key, value, source } in &listing.settings {
+        let value = match value.as_deref() {
+            None => "(not set)",
+            Some("") => "\"\"",
+            Some(value) => value,
+        };
+        text.line([
+            (Style::new(), &*format!("{key:key_width$}  ")),
+            (Style::new().bold(), &format!("{value:VALUE_WIDTH$}  ")),
+            (Style::new().dim(), source),
+        ]);
+    }
+    text
+}
