@@ -10,6 +10,7 @@ tests:
       - { series: 'oc_watchdog_backlog_groups{reason="unclaimed"}', values: 4+0x305 5 5 4+0x12 }
       - { series: 'oc_watchdog_backlog_groups{reason="cap_reached"}', values: 0 9 5 0+0x317 }
       - { series: oc_watchdog_oldest_stuck_age_seconds, values: 600+0x320 }
+      - { series: oc_watchdog_settings_valid, values: 1 0 1+0x318 }
     promql_expr_test:
       - { expr: 'count(last_over_time(ALERTS{alertstate="firing"}[2d]))', eval_time: 26h, exp_samples: [] }
 
@@ -23,12 +24,14 @@ tests:
       - { series: 'oc_watchdog_backlog_groups{reason="cap_reached"}', values: 9+0x320 }
       - { series: 'oc_watchdog_backlog_groups{reason="stale"}', values: 1+0x320 }
       - { series: oc_watchdog_oldest_stuck_age_seconds, values: 300+300x320 }
+      - { series: oc_watchdog_settings_valid, values: 0+0x320 }
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 26h
         exp_samples:
           - { labels: '{alertname="OcWatchdogNotScanning"}', value: 1 }
           - { labels: '{alertname="OcWatchdogFailing"}', value: 1 }
+          - { labels: '{alertname="OcWatchdogWrongSettings"}', value: 1 }
           - { labels: '{alertname="OcWatchdogStuck"}', value: 1 }
           - { labels: '{alertname="OcWatchdogStale"}', value: 1 }
           - { labels: '{alertname="OcWatchdogUnclaimedGrowing"}', value: 1 }

@@ -19,6 +19,12 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: A backend or a delete keeps failing; the status page says which.
+      - alert: OcWatchdogWrongSettings
+        expr: oc_watchdog_settings_valid == 0
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: The watchdog has refused its settings, and is idle or still on the old ones; the status page says why.
       - alert: OcWatchdogStuck
         expr: oc_watchdog_oldest_stuck_age_seconds > 3600
         labels: { severity: warning }

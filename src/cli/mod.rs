@@ -15,7 +15,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use self::output::complain;
-use crate::config::{Settings, Sources, load};
+use crate::config::{Sources, load};
 use crate::scan::Engine;
 use crate::{backend, daemon};
 
@@ -90,16 +90,16 @@ impl Cli {
     }
 
     async fn dispatch(self) -> Result<(), Failure> {
-        let sources = Sources::of_process(self.config, self.datacenter_config);
-        let engine = async || start(&sources, Engine::for_command).await;
+        let sources = || Sources::of_process(self.config.clone(), self.datacenter_config.clone());
+        let engine = async || start(&sources()).await;
         match self.command {
-            Command::Run(args) => args.execute(start(&sources, Engine::for_daemon).await?).await,
+            Command::Run(args) => args.execute(sources).await,
             Command::Scan(args) => args.execute(&engine().await?).await,
             Command::Explain(args) => args.execute(&engine().await?).await,
             Command::Release(args) => args.execute(&engine().await?).await,
             Command::History(args) => args.execute(&engine().await?).await,
             Command::Doctor(args) => args.execute(&engine().await?).await,
-            Command::Config(args) => args.execute(&sources),
+            Command::Config(args) => args.execute(&sources()),
             Command::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Self::command(), "oc-watchdog", &mut script);
@@ -109,8 +109,8 @@ impl Cli {
     }
 }
 
-async fn start(sources: &Sources, engine: fn(Settings) -> Engine) -> Result<Engine, Failure> {
-    let engine = engine(load(sources).map_err(|error| Failure::Usage(error.0))?);
+async fn start(sources: &Sources) -> Result<Engine, Failure> {
+    let engine = Engine::for_command(load(sources).map_err(|error| Failure::Usage(error.0))?);
     let problems: Vec<_> =
         engine.connections.bad_settings().await.iter().map(ToString::to_string).collect();
     if problems.is_empty() { Ok(engine) } else { Err(Failure::Usage(problems)) }

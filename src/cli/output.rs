@@ -53,8 +53,14 @@ pub(super) fn write(bytes: &[u8]) -> Result<(), Failure> {
 pub(super) fn complain(severity: &str, problem: &str) {
     let label = style(format!("{severity}:")).for_stderr().bold();
     let label = if severity == "error" { label.red() } else { label.yellow() };
+    // The journal takes a line's priority from this prefix.
+    let priority = match (crate::daemon::stderr_is_the_journal(), severity) {
+        (false, _) => "",
+        (true, "error") => "<3>",
+        (true, _) => "<4>",
+    };
     // With standard error closed there is nobody left to tell.
-    let _ = writeln!(std::io::stderr(), "{label} {}", printable(problem));
+    let _ = writeln!(std::io::stderr(), "{priority}{label} {}", printable(problem));
 }
 
 /// Prints the report's warnings, and fails with its errors.

@@ -1,25 +1,35 @@
 //! `oc-watchdog run`
 
 use super::Failure;
-use crate::daemon;
-use crate::scan::Engine;
+use crate::config::Sources;
+use crate::daemon::{self, Error, Options};
 
 /// Run as a daemon: expire bookings and tear down leftovers on the schedule
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   oc-watchdog run --dry-run                       Log what would be done
-  OC_WATCHDOG_LOG__FORMAT=json oc-watchdog run    Go live, with JSON logs")]
+  OC_WATCHDOG_LOG__FORMAT=json oc-watchdog run    Go live, with JSON logs
+
+SIGHUP reloads the settings. A change to http.listen or [log] needs a restart.")]
 pub(super) struct Args {
     /// Scan and report, but write nothing anywhere
     #[arg(long)]
     dry_run: bool,
+
+    /// While the settings are wrong or missing, stay up and idle instead of exiting
+    #[arg(long)]
+    wait_for_settings: bool,
 }
 
 impl Args {
-    pub async fn execute(self, engine: Engine) -> Result<(), Failure> {
-        daemon::run(engine, !self.dry_run)
-            .await
-            .map_err(|error| Failure::Site(vec![error.to_string()]))
+    pub async fn execute(self, sources: impl Fn() -> Sources) -> Result<(), Failure> {
+        let options = Options { apply: !self.dry_run, wait_for_settings: self.wait_for_settings };
+        daemon::run(sources, options).await.map_err(|error| match error {
+            Error::Settings(wrong) => Failure::Usage(wrong.0),
+            Error::Listen(_) | Error::Signals(_) | Error::Scheduler(_) => {
+                Failure::Site(vec![error.to_string()])
+            }
+        })
     }
 }

@@ -103,7 +103,7 @@ pub(super) fn nested<'a>(entries: impl IntoIterator<Item = (&'a str, &'a Value)>
     table.into()
 }
 
-fn file(path: &Path) -> Result<Layer, String> {
+pub(super) fn file(path: &Path) -> Result<Layer, String> {
     toml(&read_text(path)?, &Origin::File(path.into()))
 }
 
@@ -141,7 +141,7 @@ fn syntax_error(message: &str) -> String {
     }
 }
 
-fn variables(sources: &Sources) -> Result<Layer, String> {
+pub(super) fn variables(sources: &Sources) -> Result<Layer, String> {
     let source = Environment::with_prefix(PREFIX)
         .prefix_separator("_")
         .separator("__")

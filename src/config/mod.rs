@@ -9,6 +9,7 @@ mod layers;
 mod listing;
 mod load;
 mod read;
+mod reporting;
 mod schedule;
 mod schema;
 mod secret;
@@ -23,6 +24,7 @@ use serde::Deserialize;
 
 pub use listing::{Listing, Row, list};
 pub use load::load;
+pub use reporting::Reporting;
 pub use schedule::Schedule;
 pub use schema::Schema;
 pub use secret::Secret;

@@ -1,11 +1,15 @@
 //! Logs on standard error, in the form that suits where they go. Each event is one line, whatever
 //! text a record or a server put in its fields.
+//!
+//! A thread of its own does the writing, so a log that nobody reads stalls nothing. Lines that do
+//! not fit in its queue are dropped and counted.
 
 use std::fmt;
 use std::io::IsTerminal;
 use std::os::unix::fs::MetadataExt;
 
 use tracing::{Event, Level, Subscriber};
+use tracing_appender::non_blocking::{ErrorCounter, NonBlockingBuilder, WorkerGuard};
 use tracing_subscriber::field::MakeExt;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::fmt::format::{FormatEvent, FormatFields, Writer, debug_fn};
@@ -16,9 +20,20 @@ use tracing_subscriber::registry::LookupSpan;
 use crate::config::{Log, LogFormat};
 use crate::model::text::printable;
 
-pub(super) fn init(log: Log) {
-    let layer =
-        tracing_subscriber::fmt::layer().with_writer(std::io::stderr).log_internal_errors(false);
+/// Room for the first scan of a neglected site, in about 2 MiB.
+const QUEUED_LINES: usize = 8192;
+
+/// Dropping this writes out what is queued, waiting a second at most.
+pub(super) struct Logging {
+    pub dropped: ErrorCounter,
+    _flush: WorkerGuard,
+}
+
+pub(super) fn init(log: Log) -> Logging {
+    let queue = NonBlockingBuilder::default().lossy(true).buffered_lines_limit(QUEUED_LINES);
+    let (writer, flush) = queue.finish(std::io::stderr());
+    let logging = Logging { dropped: writer.error_counter(), _flush: flush };
+    let layer = tracing_subscriber::fmt::layer().with_writer(writer).log_internal_errors(false);
     let layer = match log.format {
         LogFormat::Json => {
             layer.json().flatten_event(true).with_span_list(false).with_target(false).boxed()
@@ -35,10 +50,14 @@ pub(super) fn init(log: Log) {
     // Only our own events: the SDKs' debug logs include credentials.
     let ours = Targets::new().with_target(env!("CARGO_CRATE_NAME"), log.level);
     tracing_subscriber::registry().with(layer.with_filter(ours)).init();
+    // The usual hook writes to standard error itself, and could block there.
+    std::panic::set_hook(Box::new(|panic| tracing::error!("{panic}")));
+    logging
 }
 
-/// systemd names the stream that it connected, which a child with its own pipe would inherit wrongly.
-fn stderr_is_the_journal() -> bool {
+/// `JOURNAL_STREAM` being set is not enough, since a process whose standard error was redirected
+/// inherits it too. So the file that it names is compared with standard error.
+pub fn stderr_is_the_journal() -> bool {
     use std::os::fd::AsFd;
     let stream = std::io::stderr()
         .as_fd()

@@ -1,70 +1,134 @@
-//! The daemon: two scan workers on a schedule, and what shows that they are well.
+//! The daemon: two scan workers on a schedule, and what shows whether they are well.
 //!
 //! Only a signal ends it. A scan that fails or panics is reported, and the next one starts afresh.
+//!
+//! `workers` runs the scans, and hands each report to `changes`, which picks out what is worth a
+//! log line or an Event, and to `state`, from which `web` and `systemd` answer.
 
-mod board;
+mod activity;
+mod backlog;
+mod changes;
 mod events;
-mod http;
+mod findings;
+mod liveness;
 mod logging;
 mod memory;
-mod metrics;
-mod news;
-mod page;
-mod pulse;
+mod problems;
+mod scan_kind;
+mod scheduler;
+mod settings;
 mod signals;
-mod status;
+mod state;
 mod systemd;
-mod worker;
+#[cfg(test)]
+mod tests;
+mod web;
+mod workers;
 
 use std::sync::{Arc, Mutex};
 
-use tokio::net::TcpListener;
-use tokio::task::JoinSet;
-use tracing::info;
+use tokio_util::task::AbortOnDropHandle;
+use tracing::{error, info};
 
+pub use logging::stderr_is_the_journal;
 pub use signals::Signals;
 
-use self::board::Board;
-use self::worker::Daemon;
-use crate::scan::Engine;
+use self::settings::Loader;
+use self::signals::Hangups;
+use self::state::State;
+use self::web::{Metrics, Server};
+use self::workers::Workers;
+use crate::config::{self, Sources};
+use crate::scan::lock;
+
+#[derive(Clone, Copy)]
+pub struct Options {
+    pub apply: bool,
+    /// Stay up and idle while the settings are wrong, instead of exiting.
+    pub wait_for_settings: bool,
+}
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("cannot listen on {0} (http.listen): {1}")]
-    Listen(std::net::SocketAddr, std::io::Error),
+    #[error(transparent)]
+    Settings(#[from] config::Error),
+    #[error(transparent)]
+    Listen(#[from] web::ListenError),
     #[error("cannot listen for signals: {0}")]
     Signals(std::io::Error),
-    #[error("cannot start the scheduler: {0}")]
+    #[error("cannot schedule the scans: {0}")]
     Scheduler(#[from] tokio_cron_scheduler::JobSchedulerError),
 }
 
-pub async fn run(engine: Engine, apply: bool) -> Result<(), Error> {
-    let settings = Arc::clone(&engine.settings);
-    logging::init(settings.log);
+/// `find_sources` is called for each try at starting, since a missing file may have appeared.
+pub async fn run(find_sources: impl Fn() -> Sources, options: Options) -> Result<(), Error> {
+    // First, so that it is dropped last, and can still end a flush of the log that hangs.
     let signals = Signals::listen(0).map_err(Error::Signals)?;
-    let board = Arc::new(Mutex::new(Board::new(&settings, apply)));
+    let mut hangups = Hangups::listen().map_err(Error::Signals)?;
+    let log_settings = config::Reporting::read(&find_sources()).log;
+    let log = logging::init(log_settings);
+    let state = Arc::new(Mutex::new(State::new(options.apply)));
+    let metrics = Arc::new(Metrics::new(log.dropped.clone()));
 
-    // These run on other threads than the scans, so that they can tell when a scan is wedged.
-    let mut observers = JoinSet::new();
-    let mut address = None;
-    if let Some(listen) = settings.listen {
-        let listener =
-            TcpListener::bind(listen).await.map_err(|error| Error::Listen(listen, error))?;
-        address = listener.local_addr().ok().map(|address| address.to_string());
-        observers.spawn(http::serve(listener, Arc::clone(&board)));
-    }
-    observers.spawn(systemd::supervise(Arc::clone(&board), signals.stop.clone()));
+    // The server and the supervisor are tasks apart from the scans, so that they outlive a wedge.
+    let mut server = Server::new(web::routes(Arc::clone(&state), Arc::clone(&metrics)));
+    let supervisor = systemd::supervise(Arc::clone(&state), signals.stop.clone());
+    let _supervisor = AbortOnDropHandle::new(tokio::spawn(supervisor));
 
-    let (daemon, notices) = Daemon::new(engine, apply, board, signals.stop.clone());
-    let mut scheduler = daemon.schedule().await?;
-    info!(version = env!("CARGO_PKG_VERSION"), dry_run = !apply, http = address, "started");
+    let start = async {
+        if options.wait_for_settings {
+            Ok(settings::wait(&find_sources, &mut server, &state, &mut hangups).await)
+        } else {
+            settings::start(find_sources(), &mut server).await
+        }
+    };
+    let Some(started) = signals.stop.run_until_cancelled(start).await else {
+        systemd::stopping();
+        info!("stopped");
+        return Ok(());
+    };
+    let (sources, engine) = started?;
+    let loader = Loader::new(sources, engine.settings.listen, log_settings);
+    loader.report_in_force(&engine.settings, &state);
+
+    let workers = Workers::start(engine, options.apply, &state, &metrics, &signals.stop).await?;
+    let (version, http) = (env!("CARGO_PKG_VERSION"), server.address());
+    info!(version, dry_run = !options.apply, http, "started");
     systemd::ready();
-    let announce_stop = async {
-        signals.stop.cancelled().await;
+    let reload_until_stopped = async {
+        let reloads = async {
+            loop {
+                hangups.next().await;
+                reload(&loader, &workers, &state).await;
+            }
+        };
+        signals.stop.run_until_cancelled(reloads).await;
         systemd::stopping();
     };
-    tokio::join!(announce_stop, daemon.work(notices));
-    scheduler.shutdown().await?;
+    tokio::join!(reload_until_stopped, workers.run());
     info!("stopped");
     Ok(())
+}
+
+/// A scan that is running ends under the settings that it began with.
+async fn reload(loader: &Loader, workers: &Workers<'_>, state: &Mutex<State>) {
+    systemd::reloading();
+    let reloaded = async {
+        let engine = loader.reload(&workers.engine()).await?;
+        workers.switch_to(engine).await
+    };
+    match reloaded.await {
+        Ok(()) => {
+            info!("reloaded the settings");
+            loader.report_in_force(&workers.engine().settings, state);
+        }
+        Err(error) => {
+            let problems = settings::problems(error);
+            for problem in &problems {
+                error!(%problem, "the new settings are wrong, so the old ones stay in force");
+            }
+            lock(state).wrong_settings = problems;
+        }
+    }
+    systemd::ready();
 }

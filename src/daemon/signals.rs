@@ -1,12 +1,13 @@
-//! The first SIGTERM or SIGINT starts nothing new and drains; the second exits at once.
+//! After the first SIGTERM or SIGINT nothing new is started, and what is in flight may finish. A
+//! second one exits at once. SIGHUP asks the daemon to reload its settings.
 
 use std::time::Duration;
 
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
-/// Scans give up sooner than this; it is the backstop for one that cannot.
+/// How long after the first signal the process exits regardless. Scans give up sooner than this.
 const DRAIN: Duration = Duration::from_secs(9);
 
 pub struct Signals {
@@ -33,5 +34,18 @@ impl Signals {
             });
         });
         Ok(Self { stop, _listener: AbortOnDropHandle::new(listener) })
+    }
+}
+
+/// SIGHUPs. Any number that come while nobody waits count as one.
+pub(super) struct Hangups(Signal);
+
+impl Hangups {
+    pub fn listen() -> std::io::Result<Self> {
+        signal(SignalKind::hangup()).map(Self)
+    }
+
+    pub async fn next(&mut self) {
+        self.0.recv().await;
     }
 }

@@ -6,19 +6,27 @@ use std::time::Duration;
 use sd_notify::NotifyState;
 use tokio_util::sync::CancellationToken;
 
-use super::board::Board;
-use crate::model::text::printable;
+use super::problems::{headline, problems};
+use super::state::State;
+use crate::model::text::{printable, shortened};
 use crate::scan::lock;
 
 const STATUS_EVERY: Duration = Duration::from_secs(2);
 
 /// Ready means that the daemon is running, not that its backends are: those it waits for itself.
 pub(super) fn ready() {
-    notify(NotifyState::Ready);
+    notify(&[NotifyState::Ready]);
+}
+
+/// `systemctl reload` then waits for the next [`ready`].
+pub(super) fn reloading() {
+    if let Ok(now) = NotifyState::monotonic_usec_now() {
+        notify(&[NotifyState::Reloading, now]);
+    }
 }
 
 /// Keeps the status line current, and pings the watchdog for as long as no worker is wedged.
-pub(super) async fn supervise(board: Arc<Mutex<Board>>, stop: CancellationToken) {
+pub(super) async fn supervise(state: Arc<Mutex<State>>, stop: CancellationToken) {
     if std::env::var_os("NOTIFY_SOCKET").is_none() {
         return;
     }
@@ -26,26 +34,34 @@ pub(super) async fn supervise(board: Arc<Mutex<Board>>, stop: CancellationToken)
     let period = watchdog.map_or(STATUS_EVERY, |timeout| (timeout / 3).min(STATUS_EVERY));
     let mut shown = String::new();
     while stop.run_until_cancelled(tokio::time::sleep(period)).await.is_some() {
-        let (is_wedged, headline) = {
-            let board = lock(&board);
-            (board.is_wedged(), board.headline())
+        let (is_wedged, line) = {
+            let state = lock(&state);
+            (state.is_wedged(), status_line(&state))
         };
         if watchdog.is_some() && !is_wedged {
-            notify(NotifyState::Watchdog);
+            notify(&[NotifyState::Watchdog]);
         }
-        if headline != shown {
-            notify(NotifyState::Status(&printable(&headline)));
-            shown = headline;
+        if line != shown {
+            notify(&[NotifyState::Status(&line)]);
+            shown = line;
         }
     }
 }
 
-pub(super) fn stopping() {
-    notify(NotifyState::Stopping);
+/// The headline and the first error behind it, since `systemctl status` has no more to click on.
+fn status_line(state: &State) -> String {
+    let detail =
+        problems(state).into_iter().next().and_then(|first| first.details.into_iter().next());
+    let detail = detail.map(|detail| format!(" ({detail})")).unwrap_or_default();
+    shortened(&printable(&format!("{}{detail}", headline(state))), 1000).into_owned()
 }
 
-fn notify(state: NotifyState<'_>) {
-    if let Err(error) = sd_notify::notify(&[state]) {
+pub(super) fn stopping() {
+    notify(&[NotifyState::Stopping]);
+}
+
+fn notify(states: &[NotifyState<'_>]) {
+    if let Err(error) = sd_notify::notify(states) {
         tracing::debug!(%error, "cannot notify systemd");
     }
 }

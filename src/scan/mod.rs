@@ -42,9 +42,9 @@ use crate::report::Report;
 pub struct Engine {
     pub settings: Arc<Settings>,
     pub connections: Connections,
-    claims: Claims,
+    claims: Arc<Claims>,
     /// `None` in a one-shot command, which neither backs off nor warms up.
-    daemon: Option<Mutex<DaemonMemory>>,
+    daemon: Option<Arc<Mutex<DaemonMemory>>>,
 }
 
 #[derive(Default)]
@@ -105,13 +105,19 @@ impl Engine {
         Self {
             connections: Connections::new(Arc::clone(&settings)),
             settings,
-            claims: Claims::default(),
+            claims: Arc::default(),
             daemon: None,
         }
     }
 
     pub fn for_daemon(settings: Settings) -> Self {
-        Self { daemon: Some(Mutex::default()), ..Self::for_command(settings) }
+        Self { daemon: Some(Arc::default()), ..Self::for_command(settings) }
+    }
+
+    /// An engine with other settings, which shares all that this one remembers or has in flight.
+    pub fn with_settings(&self, settings: Settings) -> Self {
+        let (claims, daemon) = (Arc::clone(&self.claims), self.daemon.clone());
+        Self { claims, daemon, ..Self::for_command(settings) }
     }
 
     pub fn prepare(

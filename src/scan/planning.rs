@@ -126,7 +126,7 @@ impl Pass<'_> {
 
     fn decide(&self, side: Side, job: &mut Job, moment: Moment) {
         let clock = self.clocks.get().and_then(|clocks| lock(clocks).get(&job.case.id).copied());
-        let (memory, no_backoff) = (self.engine.daemon.as_ref().map(lock), Backoff::default());
+        let (memory, no_backoff) = (self.engine.daemon.as_deref().map(lock), Backoff::default());
         let terms = Terms {
             case: &job.case,
             verdict: &job.verdict,

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use crate::prelude::*;
 
 /// The daemon as systemd would start it, and the messages that it has sent.
-fn under_systemd(site: &Site) -> (Watchdog, impl Fn(&str) -> usize + use<>) {
+pub fn under_systemd(site: &Site, arguments: &str) -> (Watchdog, impl Fn(&str) -> usize + use<>) {
     let path = scratch("systemd").join("notify");
     let (socket, messages) =
         (UnixDatagram::bind(&path).unwrap(), Arc::new(Mutex::new(String::new())));
@@ -24,7 +24,7 @@ fn under_systemd(site: &Site) -> (Watchdog, impl Fn(&str) -> usize + use<>) {
         r#"WATCHDOG_PID=$$ JOURNAL_STREAM=$(stat -Lc %d:%i /proc/$$/fd/2) exec "$@""#,
         "sh",
     ]);
-    let run = site.command("run");
+    let run = site.command(arguments);
     shell
         .arg(run.get_program())
         .args(run.get_args())
@@ -66,7 +66,7 @@ fn it_outlives_a_mongodb_outage_and_says_so_to_systemd_probes_metrics_and_page()
     let run = site.run().booking(Success).dead_node();
     site.mongo.admin(doc! { "fsync": 1 });
     site.mongo.process.kill();
-    let (daemon, told) = under_systemd(&site);
+    let (daemon, told) = under_systemd(&site, "run");
     let status = |path| daemon.get(path).status;
     let outage = |times| {
         eventually("systemd hears of the outage", || {
@@ -107,7 +107,7 @@ fn a_wedged_worker_fails_liveness_and_stops_the_pings() {
     site.set("mongo.url_file", "url");
     site.set("limits.call_timeout", "3s");
     site.set("limits.scan_timeout", "3s");
-    let (daemon, told) = under_systemd(&site);
+    let (daemon, told) = under_systemd(&site, "run");
     eventually("it pings", || told("WATCHDOG=1") > 0);
 
     // Opening a pipe that nobody writes to hangs, as a dead network mount does.

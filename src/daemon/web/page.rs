@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use super::status::{Hour, Scan, Section, Status};
+use super::status::{Scan, Status};
+use crate::daemon::activity::Hour;
+use crate::daemon::backlog::Section;
 use crate::model::Kind;
 use crate::model::text::{counted, span, time};
 use crate::plan::elapsed;
@@ -14,11 +16,7 @@ use crate::plan::elapsed;
 const OPEN_UP_TO: usize = 8;
 
 pub(super) fn render(status: &Status) -> Markup {
-    let failing = status
-        .scans
-        .iter()
-        .any(|scan| scan.last.as_ref().is_some_and(|last| !last.errors.is_empty()));
-    let mood = match (status.healthy && status.ready && !failing, status.attention.groups) {
+    let mood = match (status.problems.is_empty(), status.backlog.attention.groups) {
         (false, _) => "bad",
         (true, 0) => "good",
         (true, _) => "warn",
@@ -42,20 +40,30 @@ pub(super) fn render(status: &Status) -> Markup {
                     h1.(mood) { (status.headline) }
                 }
                 main {
+                    @for problem in &status.problems {
+                        section.card {
+                            p.big.bad { (problem.summary) }
+                            @for detail in &problem.details { p.muted { (detail) } }
+                            p { (problem.advice) " " code { (problem.command.unwrap_or_default()) } }
+                        }
+                    }
+                    @if !status.restart_needed_for.is_empty() {
+                        p.warn { "A restart is needed for " (status.restart_needed_for.join(", ")) "." }
+                    }
                     div.cards {
                         @for one in &status.scans { (scan(one, status.now)) }
                         (chart(&status.activity))
                     }
-                    (section("Needs attention", "warn", &status.attention, "Nothing."))
-                    (section("Kept or retained", "", &status.held, "Nothing is being held back."))
-                    @if status.in_progress.groups > 0 {
+                    (section("Needs attention", "warn", &status.backlog.attention, "Nothing."))
+                    (section("Kept or retained", "", &status.backlog.held, "Nothing is being held back."))
+                    @if status.backlog.in_progress.groups > 0 {
                         @let title = if status.dry_run { "Would be torn down" } else { "Being torn down" };
-                        (section(title, "", &status.in_progress, ""))
+                        (section(title, "", &status.backlog.in_progress, ""))
                     }
                     (recent(status))
                 }
                 footer {
-                    (counted(status.live_groups, "healthy live group")) " left alone. As of " (time(status.now)) ". "
+                    (counted(status.backlog.live_groups, "healthy live group")) " left alone. As of " (time(status.now)) ". "
                     code { "oc-watchdog explain ID" } " tells a group's whole story. "
                     a href="status" { "JSON" } " · " a href="metrics" { "Metrics" }
                 }

@@ -1,0 +1,36 @@
+//! The settings that the daemon needs in order to say that the others are wrong.
+
+use std::collections::BTreeSet;
+use std::net::SocketAddr;
+
+use super::layers::{self, Layer};
+use super::{Log, Sources, value};
+
+pub struct Reporting {
+    pub listen: Option<SocketAddr>,
+    pub log: Log,
+}
+
+impl Reporting {
+    /// Never fails: each value comes from its variable, else the file, else its default, passing
+    /// over any that cannot be read.
+    pub fn read(sources: &Sources) -> Self {
+        let layers = [
+            layers::variables(sources).unwrap_or_default(),
+            sources.file.as_deref().and_then(|path| layers::file(path).ok()).unwrap_or_default(),
+            layers::over_defaults(Layer::new(), &BTreeSet::new()),
+        ];
+        Self {
+            listen: first_valid(&layers, "http.listen", value::listen),
+            log: Log {
+                format: first_valid(&layers, "log.format", value::log_format),
+                level: first_valid(&layers, "log.level", value::log_level),
+            },
+        }
+    }
+}
+
+fn first_valid<T>(layers: &[Layer], key: &str, parse: fn(&str) -> Result<T, String>) -> T {
+    let mut texts = layers.iter().filter_map(|layer| Some(layer.get(key)?.value.to_string()));
+    texts.find_map(|text| parse(text.trim()).ok()).expect("the default is valid")
+}

@@ -1,0 +1,68 @@
+//! The JSON of `/status`, which is also all that the status page shows.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use crate::daemon::activity::{Hour, Teardown};
+use crate::daemon::backlog::Backlog;
+use crate::daemon::problems::{Problem, headline, problems};
+use crate::daemon::scan_kind::ScanKind;
+use crate::daemon::state::{LastScan, State, Worker};
+
+#[derive(Serialize)]
+pub(super) struct Status {
+    pub version: &'static str,
+    pub instance: String,
+    pub dry_run: bool,
+    pub now: Timestamp,
+    pub started_at: Timestamp,
+    pub healthy: bool,
+    pub ready: bool,
+    pub headline: String,
+    pub problems: Vec<Problem>,
+    pub restart_needed_for: Vec<&'static str>,
+    pub scans: Vec<Scan>,
+    #[serde(flatten)]
+    pub backlog: Arc<Backlog>,
+    pub recent_teardowns: Vec<Teardown>,
+    pub activity: Vec<Hour>,
+}
+
+#[derive(Serialize)]
+pub(super) struct Scan {
+    pub name: ScanKind,
+    pub running: bool,
+    pub next_at: Option<Timestamp>,
+    pub last_success_at: Option<Timestamp>,
+    pub last: Option<LastScan>,
+}
+
+impl Status {
+    pub fn of(state: &State, now: Timestamp) -> Self {
+        let scan = |(kind, worker): (&ScanKind, &Worker)| Scan {
+            name: *kind,
+            running: worker.liveness.is_scanning(),
+            next_at: worker.liveness.next_scan(now),
+            last_success_at: worker.last_success,
+            last: worker.last.clone(),
+        };
+        Self {
+            version: env!("CARGO_PKG_VERSION"),
+            instance: state.instance.clone(),
+            dry_run: !state.apply,
+            now,
+            started_at: state.started_at,
+            healthy: !state.is_wedged(),
+            ready: state.unready().is_none(),
+            headline: headline(state),
+            problems: problems(state),
+            restart_needed_for: state.restart_needed_for.clone(),
+            scans: state.workers.iter().map(scan).collect(),
+            backlog: Arc::clone(&state.backlog),
+            recent_teardowns: state.activity.teardowns.iter().cloned().collect(),
+            activity: state.activity.hours(now),
+        }
+    }
+}
