@@ -4,7 +4,8 @@
   value:
     name: oc-watchdog
     image: oc-watchdog
-    args: [run]
+    # Without this flag wrong settings would end it, and so take oc-datacenter out of its Service.
+    args: [run, --wait-for-settings]
     env:
       - { name: OC_WATCHDOG_CONFIG, value: /etc/oc-watchdog/watchdog.toml }
       - { name: OC_WATCHDOG_HTTP__LISTEN, value: "0.0.0.0:9788" }
@@ -18,9 +19,10 @@
       initialDelaySeconds: 30
       periodSeconds: 30
       timeoutSeconds: 5
+    # `kubectl exec … explain` shares this limit with the daemon.
     resources:
       requests: { cpu: 10m, memory: 64Mi }
-      limits: { cpu: "1", memory: 192Mi }
+      limits: { cpu: "1", memory: 256Mi }
     securityContext:
       runAsNonRoot: true
       runAsUser: 65532

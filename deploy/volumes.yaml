@@ -5,8 +5,9 @@ metadata:
 spec:
   template:
     spec:
+      # Optional, or a missing Secret would keep oc-datacenter's pod from starting.
       volumes:
         - name: oc-watchdog-settings
-          secret: { secretName: oc-watchdog }
+          secret: { secretName: oc-watchdog, optional: true }
         - name: oc-watchdog-token
-          secret: { secretName: oc-watchdog-token }
+          secret: { secretName: oc-watchdog-token, optional: true }

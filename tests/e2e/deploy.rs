@@ -2,11 +2,11 @@
 //! MinIO policy are not tested here, because every other test runs under them.
 
 use std::fs;
-use std::os::unix::fs::MetadataExt;
-
-use base64::prelude::{BASE64_STANDARD, Engine};
 
 use crate::prelude::*;
+
+const SECRETS: &str = "/api/v1/namespaces/opencloud/secrets";
+const TOKEN: &str = "/api/v1/namespaces/opencloud/secrets/oc-watchdog-token";
 
 /// Applies the kustomization over a stand-in for oc-datacenter, and returns their namespace.
 fn deploy(cluster: &Cluster) -> &'static str {
@@ -29,89 +29,98 @@ fn deploy(cluster: &Cluster) -> &'static str {
     "opencloud"
 }
 
-#[test]
-fn the_sidecar_is_accepted_and_runs_in_the_images_files_with_in_cluster_credentials() {
+/// The sidecar as the kustomization deploys it, on a site whose settings suit its container.
+fn sidecar() -> (Site, Container) {
     let site = Site::on(Mongo::shared(), Cluster::start(ClusterOptions::default()));
     let namespace = deploy(&site.cluster);
-    let deployment = site
-        .cluster
-        .get(&format!("/apis/apps/v1/namespaces/{namespace}/deployments/oc-datacenter"));
-    let pod = deployment.unwrap()["spec"]["template"]["spec"].take();
-    let [first, sidecar] = pod["containers"].as_array().unwrap().clone().try_into().unwrap();
-    assert_eq!(first["name"], "oc-datacenter", "it stays kubectl's default container");
-    // Either probe would take the whole pod out of its Service.
-    assert_eq!([&sidecar["readinessProbe"], &sidecar["startupProbe"]], [&Value::Null; 2]);
-
-    let root = scratch("image");
-    output_of(command(format!("{PROJECT}/deploy/rootfs.sh")).arg(Watchdog::binary()).arg(&root));
-    let mount = |volume: &str| {
-        let mount = sidecar["volumeMounts"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .find(|mount| mount["name"] == volume);
-        let path = root.join(&mount.unwrap()["mountPath"].as_str().unwrap()[1..]);
-        fs::create_dir_all(&path).map(|()| path).unwrap()
-    };
-    let token = || {
-        site.cluster
-            .get(&format!("/api/v1/namespaces/{namespace}/secrets/oc-watchdog-token"))
-            .unwrap()["data"]
-            .take()
-    };
-    eventually("the token is issued", || token().is_object());
-    for (name, value) in token().as_object().unwrap() {
-        fs::write(
-            mount("oc-watchdog-token").join(name),
-            BASE64_STANDARD.decode(value.as_str().unwrap()).unwrap(),
-        )
-        .unwrap();
-    }
-    let run = site.run().finished().everything();
     site.scan_every_second();
     site.set("kubernetes.kubeconfig", Value::Null);
     site.set("mongo.url", site.mongo.url.replace("127.0.0.1", "localhost"));
-    fs::write(root.join("etc/hosts"), "127.0.0.1 localhost\n").unwrap();
-    fs::copy(site.settings_file(), mount("oc-watchdog-settings").join("watchdog.toml")).unwrap();
+    let container = Container::of(&site.cluster, namespace, "oc-datacenter");
+    until_token_is_issued(&site);
+    (site, container)
+}
 
-    let is_root = fs::metadata(&root).unwrap().uid() == 0;
-    let mut container = command(if is_root { "chroot" } else { "unshare" });
-    match is_root {
-        true => container.arg("--userspec=65532:65532"),
-        false => container.args(["--map-root-user", "--root"]),
-    };
-    container
-        .arg(&root)
-        .arg("/oc-watchdog")
-        .args(sidecar["args"].as_array().unwrap().iter().filter_map(Value::as_str));
-    for variable in sidecar["env"].as_array().unwrap() {
-        container.env(variable["name"].as_str().unwrap(), variable["value"].as_str().unwrap());
+fn until_token_is_issued(site: &Site) {
+    eventually("the token is issued", || site.cluster.get(TOKEN).unwrap()["data"].is_object());
+}
+
+fn store_settings(site: &Site) {
+    let settings = fs::read_to_string(site.settings_file()).unwrap();
+    let secret = json!({ "metadata": { "name": "oc-watchdog" }, "stringData": { "watchdog.toml": settings } });
+    match site.cluster.get(&format!("{SECRETS}/oc-watchdog")) {
+        Some(_) => site.cluster.patch(&format!("{SECRETS}/oc-watchdog"), secret),
+        None => drop(site.cluster.create(SECRETS, secret)),
     }
-    container.env("OC_WATCHDOG_HTTP__LISTEN", "127.0.0.1:0");
-    container
-        .env("KUBERNETES_SERVICE_HOST", "127.0.0.1")
-        .env("KUBERNETES_SERVICE_PORT", site.cluster.port.to_string());
-    let daemon = Watchdog::start(container);
+}
+
+#[test]
+fn the_sidecar_is_accepted_and_runs_in_the_images_files_with_in_cluster_credentials() {
+    let (site, sidecar) = sidecar();
+    let first = &sidecar.pod["containers"][0];
+    assert_eq!(first["name"], "oc-datacenter", "it stays kubectl's default container");
+    // Either probe would take the whole pod out of its Service.
+    assert_eq!([&sidecar.spec["readinessProbe"], &sidecar.spec["startupProbe"]], [&Value::Null; 2]);
+
+    let run = site.run().finished().everything();
+    store_settings(&site);
+    let daemon = sidecar.start();
     daemon.process.until("everything is gone", || run.is_gone());
-    assert_eq!(
-        daemon.get(sidecar["livenessProbe"]["httpGet"]["path"].as_str().unwrap()).status,
-        200
-    );
+    assert_eq!(sidecar.probe("livenessProbe"), 200);
     daemon.stop().exits(0);
 }
 
 #[test]
+fn neither_a_missing_secret_nor_a_wrong_setting_stops_the_sidecar() {
+    let (site, sidecar) = sidecar();
+    let run = site.run().finished().dead_node();
+    site.cluster.delete(TOKEN);
+    let daemon = sidecar.start();
+    let until_idle_over = |problem: &str| {
+        sidecar.update_volumes();
+        daemon.until_logged(problem);
+        assert_eq!(sidecar.probe("livenessProbe"), 200);
+        assert_eq!(sidecar.status("/readyz"), 503);
+        run.assert_intact();
+    };
+    until_idle_over("cannot read /etc/oc-watchdog/watchdog.toml");
+    site.set("retention.buckets", "7d");
+    store_settings(&site);
+    until_idle_over("did you mean retention.bucket?");
+    site.set("retention.buckets", Value::Null);
+    store_settings(&site);
+    until_idle_over("kubeconfig");
+
+    let annotations = json!({ "kubernetes.io/service-account.name": "oc-watchdog" });
+    let metadata = json!({ "name": "oc-watchdog-token", "annotations": annotations });
+    let kind = "kubernetes.io/service-account-token";
+    site.cluster.create(SECRETS, json!({ "type": kind, "metadata": metadata }));
+    until_token_is_issued(&site);
+    sidecar.update_volumes();
+    daemon.process.until("the node is gone", || run.is_gone());
+    daemon.stop().exits(0);
+}
+
+/// The metrics and label values that a file in `deploy/` uses and the daemon does not show.
+fn missing_series(file: &str, daemon: &Watchdog) -> Vec<String> {
+    let metrics = daemon.get("/metrics").text();
+    let shown: Vec<_> = metrics.split(['\n', ' ', '{', ',', '}']).collect();
+    let text = fs::read_to_string(format!("{PROJECT}/deploy/{file}")).unwrap().replace('\\', "");
+    let series =
+        regex::Regex::new(r#"oc_watchdog_\w+|(reason|outcome|result|scan)="\w+""#).unwrap();
+    let used: Vec<_> = series.find_iter(&text).map(|name| name.as_str()).collect();
+    assert!(used.contains(&"oc_watchdog_scans_total"), "{used:?}");
+    used.into_iter().filter(|name| !shown.contains(name)).map(str::to_owned).collect()
+}
+
+#[test]
 fn the_alerts_use_only_series_that_exist_from_the_start() {
+    assert_eq!(missing_series("alerts.yaml", &Site::shared().daemon()), [""; 0]);
+}
+
+#[test]
+fn the_dashboard_uses_only_series_that_exist_after_a_scan() {
     let daemon = Site::shared().daemon();
-    let (rules, metrics) = (
-        fs::read_to_string(format!("{PROJECT}/deploy/alerts.yaml")).unwrap(),
-        daemon.get("/metrics").text(),
-    );
-    let used = regex::Regex::new(r#"oc_watchdog_\w+|(reason|outcome|result)="\w+""#).unwrap();
-    let missing: Vec<_> = used
-        .find_iter(&rules)
-        .map(|name| name.as_str())
-        .filter(|name| !metrics.contains(name))
-        .collect();
-    assert_eq!(missing, [""; 0]);
+    daemon.until_scanned(1);
+    assert_eq!(missing_series("chart/files/dashboard.json", &daemon), [""; 0]);
 }

@@ -92,7 +92,9 @@ impl Cluster {
         cluster.until_ready();
         cluster.grant_roles();
         if options.admiralty {
-            ["Target", "Source"].into_iter().for_each(|kind| cluster.define(kind));
+            for kind in ["Target", "Source"] {
+                cluster.define("multicluster.admiralty.io/v1alpha1", kind);
+            }
         }
         cluster._controllers = options.controllers.then(|| cluster.controllers());
         cluster.into()
@@ -165,16 +167,17 @@ impl Cluster {
         );
     }
 
-    /// Stands in for one of Admiralty's CRDs.
-    fn define(&self, kind: &str) {
-        let (group, plural) = ("multicluster.admiralty.io", format!("{}s", kind.to_lowercase()));
+    /// Stands in for a CRD, such as one of Admiralty's.
+    pub fn define(&self, api: &str, kind: &str) {
+        let (group, version) = api.split_once('/').unwrap();
+        let plural = format!("{}s", kind.to_lowercase());
         let anything = json!({ "type": "object", "x-kubernetes-preserve-unknown-fields": true });
-        let version = json!({ "name": "v1alpha1", "served": true, "storage": true, "schema": { "openAPIV3Schema": anything } });
+        let version = json!({ "name": version, "served": true, "storage": true, "schema": { "openAPIV3Schema": anything } });
         self.create("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", json!({
             "metadata": { "name": format!("{plural}.{group}") },
             "spec": { "group": group, "scope": "Namespaced", "names": { "kind": kind, "plural": plural }, "versions": [version] },
         }));
-        let served = format!("/apis/{group}/v1alpha1/{plural}");
+        let served = format!("/apis/{api}/{plural}");
         eventually("the CRD is served", || self.admin.get(&served).status == 200);
     }
 

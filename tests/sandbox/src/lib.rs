@@ -8,6 +8,7 @@
 
 mod client;
 mod cluster;
+mod container;
 mod minio;
 mod mongo;
 mod outcome;
@@ -24,6 +25,7 @@ use std::time::{Duration, Instant};
 
 pub use client::{Client, Reply};
 pub use cluster::{Cluster, ClusterOptions, User};
+pub use container::Container;
 pub use minio::{Minio, Storage};
 pub use mongo::Mongo;
 pub use outcome::Outcome;

@@ -17,6 +17,7 @@ pub const CURRENT: Tools = Tools(&[
     "minio-client=2025.08.13.08.35.41",
 ]);
 const OLD: Tools = Tools(&["mongodb=5.0.3", "minio-server=2024.02.06.21.36.22"]);
+pub const HELM: Tools = Tools(&["kubernetes-helm=4.2.0"]);
 
 const WITH_RATTLER: &str = "
 import asyncio, os, sys, rattler

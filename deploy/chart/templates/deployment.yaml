@@ -1,0 +1,66 @@
+{{- $secret := required "existingSecret must name the Secret with this site's connections" .Values.existingSecret -}}
+apiVersion: apps/v1
+kind: Deployment
+{{ include "oc-watchdog.metadata" (list . (include "oc-watchdog.name" .) dict) }}
+spec:
+  replicas: {{ .Values.replicas }}
+  selector:
+    matchLabels:
+      {{- include "oc-watchdog.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- include "oc-watchdog.labels" . | nindent 8 }}
+      annotations:
+        # New settings start a new pod. If they are wrong it never gets ready, and the old one stays.
+        checksum/settings: {{ toToml .Values.settings | sha256sum | quote }}
+        {{- with .Values.podAnnotations }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+    spec:
+      serviceAccountName: {{ include "oc-watchdog.account" . }}
+      enableServiceLinks: false
+      {{- with pick .Values "imagePullSecrets" "nodeSelector" "tolerations" "affinity" }}
+      {{- toYaml . | nindent 6 }}
+      {{- end }}
+      containers:
+        - name: oc-watchdog
+          image: "{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          args: [run, --wait-for-settings{{ if .Values.dryRun }}, --dry-run{{ end }}]
+          envFrom:
+            - secretRef: { name: {{ quote $secret }} }
+          env:
+            - { name: OC_WATCHDOG_CONFIG, value: /etc/oc-watchdog/watchdog.toml }
+            - { name: OC_WATCHDOG_HTTP__LISTEN, value: "0.0.0.0:9788" }
+            # Lets a setting name a file of the Secret without a path.
+            - { name: CREDENTIALS_DIRECTORY, value: /run/secrets/oc-watchdog }
+          ports:
+            - { name: oc-watchdog, containerPort: 9788 }
+          livenessProbe:
+            httpGet: { path: /healthz, port: oc-watchdog }
+            initialDelaySeconds: 30
+            periodSeconds: 30
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet: { path: /readyz, port: oc-watchdog }
+            periodSeconds: 10
+            timeoutSeconds: 5
+          resources:
+            {{- toYaml .Values.resources | nindent 12 }}
+          securityContext:
+            runAsNonRoot: true
+            runAsUser: 65532
+            runAsGroup: 65532
+            readOnlyRootFilesystem: true
+            allowPrivilegeEscalation: false
+            capabilities: { drop: [ALL] }
+            seccompProfile: { type: RuntimeDefault }
+          volumeMounts:
+            - { name: settings, mountPath: /etc/oc-watchdog, readOnly: true }
+            - { name: secret, mountPath: /run/secrets/oc-watchdog, readOnly: true }
+      volumes:
+        - name: settings
+          configMap: { name: {{ include "oc-watchdog.name" . }} }
+        - name: secret
+          secret: { secretName: {{ quote $secret }} }

@@ -1,0 +1,33 @@
+{{- $name := include "oc-watchdog.name" . }}
+{{- if .Values.podMonitor.enabled }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PodMonitor
+{{ include "oc-watchdog.metadata" (list . $name .Values.podMonitor.labels) }}
+spec:
+  selector:
+    matchLabels:
+      {{- include "oc-watchdog.selector" . | nindent 6 }}
+  podMetricsEndpoints:
+    - port: oc-watchdog
+      # The alerts expect this job.
+      relabelings:
+        - { action: replace, targetLabel: job, replacement: oc-watchdog }
+{{- end }}
+{{- if .Values.prometheusRule.enabled }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+{{ include "oc-watchdog.metadata" (list . $name .Values.prometheusRule.labels) }}
+spec:
+  {{- .Files.Get "files/alerts.yaml" | nindent 2 }}
+{{- end }}
+{{- if .Values.dashboard.enabled }}
+---
+apiVersion: v1
+kind: ConfigMap
+{{ include "oc-watchdog.metadata" (list . (printf "%s-dashboard" $name) .Values.dashboard.labels) }}
+data:
+  oc-watchdog.json: |
+    {{- .Files.Get "files/dashboard.json" | nindent 4 }}
+{{- end }}

@@ -1,0 +1,38 @@
+apiVersion: v1
+kind: ServiceAccount
+{{ include "oc-watchdog.metadata" (list . (include "oc-watchdog.account" .) dict) }}
+{{- if .Values.rbac.create }}
+{{- $role := printf "%s:%s" (include "oc-watchdog.name" .) .Release.Namespace }}
+---
+# The files deploy/rbac*.yaml explain each right, and a test holds this role to them.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $role }}
+  labels:
+    {{- include "oc-watchdog.labels" . | nindent 4 }}
+rules:
+  - { apiGroups: [""], resources: [namespaces, nodes, persistentvolumes], verbs: [list, get, delete] }
+  - { apiGroups: [""], resources: [persistentvolumeclaims, pods], verbs: [list] }
+  - { apiGroups: [multicluster.admiralty.io], resources: [targets, sources], verbs: [list, get, delete] }
+  - { apiGroups: [rbac.authorization.k8s.io], resources: [clusterrolebindings], verbs: [list, get, delete] }
+  - { apiGroups: [events.k8s.io], resources: [events], verbs: [create] }
+  {{- if .Values.rbac.secrets }}
+  - { apiGroups: [""], resources: [secrets], verbs: [get, delete] }
+  {{- end }}
+  {{- if dig "admiralty" "unstick_after" "" .Values.settings }}
+  - { apiGroups: [""], resources: [pods], verbs: [get, patch, delete] }
+  - { apiGroups: [""], resources: [secrets, configmaps, services], verbs: [list, patch] }
+  - { apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [list, patch] }
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ $role }}
+  labels:
+    {{- include "oc-watchdog.labels" . | nindent 4 }}
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ quote $role }} }
+subjects:
+  - { kind: ServiceAccount, name: {{ include "oc-watchdog.account" . }}, namespace: {{ quote .Release.Namespace }} }
+{{- end }}

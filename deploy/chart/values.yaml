@@ -1,0 +1,60 @@
+# The Secret with this site's connections. Each key that starts with OC_WATCHDOG_ is a setting, such as
+# OC_WATCHDOG_MONGO__URL. Any other key is a file that a setting can name, as in ca_file: minio-ca.pem.
+existingSecret: ""
+
+# Scan and report, but write nothing. Read the plan before you set this to false.
+dryRun: true
+
+# Any key of config/watchdog.toml but the secrets, since these go into a ConfigMap.
+settings:
+  retention:
+    bucket: 7d
+  log:
+    format: json
+
+image:
+  repository: oc-watchdog
+  # By default the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# Several are safe and need no leader, but one is enough.
+replicas: 1
+
+# `kubectl exec … explain` shares this limit with the daemon.
+resources:
+  requests: { cpu: 10m, memory: 64Mi }
+  limits: { cpu: "1", memory: 256Mi }
+
+# The rights in deploy/rbac.yaml. Those in rbac-unstick.yaml come with settings.admiralty.unstick_after.
+rbac:
+  create: true
+  # For the kubeconfigs of Admiralty's Targets. It lets the watchdog read and delete ANY Secret in the
+  # cluster, so set it to false on a site without Admiralty.
+  secrets: true
+
+# These two need the Prometheus operator. Its selectors may ask for labels.
+podMonitor:
+  enabled: false
+  labels: {}
+prometheusRule:
+  enabled: false
+  labels: {}
+
+# A ConfigMap for the dashboard sidecar of Grafana's chart.
+dashboard:
+  enabled: false
+  labels: { grafana_dashboard: "1" }
+
+networkPolicy:
+  enabled: false
+  # The peers that may read the page and the metrics, such as Prometheus. With none, no pod may.
+  from: []
+  # Egress rules. With none, egress is left open.
+  egress: []
+
+podAnnotations: {}
+nodeSelector: {}
+tolerations: []
+affinity: {}

@@ -1,0 +1,182 @@
+//! The Helm chart, on a real API server, and that it agrees with the rest of `deploy/`.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::Path;
+
+use crate::prelude::*;
+
+const OPTIONS: &str = "--set podMonitor.enabled=true,prometheusRule.enabled=true,\
+    dashboard.enabled=true,networkPolicy.enabled=true \
+    --set networkPolicy.from[0].podSelector.matchLabels.app=prometheus \
+    --set networkPolicy.egress[0].ports[0].port=443";
+
+/// Runs Helm from the root of the checkout, as the manual does.
+fn helm(cluster: &Cluster, arguments: &str) -> Outcome {
+    let mut helm = command(tools::HELM.program("helm"));
+    helm.current_dir(PROJECT).env("KUBECONFIG", &cluster.admin_kubeconfig);
+    Outcome::of(helm.args(arguments.split_whitespace()))
+}
+
+fn objects_in(manifest: &Path) -> Vec<Value> {
+    let mut create = Cluster::shared().kubectl();
+    let json = output_of(create.args(["create", "--dry-run=client", "-ojson", "-f"]).arg(manifest));
+    serde_json::Deserializer::from_str(&json).into_iter().map(Result::unwrap).collect()
+}
+
+fn rendered(flags: &str) -> Vec<Value> {
+    let template = format!("template oc-watchdog deploy/chart --set existingSecret=site {flags}");
+    let manifest = scratch("chart").join("all.yaml");
+    fs::write(&manifest, helm(&Cluster::shared(), &template).exits(0).stdout).unwrap();
+    objects_in(&manifest)
+}
+
+/// Each as `group/resource verb`.
+fn rights(objects: &[Value]) -> BTreeSet<String> {
+    let mut rights = BTreeSet::new();
+    for rule in objects.iter().filter_map(|object| object["rules"].as_array()).flatten() {
+        let each = |field: &str| rule[field].as_array().unwrap().iter().filter_map(Value::as_str);
+        for group in each("apiGroups") {
+            for resource in each("resources") {
+                rights.extend(each("verbs").map(|verb| format!("{group}/{resource} {verb}")));
+            }
+        }
+    }
+    rights
+}
+
+#[test]
+fn a_first_install_is_a_dry_run_and_its_notes_take_it_live_with_buckets_retained() {
+    let site = Site::on(Mongo::shared(), Cluster::start(ClusterOptions::default()));
+    let (run, storage) = (site.run().finished().everything(), site.storage());
+    let connections = json!({
+        "OC_WATCHDOG_MONGO__URL": site.mongo.url,
+        "OC_WATCHDOG_MONGO__DATABASE": site.database.name(),
+        "OC_WATCHDOG_MINIO__MAIN__ENDPOINT": storage.server.url,
+        "OC_WATCHDOG_MINIO__MAIN__ACCESS_KEY": storage.server.user("oc-watchdog"),
+        "OC_WATCHDOG_MINIO__MAIN__ACCOUNT_PARENTS": storage.parent,
+        "OC_WATCHDOG_MINIO__MAIN__SECRET_KEY_FILE": "minio-secret-key",
+        "OC_WATCHDOG_SCHEDULE__INFRA": "* * * * * *",
+        "minio-secret-key": Minio::secret_key(),
+    });
+    let secret = json!({ "metadata": { "name": "site" }, "stringData": connections });
+    site.cluster.create("/api/v1/namespaces/default/secrets", secret);
+
+    let install = "install oc-watchdog deploy/chart --set existingSecret=site";
+    let notes = helm(&site.cluster, install).exits(0).prints("This is a dry run").stdout;
+    let advice =
+        |start: &'static str| notes.lines().filter_map(move |line| line.trim().strip_prefix(start));
+    let container = Container::of(&site.cluster, "default", "oc-watchdog");
+    let daemon = container.start();
+    daemon.until_scanned(2);
+    for probe in ["livenessProbe", "readinessProbe"] {
+        assert_eq!(container.probe(probe), 200);
+    }
+    let commands = advice("kubectl exec -n default deploy/oc-watchdog -- /oc-watchdog ");
+    let printed: String = commands.map(|command| container.exec(command).exits(0).stdout).collect();
+    assert!(printed.contains(&format!("delete     namespace  {}", run.id)), "{printed}");
+    daemon.stop().exits(0);
+    run.assert_intact();
+
+    helm(&site.cluster, advice("helm ").next().unwrap()).exits(0).prints("is live");
+    let container = Container::of(&site.cluster, "default", "oc-watchdog");
+    let daemon = container.start();
+    daemon.process.until("only the bucket is left", || run.left() == ["bucket"]);
+    let plan = container.exec("scan --output json").exits(0).group(&run);
+    let until = plan["resources"][0]["reason"]["until"].as_str().unwrap().parse().unwrap();
+    assert_eq!(jiff::Timestamp::now().duration_until(until).as_hours(), 7 * 24 - 1);
+}
+
+#[test]
+fn it_passes_lint_and_the_server_accepts_every_option() {
+    let cluster = Cluster::without_controllers();
+    for flags in ["", OPTIONS] {
+        helm(&cluster, &format!("lint --strict deploy/chart --set existingSecret=site {flags}"))
+            .exits(0);
+    }
+    for kind in ["PodMonitor", "PrometheusRule"] {
+        cluster.define("monitoring.coreos.com/v1", kind);
+    }
+    let install = "install site-a deploy/chart -n 1 --create-namespace --set existingSecret=site";
+    helm(&cluster, &format!("{install} {OPTIONS}")).exits(0);
+    let only = |api: &str, plural: &str| {
+        let [object] =
+            cluster.list(&format!("/apis/{api}/namespaces/1/{plural}")).try_into().unwrap();
+        object["spec"].clone()
+    };
+
+    let pod = only("apps/v1", "deployments")["template"].take();
+    let monitor = only("monitoring.coreos.com/v1", "podmonitors");
+    let policy = only("networking.k8s.io/v1", "networkpolicies");
+    for selector in [&monitor["selector"], &policy["podSelector"]] {
+        for label in ["app.kubernetes.io/name", "app.kubernetes.io/instance"] {
+            assert_eq!(
+                selector["matchLabels"][label].as_str().unwrap(),
+                pod["metadata"]["labels"][label]
+            );
+        }
+    }
+    let port = &pod["spec"]["containers"][0]["ports"][0]["name"];
+    assert_eq!(
+        [&monitor["podMetricsEndpoints"][0]["port"], &policy["ingress"][0]["ports"][0]["port"]],
+        [port; 2]
+    );
+
+    let alerts = fs::read_to_string(format!("{PROJECT}/deploy/alerts.yaml")).unwrap();
+    let rules = only("monitoring.coreos.com/v1", "prometheusrules")["groups"][0]["rules"].take();
+    assert_eq!(rules.as_array().unwrap().len(), alerts.matches("- alert:").count());
+    let dashboard =
+        cluster.get("/api/v1/namespaces/1/configmaps/site-a-oc-watchdog-dashboard").unwrap();
+    let dashboard = dashboard["data"]["oc-watchdog.json"].as_str().unwrap();
+    assert_eq!(serde_json::from_str::<Value>(dashboard).unwrap()["uid"], "oc-watchdog");
+}
+
+#[test]
+fn wrong_values_are_refused_by_name() {
+    for (values, problem) in [
+        ("existingSecret=", "existingSecret must name"),
+        ("dryrun=false", "dryrun"),
+        ("dryRun=no", "dryRun"),
+        ("dryRun=null", "dryRun"),
+        ("settings.minio.main.secret_key=x", "OC_WATCHDOG_MINIO__MAIN__SECRET_KEY"),
+        ("settings.mongo.url=mongodb://a:b@db", "OC_WATCHDOG_MONGO__URL"),
+        ("settings.notify.url=https://hooks.example.org", "OC_WATCHDOG_NOTIFY__URL"),
+    ] {
+        let template = format!("template deploy/chart --set existingSecret=site --set {values}");
+        helm(&Cluster::shared(), &template).exits(1).complains(problem);
+    }
+}
+
+#[test]
+fn its_role_has_exactly_the_rights_in_the_manifests() {
+    let deploy = Path::new(PROJECT).join("deploy");
+    let usual = rights(&objects_in(&deploy.join("rbac.yaml")));
+    assert_eq!(rights(&rendered("")), usual);
+
+    let without_secrets = usual.into_iter().filter(|right| !right.starts_with("/secrets "));
+    assert_eq!(rights(&rendered("--set rbac.secrets=false")), without_secrets.collect());
+
+    let manifests = (fs::read_dir(deploy).unwrap().map(Result::unwrap))
+        .filter(|file| file.file_name().to_string_lossy().starts_with("rbac"));
+    let every: Vec<_> = manifests.flat_map(|file| objects_in(&file.path())).collect();
+    assert_eq!(rights(&rendered("--set settings.admiralty.unstick_after=30m")), rights(&every));
+}
+
+#[test]
+fn its_container_is_the_sidecars_at_this_version() {
+    let objects = rendered("--set dryRun=false");
+    let deployment = objects.iter().find(|object| object["kind"] == "Deployment").unwrap();
+    let container = &deployment["spec"]["template"]["spec"]["containers"][0];
+    assert_eq!(container["image"], concat!("oc-watchdog:", env!("CARGO_PKG_VERSION")));
+
+    let manifest = scratch("chart").join("deployment.json");
+    fs::write(&manifest, deployment.to_string()).unwrap();
+    let mut patch = Cluster::shared().kubectl();
+    patch.args(["patch", "--local", "--type=json", "-ojson", "-f"]).arg(manifest);
+    let patched = output_of(patch.arg(format!("--patch-file={PROJECT}/deploy/sidecar.yaml")));
+    let patched: Value = serde_json::from_str(&patched).unwrap();
+    let sidecar = &patched["spec"]["template"]["spec"]["containers"][1];
+    for field in ["args", "ports", "livenessProbe", "resources", "securityContext"] {
+        assert_eq!(container[field], sidecar[field], "{field}");
+    }
+}
