@@ -29,10 +29,6 @@ rules:
   - apiGroups: [""]
     resources: [persistentvolumeclaims, pods]
     verbs: [list]
-  # A Target's kubeconfig Secret. The watchdog asks for its metadata only.
-  - apiGroups: [""]
-    resources: [secrets]
-    verbs: [get, delete]
   - apiGroups: [multicluster.admiralty.io]
     resources: [targets, sources]
     verbs: [list, get, delete]
@@ -51,6 +47,35 @@ roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
   name: oc-watchdog
+subjects:
+  - kind: ServiceAccount
+    name: oc-watchdog
+    namespace: default
+---
+# For the kubeconfig Secrets of Admiralty's Targets. The watchdog asks only for their metadata, but
+# RBAC cannot say so: THIS ROLE CAN READ AND DELETE ANY SECRET IN THE CLUSTER. Without Admiralty,
+# cut the file here, or apply it with -l 'oc-watchdog/grant!=secrets'.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: oc-watchdog-secrets
+  labels:
+    oc-watchdog/grant: secrets
+rules:
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get, delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: oc-watchdog-secrets
+  labels:
+    oc-watchdog/grant: secrets
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: oc-watchdog-secrets
 subjects:
   - kind: ServiceAccount
     name: oc-watchdog

@@ -6,11 +6,11 @@ use std::sync::Arc;
 use secrecy::{ExposeSecret, SecretString};
 use tokio::sync::Mutex;
 
-use super::kubernetes::Cluster;
+use super::kubernetes::{Cluster, Context};
 use super::minio::{Credentials, KnownAccounts, Server};
 use super::mongo::Store;
 use super::{Backend, Error, Fault, Result};
-use crate::config::{ClusterAccess, Settings, read_text};
+use crate::config::Settings;
 
 pub struct Connections {
     settings: Arc<Settings>,
@@ -43,13 +43,9 @@ impl Connections {
     /// `None` when Kubernetes is switched off.
     pub async fn cluster(&self) -> Result<Option<Cluster>> {
         let Some(kubernetes) = &self.settings.kubernetes else { return Ok(None) };
-        let file = match &kubernetes.access {
-            ClusterAccess::Discover => Ok(String::new()),
-            ClusterAccess::Kubeconfig(path) | ClusterAccess::Datacenter(path) => read_text(path),
-        };
-        let file = file
-            .map_err(|problem| Backend::Kubernetes.bad_setting("kubernetes.kubeconfig", problem))?;
-        self.cluster.get(file.into(), Cluster::connect(kubernetes, &self.settings)).await.map(Some)
+        let context = Context::read(&kubernetes.access)?;
+        let connect = async { Cluster::connect(&context, kubernetes, &self.settings) };
+        self.cluster.get(context.fingerprint(), connect).await.map(Some)
     }
 
     /// One result for each server, since one that fails must not stop the others.

@@ -9,6 +9,7 @@ mod error;
 pub mod kubernetes;
 pub mod minio;
 pub mod mongo;
+mod transport;
 
 pub use call::Patience;
 pub use connections::Connections;

@@ -1,8 +1,8 @@
 //! `oc-watchdog doctor`
 
 use super::Failure;
-use super::output::Output;
-use crate::doctor::{self, Findings, Level};
+use super::output::{self, Output};
+use crate::doctor::{self, BucketNames, Findings, Level};
 use crate::model::text::counted;
 use crate::scan::Engine;
 
@@ -11,11 +11,16 @@ use crate::scan::Engine;
 #[command(after_help = "\
 Examples:
   oc-watchdog --config watchdog.toml doctor
-  oc-watchdog doctor --create-indexes")]
+  oc-watchdog doctor --create-indexes
+  oc-watchdog doctor --minio-policy > policy.json")]
 pub(super) struct Args {
     /// Create the missing MongoDB indexes, which is the only write that doctor makes
     #[arg(long)]
     create_indexes: bool,
+
+    /// Check nothing, and print the narrowest MinIO policy for the buckets of naming.bucket
+    #[arg(long, conflicts_with = "create_indexes")]
+    minio_policy: bool,
 
     #[command(flatten)]
     output: Output,
@@ -23,6 +28,10 @@ pub(super) struct Args {
 
 impl Args {
     pub async fn execute(self, engine: &Engine) -> Result<(), Failure> {
+        if self.minio_policy {
+            let policy = BucketNames::of(&engine.settings.naming.bucket).policy();
+            return output::write(format!("{policy:#}\n").as_bytes());
+        }
         let findings = doctor::examine(engine, self.create_indexes).await;
         self.output.print(&findings, Findings::table)?;
         match findings.count(Level::Failure) {

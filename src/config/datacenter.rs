@@ -2,9 +2,11 @@
 //! (`mongourl`, `MONGO_URL`), so case and underscores are ignored.
 
 use std::collections::BTreeMap;
+use std::net::Ipv6Addr;
 use std::path::Path;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use http::uri::Authority;
 use secrecy::SecretString;
 use serde_json::Value;
 
@@ -73,14 +75,14 @@ fn parse(json: &str) -> Result<Connections, String> {
     })
 }
 
+/// `KubeHost` may be a name, an address or a URL. A port in it outranks `KubePort`.
 fn server(host: &str, port: Option<String>) -> String {
-    let host = host.trim_end_matches('/');
-    let url = if host.contains("://") { host.to_owned() } else { format!("https://{host}") };
-    let has_port = url.parse::<http::Uri>().is_ok_and(|uri| uri.port().is_some());
-    match port {
-        Some(port) if !has_port => format!("{url}:{port}"),
-        _ => url,
-    }
+    let (scheme, rest) = host.split_once("://").unwrap_or(("https", host));
+    let (host, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+    let host = if host.parse::<Ipv6Addr>().is_ok() { format!("[{host}]") } else { host.to_owned() };
+    let has_port = host.parse::<Authority>().is_ok_and(|host| host.port().is_some());
+    let port = port.filter(|_| !has_port).map(|port| format!(":{port}")).unwrap_or_default();
+    format!("{scheme}://{host}{port}{}", path.trim_end_matches('/'))
 }
 
 fn base64_pem(field: &str, value: &str) -> Result<String, String> {
@@ -92,5 +94,23 @@ fn base64_pem(field: &str, value: &str) -> Result<String, String> {
     match BASE64_STANDARD.decode(&compact) {
         Ok(bytes) if String::from_utf8_lossy(&bytes).contains(HEADER) => Ok(compact),
         _ => Err(format!("{field} is neither PEM nor base64 of PEM")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn every_form_of_host_takes_the_port_in_the_right_place() {
+        for (host, server) in [
+            ("k8s", "https://k8s:6443"),
+            ("k8s:443", "https://k8s:443"),
+            ("http://k8s/", "http://k8s:6443"),
+            ("fd00::1", "https://[fd00::1]:6443"),
+            ("[fd00::1]", "https://[fd00::1]:6443"),
+            ("https://[fd00::1]:443", "https://[fd00::1]:443"),
+            ("https://rancher/k8s/clusters/c-1", "https://rancher:6443/k8s/clusters/c-1"),
+        ] {
+            assert_eq!(super::server(host, Some("6443".to_owned())), server);
+        }
     }
 }

@@ -35,6 +35,12 @@ pub(super) async fn examine(
         Some(skew) => findings.warn("mongo.clock", skew, "run NTP on both hosts"),
         None => findings.ok("mongo.clock", "this host and MongoDB agree on the time"),
     }
+    if !store.unknown_options.is_empty() {
+        let message =
+            format!("unknown options have no effect: {}", joined(&*store.unknown_options));
+        findings.warn("mongo.url", message, "correct them, if they are misspelt");
+    }
+    majority(&store, findings).await;
     rights(&store, settings, findings).await;
 
     let remedy = "correct the setting that it names, or the login in mongo.url";
@@ -61,6 +67,19 @@ pub(super) async fn examine(
     peer(&store, settings, findings).await;
     indexes(&store, create_indexes, findings).await;
     Some(store)
+}
+
+async fn majority(store: &Store, findings: &mut Findings) {
+    let check = "mongo.majority";
+    let remedy = "bring the members back: nothing is deleted until a majority has its journal entry, \
+        and an arbiter does not count";
+    match findings.need(Level::Failure, check, store.check_majority().await, remedy).flatten() {
+        Some(silent) if silent.is_empty() => {
+            findings.ok(check, "a majority of the replica set has the latest write");
+        }
+        Some(silent) => findings.warn(check, format!("no answer from {}", joined(silent)), remedy),
+        None => {}
+    }
 }
 
 async fn rights(store: &Store, settings: &Settings, findings: &mut Findings) {

@@ -29,11 +29,7 @@ pub(super) async fn examine(engine: &Engine, findings: &mut Findings) -> Invento
     let admiralty = cluster.has_admiralty().await;
     match admiralty {
         Ok(true) => findings.ok("kubernetes.admiralty", "its Targets and Sources are served"),
-        Ok(false) => findings.warn(
-            "kubernetes.admiralty",
-            "the cluster has no Admiralty CRDs",
-            "nothing, unless runs here do use Admiralty",
-        ),
+        Ok(false) => without_admiralty(&cluster, findings).await,
         Err(_) => {}
     }
     let may_scan = rights(
@@ -72,6 +68,20 @@ pub(super) async fn examine(engine: &Engine, findings: &mut Findings) -> Invento
         listed => findings
             .need(Level::Failure, "kubernetes.lists", listed, "see the API server's log")
             .unwrap_or_default(),
+    }
+}
+
+async fn without_admiralty(cluster: &Cluster, findings: &mut Findings) {
+    let (check, message) = ("kubernetes.admiralty", "the cluster has no Admiralty CRDs");
+    match cluster.denied(&Right::to_read_secrets()).await.as_deref() {
+        Ok([]) => findings.warn(
+            check,
+            format!("{message}, so this user need not be able to read every Secret"),
+            "unless runs here do use Admiralty, leave oc-watchdog-secrets out of deploy/rbac.yaml",
+        ),
+        Ok(_) | Err(_) => {
+            findings.warn(check, message, "nothing, unless runs here do use Admiralty")
+        }
     }
 }
 

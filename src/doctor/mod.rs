@@ -5,9 +5,11 @@ mod database;
 mod findings;
 mod kubernetes;
 mod names;
+mod policy;
 mod storage;
 
 pub use findings::{Findings, Level};
+pub use policy::BucketNames;
 
 use crate::scan::Engine;
 

@@ -1,12 +1,13 @@
-//! Each MinIO server: the connection, the user's rights, and the accounts that it can see.
+//! Each MinIO server: the connection, quorum, the user's rights, and the accounts that it can see.
 
+use super::BucketNames;
 use super::findings::{Findings, Level, joined};
-use crate::backend::minio::Server;
+use crate::backend::minio::{Cursor, Health, Server};
+use crate::config::{Minio, Settings};
 use crate::model::text::counted;
-use crate::model::{Inventory, Kind};
+use crate::model::{Inventory, Kind, Resource};
 use crate::scan::{Engine, Progress};
 
-const ATTACH: &str = "attach deploy/minio-policy.json to the user";
 const FOR_BUCKETS: [&str; 10] = [
     "s3:ListAllMyBuckets",
     "s3:ListBucket",
@@ -24,100 +25,195 @@ const FOR_SPEED: &str = "s3:ForceDeleteBucket";
 
 /// Returns the buckets that could be listed.
 pub(super) async fn examine(engine: &Engine, findings: &mut Findings) -> Inventory {
+    let settings = &engine.settings;
+    let names = BucketNames::of(&settings.naming.bucket);
     let mut all = Inventory::default();
-    for (minio, server) in engine.settings.minio.iter().zip(engine.connections.servers().await) {
-        let check = |what: &str| format!("minio.{}.{what}", minio.name);
-        let list = async {
-            let server = server?;
-            server.buckets().await.map(|buckets| (server, buckets))
-        };
-        let remedy = "check the endpoint, the keys and ca_file, and that the server is up";
-        let Some((server, buckets)) =
-            findings.need(Level::Failure, &check("connection"), list.await, remedy)
-        else {
+    for (minio, server) in settings.minio.iter().zip(engine.connections.servers().await) {
+        let Some((server, health, buckets)) = connect(minio, server, findings).await else {
             continue;
         };
-        let owned = buckets.iter().filter(|(_, bucket)| bucket.owned).count();
-        findings.ok(
-            &check("connection"),
-            format!("connected; {} named for a group", counted(owned, "bucket")),
-        );
-        rights(&server, &buckets, &check("rights"), findings).await;
-        accounts(&server, &buckets, &check("accounts"), findings).await;
+        let owned = buckets.iter().map(|(_, bucket)| bucket).find(|bucket| bucket.owned);
+        let subject = Subject { minio, server, health, names: &names };
+        subject.rights(owned, findings).await;
+        if let Some(bucket) = owned {
+            subject.teardown_reads(bucket, findings).await;
+        }
+        subject.accounts(&buckets, findings).await;
         all.merge(buckets);
     }
+    retention(settings, findings);
     all
 }
 
-async fn rights(server: &Server, buckets: &Inventory, check: &str, findings: &mut Findings) {
-    let real =
-        buckets.iter().find(|(_, bucket)| bucket.owned).map(|(_, bucket)| bucket.id.name.as_str());
-    let mut needed = [&FOR_BUCKETS[..], &[FOR_SPEED]].concat();
-    needed.extend(FOR_ACCOUNTS.iter().filter(|_| server.sweeps_accounts()));
-    let denied =
-        server.denied(&needed, real.unwrap_or("00000000-0000-0000-0000-000000000000")).await;
-    match findings
-        .need(
-            Level::Warning,
-            check,
-            denied,
-            "compare the user's policy with deploy/minio-policy.json",
-        )
-        .as_deref()
-    {
-        Some([]) => findings.ok(check, "the user's policy allows all that a teardown needs"),
-        Some([FOR_SPEED]) => findings.warn(
-            check,
-            format!("without {FOR_SPEED}, buckets are emptied a page at a time"),
-            ATTACH,
-        ),
-        Some(denied) => findings.add(
-            Level::Failure,
-            check,
-            format!("the user's policy lacks {}", joined(denied)),
-            ATTACH,
-        ),
-        None => {}
+async fn connect(
+    minio: &Minio,
+    server: crate::backend::Result<Server>,
+    findings: &mut Findings,
+) -> Option<(Server, Health, Inventory)> {
+    let check = format!("minio.{}.connection", minio.name);
+    let remedy = "check the endpoint, the keys and ca_file, and that the server is up";
+    let server = findings.need(Level::Failure, &check, server, remedy)?;
+    let health = findings.need(Level::Failure, &check, server.health().await, remedy)?;
+    if health == Health::NoQuorum {
+        let message = "the server has no write quorum, so it can delete nothing";
+        let remedy = "bring back the drives or nodes that `mc admin info` shows as offline";
+        findings.add(Level::Failure, &check, message, remedy);
+        return None;
+    }
+    let buckets = findings.need(Level::Failure, &check, server.buckets().await, remedy)?;
+    let owned = buckets.iter().filter(|(_, bucket)| bucket.owned).count();
+    findings.ok(&check, format!("connected; {} named for a group", counted(owned, "bucket")));
+    Some((server, health, buckets))
+}
+
+fn retention(settings: &Settings, findings: &mut Findings) {
+    let retentions = [settings.policy.retention, settings.policy.failed_retention];
+    if !settings.minio.is_empty() && retentions.iter().all(|retention| retention.bucket.is_zero()) {
+        findings.warn(
+            "retention.bucket",
+            "buckets are not retained: one wrong record, and a run's results are gone at once",
+            "set retention.bucket, to \"1d\" or however long it takes to notice",
+        );
     }
 }
 
-async fn accounts(server: &Server, buckets: &Inventory, check: &str, findings: &mut Findings) {
-    let parents = format!(
-        "set minio.{}.account_parents to the users under which oc-datacenter creates them",
-        server.name
-    );
-    if !server.sweeps_accounts() {
-        return findings.warn(
-            check,
-            "account_parents is empty, so no service account is ever revoked",
-            parents,
-        );
+/// A server that answers.
+struct Subject<'a> {
+    minio: &'a Minio,
+    server: Server,
+    health: Health,
+    names: &'a BucketNames,
+}
+
+impl Subject<'_> {
+    fn check(&self, what: &str) -> String {
+        format!("minio.{}.{what}", self.minio.name)
     }
-    let progress = Progress::on_terminal();
-    let Some(accounts) =
-        findings.need(Level::Failure, check, progress.over_accounts(server).await, ATTACH)
-    else {
-        return;
-    };
-    let has_account = |group| accounts.of(group).iter().any(|account| account.is(Kind::Account));
-    let without: Vec<_> =
-        buckets.iter().filter(|(group, bucket)| bucket.owned && !has_account(group)).collect();
-    match without.first() {
-        None => findings.ok(
-            check,
-            format!(
-                "{} tied to a group",
-                counted(accounts.iter().filter(|(_, account)| account.owned).count(), "account")
+
+    /// The remedy for a right that is missing, or one too many.
+    fn attach(&self) -> &'static str {
+        match (self.health, self.names.are_the_default()) {
+            (Health::NotMinio, _) => "give the user the S3 rights in deploy/minio-policy.json",
+            (_, true) => "attach deploy/minio-policy.json to the user",
+            (_, false) => "attach the policy that `oc-watchdog doctor --minio-policy` prints",
+        }
+    }
+
+    async fn rights(&self, real: Option<&Resource>, findings: &mut Findings) {
+        let (check, attach) = (self.check("rights"), self.attach());
+        let mut needed = [&FOR_BUCKETS[..], &[FOR_SPEED]].concat();
+        needed.extend(FOR_ACCOUNTS.iter().filter(|_| self.server.sweeps_accounts()));
+        let buckets: Vec<_> = match real {
+            Some(bucket) => vec![bucket.id.name.clone()],
+            None => self.names.examples().collect(),
+        };
+        for bucket in &buckets {
+            let denied = match self.server.denied(&needed, bucket).await {
+                Ok(denied) => denied,
+                Err(_) if self.health == Health::NotMinio => {
+                    let message = "this is not MinIO, so the user's rights cannot be read";
+                    return findings.warn(&check, message, attach);
+                }
+                Err(error) => return findings.warn(&check, error.to_string(), attach),
+            };
+            match denied.as_slice() {
+                [] => {}
+                [FOR_SPEED] => {
+                    let message =
+                        format!("without {FOR_SPEED}, buckets are emptied a page at a time");
+                    return findings.warn(&check, message, attach);
+                }
+                denied => {
+                    let message = format!("the user's policy lacks {} on {bucket}", joined(denied));
+                    return findings.add(Level::Failure, &check, message, attach);
+                }
+            }
+        }
+        findings.ok(&check, "the user's policy allows all that a teardown needs");
+        self.excess_rights(findings).await;
+    }
+
+    async fn excess_rights(&self, findings: &mut Findings) {
+        let folder = format!("datasets/runs/{}", self.names.examples().next().unwrap_or_default());
+        if self.server.denied(&["s3:DeleteObject"], &folder).await.is_ok_and(|no| no.is_empty()) {
+            let remedy = match self.names.may_begin_with_anything() {
+                true => "begin naming.bucket with fixed text or the id, and then narrow the policy",
+                false => self.attach(),
+            };
+            let message = format!("the user may delete in other buckets too, as under {folder}/");
+            findings.warn(&self.check("rights"), message, remedy);
+        }
+    }
+
+    /// Makes the reads that a teardown makes, since a server may list buckets and yet refuse these.
+    async fn teardown_reads(&self, bucket: &Resource, findings: &mut Findings) {
+        let (check, server, start) = (self.check("buckets"), &self.server, Cursor::default());
+        let reads = tokio::try_join!(
+            server.bucket_now(bucket),
+            server.uploads(bucket),
+            server.versions(bucket, &start)
+        );
+        if findings.need(Level::Failure, &check, reads, self.attach()).is_some() {
+            findings.ok(&check, format!("read {} as a teardown would", bucket.id.name));
+        }
+    }
+
+    async fn accounts(&self, buckets: &Inventory, findings: &mut Findings) {
+        let (check, server) = (&self.check("accounts"), &self.server);
+        let setting = format!("minio.{}.account_parents", server.name);
+        let parents = format!("set {setting} to the users under which oc-datacenter creates them");
+        let remedy = match (self.health, server.sweeps_accounts()) {
+            (Health::NotMinio, false) => {
+                return findings.ok(check, "this is not MinIO, and no account is looked for");
+            }
+            (_, false) => {
+                let message = "account_parents is empty, so no service account is ever revoked";
+                return findings.warn(check, message, parents);
+            }
+            (Health::NotMinio, true) => {
+                format!("this is not MinIO; set {setting} = [] to delete buckets by plain S3")
+            }
+            (_, true) => self.attach().to_owned(),
+        };
+        let childless = server.parents_without_accounts().await;
+        let Some(childless) = findings.need(Level::Failure, check, childless, &remedy) else {
+            return;
+        };
+        for parent in childless {
+            let message = match self.minio.account_parents {
+                Some(_) => format!("{parent} has no service accounts; is it a user's exact name?"),
+                None => "the watchdog's own user has no service accounts".to_owned(),
+            };
+            findings.warn(check, message, &parents);
+        }
+        let accounts = Progress::on_terminal().over_accounts(server).await;
+        let Some(accounts) = findings.need(Level::Failure, check, accounts, &remedy) else {
+            return;
+        };
+        let has_account =
+            |group| accounts.of(group).iter().any(|account| account.is(Kind::Account));
+        let without: Vec<_> =
+            buckets.iter().filter(|(group, bucket)| bucket.owned && !has_account(group)).collect();
+        match without.first() {
+            None => findings.ok(
+                check,
+                format!(
+                    "{} tied to a group",
+                    counted(
+                        accounts.iter().filter(|(_, account)| account.owned).count(),
+                        "account"
+                    )
+                ),
             ),
-        ),
-        Some((_, bucket)) => findings.warn(
-            check,
-            format!(
-                "no account is visible for {}, such as {}",
-                counted(without.len(), "bucket"),
-                bucket.id.name
+            Some((_, bucket)) => findings.warn(
+                check,
+                format!(
+                    "no account is visible for {}, such as {}",
+                    counted(without.len(), "bucket"),
+                    bucket.id.name
+                ),
+                parents,
             ),
-            parents,
-        ),
+        }
     }
 }

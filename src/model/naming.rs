@@ -34,6 +34,10 @@ impl Pattern {
         Some(format!("{}(?<id>{}){}", literal(before), Self::ID, literal(after)))
     }
 
+    pub fn as_str(&self) -> &str {
+        self.0.as_str()
+    }
+
     pub fn owner(&self, name: &str) -> Option<GroupId> {
         GroupId::parse(self.0.captures(name)?.name("id")?.as_str())
     }

@@ -132,7 +132,7 @@ fn each_server_is_swept_and_one_that_fails_holds_only_its_own() {
 #[test]
 fn naming_patterns_decide_what_is_the_groups() {
     let site = Site::shared();
-    site.set("naming.bucket", "run-(?<id>[0-9a-f-]{36})-(in|out)");
+    site.name_buckets("run-(?<id>[0-9a-f-]{36})-(in|out)");
     site.set("naming.volume", "pv-(?<id>[0-9a-f-]{36})-.*");
     let run = site.run().finished();
     let id = run.id.clone();

@@ -20,12 +20,13 @@ fn sound_site() -> Site {
     let site = Site::shared();
     site.run().finished().booking(Started);
     site.set("peer.id", LOCAL_PEER);
-    site.storage();
+    site.set("retention.bucket", "1d");
+    site.storage().account(&[]);
     // Other tests' buckets are on this server too, and have no account under this site's parent.
-    site.set(
-        "naming.bucket",
-        format!("{}-(?<id>[0-9a-f-]{{36}})", site.database.name()[3..].to_lowercase()),
-    );
+    site.name_buckets(&format!(
+        "{}-(?<id>[0-9a-f-]{{36}})",
+        site.database.name()[3..].to_lowercase()
+    ));
     site.watchdog("doctor --create-indexes").exits(0);
     site
 }
@@ -63,10 +64,11 @@ fn each_backend_that_is_down_is_a_failure() {
 fn missing_rights_are_named() {
     let site = sound_site();
     site.set("admiralty.unstick_after", "30m");
-    site.set(
-        "minio.main.access_key",
-        site.storage().server.user_without("admin:RemoveServiceAccount"),
-    );
+    let withhold = |action: &str| {
+        let policy = site.watchdog("doctor --minio-policy").json();
+        site.set("minio.main.access_key", site.storage().server.user_with_all_but(policy, action));
+    };
+    withhold("admin:RemoveServiceAccount");
     let result = site
         .json("doctor")
         .exits(1)
@@ -77,7 +79,7 @@ fn missing_rights_are_named() {
     site.log_in(&site.cluster.url, User::Nobody);
     site.watchdog("doctor").exits(1).prints("a scan needs list namespaces");
     site.log_in(&site.cluster.url, User::Unsticker);
-    site.set("minio.main.access_key", site.storage().server.user_without("s3:ForceDeleteBucket"));
+    withhold("s3:ForceDeleteBucket");
     assert_eq!(trouble(&site.json("doctor").exits(0)), ["warning minio.main.rights"]);
 }
 
@@ -128,4 +130,24 @@ fn storage_that_would_leak_is_a_warning() {
     site.watchdog("doctor").exits(0).prints("but no MinIO server is configured");
     run.bucket();
     site.watchdog("doctor").exits(0).prints("no account is visible for").prints("account_parents");
+}
+
+#[test]
+fn buckets_that_are_not_retained_at_all_are_a_warning() {
+    let site = sound_site();
+    site.set("retention.bucket", Value::Null);
+    assert_eq!(trouble(&site.json("doctor").exits(0)), ["warning retention.bucket"]);
+    site.set("retention.failed.bucket", "7d");
+    assert_eq!(trouble(&site.json("doctor").exits(0)), [""; 0]);
+}
+
+#[test]
+fn a_server_that_lists_buckets_but_refuses_a_teardowns_reads_is_a_failure() {
+    let site = Site::shared();
+    site.run().finished().bucket();
+    let proxy = site.proxy_storage();
+    let refusal = Reply::new(501, "<Error><Code>NotImplemented</Code></Error>");
+    proxy.meddle(move |call| call.is("GET", "?tagging").then(|| refusal.clone()));
+    let result = site.json("doctor").exits(1).prints("cannot read the tags of bucket");
+    assert!(trouble(&result).contains(&"failure minio.main.buckets".to_owned()));
 }

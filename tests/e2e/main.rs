@@ -14,16 +14,21 @@ mod explain;
 mod faults;
 mod install;
 mod journal;
+mod kubeconfigs;
 mod markers;
+mod mongo_urls;
 mod monitoring;
 mod overload;
 mod peers;
+mod privileges;
 mod races;
 mod release;
 mod released;
 mod reload;
 mod retention;
+mod storage_servers;
 mod stuck;
+mod unwell;
 mod verdicts;
 
 /// What nearly every test needs.

@@ -47,6 +47,10 @@ impl Right {
             .collect()
     }
 
+    pub fn to_read_secrets() -> Vec<Self> {
+        vec![Self { verb: "get", collection: Collection::SECRETS }]
+    }
+
     pub fn to_publish_events() -> Vec<Self> {
         vec![Self { verb: "create", collection: Collection::EVENTS }]
     }

@@ -6,7 +6,9 @@ mod connect;
 mod convert;
 mod events;
 mod inspect;
+mod kubeconfig;
 mod list;
+mod login;
 mod remove;
 
 use std::sync::Arc;
@@ -14,6 +16,7 @@ use std::time::Duration;
 
 pub use access::Right;
 pub use events::Notice;
+pub(super) use kubeconfig::Context;
 
 use super::Backend;
 use crate::model::Pattern;

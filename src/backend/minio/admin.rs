@@ -67,9 +67,10 @@ impl Server {
         let mut settings = SigningSettings::default();
         settings.payload_checksum_kind = PayloadChecksumKind::XAmzSha256;
         let identity = self.credentials.clone().into();
+        let region = self.region.get();
         let params = v4::SigningParams::builder()
             .identity(&identity)
-            .region(&self.region)
+            .region(region.as_ref())
             .name("s3")
             .time(SystemTime::now())
             .settings(settings)

@@ -4,7 +4,9 @@ mod accounts;
 mod admin;
 mod buckets;
 mod emptying;
+mod health;
 mod policy;
+mod region;
 mod sealed;
 mod transport;
 
@@ -12,14 +14,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use aws_sdk_s3::config::retry::RetryConfig;
-use aws_sdk_s3::config::{BehaviorVersion, Region, StalledStreamProtectionConfig};
+use aws_sdk_s3::config::{BehaviorVersion, StalledStreamProtectionConfig};
 use aws_sdk_s3::error::{ProvideErrorMetadata, SdkError};
 use aws_smithy_runtime_api::client::http::{SharedHttpConnector, http_client_fn};
 use secrecy::{ExposeSecret, SecretString};
 
 pub use accounts::KnownAccounts;
 pub use emptying::{Cursor, Version};
+pub use health::Health;
 
+use self::region::SigningRegion;
 use super::call::{throttling, within};
 use super::error::chain;
 use super::{Backend, Fault, Result};
@@ -31,7 +35,7 @@ pub struct Server {
     pub name: ServerName,
     backend: Backend,
     endpoint: String,
-    region: String,
+    region: SigningRegion,
     credentials: aws_sdk_s3::config::Credentials,
     connector: SharedHttpConnector,
     s3: aws_sdk_s3::Client,
@@ -91,11 +95,12 @@ impl Server {
             "settings",
         );
         let shared = connector.clone();
-        let region = minio.region.clone().unwrap_or_else(|| "us-east-1".to_owned());
+        let region = SigningRegion::new(minio.region.clone());
         let config = aws_sdk_s3::Config::builder()
             .behavior_version(BehaviorVersion::latest())
             .endpoint_url(&minio.endpoint)
-            .region(Region::new(region.clone()))
+            .region(region.get())
+            .interceptor(region.clone())
             .credentials_provider(credentials.clone())
             .force_path_style(true)
             .retry_config(RetryConfig::disabled())
@@ -132,6 +137,7 @@ impl Server {
     {
         // The SDK's futures are tens of KiB each, and would be inlined into every caller's.
         let call = Box::pin(call);
+        let signed_for = self.region.get();
         within(self.timeout, &self.backend, action, async {
             let error = match call.await {
                 Ok(output) => return Ok(Some(output)),
@@ -148,7 +154,13 @@ impl Server {
                 (None, _, None) => format!("{}: {}", self.endpoint, chain(&error)),
             };
             let fault = error.raw_response().and_then(|reply| {
-                throttling(reply.status().as_u16(), reply.headers().get("retry-after"))
+                match reply.status().as_u16() {
+                    // The refusal itself has told the server's region, so another try will do.
+                    400 if self.region.get() != signed_for => {
+                        Some(Fault::Throttled(Duration::ZERO))
+                    }
+                    status => throttling(status, reply.headers().get("retry-after")),
+                }
             });
             Err(self.backend.error(action, cause).with(fault.unwrap_or(Fault::Other)))
         })

@@ -1,72 +1,44 @@
-//! The one HTTP connector that both APIs use: TLS with an optional private CA, and bounded replies.
+//! The one HTTP connector that both APIs use. It reads each reply whole, up to a limit: no call of
+//! ours downloads an object.
 
-use aws_sdk_s3::error::ConnectorError;
+use aws_sdk_s3::error::{BoxError, ConnectorError};
 use aws_sdk_s3::primitives::SdkBody;
-use aws_smithy_http_client::Connector;
-use aws_smithy_http_client::tls::rustls_provider::CryptoMode;
-use aws_smithy_http_client::tls::{Provider, TlsContext, TrustStore};
 use aws_smithy_runtime_api::client::http::{
     HttpConnector, HttpConnectorFuture, SharedHttpConnector,
 };
-use aws_smithy_runtime_api::client::orchestrator::HttpRequest;
+use aws_smithy_runtime_api::client::orchestrator::{HttpRequest, HttpResponse};
+use http::Uri;
 use http_body_util::{BodyExt, Limited};
-use rustls::RootCertStore;
-use rustls::pki_types::CertificateDer;
-use rustls::pki_types::pem::PemObject;
 
 use crate::backend::MAX_REPLY_BYTES;
+use crate::backend::transport::{Client, Proxy, Route, Trust};
 
 /// With a CA, only that CA is trusted; without, the system's.
 pub(super) fn connector(endpoint: &str, ca: Option<&str>) -> Result<SharedHttpConnector, String> {
-    let trust = match ca {
-        Some(pem) => validate(pem).map(|()| TrustStore::empty().with_pem_certificate(pem))?,
-        None => TrustStore::default(),
-    };
-    let connector = if endpoint.starts_with("https:") {
-        let context = TlsContext::builder()
-            .with_trust_store(trust)
-            .build()
-            .map_err(|error| error.to_string())?;
-        Connector::builder()
-            .tls_provider(Provider::rustls(CryptoMode::AwsLc))
-            .tls_context(context)
-            .build()
-    } else {
-        Connector::builder().build_http()
-    };
-    Ok(SharedHttpConnector::new(Bounded(connector)))
+    let url: Uri = endpoint.parse().expect("the settings hold only endpoints that parse");
+    let trust = ca.map_or(Ok(Trust::System), |pem| Trust::only(pem.as_bytes()))?;
+    let route = Route { proxy: Proxy::of_environment(&url), url, trust, server_name: None };
+    Ok(SharedHttpConnector::new(Bounded(route.client(None))))
 }
 
-/// The SDK panics on a certificate that it cannot parse.
-fn validate(pem: &str) -> Result<(), String> {
-    let mut roots = RootCertStore::empty();
-    for certificate in CertificateDer::pem_slice_iter(pem.as_bytes()) {
-        let certificate = certificate.map_err(|_| "is not valid PEM".to_owned())?;
-        roots
-            .add(certificate)
-            .map_err(|error| format!("holds a malformed certificate: {error}"))?;
-    }
-    if roots.is_empty() { Err("holds no PEM certificate".to_owned()) } else { Ok(()) }
-}
-
-/// Reads each reply whole, up to the limit. No call of ours downloads an object.
 #[derive(Debug)]
-struct Bounded(Connector);
+struct Bounded(Client<SdkBody>);
 
 impl HttpConnector for Bounded {
     fn call(&self, request: HttpRequest) -> HttpConnectorFuture {
-        let reply = self.0.call(request);
+        let client = self.0.clone();
         HttpConnectorFuture::new(async move {
-            let mut reply = reply.await?;
-            let body = (Limited::new(reply.take_body(), MAX_REPLY_BYTES).collect().await).map_err(
-                |error| {
-                    ConnectorError::io(
-                        format!("the reply is cut short or over 64 MiB: {error}").into(),
-                    )
-                },
-            )?;
-            *reply.body_mut() = SdkBody::from(body.to_bytes());
-            Ok(reply)
+            exchange(&client, request).await.map_err(ConnectorError::io)
         })
     }
+}
+
+async fn exchange(
+    client: &Client<SdkBody>,
+    request: HttpRequest,
+) -> Result<HttpResponse, BoxError> {
+    let (head, body) = client.request(request.try_into_http1x()?).await?.into_parts();
+    let body = (Limited::new(body, MAX_REPLY_BYTES).collect().await)
+        .map_err(|error| format!("the reply is cut short or over 64 MiB: {error}"))?;
+    Ok(http::Response::from_parts(head, SdkBody::from(body.to_bytes())).try_into()?)
 }

@@ -3,20 +3,21 @@
 mod clocks;
 mod decode;
 mod diagnosis;
+mod failure;
 mod journal;
 mod records;
+mod replication;
 mod url;
 
 use std::fmt::Display;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use futures::TryStreamExt;
+use futures::{FutureExt, TryStreamExt};
 use jiff::Timestamp;
 use mongodb::bson::{DateTime, Document, RawBsonRef, RawDocument, doc};
-use mongodb::error::ErrorKind;
-use mongodb::options::{ClientOptions, FindOptions, ReadPreference, WriteConcern};
+use mongodb::options::{ClientOptions, FindOptions, ReadPreference, Tls, WriteConcern};
 use mongodb::{Client, Collection, Database};
 use secrecy::{ExposeSecret, SecretString};
 use tokio::sync::mpsc;
@@ -25,6 +26,7 @@ use tokio_util::task::AbortOnDropHandle;
 pub use diagnosis::Sample;
 pub use journal::HistoryFilter;
 
+use self::failure::cause;
 use super::call::within;
 use super::{Backend, Result};
 use crate::config::{Schema, Settings};
@@ -42,14 +44,20 @@ pub struct Store {
     schema: Arc<Schema>,
     /// The hosts of the URL, which is all of it that may be shown.
     hosts: Arc<str>,
+    /// The options in the URL that no driver knows.
+    pub unknown_options: Arc<[String]>,
     timeout: Duration,
+    scan_timeout: Duration,
+    is_direct: bool,
+    /// Set for a direct connection to a member of a set, where the driver will read a secondary.
+    may_step_down: Arc<AtomicBool>,
     journal_is_indexed: Arc<AtomicBool>,
 }
 
 impl Store {
     pub(super) async fn connect(url: &SecretString, settings: &Settings) -> Result<Self> {
         let timeout = settings.limits.call_timeout;
-        let parsed = url::parse(url.expose_secret())
+        let url::Url { parsed, unknown } = url::parse(url.expose_secret())
             .map_err(|problem| MONGO.bad_setting("mongo.url", problem))?;
         let resolve = async {
             ClientOptions::parse(parsed)
@@ -59,11 +67,19 @@ impl Store {
         let mut options = within(timeout, &MONGO, "resolve mongo.url", resolve).await?;
         options.app_name = Some("oc-watchdog".to_owned());
         options.selection_criteria = Some(ReadPreference::Primary.into());
-        options.write_concern = Some(WriteConcern::majority());
+        // Without a limit the server waits for a lost majority for ever, and keeps the connection.
+        let mut majority = WriteConcern::majority();
+        majority.w_timeout = Some(at_most_an_hour(timeout / 2));
+        options.write_concern = Some(majority);
         // A retried expiry would be sent without a fresh clearance.
         options.retry_writes = Some(false);
         // Shorter than the deadline, so that the error is the driver's, which says why.
         options.server_selection_timeout = Some(timeout / 2);
+        // Go trusts the system's CAs, where our driver would trust a list of its own.
+        if let Some(Tls::Enabled(tls)) = &mut options.tls {
+            tls.ca_file_path = tls.ca_file_path.take().or_else(|| openssl_probe::probe().cert_file);
+        }
+        let is_direct = options.direct_connection == Some(true);
         let hosts: Vec<_> = options.hosts.iter().map(ToString::to_string).collect();
         let client = Client::with_options(options)
             .map_err(|error| MONGO.bad_setting("mongo.url", cause(&error)))?;
@@ -71,18 +87,33 @@ impl Store {
             database: client.database(&settings.mongo.database),
             schema: Arc::new(settings.schema.clone()),
             hosts: hosts.join(",").into(),
+            unknown_options: unknown.into(),
             timeout,
+            scan_timeout: settings.limits.scan_timeout,
+            is_direct,
+            may_step_down: Arc::default(),
             journal_is_indexed: Arc::default(),
         })
     }
 
-    /// The server's clock.
+    /// The primary's clock.
     pub async fn time(&self) -> Result<Timestamp> {
-        // The name that every supported server knows; `hello` came with 4.4.2.
         let action = format!("reach {}", self.hosts);
-        let reply = self.command(&action, doc! { "isMaster": 1 }).await?;
+        let reply = self.greet_primary(&action).await?;
         let time = reply.get_datetime("localTime").map_err(|error| MONGO.error(action, error))?;
         Ok(from_date(*time))
+    }
+
+    /// Fails on any other member: its records may be old, and old records are no evidence.
+    async fn greet_primary(&self, action: &str) -> Result<Document> {
+        // The name that every supported server knows; `hello` came with 4.4.2.
+        let reply = self.command(action, doc! { "isMaster": 1 }).await?;
+        if !reply.get_bool("ismaster").unwrap_or(false) {
+            return Err(MONGO.error(action, failure::not_primary(&reply)));
+        }
+        let is_member = reply.contains_key("setName");
+        self.may_step_down.store(self.is_direct && is_member, Ordering::Relaxed);
+        Ok(reply)
     }
 
     pub async fn collections(&self) -> Result<Vec<String>> {
@@ -96,13 +127,25 @@ impl Store {
         self.database.collection(name)
     }
 
-    async fn command(&self, action: impl Display, command: Document) -> Result<Document> {
+    /// A command that has a `writeConcern` gets the client's, and fails unless that is met.
+    async fn command(&self, action: impl Display, mut command: Document) -> Result<Document> {
+        let limit = self.database.write_concern().and_then(|concern| concern.w_timeout);
+        if let (Ok(concern), Some(limit)) = (command.get_document_mut("writeConcern"), limit) {
+            concern.insert("wtimeout", i64::try_from(limit.as_millis()).unwrap_or(i64::MAX));
+        }
         let database = self.database.clone();
-        self.call(action, async move { database.run_command(command).await }).await
+        let reply = self.call(&action, async move { database.run_command(command).await }).await?;
+        match reply.get_document("writeConcernError") {
+            Ok(error) => {
+                let message = error.get_str("errmsg").unwrap_or_default();
+                Err(MONGO.error(action, failure::unconfirmed(message)))
+            }
+            Err(_) => Ok(reply),
+        }
     }
 
     /// Streams the matching documents into `state` without keeping or fully decoding any. The server
-    /// works on the next batch while this one is visited.
+    /// works on the next batch while this one is visited, and each batch has a deadline of its own.
     async fn fold<S>(
         &self,
         collection: &str,
@@ -112,28 +155,31 @@ impl Store {
         mut visit: impl FnMut(&mut S, &RawDocument),
     ) -> Result<S> {
         options.batch_size = Some(DOCUMENTS_PER_REPLY);
-        options.max_time = Some(self.timeout.min(Duration::from_secs(3600)));
+        // The server counts this over all the batches of a cursor.
+        options.max_time = Some(at_most_an_hour(self.scan_timeout.max(self.timeout)));
         let action = format!("read {}.{collection}", self.database.name());
         let (source, (sender, mut batches)) = (self.collection(collection), mpsc::channel(1));
-        let fetch = self.call(&action, async move {
+        let fetch = AbortOnDropHandle::new(tokio::spawn(async move {
             let mut cursor = source.find(filter).with_options(options).batch().await?;
             while let Some(batch) = cursor.try_next().await? {
                 // Nobody is listening only when this task is about to be aborted.
                 let _ = sender.send(batch).await;
             }
             Ok(())
-        });
-        let visit_all = async {
-            let malformed = || MONGO.error(&action, "the reply is malformed");
-            while let Some(batch) = batches.recv().await {
-                for document in batch.doc_slices().map_err(|_| malformed())? {
-                    let document = document.ok().and_then(RawBsonRef::as_document);
-                    visit(&mut state, document.ok_or_else(malformed)?);
-                }
+        }));
+        let malformed = || MONGO.error(&action, "the reply is malformed");
+        while let Some(batch) =
+            within(self.timeout, &MONGO, &action, batches.recv().map(Ok)).await?
+        {
+            for document in batch.doc_slices().map_err(|_| malformed())? {
+                let document = document.ok().and_then(RawBsonRef::as_document);
+                visit(&mut state, document.ok_or_else(malformed)?);
             }
-            Ok(())
-        };
-        tokio::try_join!(fetch, visit_all)?;
+        }
+        self.outcome(&action, fetch).await?;
+        if self.may_step_down.load(Ordering::Relaxed) {
+            self.greet_primary(&action).await?;
+        }
         Ok(state)
     }
 
@@ -144,7 +190,14 @@ impl Store {
         action: impl Display,
         call: impl Future<Output = mongodb::error::Result<T>> + Send + 'static,
     ) -> Result<T> {
-        let task = AbortOnDropHandle::new(tokio::spawn(call));
+        self.outcome(action, AbortOnDropHandle::new(tokio::spawn(call))).await
+    }
+
+    async fn outcome<T>(
+        &self,
+        action: impl Display,
+        task: AbortOnDropHandle<mongodb::error::Result<T>>,
+    ) -> Result<T> {
         within(self.timeout, &MONGO, &action, async {
             let result = task.await.map_err(|error| MONGO.error(&action, error))?;
             result.map_err(|error| MONGO.error(&action, cause(&error)))
@@ -153,16 +206,9 @@ impl Store {
     }
 }
 
-fn cause(error: &mongodb::error::Error) -> String {
-    match &*error.kind {
-        // The driver buries each host's error in a dump of the topology.
-        ErrorKind::ServerSelection { message, .. } => match message.split_once("Error: Kind: ") {
-            Some((_, rest)) => rest.split(", labels:").next().unwrap_or(rest).to_owned(),
-            None => "no primary answers".to_owned(),
-        },
-        ErrorKind::Command(command) => format!("{} ({})", command.message, command.code_name),
-        other => other.to_string(),
-    }
+/// The server takes its time limits as 32 bits of milliseconds.
+fn at_most_an_hour(limit: Duration) -> Duration {
+    limit.min(Duration::from_secs(3600))
 }
 
 fn projecting<'a>(fields: impl IntoIterator<Item = &'a str>) -> FindOptions {

@@ -160,11 +160,14 @@ impl Cluster {
         let bindings = "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings";
         let subjects = json!([{ "kind": "User", "name": User::Unsticker.name() }]);
         self.patch(&format!("{bindings}/oc-watchdog-unstick"), json!({ "subjects": subjects }));
-        let role = json!({ "kind": "ClusterRole", "name": "oc-watchdog" });
-        self.create(
-            bindings,
-            json!({ "metadata": { "name": "unsticker" }, "roleRef": role, "subjects": subjects }),
-        );
+        for role in ["oc-watchdog", "oc-watchdog-secrets"] {
+            let metadata = json!({ "name": format!("unsticker-{role}") });
+            let role = json!({ "kind": "ClusterRole", "name": role });
+            self.create(
+                bindings,
+                json!({ "metadata": metadata, "roleRef": role, "subjects": subjects }),
+            );
+        }
     }
 
     /// Stands in for a CRD, such as one of Admiralty's.

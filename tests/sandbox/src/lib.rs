@@ -11,13 +11,16 @@ mod cluster;
 mod container;
 mod minio;
 mod mongo;
+mod openssl;
 mod outcome;
 mod pki;
 mod process;
 mod proxy;
 mod run;
+mod seaweed;
 mod site;
 pub mod tools;
+mod tunnel;
 mod watchdog;
 
 use std::sync::LazyLock;
@@ -26,14 +29,17 @@ use std::time::{Duration, Instant};
 pub use client::{Client, Reply};
 pub use cluster::{Cluster, ClusterOptions, User};
 pub use container::Container;
-pub use minio::{Minio, Storage};
+pub use minio::{Minio, MinioOptions, Storage};
 pub use mongo::Mongo;
+pub use openssl::Openssl;
 pub use outcome::Outcome;
 pub use pki::Pki;
 pub use process::{Process, command, free_port, output_of, scratch};
 pub use proxy::{Call, Proxy};
 pub use run::{Run, State, minutes_from_now};
+pub use seaweed::Seaweed;
 pub use site::{LOCAL_PEER, Site};
+pub use tunnel::Tunnel;
 pub use watchdog::Watchdog;
 
 /// The root of the checkout.
@@ -67,6 +73,10 @@ pub fn in_parallel<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync)
             .collect();
         parts.into_iter().flat_map(|part| part.join().unwrap()).collect()
     })
+}
+
+pub fn port_of(url: &str) -> u16 {
+    url.parse::<http::Uri>().unwrap().port_u16().unwrap()
 }
 
 pub fn new_id() -> String {

@@ -1,6 +1,6 @@
 //! A MinIO server, and one site's share of it.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
 use aws_sdk_s3::config::retry::RetryConfig;
@@ -18,11 +18,21 @@ const ROOT: &str = "sandbox-root";
 /// The secret key of every user and account.
 static SECRET: LazyLock<String> = LazyLock::new(new_id);
 
+#[derive(Default)]
+pub struct MinioOptions<'a> {
+    /// A directory with `public.crt` and `private.key`. Unless the sandbox's CA signed
+    /// it, only `mc` can reach the server.
+    pub certificates: Option<&'a Path>,
+    pub region: Option<&'static str>,
+    pub four_drives: bool,
+}
+
 pub struct Minio {
     pub url: String,
     pub process: Process,
     /// As the root user.
     pub s3: aws_sdk_s3::Client,
+    region: Option<&'static str>,
     directory: PathBuf,
 }
 
@@ -33,24 +43,40 @@ impl Minio {
     }
 
     pub fn start() -> Arc<Self> {
-        Self::launch(false)
+        Self::start_with(MinioOptions::default())
     }
 
     pub fn with_tls() -> Arc<Self> {
-        Self::launch(true)
+        Self::start_with(MinioOptions {
+            certificates: Pki::shared().key.parent(),
+            ..Default::default()
+        })
     }
 
-    fn launch(tls: bool) -> Arc<Self> {
+    pub fn start_with(
+        MinioOptions { certificates, region, four_drives }: MinioOptions,
+    ) -> Arc<Self> {
         let (address, directory) = (format!("127.0.0.1:{}", free_port()), scratch("minio"));
         let mut server = command(tools::servers().program("minio"));
         server.env("HOME", &directory).envs([("MINIO_UPDATE", "off"), ("MINIO_BROWSER", "off")]);
         server.envs([("MINIO_ROOT_USER", ROOT), ("MINIO_ROOT_PASSWORD", &SECRET)]);
-        server.arg("server").arg(directory.join("data")).args(["--quiet", "--address", &address]);
-        if tls {
-            server.arg("--certs-dir").arg(Pki::shared().key.parent().unwrap());
+        server.envs(region.map(|region| ("MINIO_SITE_REGION", region)));
+        // Without this, it refuses drives that are on the root disk.
+        server.envs(four_drives.then_some(("MINIO_CI_CD", "1")));
+        let drives = directory.join(if four_drives { "data{1...4}" } else { "data" });
+        server.arg("server").arg(drives).args(["--quiet", "--address", &address]);
+        if let Some(certificates) = certificates {
+            server.arg("--certs-dir").arg(certificates);
         }
+        let tls = certificates.is_some();
         let url = format!("http{}://{address}", if tls { "s" } else { "" });
-        let minio = Self { process: Process::start(server), s3: s3(&url, ROOT), url, directory };
+        let minio = Self {
+            process: Process::start(server),
+            s3: s3(&url, ROOT, region),
+            url,
+            region,
+            directory,
+        };
         minio.until_ready();
         let policy = format!("{PROJECT}/deploy/minio-policy.json");
         minio.mc(&["admin", "policy", "create", "s", "oc-watchdog", &policy]);
@@ -59,9 +85,12 @@ impl Minio {
 
     pub fn until_ready(&self) {
         let client = Client::new(&self.url, None);
-        self.process.until("MinIO is ready", || {
-            client.get("/minio/health/cluster").status == 200
-                && wait(self.s3.list_buckets().send()).is_ok()
+        self.process.until("MinIO is ready", || match self.url.starts_with("https") {
+            true => self.mc_command().args(["ls", "s"]).output().unwrap().status.success(),
+            false => {
+                client.get("/minio/health/cluster").status == 200
+                    && wait(self.s3.list_buckets().send()).is_ok()
+            }
         });
     }
 
@@ -77,7 +106,7 @@ impl Minio {
 
     pub fn mc_command(&self) -> std::process::Command {
         let mut mc = command(CURRENT.program("mc"));
-        mc.env("HOME", &self.directory).env("SSL_CERT_FILE", &Pki::shared().ca);
+        mc.env("HOME", &self.directory).env("MC_INSECURE", "true");
         mc.env("MC_HOST_s", self.url_as_root());
         mc
     }
@@ -97,13 +126,31 @@ impl Minio {
     /// A new user with the shipped policy, less one action.
     pub fn user_without(&self, action: &str) -> String {
         let shipped = std::fs::read(format!("{PROJECT}/deploy/minio-policy.json")).unwrap();
-        let mut policy: Value = serde_json::from_slice(&shipped).unwrap();
+        self.user_with_all_but(serde_json::from_slice(&shipped).unwrap(), action)
+    }
+
+    pub fn user_with_all_but(&self, mut policy: Value, action: &str) -> String {
         for statement in policy["Statement"].as_array_mut().unwrap() {
             statement["Action"].as_array_mut().unwrap().retain(|allowed| allowed != action);
         }
-        let name = format!("less-{}", &new_id()[..8]);
-        self.mc(&["admin", "policy", "create", "s", &name, &self.write(&policy)]);
+        self.user_with(&policy)
+    }
+
+    pub fn user_with(&self, policy: &Value) -> String {
+        let name = format!("own-{}", &new_id()[..8]);
+        self.mc(&["admin", "policy", "create", "s", &name, &self.write(policy)]);
         self.user(&name)
+    }
+
+    pub fn s3_as(&self, access_key: &str) -> aws_sdk_s3::Client {
+        s3(&self.url, access_key, self.region)
+    }
+
+    /// Puts a file in the place of one of four drives.
+    pub fn lose_drive(&self, number: u8) {
+        let drive = self.directory.join(format!("data{number}"));
+        std::fs::rename(&drive, drive.with_extension("lost")).unwrap();
+        std::fs::write(drive, "").unwrap();
     }
 
     pub fn put(&self, bucket: &str, key: &str) {
@@ -121,7 +168,7 @@ impl Minio {
 
     /// Whether the server still accepts this key.
     pub fn accepts(&self, access_key: &str) -> bool {
-        match wait(s3(&self.url, access_key).list_buckets().send()) {
+        match wait(self.s3_as(access_key).list_buckets().send()) {
             Ok(_) => true,
             Err(error) if error.code() == Some("AccessDenied") => true,
             Err(error) if error.code() == Some("InvalidAccessKeyId") => false,
@@ -165,7 +212,7 @@ impl Storage {
     }
 }
 
-fn s3(url: &str, access_key: &str) -> aws_sdk_s3::Client {
+pub(crate) fn s3(url: &str, access_key: &str, region: Option<&'static str>) -> aws_sdk_s3::Client {
     let trust = TrustStore::empty().with_pem_certificate(std::fs::read(&Pki::shared().ca).unwrap());
     let http = aws_smithy_http_client::Builder::new()
         .tls_provider(Provider::rustls(CryptoMode::AwsLc))
@@ -174,7 +221,7 @@ fn s3(url: &str, access_key: &str) -> aws_sdk_s3::Client {
     let config = aws_sdk_s3::Config::builder()
         .behavior_version(BehaviorVersion::latest())
         .endpoint_url(url)
-        .region(Region::new("us-east-1"))
+        .region(Region::new(region.unwrap_or("us-east-1")))
         .credentials_provider(Credentials::new(access_key, &*SECRET, None, None, "sandbox"))
         .force_path_style(true)
         .retry_config(RetryConfig::disabled())

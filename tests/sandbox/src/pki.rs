@@ -10,6 +10,7 @@ use crate::scratch;
 pub struct Pki {
     issuer: CertifiedIssuer<'static, KeyPair>,
     pub ca: PathBuf,
+    pub ca_key: PathBuf,
     /// For a server on 127.0.0.1.
     pub certificate: PathBuf,
     pub key: PathBuf,
@@ -31,9 +32,10 @@ impl Pki {
         // MinIO finds the last two by these names.
         let [ca, certificate, key] =
             ["ca.crt", "public.crt", "private.key"].map(|name| directory.join(name));
-        let pki = Self { issuer, ca, certificate, key };
+        let pki = Self { issuer, ca_key: directory.join("ca.key"), ca, certificate, key };
         let (certificate, key) = pki.issue("127.0.0.1");
         std::fs::write(&pki.ca, pki.issuer.pem()).unwrap();
+        std::fs::write(&pki.ca_key, pki.issuer.key().serialize_pem()).unwrap();
         std::fs::write(&pki.certificate, certificate).unwrap();
         std::fs::write(&pki.key, key).unwrap();
         pki

@@ -104,6 +104,14 @@ impl Site {
         Storage { server, parent }
     }
 
+    /// Sets `naming.bucket`, and gives the watchdog the MinIO policy that `doctor` prints for it.
+    pub fn name_buckets(&self, pattern: &str) {
+        let server = &self.storage().server;
+        self.set("naming.bucket", pattern);
+        let policy = self.watchdog("doctor --minio-policy").exits(0).json();
+        self.set("minio.main.access_key", server.user_with(&policy));
+    }
+
     pub fn proxy_cluster(&self) -> Proxy {
         let proxy = Proxy::to(&self.cluster.url);
         self.log_in(&proxy.url, User::Watchdog);

@@ -16,6 +16,8 @@ pub const CURRENT: Tools = Tools(&[
     "minio-server=2025.01.20.14.49.07",
     "minio-client=2025.08.13.08.35.41",
 ]);
+pub(crate) const SEAWEED: Tools = Tools(&["seaweedfs=4.18"]);
+pub(crate) const OPENSSL: Tools = Tools(&["openssl=3.0.8"]);
 const OLD: Tools = Tools(&["mongodb=5.0.3", "minio-server=2024.02.06.21.36.22"]);
 pub const HELM: Tools = Tools(&["kubernetes-helm=4.2.0"]);
 

@@ -1,0 +1,56 @@
+//! What `doctor` asks of a server about itself.
+
+use aws_smithy_runtime_api::client::http::HttpConnector;
+use aws_smithy_runtime_api::client::orchestrator::HttpRequest;
+use http::Method;
+use serde_json::Value;
+
+use super::Server;
+use crate::backend::Result;
+use crate::backend::call::{patiently, within};
+use crate::backend::error::chain;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Health {
+    Writable,
+    /// Too few drives are up for a write. Reads may still work.
+    NoQuorum,
+    /// It does not answer MinIO's health check as MinIO does.
+    NotMinio,
+}
+
+impl Server {
+    pub async fn health(&self) -> Result<Health> {
+        let action = "check the server's health";
+        let failed = |error: &(dyn std::error::Error + 'static)| {
+            self.backend.error(action, format!("{}: {}", self.endpoint, chain(error)))
+        };
+        let request = HttpRequest::get(format!("{}/minio/health/cluster", self.endpoint))
+            .map_err(|error| failed(&error))?;
+        let call = async { self.connector.call(request).await.map_err(|error| failed(&error)) };
+        let reply = within(self.timeout, &self.backend, action, call).await?;
+        let is_minio = reply.headers().iter().any(|(name, _)| name.starts_with("x-minio-"));
+        Ok(match (is_minio, reply.status().is_success()) {
+            (true, true) => Health::Writable,
+            (true, false) => Health::NoQuorum,
+            (false, _) => Health::NotMinio,
+        })
+    }
+
+    /// MinIO gives a user that does not exist an empty list, so a mistyped parent is among these.
+    pub async fn parents_without_accounts(&self) -> Result<Vec<&str>> {
+        let (action, mut childless) = ("list service accounts", Vec::new());
+        for parent in &self.account_parents {
+            let user = Some(("user", parent.as_str()));
+            let list = || self.admin(action, Method::GET, "list-service-accounts", user);
+            let reply: Value = match patiently(list).await? {
+                Some(sealed) => self.open(action, sealed).await?,
+                None => Value::Null,
+            };
+            if reply["accounts"].get(0).is_none() {
+                childless.push(parent.as_str());
+            }
+        }
+        Ok(childless)
+    }
+}
