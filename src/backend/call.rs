@@ -7,7 +7,9 @@ use super::{Backend, Error, Fault, Result};
 use crate::model::text;
 
 const MAX_RETRIES: u32 = 5;
-const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+/// For all of one call's retries together. A server that asks for more, as MinIO does without a
+/// quorum, is left to the next scan.
+const LONGEST_WAIT: Duration = Duration::from_secs(15);
 
 pub(super) async fn within<T>(
     deadline: Duration,
@@ -21,7 +23,7 @@ pub(super) async fn within<T>(
     }
 }
 
-/// The pause that a 429, or a 503 with `Retry-After`, asks for.
+/// The wait that a 429, or a 503 with `Retry-After`, asks for.
 pub(super) fn throttling(status: u16, retry_after: Option<&str>) -> Option<Fault> {
     let seconds = retry_after.and_then(|seconds| seconds.trim().parse().ok());
     match (status, seconds) {
@@ -33,17 +35,21 @@ pub(super) fn throttling(status: u16, retry_after: Option<&str>) -> Option<Fault
 
 /// A bounded number of retries. The SDKs' own are off, since they would outlive a clearance.
 #[derive(Default)]
-pub struct Patience {
-    retries: u32,
+pub struct Retries {
+    count: u32,
+    waited: Duration,
 }
 
-impl Patience {
+impl Retries {
     /// Waits as long as the server asked, or gives the error back if a retry is not called for.
-    pub async fn bear(&mut self, error: Error) -> Result<()> {
-        self.retries += 1;
+    pub async fn wait_after(&mut self, error: Error) -> Result<()> {
+        self.count += 1;
         match error.fault {
-            _ if self.retries > MAX_RETRIES => return Err(error),
-            Fault::Throttled(pause) if pause <= LONGEST_PAUSE => tokio::time::sleep(pause).await,
+            _ if self.count > MAX_RETRIES => return Err(error),
+            Fault::Throttled(wait) if wait <= LONGEST_WAIT - self.waited => {
+                self.waited += wait;
+                tokio::time::sleep(wait).await;
+            }
             Fault::Lapsed => {}
             Fault::Throttled(_) | Fault::Setting | Fault::Other => return Err(error),
         }
@@ -54,11 +60,11 @@ impl Patience {
 pub(super) async fn patiently<T, Read: Future<Output = Result<T>>>(
     mut read: impl FnMut() -> Read,
 ) -> Result<T> {
-    let mut patience = Patience::default();
+    let mut retries = Retries::default();
     loop {
         match read().await {
             Ok(value) => return Ok(value),
-            Err(error) => patience.bear(error).await?,
+            Err(error) => retries.wait_after(error).await?,
         }
     }
 }

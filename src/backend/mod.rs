@@ -11,24 +11,9 @@ pub mod minio;
 pub mod mongo;
 mod transport;
 
-pub use call::Patience;
+pub use call::Retries;
 pub use connections::Connections;
 pub use error::{Backend, Error, Fault, Result};
 
-use crate::plan::Reason;
-
 /// The most that one reply from Kubernetes or MinIO may hold. A page of a list is a few MiB.
 const MAX_REPLY_BYTES: usize = 64 << 20;
-
-/// How a delete ended, short of failing.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Removal {
-    /// Seen absent.
-    Gone,
-    /// Accepted, and still there.
-    Pending,
-    /// It is no longer what was seen.
-    Superseded,
-    /// The server protects it, and that is respected.
-    Blocked(Reason),
-}

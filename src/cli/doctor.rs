@@ -1,9 +1,12 @@
 //! `oc-watchdog doctor`
 
+use jiff::Timestamp;
+
 use super::Failure;
 use super::output::{self, Output};
 use crate::doctor::{self, BucketNames, Findings, Level};
 use crate::model::text::counted;
+use crate::report::Text;
 use crate::scan::Engine;
 
 /// Check the site and the settings against each other; run this first
@@ -32,7 +35,12 @@ impl Args {
             let policy = BucketNames::of(&engine.settings.naming.bucket).policy();
             return output::write(format!("{policy:#}\n").as_bytes());
         }
-        let findings = doctor::examine(engine, self.create_indexes).await;
+        let (findings, orders) =
+            tokio::join!(doctor::examine(engine, self.create_indexes), engine.orders(false));
+        // If the orders cannot be read, the findings say why.
+        let pauses: Vec<_> =
+            orders.iter().flat_map(|orders| orders.pauses(Timestamp::now())).cloned().collect();
+        self.output.aside(&Text::under(&pauses))?;
         self.output.print(&findings, Findings::table)?;
         match findings.count(Level::Failure) {
             0 => Ok(()),

@@ -1,10 +1,14 @@
 //! The command line. Results go to standard output, and logs and errors to standard error.
 
+mod apply;
 mod config;
 mod doctor;
 mod explain;
+mod groups;
 mod history;
+mod orders;
 mod output;
+mod plan_file;
 mod release;
 mod run;
 mod scan;
@@ -24,6 +28,7 @@ Examples:
   oc-watchdog doctor                     Check the site against the settings
   oc-watchdog scan                       Show the plan, and change nothing
   oc-watchdog scan --apply --wait 2m     Carry it out, and see it through
+  oc-watchdog pause --reason TEXT        Stop everything now
   oc-watchdog explain <ID>               Why is this still here?
   oc-watchdog history --since 1d         What was deleted, and why?
 
@@ -51,6 +56,9 @@ enum Command {
     Scan(scan::Args),
     Explain(explain::Args),
     Release(release::Args),
+    Keep(orders::Keep),
+    Pause(orders::Pause),
+    Resume(orders::Resume),
     History(history::Args),
     Doctor(doctor::Args),
     Config(config::Args),
@@ -97,6 +105,9 @@ impl Cli {
             Command::Scan(args) => args.execute(&engine().await?).await,
             Command::Explain(args) => args.execute(&engine().await?).await,
             Command::Release(args) => args.execute(&engine().await?).await,
+            Command::Keep(args) => args.execute(&engine().await?).await,
+            Command::Pause(args) => args.execute(&engine().await?).await,
+            Command::Resume(args) => args.execute(&engine().await?).await,
             Command::History(args) => args.execute(&engine().await?).await,
             Command::Doctor(args) => args.execute(&engine().await?).await,
             Command::Config(args) => args.execute(&sources()),
@@ -110,7 +121,7 @@ impl Cli {
 }
 
 async fn start(sources: &Sources) -> Result<Engine, Failure> {
-    let engine = Engine::for_command(load(sources).map_err(|error| Failure::Usage(error.0))?);
+    let engine = Engine::new(load(sources).map_err(|error| Failure::Usage(error.0))?);
     let problems: Vec<_> =
         engine.connections.bad_settings().await.iter().map(ToString::to_string).collect();
     if problems.is_empty() { Ok(engine) } else { Err(Failure::Usage(problems)) }

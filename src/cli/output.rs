@@ -29,7 +29,7 @@ impl Output {
         table: impl FnOnce(&T) -> Text,
     ) -> Result<(), Failure> {
         match self.output {
-            Format::Table => write(table(result).to_string().as_bytes()),
+            Format::Table => write(table(result).render(columns()).as_bytes()),
             Format::Json => {
                 let json = serde_json::to_string_pretty(result)
                     .map_err(|error| Failure::Site(vec![error.to_string()]))?;
@@ -37,6 +37,27 @@ impl Output {
             }
         }
     }
+
+    /// Text that goes with a table, and has no place in JSON.
+    pub fn aside(&self, text: &Text) -> Result<(), Failure> {
+        match self.output {
+            Format::Table => write(text.render(columns()).as_bytes()),
+            Format::Json => Ok(()),
+        }
+    }
+
+    pub fn remark(&self, remark: &str) -> Result<(), Failure> {
+        let mut text = Text::default();
+        text.plain(remark);
+        self.aside(&text)
+    }
+}
+
+/// The width of the terminal. Lines that go to a pipe stay whole, for `grep`, unless `COLUMNS` is set.
+fn columns() -> usize {
+    let given = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
+    let measured = || console::Term::stdout().size_checked().map(|(_, columns)| columns.into());
+    given.or_else(measured).map_or(usize::MAX, |columns: usize| columns.max(20))
 }
 
 /// A reader that has seen enough, such as `head`, is not a failure.

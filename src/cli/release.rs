@@ -1,25 +1,57 @@
 //! `oc-watchdog release`
+//!
+//! A release is previewed as a dry run. With `--apply`, what the preview showed becomes an order for
+//! each group, and an ordinary scan obeys those orders, as later scans will until the work is done.
 
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use tokio_util::sync::CancellationToken;
+
+use super::apply::Application;
+use super::groups::one_group;
+use super::orders::{give, reason, site_time};
 use super::output::{Output, conclude};
-use super::scan::Application;
 use super::{Failure, stop_on_signal};
-use crate::model::GroupId;
+use crate::backend::mongo::HistoryFilter;
+use crate::config::duration;
 use crate::model::journal::Authority;
-use crate::report::Explanation;
-use crate::scan::{Engine, Progress, Scope};
+use crate::model::{Directive, GroupId, Probe};
+use crate::plan::{Candidate, Detailing, Neglect, Request};
+use crate::report::{BulkRelease, Explanation, Report, Skipped};
+use crate::scan::{self, Engine, Progress, Scanned};
 
-/// Tear down one stale or unknown group on your own word; a dry run without --apply
+/// Tear down stale, unknown or in-use groups on your own word; a dry run without --apply
 #[derive(clap::Args)]
-#[command(after_help = "\
-Keep markers still hold, no OpenCloud record is changed, and the journal names it as your decision.
+#[command(group = clap::ArgGroup::new("groups").required(true).args(["ids", "all"]), after_help = "\
+Keep markers and keep orders still hold, no OpenCloud record is changed, and the journal names it as
+your decision. A stale or unknown group does not wait for retention.
 
 Examples:
-  oc-watchdog release 6f1c0b0e-8a3d-4c57-9d3e-2b7a51e0c9aa
-  oc-watchdog release 6f1c0b0e-8a3d-4c57-9d3e-2b7a51e0c9aa --apply --wait 2m")]
+  oc-watchdog release 6f1c0b0e
+  oc-watchdog release 6f1c0b0e 0a1b2c3d --apply --wait 2m
+  oc-watchdog release --all stale --older-than 7d --with-volumes --apply")]
 pub(super) struct Args {
-    /// The group's id
-    #[arg(value_parser = group_id)]
-    id: GroupId,
+    /// The groups' ids, or unique prefixes of them
+    #[arg(value_name = "ID")]
+    ids: Vec<String>,
+
+    /// Every such group that shows no sign of life and has no marker or order
+    #[arg(long, value_enum, value_name = "KIND")]
+    all: Option<All>,
+
+    /// Only groups whose newest record and resource are this old
+    #[arg(long, conflicts_with = "ids", value_name = "DURATION", value_parser = duration)]
+    older_than: Option<Duration>,
+
+    /// Also the Released Retain volumes that a provisioner made for the groups' claims
+    #[arg(long)]
+    with_volumes: bool,
+
+    /// Why, for the history
+    #[arg(long, value_name = "TEXT", value_parser = reason)]
+    reason: Option<String>,
 
     #[command(flatten)]
     application: Application,
@@ -28,38 +60,135 @@ pub(super) struct Args {
     output: Output,
 }
 
-fn group_id(text: &str) -> Result<GroupId, &'static str> {
-    GroupId::parse(text.trim()).ok_or(
-        "a group's id is a lower-case UUID; `oc-watchdog explain` finds it from a resource's name",
-    )
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum All {
+    Stale,
+    Unclaimed,
 }
 
 impl Args {
     pub async fn execute(self, engine: &Engine) -> Result<(), Failure> {
-        let id = &self.id;
-        if let Some(group) =
-            engine.find_in_database(id.as_str()).await?.into_iter().find(|group| group != id)
-        {
-            return Err(Failure::Usage(vec![format!(
-                "{id} is a record of group {group}; give the group's id"
-            )]));
+        let mut groups = BTreeSet::new();
+        for id in &self.ids {
+            groups.insert(one_group(engine, id).await?);
         }
         let signals = stop_on_signal()?;
-        let mut scan = engine.prepare(
-            Scope::Release(id.clone()),
-            self.application.apply,
-            signals.stop.clone(),
-            Progress::on_terminal(),
-        );
-        let mut explanation = engine.examine(&scan, id).await?;
-        if Authority::Operator.refusal(&explanation.verdict).is_some() {
-            return Err(Failure::Site(vec![format!(
-                "{id} is live and not stale, so it is not released: {}",
-                explanation.verdict
-            )]));
+        if let (Some(id), 1) = (groups.first().cloned(), self.ids.len()) {
+            let mut explanation = scan::examine(engine, &id).await?;
+            explanation.report = self.release(engine, groups, &signals.stop).await?;
+            self.output.print(&explanation, Explanation::table)?;
+            return conclude(&explanation.report);
         }
-        explanation.report = self.application.see_through(engine, &mut scan).await;
-        self.output.print(&explanation, Explanation::table)?;
-        conclude(&explanation.report)
+        let mut skipped = Vec::new();
+        if let Some(all) = self.all {
+            (groups, skipped) = self.neglected(engine, all, &signals.stop).await?;
+        }
+        let release =
+            BulkRelease { report: self.release(engine, groups, &signals.stop).await?, skipped };
+        self.output.print(&release, BulkRelease::table)?;
+        conclude(&release.report)
+    }
+
+    /// The groups to release, and those that a person must look at one by one.
+    async fn neglected(
+        &self,
+        engine: &Engine,
+        all: All,
+        stop: &CancellationToken,
+    ) -> Result<(BTreeSet<GroupId>, Vec<Skipped>), Failure> {
+        let request = Request { expire: false, detailing: Detailing::Full, ..engine.request() };
+        let Scanned { report, plans, .. } =
+            scan::run(engine, &request, stop, &Progress::on_terminal()).await;
+        if !report.complete || !report.errors.is_empty() {
+            conclude(&report)?;
+        }
+        let (now, orders, policy) =
+            (site_time(engine).await?, engine.orders(false).await?, &engine.settings.policy);
+        let neglect = match all {
+            All::Stale => Neglect::Stale,
+            All::Unclaimed => Neglect::Unclaimed,
+        };
+        let (mut chosen, mut skipped) = (BTreeSet::new(), Vec::new());
+        for group in Candidate::all(&plans).into_iter().filter(|group| group.is(neglect)) {
+            if self.older_than.is_some_and(|age| !group.is_older_than(age, now)) {
+                continue;
+            }
+            let since = now.checked_sub(policy.in_use).unwrap_or(Timestamp::MIN);
+            let last_write = match neglect {
+                Neglect::Stale => scan::last_write(engine, group.buckets(), since).await,
+                Neglect::Unclaimed => Probe::NotMade,
+            };
+            match group.objection(&last_write, &orders, policy, now) {
+                Some(why) => skipped.push(Skipped { id: group.id().clone(), why }),
+                None => drop(chosen.insert(group.id().clone())),
+            }
+        }
+        Ok((chosen, skipped))
+    }
+
+    async fn release(
+        &self,
+        engine: &Engine,
+        groups: BTreeSet<GroupId>,
+        stop: &CancellationToken,
+    ) -> Result<Report, Failure> {
+        let request = Request { expire: false, ..engine.request().about(groups) };
+        let preview = Request {
+            authority: Authority::Operator,
+            with_volumes: self.with_volumes,
+            ..request.clone()
+        };
+        let Scanned { report, plans, .. } =
+            scan::run(engine, &preview, stop, &Progress::on_terminal()).await;
+        let candidates = Candidate::all(&plans);
+        if self.all.is_none() {
+            self.check_named(engine, &candidates).await?;
+        }
+        if !self.application.apply || !report.complete {
+            return Ok(report);
+        }
+        if let Some(pause) = report.pauses.iter().flatten().next() {
+            let problem =
+                format!("nothing is released while the site is paused {}", pause.signature());
+            return Err(Failure::Site(vec![problem]));
+        }
+
+        let (deferred, admitted): (Vec<_>, Vec<_>) =
+            candidates.iter().partition(|group| group.is_deferred());
+        let releases = admitted.iter().filter_map(|group| group.release()).map(Directive::Release);
+        give(engine, releases.collect(), self.reason.clone(), site_time(engine).await?).await?;
+        let request = request.about(admitted.iter().map(|group| group.id().clone()).collect());
+        let mut result = self.application.see_through(engine, request, stop).await.report;
+        result.adopt(report, &deferred.iter().map(|group| group.id()).collect());
+        Ok(result)
+    }
+
+    /// One wrong id among several stops them all, since it suggests that the list is not the right one.
+    async fn check_named(
+        &self,
+        engine: &Engine,
+        candidates: &[Candidate<'_>],
+    ) -> Result<(), Failure> {
+        for group in candidates.iter().filter(|group| self.ids.len() > 1 && group.is_void()) {
+            let wanted = HistoryFilter { group: Some(group.id().clone()), since: None, limit: 1 };
+            if scan::history(engine, &wanted).await?.entries.is_empty() {
+                return Err(Failure::Usage(vec![format!(
+                    "no group, record or resource is known as {}",
+                    group.id()
+                )]));
+            }
+        }
+        let refusals: Vec<_> = (candidates
+            .iter()
+            .filter(|group| Authority::Operator.refusal(group.verdict()).is_some()))
+        .map(|group| {
+            format!(
+                "{} is live and not stale, so it is not released: {}",
+                group.id(),
+                group.verdict()
+            )
+        })
+        .collect();
+        if refusals.is_empty() { Ok(()) } else { Err(Failure::Site(refusals)) }
     }
 }

@@ -1,26 +1,40 @@
 //! `oc-watchdog scan`
 
-use std::time::{Duration, Instant};
+use std::path::PathBuf;
 
+use super::apply::Application;
 use super::output::{Output, conclude};
+use super::plan_file::PlanFile;
 use super::{Failure, stop_on_signal};
-use crate::config::duration;
-use crate::report::{Report, Status};
-use crate::scan::{Engine, Progress, Scan, Scope};
+use crate::plan::{Detailing, Request, Reviewed, Selection};
+use crate::report::Report;
+use crate::scan::Engine;
 
-const BETWEEN_PASSES: Duration = Duration::from_secs(1);
-
-/// Make one pass and print the plan; with --apply, carry it out
+/// Make one scan and print the plan; with --apply, carry it out
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
-  oc-watchdog scan                        Show the plan, and change nothing
-  oc-watchdog scan --apply --wait 2m      Carry it out, and wait for namespaces to go
+  oc-watchdog scan                                Show the plan, and change nothing
+  oc-watchdog scan --save plan.json               The same, and save it
+  oc-watchdog scan --apply --plan plan.json       Carry out what was saved and is still due
+  oc-watchdog scan --apply --wait 2m              Carry out all that is due, and wait for it to go
   oc-watchdog scan --output json | jq .totals")]
 pub(super) struct Args {
     /// Run one of the daemon's two scans [default: expiry, then the infra scan]
     #[arg(long, value_enum, value_name = "SCAN")]
     only: Option<Only>,
+
+    /// Also write the plan to this file
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["apply", "plan"])]
+    save: Option<PathBuf>,
+
+    /// Take only what is in this saved plan and is still due
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["only", "backdate"])]
+    plan: Option<PathBuf>,
+
+    /// Count retention from each group's last date, and not from when it was first seen Finished
+    #[arg(long)]
+    backdate: bool,
 
     #[command(flatten)]
     application: Application,
@@ -35,58 +49,39 @@ enum Only {
     Infra,
 }
 
-#[derive(clap::Args)]
-pub(super) struct Application {
-    /// Carry the plan out
-    #[arg(long)]
-    pub apply: bool,
-
-    /// Repeat until nothing is pending, for at most this long
-    #[arg(long, requires = "apply", value_name = "DURATION", value_parser = duration)]
-    wait: Option<Duration>,
-}
-
 impl Args {
     pub async fn execute(self, engine: &Engine) -> Result<(), Failure> {
-        let scope = match self.only {
-            Some(Only::Bookings) => Scope::Bookings,
-            Some(Only::Infra) => Scope::Infra,
-            None => Scope::Both,
+        let request = Request {
+            backdate: self.backdate,
+            detailing: Detailing::SignsOfLife,
+            ..engine.request()
+        };
+        let request = match (&self.plan, self.only) {
+            (Some(path), _) => {
+                let PlanFile { backdate, groups, .. } = PlanFile::load(path, engine).await?;
+                let request = request.about(groups.groups().cloned().collect());
+                Request { backdate, reviewed: Some(groups), ..request }
+            }
+            (None, Some(Only::Bookings)) => {
+                Request { groups: Selection::Likely([].into()), ..request }
+            }
+            (None, Some(Only::Infra)) => Request { expire: false, ..request },
+            (None, None) => request,
         };
         let signals = stop_on_signal()?;
-        let mut scan = engine.prepare(
-            scope,
-            self.application.apply,
-            signals.stop.clone(),
-            Progress::on_terminal(),
-        );
-        let report = self.application.see_through(engine, &mut scan).await;
-        self.output.print(&report, Report::table)?;
-        conclude(&report)
-    }
-}
-
-impl Application {
-    /// One pass, or with `--wait` as many as it takes, as one report.
-    pub async fn see_through(&self, engine: &Engine, scan: &mut Scan) -> Report {
-        let started = Instant::now();
-        let mut report = engine.scan(scan).await;
-        while report.complete
-            && report.count(Status::Pending) > 0
-            && self.wait.is_some_and(|wait| started.elapsed() < wait)
-        {
-            let spinner = scan
-                .progress
-                .spinner(format!("Waiting for {} to go", report.count(Status::Pending)));
-            if scan.stop.run_until_cancelled(tokio::time::sleep(BETWEEN_PASSES)).await.is_none() {
-                break;
+        let scanned = self.application.see_through(engine, request, &signals.stop).await;
+        self.output.print(&scanned.report, Report::table)?;
+        // A scan that failed shows only some of what is due, which must not pass for all of it.
+        conclude(&scanned.report)?;
+        match &self.save {
+            Some(path) => {
+                PlanFile::save(path, engine, Reviewed::of(&scanned.plans), self.backdate).await?;
+                let path = path.display();
+                self.output.remark(&format!(
+                    "Saved. `oc-watchdog scan --apply --plan {path}` carries out this and no more."
+                ))
             }
-            scan.follow(report.groups.keys());
-            let later = engine.scan(scan).await;
-            let saw_everything = later.complete && later.errors.is_empty();
-            report.absorb(later, saw_everything);
-            drop(spinner);
+            None => Ok(()),
         }
-        report
     }
 }

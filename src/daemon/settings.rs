@@ -25,7 +25,7 @@ pub(super) async fn start(
     sources: Sources,
     server: &mut Server,
 ) -> Result<(Sources, Engine), Error> {
-    let engine = checked(Engine::for_daemon(config::load(&sources)?)).await?;
+    let engine = checked(Engine::new(config::load(&sources)?)).await?;
     server.listen_on(engine.settings.listen).await?;
     Ok((sources, engine))
 }

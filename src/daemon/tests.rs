@@ -69,7 +69,7 @@ async fn when_every_scan_panics_the_page_the_metrics_and_the_log_say_that_scans_
         .map(|(key, value)| (format!("OC_WATCHDOG_MONGO__{key}"), value.to_owned()));
     let settings = config::load(&Sources { environment: environment.into(), ..Sources::default() });
     let (state, stop) = (Arc::new(Mutex::new(State::new(true))), CancellationToken::new());
-    let engine = Engine::for_daemon(settings.unwrap());
+    let engine = Engine::new(settings.unwrap());
     let workers = Workers::start(engine, true, &state, &metrics, &stop).await.unwrap();
     let mut server = Server::new(web::routes(Arc::clone(&state), Arc::clone(&metrics)));
     server.listen_on("127.0.0.1:0".parse().ok()).await.unwrap();

@@ -15,8 +15,13 @@ use super::scheduler::Scheduler;
 use super::state::State;
 use super::web::Metrics;
 use super::{Error, memory};
+use crate::plan::{Request, Selection};
 use crate::report::Report;
-use crate::scan::{Engine, Progress, Scope, lock};
+use crate::scan::{self, Engine, Progress, lock};
+
+/// A MinIO server can hang, and after a restart it has minutes of policies to be read. The bookings
+/// scan leaves a server that takes longer than this to the infra scan, and keeps its own pace.
+const PROMPT_LISTING: Duration = Duration::from_secs(5);
 
 /// How often the backends are pinged, when they are up and when they are not.
 const PING_WHILE_UP: Duration = Duration::from_secs(10);
@@ -88,11 +93,16 @@ impl<'a> Workers<'a> {
 
     async fn scan(&self, kind: ScanKind) -> Report {
         let engine = self.engine();
-        let scope = match kind {
-            ScanKind::Bookings => Scope::Bookings,
-            ScanKind::Infra => Scope::Infra,
+        let usual = Request { apply: self.apply, unattended: true, ..engine.request() };
+        let request = match kind {
+            ScanKind::Bookings => Request {
+                groups: Selection::Likely([].into()),
+                listing_time: PROMPT_LISTING,
+                ..usual
+            },
+            ScanKind::Infra => Request { expire: false, ..usual },
         };
-        engine.scan(&engine.prepare(scope, self.apply, self.stop.clone(), Progress::hidden())).await
+        scan::run(&engine, &request, &self.stop, &Progress::hidden()).await.report
     }
 
     /// Runs a scan, and makes known how it went. One that panics has failed, like any other.

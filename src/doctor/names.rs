@@ -18,7 +18,7 @@ pub(super) async fn examine(
 ) {
     let groups: Vec<_> = inventory.groups().cloned().collect();
     let Some(records) =
-        findings.need(Level::Failure, "naming", store.records(&groups).await, "see MongoDB's log")
+        findings.need(Level::Failure, "naming", store.recorded(&groups).await, "see MongoDB's log")
     else {
         return;
     };
@@ -27,7 +27,7 @@ pub(super) async fn examine(
         let mut shapes: BTreeMap<String, Vec<&str>> = BTreeMap::new();
         for (group, resource) in inventory
             .iter()
-            .filter(|(group, resource)| resource.kind() == kind && records.contains_key(*group))
+            .filter(|(group, resource)| resource.kind() == kind && records.contains(*group))
         {
             let name = &resource.id.name;
             if let Some(shape) =

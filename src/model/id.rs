@@ -32,6 +32,17 @@ impl GroupId {
         UUID.find_iter(name).map(|found| Self(found.as_str().into()))
     }
 
+    /// The id's text, without a copy of it.
+    pub(super) fn shared_text(&self) -> Arc<str> {
+        Arc::clone(&self.0)
+    }
+
+    /// Whether `text` could be the beginning of an id, and not all of one.
+    pub fn could_start_with(text: &str) -> bool {
+        (1..Self::LEN).contains(&text.len())
+            && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f' | b'-'))
+    }
+
     pub fn can_own_resources(&self) -> bool {
         is_uuid(&self.0)
     }
@@ -75,6 +86,15 @@ impl ServerName {
     }
 }
 
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct OrderId(Arc<str>);
+
+impl OrderId {
+    pub fn new(text: &str) -> Self {
+        Self(text.into())
+    }
+}
+
 macro_rules! text_id {
     ($($id:ty),+) => {$(
         impl $id {
@@ -90,7 +110,7 @@ macro_rules! text_id {
         }
     )+};
 }
-text_id!(GroupId, PeerId, ServerName);
+text_id!(GroupId, OrderId, PeerId, ServerName);
 
 /// The `_id` of a document. The two forms stay apart because MongoDB never equates them.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -37,6 +37,8 @@ pub enum Outcome {
     Done,
     Failed,
     Blocked,
+    /// Some of a bucket's objects went before its teardown was stopped.
+    Partial,
     /// It had changed, so the server refused the write.
     Superseded,
     /// Never sent.
@@ -67,6 +69,9 @@ pub struct Intent {
     /// A volume's manifest, as JSON.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub manifest: Option<String>,
+    /// The size of a volume or a bucket, where it was known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bytes: Option<u64>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -77,6 +82,9 @@ pub struct Entry {
     pub attempts: u32,
     pub outcome: Outcome,
     pub detail: Option<String>,
+    /// Set before the first of a bucket's objects is deleted, and never cleared.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub emptying_began: bool,
     #[serde(flatten)]
     pub intent: Intent,
 }
@@ -84,10 +92,27 @@ pub struct Entry {
 /// As much of an entry as it takes to settle it.
 #[derive(Clone, Debug)]
 pub struct Unsettled {
-    pub group: GroupId,
     pub action: Action,
     pub outcome: Outcome,
     pub updated_at: Timestamp,
+    pub emptying_began: bool,
+    pub bytes: Option<u64>,
+}
+
+/// The outcome to write to one entry.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Conclusion {
+    pub group: GroupId,
+    pub action: Action,
+    pub outcome: Outcome,
+    pub detail: Option<String>,
+    pub bytes: Option<u64>,
+}
+
+impl Conclusion {
+    pub fn key(&self) -> String {
+        self.action.key(&self.group)
+    }
 }
 
 impl Action {

@@ -1,21 +1,29 @@
 //! Plain data: ids, records and observed resources. Nothing here does I/O or reads a clock.
 
 mod activity;
+mod blocker;
 mod id;
 pub mod journal;
 mod marker;
+mod names;
 mod naming;
+mod order;
 mod record;
+mod records;
 mod resource;
 pub mod text;
 
-pub use activity::{Activity, PodSighting, Probe};
-pub use id::{GroupId, PeerId, RecordId, ServerName};
+pub use activity::{Activity, PodSighting, PodState, Probe};
+pub use blocker::Blocker;
+pub use id::{GroupId, OrderId, PeerId, RecordId, ServerName};
 pub use marker::{KEEP_MARKER, Marker};
+pub use names::Names;
 pub use naming::{Attribution, Naming, Pattern};
-pub use record::{Booking, Execution, Phase, RecordKind, RecordRef, Records, State, Unreadable};
+pub use order::{Directive, Ending, Order, Release, Signature};
+pub use record::{Booking, Execution, Phase, RecordKind, RecordRef, State, Unreadable};
+pub use records::{Fingerprint, Labels, Records};
 pub use resource::{
-    ADMIRALTY_DOMAIN, Blocker, Carrier, Detail, Inventory, Kind, Resource, ResourceId, Volume,
+    ADMIRALTY_DOMAIN, Carrier, Detail, Inventory, Kind, Place, Resource, ResourceId, Volume,
 };
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! What OpenCloud's database says about a group.
+//! One booking or execution, as OpenCloud's database has it.
 
 use std::fmt;
 
@@ -128,36 +128,5 @@ impl From<&Execution> for RecordRef {
             start: *start,
             end: None,
         }
-    }
-}
-
-/// Every record with one `executions_id`.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Records {
-    pub bookings: Vec<Booking>,
-    pub executions: Vec<Execution>,
-    pub unreadable: Vec<Unreadable>,
-}
-
-impl Records {
-    /// The readable records, executions first.
-    pub fn iter(&self) -> impl Iterator<Item = RecordRef> {
-        let executions = self.executions.iter().map(RecordRef::from);
-        executions.chain(self.bookings.iter().map(RecordRef::from))
-    }
-
-    pub fn len(&self) -> usize {
-        self.bookings.len() + self.executions.len() + self.unreadable.len()
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.len() == 0
-    }
-
-    /// Puts the records in one order, so that two reads of an unchanged group compare equal.
-    pub fn sort(&mut self) {
-        self.bookings.sort_unstable();
-        self.executions.sort_unstable();
-        self.unreadable.sort_unstable();
     }
 }

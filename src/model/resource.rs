@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumIter, IntoStaticStr};
 
-use super::{Attribution, GroupId, Marker};
+use super::{Attribution, Blocker, GroupId, Marker};
 
 /// The API group of Admiralty's kinds, and the prefix of its labels and finalizers.
 pub const ADMIRALTY_DOMAIN: &str = "multicluster.admiralty.io";
@@ -45,9 +45,28 @@ pub enum Kind {
     Bucket,
 }
 
+/// Where the resources of a kind are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Place {
+    /// Inside the group's namespace, which takes them with it.
+    Namespace,
+    /// In Kubernetes, outside any namespace.
+    Cluster,
+    Minio,
+}
+
 impl Kind {
+    pub fn place(self) -> Place {
+        match self {
+            Self::Secret | Self::Target | Self::Source | Self::Claim => Place::Namespace,
+            Self::Finalizer | Self::Pod => Place::Namespace,
+            Self::Namespace | Self::Binding | Self::Node | Self::Volume => Place::Cluster,
+            Self::Account | Self::Bucket => Place::Minio,
+        }
+    }
+
     pub fn is_in_minio(self) -> bool {
-        matches!(self, Self::Account | Self::Bucket)
+        self.place() == Place::Minio
     }
 }
 
@@ -79,7 +98,10 @@ pub struct Resource {
     pub owned: bool,
     /// The Kubernetes resource version.
     pub version: Option<String>,
+    pub created_at: Option<Timestamp>,
     pub deleting_since: Option<Timestamp>,
+    /// A volume's capacity, or MinIO's figure for a bucket. `None` when it is not known.
+    pub bytes: Option<u64>,
     pub marker: Option<Marker>,
     /// Set when a read that its deletion depends on has failed.
     pub unreadable: Option<String>,
@@ -92,7 +114,9 @@ impl Resource {
             id,
             owned: true,
             version: None,
+            created_at: None,
             deleting_since: None,
+            bytes: None,
             marker: None,
             unreadable: None,
             detail,
@@ -106,6 +130,15 @@ impl Resource {
     /// Whether this is the group's own resource of that kind.
     pub fn is(&self, kind: Kind) -> bool {
         self.owned && self.id.kind == kind
+    }
+
+    pub fn volume(&self) -> Option<&Volume> {
+        if let Detail::Volume(volume) = &self.detail { Some(volume) } else { None }
+    }
+
+    /// Whether this is a volume that was claimed from the group's namespace, whoever owns it.
+    pub fn is_claimed_volume(&self) -> bool {
+        self.volume().is_some_and(|volume| volume.claim.is_some())
     }
 }
 
@@ -143,13 +176,19 @@ pub enum Detail {
     },
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Volume {
     /// The name of its claim, when that is in the group's namespace.
     pub claim: Option<String>,
     /// Whether the data outlives the claim: the reclaim policy is Retain.
     pub retains_data: bool,
-    /// As JSON, for the journal. Only the group's own volumes carry one.
+    /// Who erases its disk once the claim has gone, under the reclaim policy Delete.
+    pub erased_by: Option<String>,
+    /// Whether a provisioner made it for that very claim, so that it cannot be shared data.
+    pub was_made_for_claim: bool,
+    /// When it became Released.
+    pub released_since: Option<Timestamp>,
+    /// As JSON, for the journal. Only a volume that could be deleted carries one.
     pub manifest: Option<String>,
 }
 
@@ -164,64 +203,17 @@ pub enum Carrier {
     Ingress,
 }
 
-/// Something that keeps a Terminating namespace from going.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[serde(tag = "kind", rename_all = "snake_case")]
-pub enum Blocker {
-    NamespaceFinalizer { finalizer: String },
-    ContentFinalizers { message: String },
-    ApiService { message: String },
-    Content { message: String },
-    Pod { name: String, node: String },
-}
-
-impl Blocker {
-    /// What the operator can do about it.
-    pub fn remedy(&self, namespace: &str) -> String {
-        match self {
-            Self::NamespaceFinalizer { finalizer } => format!(
-                "start the controller that owns {finalizer}; if it is gone for good, remove the \
-                 finalizer with `kubectl edit namespace {namespace}`"
-            ),
-            Self::ContentFinalizers { message } if message.contains(ADMIRALTY_DOMAIN) => {
-                "start Admiralty's agent, or set admiralty.unstick_after".to_owned()
-            }
-            Self::ContentFinalizers { .. } => {
-                "start the controller that owns the finalizer; if it is gone for good, remove the \
-                 finalizer from the objects that carry it"
-                    .to_owned()
-            }
-            Self::ApiService { .. } => {
-                "find it with `kubectl get apiservice | grep False`, then repair or delete it"
-                    .to_owned()
-            }
-            Self::Content { .. } => {
-                format!("see what is left with `kubectl get all -n {namespace}`")
-            }
-            Self::Pod { name, .. } => format!(
-                "if the node is dead, `kubectl delete pod {name} -n {namespace} --force --grace-period=0`; \
-                 admiralty.unstick_after does this for the group's virtual nodes"
-            ),
-        }
-    }
-}
-
-impl fmt::Display for Blocker {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::NamespaceFinalizer { finalizer } => {
-                write!(f, "finalizer {finalizer} on the namespace")
-            }
-            Self::ContentFinalizers { message } | Self::Content { message } => f.write_str(message),
-            Self::ApiService { message } => write!(f, "an APIService does not answer: {message}"),
-            Self::Pod { name, node } => write!(f, "pod {name} waits for node {node}"),
-        }
-    }
-}
-
 /// Listed resources, by the group that they belong to or mention.
 #[derive(Clone, Debug, Default)]
 pub struct Inventory(BTreeMap<GroupId, Vec<Resource>>);
+
+impl FromIterator<Self> for Inventory {
+    fn from_iter<I: IntoIterator<Item = Self>>(parts: I) -> Self {
+        let mut all = Self::default();
+        parts.into_iter().for_each(|part| all.merge(part));
+        all
+    }
+}
 
 impl Inventory {
     pub fn add(&mut self, attribution: Attribution, resource: Resource) {
@@ -244,6 +236,19 @@ impl Inventory {
         for (group, mut resources) in other.0 {
             self.0.entry(group).or_default().append(&mut resources);
         }
+    }
+
+    pub fn retain(&mut self, is_wanted: impl Fn(&GroupId) -> bool) {
+        self.0.retain(|group, _| is_wanted(group));
+    }
+
+    pub fn take(&mut self, group: &GroupId) -> Vec<Resource> {
+        self.0.remove(group).unwrap_or_default()
+    }
+
+    /// The groups that own something.
+    pub fn owners(&self) -> impl Iterator<Item = &GroupId> {
+        self.groups().filter(|group| self.of(group).iter().any(|resource| resource.owned))
     }
 
     pub fn of(&self, group: &GroupId) -> &[Resource] {

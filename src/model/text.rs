@@ -52,3 +52,14 @@ pub fn span(duration: Duration) -> String {
         .collect();
     if parts.is_empty() { format!("{}ms", duration.as_millis()) } else { parts.join(" ") }
 }
+
+/// `512 B`, `1.5 GiB`.
+pub fn size(bytes: u64) -> String {
+    let units = ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"];
+    match bytes.checked_ilog(1024).unwrap_or(0) {
+        0 => format!("{bytes} B"),
+        power => {
+            format!("{:.1} {}", bytes as f64 / 1024_u64.pow(power) as f64, units[power as usize])
+        }
+    }
+}

@@ -12,10 +12,10 @@ const FIRST: Duration = Duration::from_secs(60);
 const LONGEST: Duration = Duration::from_secs(3600);
 
 #[derive(Clone, Debug, Default)]
-pub struct Backoff(HashMap<ResourceId, Pause>);
+pub struct Backoff(HashMap<ResourceId, Delay>);
 
 #[derive(Clone, Debug)]
-struct Pause {
+struct Delay {
     length: Duration,
     until: Timestamp,
     cause: String,
@@ -26,17 +26,17 @@ impl Backoff {
         let length = self.0.get(resource).map_or(FIRST, |last| (last.length * 2).min(LONGEST));
         self.0.insert(
             resource.clone(),
-            Pause { length, until: after(now, length), cause: cause.to_string() },
+            Delay { length, until: after(now, length), cause: cause.to_string() },
         );
     }
 
     pub fn hold(&self, resource: &ResourceId, now: Timestamp) -> Option<Reason> {
-        let pause = self.0.get(resource).filter(|pause| now < pause.until)?;
-        Some(Reason::BackingOff { until: pause.until, cause: pause.cause.clone() })
+        let delay = self.0.get(resource).filter(|delay| now < delay.until)?;
+        Some(Reason::BackingOff { until: delay.until, cause: delay.cause.clone() })
     }
 
     /// Forgets what has not failed again for an hour since it was let through, which bounds the map.
     pub fn prune(&mut self, now: Timestamp) {
-        self.0.retain(|_, pause| now < after(pause.until, LONGEST));
+        self.0.retain(|_, delay| now < after(delay.until, LONGEST));
     }
 }

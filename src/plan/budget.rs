@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Budget<T> {
     cap: usize,
     admitted: BTreeSet<T>,
@@ -11,6 +11,14 @@ pub struct Budget<T> {
 impl<T: Ord + Clone> Budget<T> {
     pub fn new(cap: usize) -> Self {
         Self { cap, admitted: BTreeSet::new() }
+    }
+
+    pub fn room(&self) -> usize {
+        self.cap - self.admitted.len()
+    }
+
+    pub fn has_admitted(&self, item: &T) -> bool {
+        self.admitted.contains(item)
     }
 
     /// What was admitted once is admitted again at no cost.

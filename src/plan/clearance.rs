@@ -1,25 +1,22 @@
-//! Every write to the site needs a clearance: proof that records read in the last two seconds
-//! allow it. Its fields are private, so the two constructors here are the only way to get one.
+//! Every write to the site needs a clearance: proof that the rules still allow it on fresh evidence
+//! of every kind. Its fields are private, so the two constructors here are the only way to get one.
+//!
+//! The read that the plan was made from never serves, however young. It is no snapshot, and can pair
+//! yesterday's executions with a booking that has just started. A second read that agrees with it
+//! shows that the records really stood so.
 
-use std::time::{Duration, Instant};
+use std::sync::Arc;
+use std::time::Instant;
 
-use super::{Case, Expiry, Moment, Policy, Reason, Verdict, expiries, judge};
-use crate::model::journal::Authority;
-use crate::model::{Records, Resource, ResourceId};
-
-impl Authority {
-    /// Why this authority may not tear down a group with that verdict.
-    pub fn refusal(self, verdict: &Verdict) -> Option<Reason> {
-        match (self, verdict) {
-            (Self::Operator, Verdict::Unknown(_) | Verdict::Live { stale: true, .. }) => None,
-            _ => verdict.hold(),
-        }
-    }
-}
+use super::markers::goes_with_namespace;
+use super::{
+    Attempt, Case, Decision, Expiry, GroupPlan, Moment, Observed, Orders, Part, Reason, Rules,
+};
+use crate::model::{Activity, Kind, Records, Resource, ResourceId, ServerName};
 
 #[derive(Debug)]
 pub struct Clearance<Purpose> {
-    read_at: Instant,
+    good_until: Instant,
     purpose: Purpose,
 }
 
@@ -29,54 +26,144 @@ pub struct Teardown(ResourceId);
 #[derive(Debug)]
 pub struct Expire(Vec<Expiry>);
 
-impl<Purpose> Clearance<Purpose> {
-    const LIFETIME: Duration = Duration::from_secs(2);
-
-    fn is_valid(&self, now: Instant) -> bool {
-        now.saturating_duration_since(self.read_at) <= Self::LIFETIME
-    }
+/// One group as it was read again just before a write.
+#[derive(Clone, Debug)]
+pub struct Reread {
+    pub moment: Moment,
+    pub good_until: Instant,
+    pub records: Records,
+    pub orders: Arc<Orders>,
+    pub activity: Activity,
+    /// The namespace and all that goes with it, and the bucket or account that is to be deleted.
+    pub resources: Vec<Resource>,
 }
 
 impl Clearance<Teardown> {
-    /// Clears one step of the plan that was made from the records `planned`, given the case as it
-    /// stood at `read_at`. Any change to the records withdraws it, since retention, hosting and the
-    /// journal's evidence all came from them.
+    /// Clears one delete of the plan, or says how that delete ends instead. The group is planned
+    /// again from the fresh evidence, so every rule that can hold a step also withdraws one.
     pub fn to_tear_down(
         resource: &Resource,
-        authority: Authority,
-        planned: &Records,
-        case: &Case,
-        read_at: Instant,
-        policy: &Policy,
-        moment: Moment,
-    ) -> Result<Self, Reason> {
-        if let Some(reason) = authority.refusal(&judge(case, policy, moment)) {
-            return Err(reason);
+        planned: &GroupPlan,
+        fresh: Reread,
+        rules: Rules<'_>,
+    ) -> Result<Self, Attempt> {
+        let Reread { moment, good_until, records, orders, activity, resources } = fresh;
+        let stop = |reason| Err(Attempt::stopped_by(reason));
+        if let Some(reason) = orders.pause_hold(moment.now) {
+            return stop(reason);
         }
-        if *planned != case.records {
-            return Err(Reason::RecordsChanged);
+        let case = Case {
+            id: planned.id().clone(),
+            records,
+            hosting: planned.seen.case.hosting,
+            activity,
+        };
+        let seen = Arc::new(Observed {
+            case,
+            resources: as_they_are(resource, &planned.seen, resources)?,
+        });
+        let part = match &resource.id.location {
+            Some(server) if resource.kind().is_in_minio() => Part::Server(ServerName::new(server)),
+            _ => Part::Cluster,
+        };
+        let now = GroupPlan::of(&seen, &part, planned.clock, &orders, rules, moment);
+
+        if let Some(reason) = now.authority.refusal(&now.verdict) {
+            return stop(reason);
         }
-        if !resource.owned || !case.id.can_own_resources() {
-            return Err(Reason::LookAlike);
+        // Retention, hosting and the journal's evidence all came from the planned records.
+        if seen.case.records != planned.seen.case.records {
+            return stop(Reason::RecordsChanged);
         }
-        Ok(Self { read_at, purpose: Teardown(resource.id.clone()) })
+        let step = now.steps.into_iter().find(|step| step.resource.id == resource.id);
+        match step.filter(|_| seen.case.id.can_own_resources()).map(|step| step.decision) {
+            // A claim that is new or newly bound may have a marked volume, which was not read.
+            Some(Decision::Delete)
+                if goes_with_namespace(resource) && has_new_claim(&seen, &planned.seen) =>
+            {
+                stop(Reason::Changed)
+            }
+            Some(Decision::Delete) => {
+                Ok(Self { good_until, purpose: Teardown(resource.id.clone()) })
+            }
+            Some(Decision::Keep(reason) | Decision::Wait(reason)) => stop(reason),
+            None => stop(Reason::LookAlike),
+        }
     }
 
     pub fn covers(&self, resource: &Resource, now: Instant) -> bool {
-        resource.id == self.purpose.0 && self.is_valid(now)
+        resource.id == self.purpose.0 && now <= self.good_until
     }
 }
 
+fn has_new_claim(now: &Observed, planned: &Observed) -> bool {
+    let was_seen = |claim: &Resource| {
+        planned.own(Kind::Claim).any(|seen| (&seen.id, &seen.detail) == (&claim.id, &claim.detail))
+    };
+    !now.own(Kind::Claim).all(was_seen)
+}
+
+/// The group's resources with the `fresh` ones in place of what was planned from. Fails if the
+/// namespace, or the bucket or account in question, is no longer the one that was seen.
+fn as_they_are(
+    subject: &Resource,
+    planned: &Observed,
+    mut fresh: Vec<Resource>,
+) -> Result<Vec<Resource>, Attempt> {
+    let changed = Err(Attempt::stopped_by(Reason::Changed));
+    let namespace = fresh.iter().find(|resource| resource.is(Kind::Namespace));
+    if namespace.is_some_and(|now| planned.namespace().is_none_or(|before| before.id != now.id)) {
+        return changed;
+    }
+    let is_namesake = |resource: &Resource| {
+        (resource.kind(), &resource.id.name) == (subject.kind(), &subject.id.name)
+    };
+    let now = fresh.iter().position(is_namesake).map(|index| fresh.swap_remove(index));
+    // MinIO has no conditional delete. Kubernetes has, and settles identity by its preconditions.
+    fresh.push(match (subject.kind().is_in_minio(), now) {
+        (true, None) => return Err(Attempt::Done),
+        (true, Some(now)) if now.id != subject.id || !now.owned => return changed,
+        (true, Some(now)) => now,
+        (false, Some(now)) => Resource { marker: now.marker, ..subject.clone() },
+        (false, None) => subject.clone(),
+    });
+    let is_read_again = |kind| match kind {
+        Kind::Secret
+        | Kind::Target
+        | Kind::Source
+        | Kind::Namespace
+        | Kind::Claim
+        | Kind::Volume => true,
+        Kind::Binding | Kind::Finalizer | Kind::Pod | Kind::Node | Kind::Account | Kind::Bucket => {
+            false
+        }
+    };
+    let others = planned
+        .resources
+        .iter()
+        .filter(|other| !is_read_again(other.kind()) && other.id != subject.id);
+    fresh.extend(others.cloned());
+    Ok(fresh)
+}
+
 impl Clearance<Expire> {
+    /// Clears all of the group's overdue bookings at once, since that means judging the whole group.
     pub fn to_expire(
-        case: &Case,
-        read_at: Instant,
-        policy: &Policy,
-        moment: Moment,
-    ) -> Result<Self, Reason> {
-        match expiries(case, policy, moment) {
-            (_, Some(reason)) => Err(reason),
-            (due, None) => Ok(Self { read_at, purpose: Expire(due) }),
+        planned: &GroupPlan,
+        fresh: Reread,
+        rules: Rules<'_>,
+    ) -> Result<Self, Attempt> {
+        let Reread { moment, good_until, records, orders, activity, .. } = fresh;
+        let case = Case {
+            id: planned.id().clone(),
+            records,
+            hosting: planned.seen.case.hosting,
+            activity,
+        };
+        let (due, wait) = super::expiries(&case, rules.policy, moment);
+        match orders.pause_hold(moment.now).or(wait) {
+            Some(reason) => Err(Attempt::stopped_by(reason)),
+            None => Ok(Self { good_until, purpose: Expire(due) }),
         }
     }
 
@@ -86,6 +173,6 @@ impl Clearance<Expire> {
     }
 
     pub fn covers(&self, expiry: &Expiry, now: Instant) -> bool {
-        self.includes(expiry) && self.is_valid(now)
+        self.includes(expiry) && now <= self.good_until
     }
 }

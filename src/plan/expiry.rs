@@ -1,9 +1,12 @@
 //! An overdue booking is closed, unless something suggests that its run is under way after all.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 
 use super::{Case, Moment, Policy, Reason, Verdict, judge, life};
-use crate::model::{RecordId, State};
+use crate::model::journal::Action;
+use crate::model::{RecordId, Records, State};
 
 /// The closing of one booking. `from` and `start` are what the update is conditional on.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -12,6 +15,23 @@ pub struct Expiry {
     pub start: Timestamp,
     pub from: State,
     pub to: State,
+}
+
+impl Expiry {
+    pub fn action(&self) -> Action {
+        let Self { booking, start, from, to } = self;
+        Action::Expire { booking: booking.to_string(), start: *start, from: *from, to: *to }
+    }
+}
+
+/// Shows the records as they will be once these bookings are closed.
+pub(super) fn assume_closed<'a>(records: &mut Records, closed: impl Iterator<Item = &'a Expiry>) {
+    let states: BTreeMap<_, _> = closed.map(|expiry| (&expiry.booking, expiry.to)).collect();
+    for booking in &mut records.bookings {
+        booking.state = states.get(&booking.id).copied().unwrap_or(booking.state);
+    }
+    records.compact();
+    records.sort();
 }
 
 /// The group's overdue bookings, and why they must wait, if they must.

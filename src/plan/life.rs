@@ -5,11 +5,11 @@ use std::fmt;
 use jiff::Timestamp;
 
 use super::{Case, Moment, Reason};
-use crate::model::{Phase, Probe};
+use crate::model::{Phase, PodSighting, Probe};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Sign {
-    RunningPod(String),
+    ActivePod(PodSighting),
     Pod(String),
     Objects(String),
 }
@@ -17,7 +17,7 @@ pub enum Sign {
 impl fmt::Display for Sign {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::RunningPod(pod) => write!(f, "pod {pod} is Running"),
+            Self::ActivePod(pod) => pod.fmt(f),
             Self::Pod(pod) => write!(f, "pod {pod} exists and the booking has not ended"),
             Self::Objects(bucket) => {
                 write!(f, "bucket {bucket} holds objects and the booking has not ended")
@@ -35,8 +35,8 @@ pub enum Life {
 
 impl Life {
     pub fn of(case: &Case, now: Timestamp) -> Self {
-        let pods = read(&case.activity.pod, |pod| match pod.running {
-            true => Some(Sign::RunningPod(pod.name.clone())),
+        let pods = read(&case.activity.pod, |pod| match pod.is_active() {
+            true => Some(Sign::ActivePod(pod.clone())),
             false => case.is_booked(now).then(|| Sign::Pod(pod.name.clone())),
         });
         if pods != Self::Quiet || !case.bucket_shows_life(now) {

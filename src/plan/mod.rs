@@ -1,35 +1,67 @@
-//! The rules, as pure functions of what was read. The time is always an argument.
+//! Every rule, as pure functions of what was read. The time is always an argument.
 //!
-//! [`judge`] decides whether a group is Finished, [`expiries`] which of its bookings to close,
-//! and [`steps`] what becomes of each of its resources. Nothing can be written without a
-//! [`Clearance`], and only this module makes one.
+//! For one group, [`judge`] decides whether it is Finished, [`expiries`] which of its bookings to
+//! close, and `steps` what becomes of each of its resources. For one part of a scan, [`plan`] turns
+//! a [`Snapshot`] into a [`Plan`], and [`settle`] turns the [`Attempts`] into what must be stored.
+//! Nothing can be written without a [`Clearance`], and only this module makes one.
 
+mod attempt;
 mod backoff;
+mod breaker;
 mod budget;
 mod case;
 mod clearance;
 mod expiry;
-mod guard;
+mod freshness;
+mod group;
 mod hosting;
+mod in_use;
+mod intents;
 mod life;
+mod markers;
+mod memory;
+mod orders;
+mod planner;
 mod policy;
+mod questions;
 mod reason;
+mod release;
+mod remedy;
+mod request;
 mod retention;
+mod saved;
+mod settle;
+mod snapshot;
 mod steps;
+mod tally;
+mod triage;
 mod verdict;
 
+pub use attempt::{Attempt, Attempts};
 pub use backoff::Backoff;
 pub use budget::Budget;
 pub use case::Case;
-pub use clearance::{Clearance, Expire, Teardown};
+pub use clearance::{Clearance, Expire, Reread, Teardown};
 pub use expiry::{Expiry, expiries};
-pub use guard::{recheck, unmet_dependency};
+pub use freshness::{Asked, Witness, good_until, reading_order};
+pub use group::{GroupPlan, Rules};
 pub use hosting::{Hosting, Site};
 pub use life::{Life, Sign};
+pub use memory::Memory;
+pub use orders::Orders;
+pub use planner::{Plan, plan};
 pub use policy::{Breaker, Moment, Policy, Retention, after, elapsed};
-pub use reason::Reason;
+pub use questions::{Question, questions};
+pub use reason::{Effect, Flaw, Reason};
+pub use release::{Candidate, Neglect};
+pub use request::{Caps, Detailing, Part, Request, Selection};
 pub use retention::{Clock, has_revived};
-pub use steps::{Decision, Step, Terms, steps};
+pub use saved::Reviewed;
+pub use settle::{Settlement, settle, settle_site};
+pub use snapshot::{Coverage, Listing, Observed, Snapshot, Stored};
+pub use steps::{Decision, Step};
+pub use tally::Tally;
+pub use triage::{Bite, Triage, is_few, triage};
 pub use verdict::{Holders, Verdict, judge};
 
 #[cfg(test)]

@@ -9,7 +9,7 @@ use strum::{IntoStaticStr, VariantNames};
 
 use super::{Holders, Sign};
 use crate::model::text::time;
-use crate::model::{Blocker, Kind, RecordRef, Unreadable};
+use crate::model::{Blocker, KEEP_MARKER, Kind, PodSighting, RecordRef, Signature, Unreadable};
 
 #[derive(Clone, Debug, PartialEq, Eq, IntoStaticStr, VariantNames)]
 #[strum(serialize_all = "snake_case")]
@@ -25,9 +25,14 @@ pub enum Reason {
     SignsOfLife(Sign),
     LifeUnchecked(String),
     WarmingUp,
+    // Running work.
+    InUse { pod: PodSighting, until: Timestamp },
     // The operator's brakes.
+    Paused(Signature),
+    KeepOrder(Signature),
+    NotInPlan,
     KeepMarker { on: Kind, name: String, until: Option<Timestamp> },
-    MalformedMarker { on: Kind, name: String, value: String },
+    MalformedMarker { on: Kind, name: String, flaw: Flaw },
     Retained { of: Kind, until: Timestamp },
     CapReached,
     BackingOff { until: Timestamp, cause: String },
@@ -43,6 +48,7 @@ pub enum Reason {
     WithNamespace,
     TargetRemains(String),
     ClaimRemains(String),
+    LeftToProvisioner(String),
     Terminating { since: Timestamp },
     Stuck { since: Timestamp, blockers: Vec<Blocker> },
     // What happened on the way.
@@ -54,69 +60,100 @@ pub enum Reason {
     Failed(String),
 }
 
+/// What is wrong with a keep marker.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Flaw {
+    Key(String),
+    Value(String),
+}
+
+/// What becomes of a write that a reason stops.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effect {
+    Kept,
+    /// There was no room or time for it in this scan.
+    Deferred,
+    /// The server protects it.
+    Blocked,
+    /// It, or what justified it, changed since it was read.
+    Superseded,
+    Failed,
+}
+
+/// How much a reason concerns the operator.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Concern {
+    /// The ordinary course of things, and not worth a mention of its own.
+    None,
+    /// Worth knowing. It ends by itself, or a person asked for it.
+    Mention,
+    /// A person should look: it will not end well by itself, and nobody asked for it.
+    Attention,
+}
+
 impl Reason {
     pub fn code(&self) -> &'static str {
         self.into()
     }
 
-    /// The time at which it lapses by itself.
-    pub fn until(&self) -> Option<Timestamp> {
+    /// Every reason's row: its effect, its concern, and the time at which it lapses by itself.
+    fn nature(&self) -> (Effect, Concern, Option<Timestamp>) {
+        use Concern::{Attention, Mention};
+        use Effect::{Blocked, Deferred, Failed, Kept, Superseded};
         match self {
-            Self::KeepMarker { until, .. } => *until,
-            Self::Retained { until, .. } | Self::BackingOff { until, .. } => Some(*until),
-            _ => None,
-        }
-    }
-
-    /// Whether it is the ordinary course of things, and not worth a mention of its own.
-    pub fn is_passing(&self) -> bool {
-        matches!(
-            self,
             Self::Live(_)
-                | Self::WithNamespace
-                | Self::ClaimRemains(_)
-                | Self::Terminating { .. }
-                | Self::InProgress
-                | Self::Interrupted
-        )
-    }
-
-    /// Whether it will last until a person acts, and no person asked for it.
-    pub fn needs_attention(&self) -> bool {
-        match self {
+            | Self::WithNamespace
+            | Self::ClaimRemains(_)
+            | Self::LeftToProvisioner(_)
+            | Self::Terminating { .. } => (Kept, Concern::None, None),
+            Self::Overrunning(_)
+            | Self::SignsOfLife(_)
+            | Self::WarmingUp
+            | Self::NotInPlan
+            | Self::TargetRemains(_) => (Kept, Mention, None),
+            Self::Paused(order) | Self::KeepOrder(order) => (Kept, Mention, order.until),
+            Self::KeepMarker { until, .. } => (Kept, Mention, *until),
+            Self::Retained { until, .. } => (Kept, Mention, Some(*until)),
+            Self::InUse { until, .. } | Self::BackingOff { until, .. } => {
+                (Kept, Attention, Some(*until))
+            }
             Self::Stale(_)
             | Self::Unclaimed
             | Self::UnreadableRecord(_)
             | Self::NoStartDate(_)
             | Self::LifeUnchecked(_)
             | Self::MalformedMarker { .. }
-            | Self::BackingOff { .. }
             | Self::LookAlike
             | Self::ForeignVolume
             | Self::NotHostedHere
             | Self::PeerUnknown
             | Self::NodeReady
-            | Self::Replicated
-            | Self::ObjectsLocked(_)
-            | Self::Stuck { .. }
-            | Self::ReadFailed(_)
-            | Self::Failed(_) => true,
-            Self::Live(_)
-            | Self::Overrunning(_)
-            | Self::SignsOfLife(_)
-            | Self::WarmingUp
-            | Self::KeepMarker { .. }
-            | Self::Retained { .. }
-            | Self::CapReached
-            | Self::WithNamespace
-            | Self::TargetRemains(_)
-            | Self::ClaimRemains(_)
-            | Self::Terminating { .. }
-            | Self::Changed
-            | Self::RecordsChanged
-            | Self::InProgress
-            | Self::Interrupted => false,
+            | Self::Stuck { .. } => (Kept, Attention, None),
+            Self::CapReached => (Deferred, Mention, None),
+            Self::InProgress | Self::Interrupted => (Deferred, Concern::None, None),
+            Self::Replicated | Self::ObjectsLocked(_) => (Blocked, Attention, None),
+            Self::Changed | Self::RecordsChanged => (Superseded, Mention, None),
+            Self::ReadFailed(_) | Self::Failed(_) => (Failed, Attention, None),
         }
+    }
+
+    pub fn effect(&self) -> Effect {
+        self.nature().0
+    }
+
+    /// Whether it is the ordinary course of things, and not worth a mention of its own.
+    pub fn is_passing(&self) -> bool {
+        self.nature().1 == Concern::None
+    }
+
+    /// Whether a person should look at it.
+    pub fn needs_attention(&self) -> bool {
+        self.nature().1 == Concern::Attention
+    }
+
+    /// The time at which it lapses by itself.
+    pub fn until(&self) -> Option<Timestamp> {
+        self.nature().2
     }
 }
 
@@ -140,12 +177,29 @@ impl fmt::Display for Reason {
                 write!(f, "keep marker on {on} {name}")?;
                 until.map_or(Ok(()), |until| write!(f, " until {}", time(until)))
             }
-            Self::MalformedMarker { on, name, value } => {
+            Self::MalformedMarker { on, name, flaw: Flaw::Value(value) } => write!(
+                f,
+                "keep marker on {on} {name} is {value:?}, which is not true, false, a date or a time"
+            ),
+            Self::MalformedMarker { on, name, flaw: Flaw::Key(key) } => {
                 write!(
                     f,
-                    "keep marker on {on} {name} is {value:?}, which is not true, false, a date or a time"
+                    "keep marker on {on} {name} has the key {key:?}, which should be {KEEP_MARKER}"
                 )
             }
+            Self::InUse { pod, until } => {
+                write!(
+                    f,
+                    "in use: {pod}, although the records are closed; held until {}",
+                    time(*until)
+                )
+            }
+            Self::Paused(order) => write!(f, "paused {order}"),
+            Self::KeepOrder(order) => write!(f, "kept {order}"),
+            Self::NotInPlan => {
+                f.write_str("not in the saved plan, or it or its group's records changed since")
+            }
+            Self::LeftToProvisioner(name) => write!(f, "waits for provisioner {name} to erase it"),
             Self::Retained { of, until } => write!(f, "retention.{of} runs until {}", time(*until)),
             Self::CapReached => f.write_str("this scan's cap is used up; it waits for the next"),
             Self::BackingOff { until, cause } => {

@@ -1,13 +1,16 @@
 //! What becomes of each resource of a group, and in which order.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::guard::{marker_hold, namespace_marker_hold};
+use super::markers::{marker_hold, namespace_marker_hold};
 use super::{Backoff, Case, Hosting, Policy, Reason, Retention, Verdict, after, elapsed};
 use crate::model::journal::Authority;
-use crate::model::{Attribution, Detail, Kind, Resource, Volume};
+use crate::model::{
+    Attribution, Blocker, Detail, Kind, Place, Probe, RecordKind, Resource, ResourceId, Volume,
+};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Decision {
@@ -24,20 +27,44 @@ pub struct Step {
 }
 
 /// What a group's resources are decided under.
-#[derive(Clone, Copy)]
-pub struct Terms<'a> {
+pub(super) struct Terms<'a> {
     pub case: &'a Case,
     pub verdict: &'a Verdict,
-    pub authority: Authority,
+    pub released: Released,
+    pub keep_order: Option<Reason>,
+    pub in_use: Option<Reason>,
     /// When retention began. `None` for a group that is not Finished, which has no retention.
-    pub finished_since: Option<Timestamp>,
+    pub retained_since: Option<Timestamp>,
+    /// What a saved plan allows, if there is one.
+    pub reviewed: Option<&'a [ResourceId]>,
     pub backoff: &'a Backoff,
     pub policy: &'a Policy,
     pub now: Timestamp,
 }
 
+/// What an operator's word covers of the group.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Released {
+    Nothing,
+    These(BTreeSet<ResourceId>),
+    /// The preview of a release.
+    Everything {
+        with_volumes: bool,
+    },
+}
+
+impl Authority {
+    /// Why this authority may not tear down a group with that verdict.
+    pub fn refusal(self, verdict: &Verdict) -> Option<Reason> {
+        match (self, verdict) {
+            (Self::Operator, Verdict::Unknown(_) | Verdict::Live { stale: true, .. }) => None,
+            _ => verdict.hold(),
+        }
+    }
+}
+
 /// One step for each resource, in the order of teardown.
-pub fn steps(resources: &[Resource], terms: Terms<'_>) -> Vec<Step> {
+pub(super) fn steps(resources: &[Resource], terms: &Terms<'_>) -> Vec<Step> {
     let planner =
         Planner { resources, terms, retention: terms.policy.retention_for(&terms.case.records) };
     let mut steps: Vec<_> = (resources.iter())
@@ -58,58 +85,102 @@ fn order(resource: &Resource) -> impl Ord {
 
 struct Planner<'a> {
     resources: &'a [Resource],
-    terms: Terms<'a>,
+    terms: &'a Terms<'a>,
     retention: Retention,
 }
 
 impl Planner<'_> {
     fn decide(&self, resource: &Resource) -> Decision {
-        let Terms { authority, verdict, backoff, now, .. } = self.terms;
-        if !resource.owned && !is_claimed_volume(resource) {
+        let Terms { verdict, released, keep_order, .. } = self.terms;
+        if !resource.owned && !resource.is_claimed_volume() {
             return Decision::Keep(Reason::LookAlike);
         }
+        let authority =
+            if *released == Released::Nothing { Authority::Verdict } else { Authority::Operator };
         if let Some(reason) = authority.refusal(verdict) {
-            return Decision::Keep(reason);
+            return Decision::Keep(keep_order.clone().unwrap_or(reason));
         }
         // Unsticking acts on what is Terminating already; everything else is deleted only once.
         let unsticks = matches!(resource.kind(), Kind::Finalizer | Kind::Pod);
         if let Some(since) = resource.deleting_since.filter(|_| !unsticks) {
             return Decision::Wait(self.terminating(resource, since));
         }
-        let hold = self.of(Kind::Namespace).find_map(|namespace| marker_hold(namespace, now));
-        let hold = hold.or_else(|| marker_hold(resource, now));
-        if let Some(reason) = hold {
+        if let Some(reason) = self.operators_hold(resource).or_else(|| self.runs_hold(resource)) {
             return Decision::Keep(reason);
         }
         match self.decide_by_kind(resource) {
-            Decision::Delete => {
-                let unread = resource.unreadable.clone().map(Reason::ReadFailed);
-                delete_unless(unread.or_else(|| backoff.hold(&resource.id, now)))
-            }
+            Decision::Delete => delete_unless(self.last_hold(resource)),
             other => other,
         }
     }
 
+    /// A keep order, or a marker on the namespace or on the resource itself.
+    fn operators_hold(&self, resource: &Resource) -> Option<Reason> {
+        let marked = self.of(Kind::Namespace).chain([resource]);
+        let mut markers = marked.filter_map(|marked| marker_hold(marked, self.terms.now));
+        self.terms.keep_order.clone().or_else(|| markers.next())
+    }
+
+    /// Why the run may still need the resource. A release overrules that for what it covers, but
+    /// it lapses with a new pod, so it too needs to have seen the pods.
+    fn runs_hold(&self, resource: &Resource) -> Option<Reason> {
+        let Terms { case, verdict, in_use, .. } = self.terms;
+        match (self.is_released(resource), &case.activity.pod) {
+            (true, Probe::Failed(cause)) => Some(Reason::LifeUnchecked(cause.clone())),
+            (true, _) => None,
+            // A release does not cover a volume that is not the group's, which has its own reason.
+            (false, _) if !resource.owned && self.terms.released != Released::Nothing => None,
+            (false, _) => verdict.hold().or_else(|| in_use.clone()),
+        }
+    }
+
+    /// What can still hold a resource that is due.
+    fn last_hold(&self, resource: &Resource) -> Option<Reason> {
+        let Terms { reviewed, backoff, now, .. } = self.terms;
+        let is_new =
+            reviewed.is_some_and(|reviewed| !self.is_among(resource, |id| reviewed.contains(id)));
+        (resource.unreadable.clone().map(Reason::ReadFailed))
+            .or(is_new.then_some(Reason::NotInPlan))
+            .or_else(|| backoff.hold(&resource.id, *now))
+    }
+
+    fn is_released(&self, resource: &Resource) -> bool {
+        match &self.terms.released {
+            Released::Nothing => false,
+            Released::These(covered) => self.is_among(resource, |id| covered.contains(id)),
+            Released::Everything { with_volumes } => resource.owned || *with_volumes,
+        }
+    }
+
+    /// Whoever chose the namespace chose all that is in it.
+    fn is_among(&self, resource: &Resource, chosen: impl Fn(&ResourceId) -> bool) -> bool {
+        chosen(&resource.id)
+            || (resource.kind().place() == Place::Namespace
+                && self.of(Kind::Namespace).any(|namespace| chosen(&namespace.id)))
+    }
+
     fn decide_by_kind(&self, resource: &Resource) -> Decision {
-        match (resource.kind(), &resource.detail) {
-            (Kind::Secret | Kind::Target | Kind::Source | Kind::Namespace | Kind::Binding, _) => {
+        match resource.kind() {
+            Kind::Secret | Kind::Target | Kind::Source | Kind::Namespace | Kind::Binding => {
                 delete_unless(self.namespace_hold())
             }
-            (Kind::Claim, _) => self.following_namespace(Reason::WithNamespace),
-            (Kind::Finalizer | Kind::Pod, _) => self.unstick(resource),
-            (Kind::Node, Detail::Node { ready: false }) => self.dead_node(),
-            (Kind::Node, _) => Decision::Keep(Reason::NodeReady),
-            (Kind::Volume, Detail::Volume(volume)) => self.volume(resource, volume),
-            (Kind::Volume, _) => Decision::Keep(Reason::ForeignVolume),
-            (Kind::Account, _) => delete_unless(self.storage_hold()),
-            (Kind::Bucket, detail) => delete_unless(
-                self.storage_hold()
-                    .or_else(|| self.retained(Kind::Bucket, self.retention.bucket))
-                    .or_else(|| {
-                        (*detail == Detail::Bucket { replicated: true })
-                            .then_some(Reason::Replicated)
-                    }),
-            ),
+            Kind::Claim => self.following_namespace(Reason::WithNamespace),
+            Kind::Finalizer | Kind::Pod => self.unstick(resource),
+            Kind::Node if resource.detail == Detail::Node { ready: false } => self.dead_node(),
+            Kind::Node => Decision::Keep(Reason::NodeReady),
+            Kind::Volume => match resource.volume() {
+                Some(volume) => self.volume(resource, volume),
+                None => Decision::Keep(Reason::ForeignVolume),
+            },
+            Kind::Account => delete_unless(self.storage_hold(resource)),
+            Kind::Bucket => {
+                let is_replicated = resource.detail == Detail::Bucket { replicated: true };
+                delete_unless(
+                    (self.storage_hold(resource))
+                        .or_else(|| self.retained(Kind::Bucket, self.retention.bucket))
+                        .or(is_replicated.then_some(Reason::Replicated)),
+                )
+            }
         }
     }
 
@@ -128,7 +199,7 @@ impl Planner<'_> {
     }
 
     fn retained(&self, of: Kind, period: Duration) -> Option<Reason> {
-        let until = after(self.terms.finished_since?, period);
+        let until = after(self.terms.retained_since?, period);
         (!period.is_zero() && self.terms.now < until).then_some(Reason::Retained { of, until })
     }
 
@@ -147,7 +218,7 @@ impl Planner<'_> {
         let survives = |name: &String| {
             self.resources.iter().any(|resource| {
                 resource.id.name == *name
-                    && matches!(&resource.detail, Detail::Volume(volume) if volume.retains_data)
+                    && resource.volume().is_some_and(|volume| volume.retains_data)
             })
         };
         self.of(Kind::Claim)
@@ -179,39 +250,56 @@ impl Planner<'_> {
     fn volume(&self, resource: &Resource, volume: &Volume) -> Decision {
         let claim =
             self.of(Kind::Claim).find(|claim| Some(&claim.id.name) == volume.claim.as_ref());
-        if !resource.owned {
+        let is_adopted =
+            volume.was_made_for_claim && volume.retains_data && self.is_released(resource);
+        // Removing the object before its provisioner has acted would leave the disk for ever.
+        if let (None, Some(provisioner)) = (claim, &volume.erased_by) {
+            return Decision::Wait(self.left_to(provisioner, volume));
+        }
+        if !resource.owned && !is_adopted {
             return match claim.is_some() && !volume.retains_data {
                 true => self.following_namespace(Reason::WithNamespace),
                 false => Decision::Keep(Reason::ForeignVolume),
             };
         }
+        let waiting = Reason::ClaimRemains(volume.claim.clone().unwrap_or_default());
         match (self.retained(Kind::Volume, self.retention.volume), claim) {
             (Some(reason), _) => Decision::Keep(reason),
-            (None, Some(claim)) => {
-                self.following_namespace(Reason::ClaimRemains(claim.id.name.clone()))
+            (None, Some(_)) => self.following_namespace(waiting),
+            (None, None) if !resource.owned && volume.released_since.is_none() => {
+                Decision::Wait(waiting)
             }
             (None, None) => Decision::Delete,
         }
     }
 
-    fn storage_hold(&self) -> Option<Reason> {
-        let case = self.terms.case;
-        match case.hosting {
+    fn left_to(&self, provisioner: &str, volume: &Volume) -> Reason {
+        let Terms { policy, now, .. } = self.terms;
+        match volume.released_since.filter(|since| elapsed(*since, *now) >= policy.stuck_after) {
+            Some(since) => Reason::Stuck {
+                since,
+                blockers: vec![Blocker::Provisioner { name: provisioner.to_owned() }],
+            },
+            None => Reason::LeftToProvisioner(provisioner.to_owned()),
+        }
+    }
+
+    fn storage_hold(&self, resource: &Resource) -> Option<Reason> {
+        let Case { hosting, records, .. } = self.terms.case;
+        // With no booking to say where the storage is, the operator's word stands in for one.
+        let is_vouched_for = self.is_released(resource)
+            && !records.has(RecordKind::Booking)
+            && records.unreadable.is_empty();
+        match hosting {
             Hosting::Here => None,
-            // With no booking to say where the storage is, the operator's word stands in for one.
-            _ if self.terms.authority == Authority::Operator
-                && case.records.bookings.is_empty()
-                && case.records.unreadable.is_empty() =>
-            {
-                None
-            }
+            Hosting::NotHere | Hosting::PeerUnknown if is_vouched_for => None,
             Hosting::NotHere => Some(Reason::NotHostedHere),
             Hosting::PeerUnknown => Some(Reason::PeerUnknown),
         }
     }
 
     fn unstick(&self, resource: &Resource) -> Decision {
-        let Terms { policy, now, .. } = self.terms;
+        let Terms { policy, now, .. } = *self.terms;
         let since = self.of(Kind::Namespace).find_map(|namespace| namespace.deleting_since);
         let due = since.is_some_and(|since| policy.unsticks(since, now));
         let ours = match &resource.detail {
@@ -236,12 +324,8 @@ impl Planner<'_> {
 impl Policy {
     /// Whether a namespace that has been Terminating since then is due to be unstuck.
     pub fn unsticks(&self, since: Timestamp, now: Timestamp) -> bool {
-        self.unstick_after.is_some_and(|patience| elapsed(since, now) >= patience)
+        self.unstick_after.is_some_and(|delay| elapsed(since, now) >= delay)
     }
-}
-
-pub(super) fn is_claimed_volume(resource: &Resource) -> bool {
-    matches!(&resource.detail, Detail::Volume(Volume { claim: Some(_), .. }))
 }
 
 fn delete_unless(hold: Option<Reason>) -> Decision {

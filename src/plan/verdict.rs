@@ -41,17 +41,16 @@ pub fn judge(case: &Case, policy: &Policy, moment: Moment) -> Verdict {
     }
 
     let overdue = |record: &RecordRef| policy.is_overdue(record, moment.now);
-    let mut open: Vec<_> =
-        records.iter().filter(|record| record.state.phase() != Phase::Closed).collect();
+    let mut open: Vec<_> = records.open().collect();
     let all_closed = |kind| !open.iter().any(|record| record.kind == kind);
 
-    if !records.executions.is_empty() && all_closed(RecordKind::Execution) {
+    if records.has(RecordKind::Execution) && all_closed(RecordKind::Execution) {
         // A booking left running is what a missed "done" event looks like, so it holds nothing.
         open.retain(|booking| booking.state.phase() == Phase::Waiting && !overdue(booking));
         if open.is_empty() {
             return Verdict::Finished(Finish::ExecutionsClosed);
         }
-    } else if !records.bookings.is_empty() && all_closed(RecordKind::Booking) {
+    } else if records.has(RecordKind::Booking) && all_closed(RecordKind::Booking) {
         let never_ran = || open.iter().all(overdue) && life::doubt(case, moment).is_none();
         if open.is_empty() || never_ran() {
             return Verdict::Finished(Finish::BookingsClosed);

@@ -1,12 +1,13 @@
 //! One group in full, for `explain` and `release`.
 
+use jiff::Timestamp;
 use serde::{Serialize, Serializer};
 use serde_json::json;
 
 use super::json::GroupJson;
 use super::{Group, History, Report, Status, Text, table};
+use crate::model::RecordRef;
 use crate::model::text::time;
-use crate::model::{Probe, RecordRef};
 use crate::plan::{Case, Hosting, Life, Verdict};
 
 /// More than this many records are only counted in the table; the JSON has them all.
@@ -17,14 +18,16 @@ pub struct Explanation {
     /// As the records stand, before any expiry in the plan.
     pub verdict: Verdict,
     pub life: Life,
+    pub now: Timestamp,
     pub report: Report,
     pub history: Option<History>,
 }
 
 impl Explanation {
     pub fn table(&self) -> Text {
-        let mut text = Text::default();
+        let mut text = Text::under(self.report.pauses.as_deref().unwrap_or_default());
         table::heading(&mut text, &self.case.id, Some(&self.verdict));
+        table::about(&mut text, &self.case.records.labels, self.ended_at(), None);
         self.records(&mut text);
         text.heading("Signs of life");
         text.plain(&format!("  {}", self.signs_of_life()));
@@ -60,23 +63,12 @@ impl Explanation {
         }
     }
 
-    /// Unlike the rule, this mentions a pod or an object however old the booking: a person about
-    /// to release the group wants to know.
-    fn signs_of_life(&self) -> String {
-        let activity = &self.case.activity;
-        let pod = match &activity.pod {
-            Probe::Found(pod) if pod.running => Some(format!("pod {} is Running", pod.name)),
-            Probe::Found(pod) => Some(format!("pod {} exists but is not Running", pod.name)),
-            Probe::Failed(cause) => Some(format!("pods could not be checked: {cause}")),
-            Probe::Nothing | Probe::NotMade => None,
-        };
-        let bucket = match &activity.filled_bucket {
-            Probe::Found(bucket) => Some(format!("bucket {bucket} holds objects")),
-            Probe::Failed(cause) => Some(format!("buckets could not be checked: {cause}")),
-            Probe::Nothing | Probe::NotMade => None,
-        };
-        let seen: Vec<_> = pod.into_iter().chain(bucket).collect();
-        if seen.is_empty() { "none".to_owned() } else { seen.join("; ") }
+    pub fn signs_of_life(&self) -> String {
+        self.case.activity.describe().unwrap_or_else(|| "none".to_owned())
+    }
+
+    pub fn ended_at(&self) -> Option<Timestamp> {
+        self.case.records.last_date(self.now).filter(|_| !self.verdict.is_healthy())
     }
 
     fn plan(&self, text: &mut Text) {
@@ -114,7 +106,7 @@ impl Explanation {
         }
     }
 
-    fn group(&self) -> Option<&Group> {
+    pub fn group(&self) -> Option<&Group> {
         self.report.groups.get(&self.case.id)
     }
 }
@@ -139,6 +131,9 @@ impl Serialize for Explanation {
             "id": self.case.id,
             "verdict": self.verdict.label(),
             "why": self.verdict.to_string(),
+            "workflow": self.case.records.labels.workflow,
+            "creator": self.case.records.labels.creator,
+            "ended_at": self.ended_at(),
             "records": self.case.records.iter().collect::<Vec<_>>(),
             "unreadable_records": self.case.records.unreadable,
             "storage_host": self.case.hosting,
@@ -147,6 +142,9 @@ impl Serialize for Explanation {
             "applied": self.report.applied,
             "plan": GroupJson::new((&self.case.id, self.group().unwrap_or(&nothing))),
             "history": self.history.as_ref().map(|history| &history.entries),
+            "orders": self.history.as_ref().map(|history| &history.orders),
+            "bytes": self.report.bytes(),
+            "pauses": self.report.pauses,
             "warnings": self.report.warnings,
             "errors": self.report.errors,
         });

@@ -2,12 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use jiff::Timestamp;
 use serde::{Serialize, Serializer};
 use strum::IntoEnumIterator;
 
+use super::summary::Bytes;
 use super::{ExpiryLine, Group, Line, Report, Status};
 use crate::backend;
-use crate::model::GroupId;
+use crate::model::{GroupId, Order};
 use crate::plan::{Reason, Verdict};
 
 #[derive(Serialize)]
@@ -17,6 +19,9 @@ struct ReportJson<'a> {
     groups: Vec<GroupJson<'a>>,
     live_groups: usize,
     totals: BTreeMap<Status, usize>,
+    deferred_bookings: usize,
+    bytes: Bytes,
+    pauses: &'a Option<Vec<Order>>,
     warnings: &'a BTreeSet<String>,
     errors: &'a [backend::Error],
 }
@@ -26,6 +31,10 @@ pub(super) struct GroupJson<'a> {
     id: &'a GroupId,
     verdict: Option<&'static str>,
     why: Option<String>,
+    workflow: &'a Option<String>,
+    creator: &'a Option<String>,
+    ended_at: Option<Timestamp>,
+    signs_of_life: Option<String>,
     notes: &'a [Reason],
     expiries: &'a [ExpiryLine],
     resources: &'a [Line],
@@ -33,11 +42,15 @@ pub(super) struct GroupJson<'a> {
 
 impl<'a> GroupJson<'a> {
     pub(super) fn new((id, group): (&'a GroupId, &'a Group)) -> Self {
-        let Group { verdict, notes, expiries, resources } = group;
+        let Group { verdict, labels, ended_at, activity, notes, expiries, resources } = group;
         Self {
             id,
             verdict: verdict.as_ref().map(Verdict::label),
             why: verdict.as_ref().map(ToString::to_string),
+            workflow: &labels.workflow,
+            creator: &labels.creator,
+            ended_at: *ended_at,
+            signs_of_life: activity.describe(),
             notes,
             expiries,
             resources,
@@ -53,6 +66,9 @@ impl Serialize for Report {
             groups: self.groups.iter().map(GroupJson::new).collect(),
             live_groups: self.live.len(),
             totals: Status::iter().map(|status| (status, self.count(status))).collect(),
+            deferred_bookings: self.deferred_bookings,
+            bytes: self.bytes(),
+            pauses: &self.pauses,
             warnings: &self.warnings,
             errors: &self.errors,
         };

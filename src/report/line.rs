@@ -4,9 +4,8 @@ use jiff::Timestamp;
 use serde::Serialize;
 use strum::{Display, EnumIter, IntoStaticStr};
 
-use crate::model::journal::Outcome;
 use crate::model::{Blocker, Detail, RecordId, Resource, ResourceId, State};
-use crate::plan::{Expiry, Reason};
+use crate::plan::{Effect, Expiry, Reason};
 
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display, EnumIter, IntoStaticStr, Serialize,
@@ -30,24 +29,12 @@ pub enum Status {
 impl Status {
     /// The status of something that was not done for this reason.
     pub fn of(reason: &Reason) -> Self {
-        match reason {
-            Reason::ReadFailed(_) | Reason::Failed(_) => Self::Failed,
-            Reason::CapReached | Reason::InProgress | Reason::Interrupted => Self::Deferred,
-            Reason::Replicated | Reason::ObjectsLocked(_) => Self::Blocked,
-            Reason::Changed | Reason::RecordsChanged => Self::Superseded,
-            _ => Self::Kept,
-        }
-    }
-
-    /// How the journal records an action that ended so.
-    pub fn outcome(self) -> Outcome {
-        match self {
-            Self::Expired | Self::Gone => Outcome::Done,
-            Self::Pending => Outcome::Accepted,
-            Self::Blocked => Outcome::Blocked,
-            Self::Superseded => Outcome::Superseded,
-            Self::Failed => Outcome::Failed,
-            Self::Planned | Self::Kept | Self::Deferred => Outcome::Withdrawn,
+        match reason.effect() {
+            Effect::Kept => Self::Kept,
+            Effect::Deferred => Self::Deferred,
+            Effect::Blocked => Self::Blocked,
+            Effect::Superseded => Self::Superseded,
+            Effect::Failed => Self::Failed,
         }
     }
 }
@@ -58,6 +45,8 @@ pub struct Line {
     pub id: ResourceId,
     pub status: Status,
     pub reason: Option<Reason>,
+    pub created_at: Option<Timestamp>,
+    pub bytes: Option<u64>,
     pub terminating_since: Option<Timestamp>,
     pub blockers: Vec<Blocker>,
     /// This scan set about deleting it.
@@ -70,14 +59,18 @@ pub struct Line {
 
 impl Line {
     pub fn new(resource: &Resource, status: Status, reason: Option<Reason>) -> Self {
-        let blockers = match &resource.detail {
-            Detail::Namespace { blockers } => blockers.clone(),
+        let blockers = match (&reason, &resource.detail) {
+            (Some(Reason::Stuck { blockers, .. }), _) | (_, Detail::Namespace { blockers }) => {
+                blockers.clone()
+            }
             _ => Vec::new(),
         };
         Self {
             id: resource.id.clone(),
             status,
             reason,
+            created_at: resource.created_at,
+            bytes: resource.bytes,
             terminating_since: resource.deleting_since,
             blockers,
             was_tried: false,
@@ -94,7 +87,8 @@ impl Line {
     }
 
     pub(super) fn seen_gone(&mut self) {
-        *self = Self::gone(self.id.clone());
+        *self =
+            Self { created_at: self.created_at, bytes: self.bytes, ..Self::gone(self.id.clone()) };
     }
 }
 

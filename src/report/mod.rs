@@ -1,21 +1,31 @@
 //! What a scan found and did, and its forms: a table for people and JSON for programs.
+//! It is built last, from the plans and the attempts, and no decision reads it.
 
+mod build;
+mod bulk;
 mod explanation;
 mod history;
 mod json;
 mod line;
+mod receipt;
+mod summary;
 mod table;
 mod text;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use jiff::Timestamp;
+
+pub use build::PartResult;
+pub use bulk::{BulkRelease, Skipped};
 pub use explanation::Explanation;
 pub use history::History;
 pub use line::{ExpiryLine, Line, Status};
+pub use receipt::Receipt;
 pub use text::Text;
 
 use crate::backend;
-use crate::model::{GroupId, Phase, Records};
+use crate::model::{Activity, GroupId, Labels, Order};
 use crate::plan::{Reason, Verdict};
 
 #[derive(Clone, Debug, Default)]
@@ -27,6 +37,10 @@ pub struct Report {
     pub groups: BTreeMap<GroupId, Group>,
     /// Healthy Live groups, which are counted rather than listed.
     pub live: BTreeSet<GroupId>,
+    /// Overdue bookings of a backlog, which wait for later scans and are counted rather than listed.
+    pub deferred_bookings: usize,
+    /// The pauses in force. `None` when the orders could not be read.
+    pub pauses: Option<Vec<Order>>,
     pub warnings: BTreeSet<String>,
     pub errors: Vec<backend::Error>,
 }
@@ -35,30 +49,16 @@ pub struct Report {
 pub struct Group {
     /// `None` when nothing is left of it, so that its records were not read.
     pub verdict: Option<Verdict>,
+    pub labels: Labels,
+    /// The latest start or expected end that has passed, unless the group is healthy.
+    pub ended_at: Option<Timestamp>,
+    pub activity: Activity,
     pub notes: Vec<Reason>,
     pub expiries: Vec<ExpiryLine>,
     pub resources: Vec<Line>,
 }
 
 impl Report {
-    /// The group's entry, with its latest verdict.
-    pub fn judged(&mut self, id: &GroupId, verdict: &Verdict, records: &Records) -> &mut Group {
-        self.live.remove(id);
-        let group = self.groups.entry(id.clone()).or_default();
-        group.verdict = Some(verdict.clone());
-        group.notes = undated(records).take(5).collect();
-        group
-    }
-
-    /// Counts a healthy Live group, unless there is something to say about it.
-    pub fn healthy(&mut self, id: &GroupId, verdict: &Verdict, records: &Records) {
-        if self.groups.contains_key(id) || undated(records).next().is_some() {
-            self.judged(id, verdict, records);
-        } else {
-            self.live.insert(id.clone());
-        }
-    }
-
     pub fn error(&mut self, error: backend::Error) {
         if !self.errors.contains(&error) {
             self.errors.push(error);
@@ -81,7 +81,8 @@ impl Report {
             .lines()
             .map(|(_, line)| line.status)
             .chain(self.expiries().map(|(_, line)| line.status));
-        statuses.filter(|other| *other == status).count()
+        let unlisted = if status == Status::Deferred { self.deferred_bookings } else { 0 };
+        statuses.filter(|other| *other == status).count() + unlisted
     }
 
     pub fn succeeded(&self) -> bool {
@@ -109,6 +110,8 @@ impl Report {
             let group = self.groups.entry(id).or_default();
             if newer.verdict.is_some() {
                 (group.verdict, group.notes) = (newer.verdict, newer.notes);
+                (group.labels, group.ended_at, group.activity) =
+                    (newer.labels, newer.ended_at, newer.activity);
             }
             let superseded: BTreeSet<_> = newer.expiries.iter().map(|line| &line.booking).collect();
             group.expiries.retain(|line| !superseded.contains(&line.booking));
@@ -117,7 +120,14 @@ impl Report {
         }
         self.live.extend(later.live.into_iter().filter(|id| !self.groups.contains_key(id)));
         self.warnings.extend(later.warnings);
-        (self.complete, self.errors) = (later.complete, later.errors);
+        self.pauses = later.pauses.or(self.pauses.take());
+        (self.complete, self.errors, self.deferred_bookings) =
+            (later.complete, later.errors, later.deferred_bookings);
+    }
+
+    /// Takes these groups over from another report.
+    pub fn adopt(&mut self, other: Self, groups: &BTreeSet<&GroupId>) {
+        self.groups.extend(other.groups.into_iter().filter(|(id, _)| groups.contains(id)));
     }
 }
 
@@ -153,11 +163,4 @@ impl Group {
         }
         reasons
     }
-}
-
-fn undated(records: &Records) -> impl Iterator<Item = Reason> {
-    records
-        .iter()
-        .filter(|record| record.state.phase() == Phase::Waiting && record.start.is_none())
-        .map(Reason::NoStartDate)
 }

@@ -1,29 +1,48 @@
 //! A report as a plan: by group, what goes and what stays, each with its reason, then totals.
 
 use console::Style;
+use jiff::Timestamp;
 use strum::IntoEnumIterator;
 
 use super::{Group, Line, Report, Status, Text};
-use crate::model::GroupId;
-use crate::model::text::counted;
+use crate::model::text::{counted, size, time};
+use crate::model::{GroupId, Labels};
 use crate::plan::{Reason, Verdict};
 
 impl Report {
     pub fn table(&self) -> Text {
-        let mut text = Text::default();
+        let mut text = self.listing();
+        self.summary(&mut text, "oc-watchdog scan --apply");
+        text.gap();
+        if !self.live.is_empty() {
+            text.dim(&format!("{} left alone.", counted(self.live.len(), "healthy live group")));
+        }
+        if self.deferred_bookings > 0 {
+            text.plain(&format!(
+                "Left for later scans: {}.",
+                counted(self.deferred_bookings, "overdue booking")
+            ));
+        }
+        self.totals(&mut text);
+        text
+    }
+
+    pub(super) fn listing(&self) -> Text {
+        let mut text = Text::under(self.pauses.as_deref().unwrap_or_default());
         let mut groups: Vec<_> = self.groups.iter().collect();
         // What changes comes last, next to the totals, where a long plan leaves the reader.
         groups.sort_by_key(|(_, group)| group.verdict.as_ref().is_none_or(Verdict::is_finished));
         for (id, group) in groups {
             text.gap();
             heading(&mut text, id, group.verdict.as_ref());
+            let made = group.resources.iter().filter_map(|line| line.created_at).min();
+            about(&mut text, &group.labels, group.ended_at, made);
+            let is_doubted = group.verdict.as_ref().is_some_and(|verdict| !verdict.is_finished());
+            if let Some(signs) = group.activity.describe().filter(|_| is_doubted) {
+                text.dim(&format!("  signs of life: {signs}"));
+            }
             group.rows(&mut text);
         }
-        text.gap();
-        if !self.live.is_empty() {
-            text.dim(&format!("{} left alone.", counted(self.live.len(), "healthy live group")));
-        }
-        self.totals(&mut text);
         text
     }
 
@@ -49,6 +68,7 @@ impl Report {
             (false, _) => totals.join(", "),
         };
         text.line([(Style::new().bold(), &*format!("{label}: {summary}."))]);
+        self.sizes(text);
         if self.count(Status::Planned) > 0 {
             text.dim("Nothing was changed. Add --apply to carry this out.");
         }
@@ -66,12 +86,29 @@ pub(super) fn heading(text: &mut Text, id: &GroupId, verdict: Option<&Verdict>) 
     text.line([(Style::new().bold(), id.as_str()), (style, &label), (Style::new().dim(), &why)]);
 }
 
+/// Whose run it was and when it ended, or for a group without records, when it was `made`.
+pub(super) fn about(
+    text: &mut Text,
+    labels: &Labels,
+    ended_at: Option<Timestamp>,
+    made: Option<Timestamp>,
+) {
+    let when = ended_at.map(|at| ("ended", at)).or(made.map(|at| ("made", at)));
+    let when = when.map(|(what, at)| format!("{what} {}", time(at))).unwrap_or_default();
+    let about = format!("{labels}  {when}");
+    if !about.trim().is_empty() {
+        text.plain(&format!("  {}", about.trim()));
+    }
+}
+
 impl Group {
     pub(super) fn rows(&self, text: &mut Text) {
         let of_verdict = self.verdict.as_ref().and_then(Verdict::hold);
         let why = |reason: &Option<Reason>| match reason {
             // The heading has just spelled it out.
             Some(reason) if Some(reason) == of_verdict.as_ref() => reason.code().replace('_', " "),
+            // The first line of the output has.
+            Some(reason @ Reason::Paused(_)) => reason.code().to_owned(),
             Some(reason) => reason.to_string(),
             None => String::new(),
         };
@@ -109,13 +146,13 @@ impl Group {
 }
 
 fn name(line: &Line) -> String {
-    match &line.id.location {
-        Some(server) if line.id.kind.is_in_minio() => format!("{server}/{}", line.id.name),
-        _ => line.id.name.clone(),
-    }
+    let server = line.id.location.as_ref().filter(|_| line.id.kind.is_in_minio());
+    let server = server.map(|server| format!("{server}/")).unwrap_or_default();
+    let bytes = line.bytes.map(|bytes| format!("  {}", size(bytes))).unwrap_or_default();
+    format!("{server}{}{bytes}", line.id.name)
 }
 
-fn style(status: Status) -> Style {
+pub(super) fn style(status: Status) -> Style {
     match status {
         Status::Planned => Style::new().red(),
         Status::Expired | Status::Gone => Style::new().green(),

@@ -1,194 +1,165 @@
-//! Observe, plan, apply. The daemon and every command go through [`Engine::scan`].
+//! A scan is values passing through four stages. The daemon and every command go through [`run`].
 //!
-//! A pass expires bookings (`expire`), lists resources and then reads their records (`sweep`,
-//! `evidence`), plans each group (`planning`), and carries the plans out (`teardown`, `step`) under
-//! fresh clearances (`desk`), between an entry in the journal and its outcome (`journal`).
+//! ```text
+//! Request ─ observe ─▶ Snapshot ─ plan ─▶ Plan ─ execute ─▶ Attempts ─ settle ─▶ Settlement
+//!             I/O                  pure            I/O                   pure
+//! ```
 
-mod bucket;
-mod claims;
-mod desk;
-mod evidence;
-mod expire;
-mod journal;
-mod lookup;
-mod pass;
-mod planning;
+mod context;
+mod engine;
+mod execute;
+mod explain;
+mod locks;
+pub mod lookup;
+mod observe;
 mod progress;
-mod step;
-mod storage;
-mod sweep;
-mod teardown;
 
-use std::collections::BTreeSet;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Instant;
+use std::sync::{Arc, Mutex};
 
+use futures::future::join_all;
+use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 
-pub use evidence::site;
-pub use pass::skew;
+pub use context::skew;
+pub use engine::{Engine, new_order_id};
+pub use explain::{examine, history, last_write};
+pub use locks::lock;
+pub use observe::site;
 pub use progress::Progress;
 
-use self::claims::Claims;
-use self::pass::Pass;
-use crate::backend::{self, Backend, Connections};
-use crate::config::Settings;
-use crate::model::journal::Authority;
-use crate::model::{GroupId, RecordId};
-use crate::plan::{Backoff, Budget};
-use crate::report::Report;
+use self::context::{Context, Halt};
+use crate::backend;
+use crate::backend::mongo::HistoryFilter;
+use crate::model::GroupId;
+use crate::plan::{self, Caps, Listing, Part, Plan, Request, Snapshot, Tally};
+use crate::report::{Explanation, PartResult, Report};
 
-/// What outlasts a scan. None of it is needed for correctness, so a restart loses nothing.
-pub struct Engine {
-    pub settings: Arc<Settings>,
-    pub connections: Connections,
-    claims: Arc<Claims>,
-    /// `None` in a one-shot command, which neither backs off nor warms up.
-    daemon: Option<Arc<Mutex<DaemonMemory>>>,
+/// What a scan hands back. Failures are in the report.
+pub struct Scanned {
+    pub report: Report,
+    pub plans: Vec<Plan>,
+    /// What is left of the request's caps.
+    pub caps: Caps,
 }
 
-#[derive(Default)]
-struct DaemonMemory {
-    backoff: Backoff,
-    mongo_since: Option<Instant>,
+/// What the parts of one scan share. It outlives them, so a scan that is cut short still reports.
+struct Shared {
+    tally: Mutex<Tally>,
+    results: Mutex<Vec<PartResult>>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Scope {
-    /// Expiry, then the groups that have a namespace or a bucket or were just expired.
-    Bookings,
-    /// Every kind of resource, without expiry.
-    Infra,
-    /// Expiry, then every kind of resource.
-    Both,
-    /// Both, for one group, listing it even if it is healthy.
-    Group(GroupId),
-    /// One group's teardown on the operator's word. No record is changed.
-    Release(GroupId),
-}
-
-/// One scan, which `--wait` may run several times under the same caps.
-pub struct Scan {
-    pub scope: Scope,
-    pub apply: bool,
-    pub stop: CancellationToken,
-    pub progress: Progress,
-    /// Groups that an earlier pass began on, and that may have no namespace or bucket by now.
-    followed: BTreeSet<GroupId>,
-    teardowns: Mutex<Budget<GroupId>>,
-    expiries: Mutex<Budget<RecordId>>,
-}
-
-impl Scan {
-    /// Keeps these groups in a bookings scan's view until its last pass.
-    pub fn follow<'a>(&mut self, groups: impl Iterator<Item = &'a GroupId>) {
-        self.followed.extend(groups.cloned());
-    }
-}
-
-impl Scope {
-    fn only(&self) -> Option<&GroupId> {
-        match self {
-            Self::Group(group) | Self::Release(group) => Some(group),
-            Self::Bookings | Self::Infra | Self::Both => None,
-        }
-    }
-
-    fn authority(&self) -> Authority {
-        if matches!(self, Self::Release(_)) { Authority::Operator } else { Authority::Verdict }
-    }
-}
-
-impl Engine {
-    pub fn for_command(settings: Settings) -> Self {
-        let settings = Arc::new(settings);
-        Self {
-            connections: Connections::new(Arc::clone(&settings)),
-            settings,
-            claims: Arc::default(),
-            daemon: None,
-        }
-    }
-
-    pub fn for_daemon(settings: Settings) -> Self {
-        Self { daemon: Some(Arc::default()), ..Self::for_command(settings) }
-    }
-
-    /// An engine with other settings, which shares all that this one remembers or has in flight.
-    pub fn with_settings(&self, settings: Settings) -> Self {
-        let (claims, daemon) = (Arc::clone(&self.claims), self.daemon.clone());
-        Self { claims, daemon, ..Self::for_command(settings) }
-    }
-
-    pub fn prepare(
-        &self,
-        scope: Scope,
-        apply: bool,
-        stop: CancellationToken,
-        progress: Progress,
-    ) -> Scan {
-        let limits = self.settings.limits;
-        // A scan of one group is not competing for the cap with others.
-        let teardowns = if scope.only().is_some() { 1 } else { limits.teardowns_per_scan };
-        let (teardowns, expiries) =
-            (Budget::new(teardowns).into(), Budget::new(limits.expiries_per_scan).into());
-        Scan { scope, apply, stop, progress, followed: BTreeSet::new(), teardowns, expiries }
-    }
-
-    /// One pass. Failures are in the report.
-    pub async fn scan(&self, scan: &Scan) -> Report {
-        let report = match Pass::open(self, scan).await {
-            Ok(pass) => Box::pin(pass.run()).await,
-            Err(error) => Report { applied: scan.apply, errors: vec![error], ..Report::default() },
-        };
-        self.note_failures(&report.errors).await;
-        report
-    }
-
-    /// Checks that MongoDB and Kubernetes can be read, at the least cost to them.
-    pub async fn ping(&self) -> Vec<backend::Error> {
-        let mongo = async {
-            self.connections.store().await?.ping().await.map(|()| self.note_mongo_answers())
-        };
-        let kubernetes = async {
-            match self.connections.cluster().await? {
-                Some(cluster) => cluster.ping().await,
-                None => Ok(()),
+/// Expiry, the cluster and then each MinIO server go through the stages. The servers are being
+/// listed meanwhile, and nothing waits for one unless a rule needs its answer.
+async fn all_parts(scan: &Context<'_>, shared: &Shared) -> Result<(), Halt> {
+    let stored = Arc::new(scan.unless_stopped(observe::stored(scan)).await?);
+    let mut cluster = observe::ClusterNames::default();
+    let mut put_off = None;
+    let rounds = async {
+        loop {
+            let mut site = scan
+                .unless_stopped(observe::snapshot(scan, &stored, &mut cluster, put_off.take()))
+                .await?;
+            if scan.request.expire {
+                let expiry = one_part(scan, shared, Part::Expiry, &mut site).await?;
+                scan.unless_stopped(observe::after_expiry(scan, &mut site, &expiry)).await?;
             }
-        };
-        let errors: Vec<_> = <[_; 2]>::from(tokio::join!(mongo, kubernetes))
-            .into_iter()
-            .filter_map(Result::err)
-            .collect();
-        self.note_failures(&errors).await;
-        errors
-    }
-
-    async fn note_failures(&self, errors: &[backend::Error]) {
-        for error in errors {
-            if let (Backend::MongoDb, Some(memory)) = (&error.backend, &self.daemon) {
-                lock(memory).mongo_since = None;
+            // A namespace may carry a marker, so nothing at all goes while the cluster is unread.
+            if matches!(site.coverage.cluster, Listing::Failed(_)) {
+                return Err(Halt::CutShort);
             }
-            self.connections.reset(&error.backend).await;
+            one_part(scan, shared, Part::Cluster, &mut site).await?;
+            let servers = scan.servers.iter().map(async |server| {
+                let mut storage =
+                    scan.unless_stopped(observe::storage(scan, server, &site)).await?;
+                one_part(scan, shared, Part::Server(server.name.clone()), &mut storage)
+                    .await
+                    .map(drop)
+            });
+            join_all(servers).await.into_iter().collect::<Result<(), _>>()?;
+            put_off = lock(&shared.tally).next_round();
+            if put_off.is_none() {
+                return Ok(());
+            }
         }
-    }
+    };
+    observe::while_listing_servers(scan, rounds).await?;
+    let results = || lock(&shared.results);
+    let settlement = scan.decide(|rules| {
+        plan::settle_site(&Vec::from_iter(results().iter().map(|part| &part.plan)), &stored, rules)
+    });
+    execute::store(scan, &settlement).await;
+    Ok(())
+}
 
-    fn note_mongo_answers(&self) {
-        if let Some(memory) = &self.daemon {
-            lock(memory).mongo_since.get_or_insert_with(Instant::now);
+/// Takes one part through the four stages.
+async fn one_part(
+    scan: &Context<'_>,
+    shared: &Shared,
+    part: Part,
+    snapshot: &mut Snapshot,
+) -> Result<Plan, Halt> {
+    let tally = || lock(&shared.tally);
+    loop {
+        let questions = scan.decide(|rules| plan::questions(snapshot, &part, rules, &tally()));
+        if questions.is_empty() {
+            break;
         }
+        scan.unless_stopped(observe::answer(scan, &part, snapshot, questions)).await?;
     }
+    let plan = scan.decide(|rules| plan::plan(snapshot, &part, rules, &mut tally()));
+    scan.engine.memory().planned(&plan, scan.request, &scan.engine.settings.policy);
+    let attempts = execute::execute(scan, &plan).await?;
+    let settlement =
+        scan.decide(|rules| plan::settle(&plan, &attempts, &snapshot.stored, rules, &mut tally()));
+    scan.engine.memory().settled(&settlement, plan.moment.now);
+    let done = execute::store(scan, &settlement).await;
+    execute::log_departures(&done, &attempts);
+    lock(&shared.results).push(PartResult { plan: plan.clone(), attempts, done });
+    Ok(plan)
+}
 
-    /// A scheduler that comes back with MongoDB gets the start grace to launch what it missed.
-    fn is_warming_up(&self) -> bool {
-        let grace = self.settings.policy.start_grace;
-        self.daemon.as_ref().is_some_and(|memory| {
-            lock(memory).mongo_since.is_none_or(|since| since.elapsed() < grace)
-        })
+/// One scan. Once `stop` is cancelled it starts nothing new, and ends within a few seconds.
+pub async fn run(
+    engine: &Engine,
+    request: &Request,
+    stop: &CancellationToken,
+    progress: &Progress,
+) -> Scanned {
+    let shared = Shared {
+        tally: Tally::new(request.caps.clone(), new_order_id()).into(),
+        results: Mutex::default(),
+    };
+    let mut report = match Context::open(engine, request, stop, progress).await {
+        Ok(scan) => scan.within_deadline(Box::pin(all_parts(&scan, &shared))).await,
+        Err(error) => Report { applied: request.apply, errors: vec![error], ..Report::default() },
+    };
+    engine.note_failures(&report.errors).await;
+
+    let (tally, results) = (lock(&shared.tally), std::mem::take(&mut *lock(&shared.results)));
+    let (mut memory, now) = (engine.memory(), Timestamp::now());
+    memory.scanned(&tally, report.complete, now);
+    report.pauses = memory.pauses(now);
+    results.iter().for_each(|result| report.add(result, request));
+    Scanned {
+        report,
+        plans: results.into_iter().map(|result| result.plan).collect(),
+        caps: tally.caps.clone(),
     }
 }
 
-/// A scan that panicked must not take the next ones with it, and nothing here is left half-written.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+/// One group's whole story: its records, what a scan would do with it now, and its history.
+pub async fn explain(
+    engine: &Engine,
+    group: &GroupId,
+    progress: &Progress,
+) -> backend::Result<Explanation> {
+    let mut explanation = examine(engine, group).await?;
+    let request = engine.request().about([group.clone()].into());
+    explanation.report = run(engine, &request, &CancellationToken::new(), progress).await.report;
+    let history =
+        history(engine, &HistoryFilter { group: Some(group.clone()), since: None, limit: 200 })
+            .await?;
+    explanation.report.warnings.extend(history.warnings.iter().cloned());
+    explanation.history = Some(history);
+    Ok(explanation)
 }

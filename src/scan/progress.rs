@@ -1,5 +1,6 @@
 //! A progress bar on standard error, drawn only when that is a terminal.
 
+use std::io::Write;
 use std::time::Duration;
 
 use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
@@ -7,6 +8,7 @@ use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressFinish, 
 use crate::backend::Result;
 use crate::backend::minio::Server;
 use crate::model::Inventory;
+use crate::model::text::printable;
 
 pub struct Progress(MultiProgress);
 
@@ -36,12 +38,17 @@ impl Progress {
             .await
     }
 
-    pub fn spinner(&self, message: String) -> ProgressBar {
-        let spinner = self.add(ProgressBar::no_length(), "{spinner} {msg}").with_message(message);
+    /// A spinner on a terminal. Elsewhere the message is printed as a line, if it is news.
+    pub fn waiting(&self, message: &str, is_news: bool) -> ProgressBar {
+        let message = printable(message).into_owned();
+        let spinner = self.add(ProgressBar::no_length(), "{spinner} {wide_msg}");
         if !self.0.is_hidden() {
             spinner.enable_steady_tick(Duration::from_millis(120));
+        } else if is_news {
+            // With standard error closed there is nobody left to tell.
+            let _ = writeln!(std::io::stderr(), "{message}");
         }
-        spinner
+        spinner.with_message(message)
     }
 
     fn add(&self, bar: ProgressBar, template: &str) -> ProgressBar {

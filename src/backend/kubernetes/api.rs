@@ -85,8 +85,12 @@ impl Collection {
     }
 
     /// Each page costs etcd a count of all that follows it, so small objects come in large pages.
-    fn page_size(self) -> u32 {
-        if self == Self::NAMESPACES { 5000 } else { 500 }
+    fn page_size(self, form: Form) -> u32 {
+        match (form, self) {
+            (Form::Table, _) => 20_000,
+            (_, Self::NAMESPACES) => 5000,
+            _ => 500,
+        }
     }
 
     /// A cluster need not have Admiralty's kinds.
@@ -110,7 +114,16 @@ impl Collection {
 
 /// What an object is read as.
 pub(super) trait Shape: DeserializeOwned + Send {
-    const METADATA_ONLY: bool = false;
+    const FORM: Form = Form::Whole;
+}
+
+/// How much of each object the server is asked to send.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Form {
+    Whole,
+    Metadata,
+    /// A row, as `kubectl get` prints it.
+    Table,
 }
 
 /// Asks the server for metadata alone, which keeps the data of Secrets out of this process.
@@ -120,12 +133,14 @@ pub(super) struct Metadata {
 }
 
 impl Shape for Metadata {
-    const METADATA_ONLY: bool = true;
+    const FORM: Form = Form::Metadata;
 }
 
 #[derive(Deserialize)]
 struct Page<T> {
+    kind: Option<String>,
     metadata: ListMeta,
+    #[serde(alias = "rows")]
     items: Option<Vec<T>>,
 }
 
@@ -143,6 +158,16 @@ impl Reply {
         }
         serde_json::from_slice(&self.body)
             .map_err(|error| KUBERNETES.error(action, format!("the reply is malformed: {error}")))
+    }
+
+    /// The objects of a list, and the token for its next page.
+    fn page<T: Shape>(&self, action: &str) -> Result<(Vec<T>, Option<String>)> {
+        let Page { kind, metadata, items } = self.json(action)?;
+        let is_table = kind.as_deref() == Some("Table");
+        if metadata.resource_version.is_none() || is_table != (T::FORM == Form::Table) {
+            return Err(KUBERNETES.error(action, "the reply is not the list that was asked for"));
+        }
+        Ok((items.unwrap_or_default(), metadata.continue_.filter(|token| !token.is_empty())))
     }
 
     pub fn refusal(&self, action: impl Display) -> Error {
@@ -192,9 +217,9 @@ impl Cluster {
     ) -> Result<Option<T>> {
         let action = format!("read {}/{name}", collection.plural);
         let requests = collection.requests(namespace);
-        let request = || match T::METADATA_ONLY {
-            true => requests.get_metadata(name, &GetParams::default()),
-            false => requests.get(name, &GetParams::default()),
+        let request = || match T::FORM {
+            Form::Metadata => requests.get_metadata(name, &GetParams::default()),
+            Form::Whole | Form::Table => requests.get(name, &GetParams::default()),
         };
         let reply = patiently(|| self.send(&action, request())).await?;
         if reply.is_not_found() { Ok(None) } else { reply.json(&action).map(Some) }
@@ -215,6 +240,21 @@ impl Cluster {
         Ok(Some(reply.json::<Page<T>>(&action)?.items.unwrap_or_default()))
     }
 
+    /// Every object in the cluster, or `None` if they take more than one page.
+    pub(super) async fn only_page<T: Shape>(
+        &self,
+        collection: Collection,
+    ) -> Result<Option<Vec<T>>> {
+        let action = format!("list {}", collection.plural);
+        let params = ListParams::default().limit(collection.page_size(T::FORM));
+        let reply = self.page::<T>(&action, collection, None, &params).await?;
+        if reply.status == StatusCode::NOT_FOUND && collection.is_optional() {
+            return Ok(Some(Vec::new()));
+        }
+        let (items, next) = reply.page(&action)?;
+        Ok(next.is_none().then_some(items))
+    }
+
     /// Folds every object into a fresh `S`, a page at a time. When the server has forgotten the
     /// snapshot that the pages come from, what was gathered is thrown away and the list starts again.
     pub(super) async fn list<T: Shape, S: Default>(
@@ -224,7 +264,7 @@ impl Cluster {
         visit: impl Fn(&mut S, T),
     ) -> Result<S> {
         let action = format!("list {}", collection.plural);
-        let mut params = ListParams::default().limit(collection.page_size());
+        let mut params = ListParams::default().limit(collection.page_size(T::FORM));
         let (mut state, mut restarts) = (S::default(), 0);
         for _ in 0..MAX_PAGES {
             let reply = self.page::<T>(&action, collection, namespace, &params).await?;
@@ -236,12 +276,9 @@ impl Cluster {
                 }
                 _ => {}
             }
-            let Page::<T> { metadata, items } = reply.json(&action)?;
-            if metadata.resource_version.is_none() {
-                return Err(KUBERNETES.error(action, "the reply is not a list"));
-            }
-            items.into_iter().flatten().for_each(|item| visit(&mut state, item));
-            params.continue_token = metadata.continue_.filter(|token| !token.is_empty());
+            let (items, next) = reply.page(&action)?;
+            items.into_iter().for_each(|item| visit(&mut state, item));
+            params.continue_token = next;
             if params.continue_token.is_none() {
                 return Ok(state);
             }
@@ -257,9 +294,18 @@ impl Cluster {
         params: &ListParams,
     ) -> Result<Reply> {
         let requests = collection.requests(namespace);
-        let request = || {
-            if T::METADATA_ONLY { requests.list_metadata(params) } else { requests.list(params) }
+        let request = || match T::FORM {
+            Form::Whole => requests.list(params),
+            Form::Metadata => requests.list_metadata(params),
+            Form::Table => as_table(requests.list(params)?),
         };
         patiently(|| self.send(action, request())).await
     }
+}
+
+fn as_table(list: http::Request<Vec<u8>>) -> Request {
+    http::Request::get(format!("{}&includeObject=None", list.uri()))
+        .header(http::header::ACCEPT, "application/json;as=Table;v=v1;g=meta.k8s.io")
+        .body(Vec::new())
+        .map_err(kube::core::request::Error::BuildRequest)
 }

@@ -1,69 +1,52 @@
-//! Reads of one group, made only for the few groups that are about to be acted on.
+//! Closer looks, made only for the few groups that are about to be acted on.
 
-use k8s_openapi::api::core::v1::Pod;
+use std::collections::BTreeSet;
+
 use strum::IntoEnumIterator;
 
-use super::api::{Collection, Metadata};
-use super::{Cluster, convert};
+use super::api::{Collection, Metadata, Shape};
+use super::pods::Pod;
+use super::{Cluster, Fetch, convert};
 use crate::backend::Result;
 use crate::model::{
-    ADMIRALTY_DOMAIN, Carrier, Detail, GroupId, Inventory, Kind, PodSighting, Resource, ResourceId,
+    ADMIRALTY_DOMAIN, Carrier, Detail, GroupId, Inventory, Kind, Resource, ResourceId,
 };
 
 impl Cluster {
-    /// A pod in the group's namespace, Running if any is.
-    pub async fn pod_in(&self, group: &GroupId) -> Result<Option<PodSighting>> {
-        let sight = |best: &mut Option<PodSighting>, pod: Pod| {
-            if best.as_ref().is_none_or(|best| !best.running) {
-                let running =
-                    pod.status.is_some_and(|status| status.phase.as_deref() == Some("Running"));
-                *best = Some(PodSighting { name: pod.metadata.name.unwrap_or_default(), running });
-            }
-        };
-        match group.could_name_a_namespace() {
-            true => self.list(Collection::PODS, Some(group.as_str()), sight).await,
-            false => Ok(None),
-        }
-    }
-
-    /// The pods in the group's namespace that are bound to a node.
-    pub async fn bound_pods(&self, group: &GroupId) -> Result<Vec<Resource>> {
-        let add = |pods: &mut Vec<Resource>, pod: Pod| {
-            if let Some(node) = pod.spec.and_then(|spec| spec.node_name) {
-                // A forced delete sets the grace period to zero; after that only finalizers hold it.
-                let forced = pod.metadata.deletion_grace_period_seconds == Some(0);
-                pods.extend(
-                    (!forced)
-                        .then(|| convert::resource(Kind::Pod, pod.metadata, Detail::Pod { node })),
-                );
-            }
-        };
-        self.list(Collection::PODS, Some(group.as_str()), add).await
-    }
-
-    /// One resource for each object in the group's namespace that carries Admiralty's finalizers.
-    pub async fn admiralty_finalizers(&self, group: &GroupId) -> Result<Vec<Resource>> {
-        let mut all = Vec::new();
+    /// What could be forced out of these namespaces: the pods that are bound to a node, and one
+    /// resource for each object that carries Admiralty's finalizers.
+    pub async fn holders(&self, groups: &BTreeSet<GroupId>, fetch: Fetch) -> Result<Inventory> {
+        let mut all = self.found_in(groups, fetch, Collection::PODS, Pod::into_bound).await?;
         for carrier in Carrier::iter() {
-            let add = |found: &mut Vec<Resource>, Metadata { mut metadata }| {
-                let is_admiraltys = |finalizer: &String| {
-                    finalizer.split_once('/').is_some_and(|(domain, _)| domain == ADMIRALTY_DOMAIN)
-                };
-                let (admiraltys, others): (Vec<_>, Vec<_>) =
-                    metadata.finalizers.take().into_iter().flatten().partition(is_admiraltys);
-                if !admiraltys.is_empty() {
-                    let object = metadata.name.take().unwrap_or_default();
-                    metadata.name = Some(format!("{carrier}/{object}"));
-                    found.push(convert::resource(
-                        Kind::Finalizer,
-                        metadata,
-                        Detail::Finalizer { carrier, object, others },
-                    ));
-                }
-            };
-            all.append(
-                &mut self.list(Collection::carrying(carrier), Some(group.as_str()), add).await?,
+            let finalizers = |object| admiralty_finalizers(carrier, object);
+            all.merge(
+                self.found_in(groups, fetch, Collection::carrying(carrier), finalizers).await?,
             );
+        }
+        Ok(all)
+    }
+
+    async fn found_in<T: Shape>(
+        &self,
+        groups: &BTreeSet<GroupId>,
+        fetch: Fetch,
+        collection: Collection,
+        find: impl Fn(T) -> Option<Resource>,
+    ) -> Result<Inventory> {
+        let add = |found: &mut Inventory, object| {
+            let Some(resource) = find(object) else { return };
+            let namespace = GroupId::of_record(resource.id.location.as_deref().unwrap_or_default());
+            if groups.contains(&namespace) {
+                found.push(namespace, resource);
+            }
+        };
+        let namespaces = match fetch {
+            Fetch::ByName => groups.iter().map(|group| Some(group.as_str())).collect(),
+            Fetch::ByList => vec![None],
+        };
+        let mut all = Inventory::default();
+        for namespace in namespaces {
+            all.merge(self.list(collection, namespace, &add).await?);
         }
         Ok(all)
     }
@@ -87,29 +70,19 @@ impl Cluster {
             }
         }
     }
+}
 
-    /// The group's namespace as it is now, if it exists.
-    pub async fn namespace_now(&self, group: &GroupId) -> Result<Option<Resource>> {
-        let namespace = self.get::<Metadata>(Collection::NAMESPACES, None, group.as_str()).await?;
-        Ok(namespace
-            .map(|namespace| convert::resource(Kind::Namespace, namespace.metadata, Detail::None)))
-    }
-
-    /// The group's claims as they are now, with their volumes and those that were `listed`.
-    pub async fn storage_now(&self, group: &GroupId, listed: &[Resource]) -> Result<Vec<Resource>> {
-        let mut fresh: Inventory =
-            self.list(Collection::CLAIMS, Some(group.as_str()), convert::add_claim).await?;
-        let names =
-            fresh.of(group).iter().chain(listed).filter_map(|resource| match &resource.detail {
-                Detail::Claim { volume } => volume.clone(),
-                Detail::Volume(_) => Some(resource.id.name.clone()),
-                _ => None,
-            });
-        for name in names.collect::<std::collections::BTreeSet<_>>() {
-            if let Some(volume) = self.get(Collection::VOLUMES, None, &name).await? {
-                convert::add_volume(&mut fresh, volume, &self.volume_pattern);
-            }
-        }
-        Ok(fresh.of(group).to_vec())
-    }
+fn admiralty_finalizers(carrier: Carrier, Metadata { mut metadata }: Metadata) -> Option<Resource> {
+    let is_admiraltys = |finalizer: &String| {
+        finalizer.split_once('/').is_some_and(|(domain, _)| domain == ADMIRALTY_DOMAIN)
+    };
+    let (admiraltys, others): (Vec<_>, Vec<_>) =
+        metadata.finalizers.take().into_iter().flatten().partition(is_admiraltys);
+    let object = metadata.name.take().filter(|_| !admiraltys.is_empty())?;
+    metadata.name = Some(format!("{carrier}/{object}"));
+    Some(convert::resource(
+        Kind::Finalizer,
+        metadata,
+        Detail::Finalizer { carrier, object, others },
+    ))
 }

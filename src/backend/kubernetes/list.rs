@@ -1,40 +1,170 @@
-//! Lists every kind once for the whole cluster, so the cost does not depend on the number of groups.
+//! Reads the resources of chosen groups in full: by name when they are few, by one list of each
+//! kind when they are many.
 
+use std::collections::{BTreeMap, BTreeSet};
+
+use futures::{Stream, StreamExt, TryStreamExt, stream};
 use kube::api::ListParams;
 
-use super::api::{Collection, Metadata};
-use super::{Cluster, convert};
+use super::api::{Collection, Metadata, Shape};
+use super::pods::{Pod, Pods};
+use super::{Cluster, Fetch, convert, volumes};
 use crate::backend::Result;
-use crate::model::Inventory;
+use crate::model::{GroupId, Inventory, Kind, Names};
+
+/// What is inside namespaces and could hold them.
+#[derive(Debug, Default)]
+pub struct Contents {
+    pub resources: Inventory,
+    pub pods: BTreeMap<GroupId, Pods>,
+}
 
 impl Cluster {
-    pub async fn namespaces(&self) -> Result<Inventory> {
-        self.list(Collection::NAMESPACES, None, convert::add_namespace).await
-    }
-
-    /// Every other kind that a run can leave.
-    pub async fn leftovers(&self) -> Result<Inventory> {
-        let add_volume = |inventory: &mut Inventory, volume| {
-            convert::add_volume(inventory, volume, &self.volume_pattern)
-        };
-        let (mut all, volumes, nodes, bindings, targets, sources) = tokio::try_join!(
-            self.list(Collection::CLAIMS, None, convert::add_claim),
-            self.list(Collection::VOLUMES, None, add_volume),
-            self.list(Collection::NODES, None, convert::add_node),
-            self.list(Collection::BINDINGS, None, convert::add_binding),
-            self.list(Collection::TARGETS, None, convert::add_target),
-            self.list(Collection::SOURCES, None, convert::add_source),
-        )?;
-        for part in [volumes, nodes, bindings, targets, sources] {
-            all.merge(part);
+    /// The resources of these groups, whose `names` were listed earlier.
+    pub async fn resources(
+        &self,
+        groups: &BTreeSet<GroupId>,
+        names: &Names,
+        fetch: Fetch,
+    ) -> Result<Inventory> {
+        if fetch == Fetch::ByList {
+            let has = |kind| {
+                groups.iter().flat_map(|group| names.of(group)).any(|name| name.kind == kind)
+            };
+            return self.list_resources(has, |group| groups.contains(group)).await;
         }
-        Ok(all)
+        let one = |group: GroupId| async move {
+            let named = names.of(&group).iter().map(|name| (name.kind, &*name.text)).collect();
+            let contents = async {
+                match names.has_namespace(&group) {
+                    true => self.contents_of(&group).await,
+                    false => Ok(Inventory::default()),
+                }
+            };
+            let (mut found, contents) = tokio::try_join!(self.named(named), contents)?;
+            found.merge(contents);
+            found.retain(|other| *other == group);
+            Ok(found)
+        };
+        merged(stream::iter(groups.iter().cloned()).map(one).buffer_unordered(self.concurrency))
+            .await
     }
 
     pub async fn everything(&self) -> Result<Inventory> {
-        let (mut all, leftovers) = tokio::try_join!(self.namespaces(), self.leftovers())?;
-        all.merge(leftovers);
-        Ok(all)
+        self.list_resources(|_| true, |_| true).await
+    }
+
+    /// Lists the kinds that have names, and keeps what belongs to the wanted groups.
+    async fn list_resources(
+        &self,
+        has: impl Fn(Kind) -> bool,
+        is_wanted: impl Fn(&GroupId) -> bool,
+    ) -> Result<Inventory> {
+        let add_volume = |inventory: &mut Inventory, volume| {
+            volumes::add_volume(inventory, volume, &self.volume_pattern)
+        };
+        let (namespaces, wanted) = (has(Kind::Namespace), &is_wanted);
+        let parts = tokio::try_join!(
+            self.list_wanted(namespaces, Collection::NAMESPACES, convert::add_namespace, wanted),
+            self.list_wanted(namespaces, Collection::CLAIMS, convert::add_claim, wanted),
+            self.list_wanted(namespaces, Collection::TARGETS, convert::add_target, wanted),
+            self.list_wanted(namespaces, Collection::SOURCES, convert::add_source, wanted),
+            self.list_wanted(has(Kind::Volume), Collection::VOLUMES, add_volume, wanted),
+            self.list_wanted(has(Kind::Node), Collection::NODES, convert::add_node, wanted),
+            self.list_wanted(
+                has(Kind::Binding),
+                Collection::BINDINGS,
+                convert::add_binding,
+                wanted
+            ),
+        )?;
+        Ok(<[_; 7]>::from(parts).into_iter().collect())
+    }
+
+    async fn list_wanted<T: Shape>(
+        &self,
+        is_needed: bool,
+        collection: Collection,
+        add: impl Fn(&mut Inventory, T),
+        is_wanted: impl Fn(&GroupId) -> bool,
+    ) -> Result<Inventory> {
+        let add_if_wanted = |all: &mut Inventory, object| {
+            let mut one = Inventory::default();
+            add(&mut one, object);
+            one.retain(&is_wanted);
+            all.merge(one);
+        };
+        if is_needed {
+            self.list(collection, None, add_if_wanted).await
+        } else {
+            Ok(Inventory::default())
+        }
+    }
+
+    /// Those of these resources outside namespaces that still exist.
+    pub async fn named(&self, names: BTreeSet<(Kind, &str)>) -> Result<Inventory> {
+        let add_volume = |inventory: &mut Inventory, volume| {
+            volumes::add_volume(inventory, volume, &self.volume_pattern)
+        };
+        let each = names.into_iter().map(async |(kind, name)| match kind {
+            Kind::Namespace => self.one(Collection::NAMESPACES, name, convert::add_namespace).await,
+            Kind::Volume => self.one(Collection::VOLUMES, name, add_volume).await,
+            Kind::Node => self.one(Collection::NODES, name, convert::add_node).await,
+            Kind::Binding => self.one(Collection::BINDINGS, name, convert::add_binding).await,
+            Kind::Secret
+            | Kind::Target
+            | Kind::Source
+            | Kind::Claim
+            | Kind::Finalizer
+            | Kind::Pod
+            | Kind::Account
+            | Kind::Bucket => Ok(Inventory::default()),
+        });
+        merged(stream::iter(each).buffer_unordered(self.concurrency)).await
+    }
+
+    async fn one<T: Shape>(
+        &self,
+        collection: Collection,
+        name: &str,
+        add: impl Fn(&mut Inventory, T),
+    ) -> Result<Inventory> {
+        let mut found = Inventory::default();
+        self.get(collection, None, name)
+            .await?
+            .into_iter()
+            .for_each(|object| add(&mut found, object));
+        Ok(found)
+    }
+
+    /// The claims, Targets and Sources in the group's namespace.
+    pub async fn contents_of(&self, group: &GroupId) -> Result<Inventory> {
+        let namespace = Some(group.as_str());
+        let parts = tokio::try_join!(
+            self.list(Collection::CLAIMS, namespace, convert::add_claim),
+            self.list(Collection::TARGETS, namespace, convert::add_target),
+            self.list(Collection::SOURCES, namespace, convert::add_source),
+        )?;
+        Ok(<[Inventory; 3]>::from(parts).into_iter().collect())
+    }
+
+    /// The contents of every namespace, if each kind fits in one page.
+    pub async fn contents_if_small(&self) -> Result<Option<Contents>> {
+        let (Some(claims), Some(targets), Some(sources), Some(pods)) = tokio::try_join!(
+            self.only_page(Collection::CLAIMS),
+            self.only_page(Collection::TARGETS),
+            self.only_page(Collection::SOURCES),
+            self.only_page::<Pod>(Collection::PODS),
+        )?
+        else {
+            return Ok(None);
+        };
+        let mut all = Contents::default();
+        claims.into_iter().for_each(|claim| convert::add_claim(&mut all.resources, claim));
+        targets.into_iter().for_each(|target| convert::add_target(&mut all.resources, target));
+        sources.into_iter().for_each(|source| convert::add_source(&mut all.resources, source));
+        pods.into_iter().for_each(|pod| all.pods.entry(pod.group()).or_default().add(pod));
+        Ok(Some(all))
     }
 
     /// Fails unless namespaces could be listed now.
@@ -49,4 +179,8 @@ impl Cluster {
     async fn serves(&self, collection: Collection) -> Result<bool> {
         Ok(self.peek::<Metadata>(collection, None, ListParams::default().limit(1)).await?.is_some())
     }
+}
+
+async fn merged(parts: impl Stream<Item = Result<Inventory>>) -> Result<Inventory> {
+    Ok(parts.try_collect::<Vec<_>>().await?.into_iter().collect())
 }

@@ -9,7 +9,10 @@ mod inspect;
 mod kubeconfig;
 mod list;
 mod login;
+mod names;
+mod pods;
 mod remove;
+mod volumes;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,11 +20,22 @@ use std::time::Duration;
 pub use access::Right;
 pub use events::Notice;
 pub(super) use kubeconfig::Context;
+pub use list::Contents;
+pub use pods::Pods;
 
 use super::Backend;
 use crate::model::Pattern;
 
 const KUBERNETES: Backend = Backend::Kubernetes;
+
+/// How to read the resources of several groups.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fetch {
+    /// A few calls for each group.
+    ByName,
+    /// One list of each kind for the whole cluster.
+    ByList,
+}
 
 #[derive(Clone)]
 pub struct Cluster {

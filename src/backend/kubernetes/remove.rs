@@ -8,16 +8,16 @@ use serde_json::{Value, json};
 
 use super::api::{Collection, Metadata};
 use super::{Cluster, KUBERNETES};
-use crate::backend::{Removal, Result};
+use crate::backend::Result;
 use crate::model::{Detail, Kind, Resource};
-use crate::plan::{Clearance, Teardown};
+use crate::plan::{Attempt, Clearance, Reason, Teardown};
 
 impl Cluster {
     pub async fn remove(
         &self,
         resource: &Resource,
         clearance: &Clearance<Teardown>,
-    ) -> Result<Removal> {
+    ) -> Result<Attempt> {
         let action = format!("delete {}", resource.id);
         let (Some(collection), Some(_), Some(_)) =
             (Collection::of(resource.kind()), &resource.id.uid, &resource.version)
@@ -39,25 +39,25 @@ impl Cluster {
         let reply =
             self.send(&action, collection.requests(namespace).delete(name, &params)).await?;
         if reply.is_not_found() {
-            return Ok(Removal::Gone);
+            return Ok(Attempt::Done);
         }
         let conflict = reply.status == StatusCode::CONFLICT;
         if !conflict && reply.json::<Value>(&action)?["metadata"]["deletionTimestamp"].is_string() {
-            return Ok(Removal::Pending);
+            return Ok(Attempt::Accepted);
         }
         let same = |now: &Metadata| now.metadata.uid == resource.id.uid;
         Ok(match (conflict, self.get::<Metadata>(collection, namespace, name).await?) {
-            (_, None) => Removal::Gone,
-            (false, Some(now)) if same(&now) => Removal::Pending,
+            (_, None) => Attempt::Done,
+            (false, Some(now)) if same(&now) => Attempt::Accepted,
             // Another instance's delete got there first, which is what changed the version.
             (true, Some(now))
                 if same(&now)
                     && now.metadata.deletion_timestamp.is_some()
                     && resource.deleting_since.is_none() =>
             {
-                Removal::Pending
+                Attempt::Accepted
             }
-            (_, Some(_)) => Removal::Superseded,
+            (_, Some(_)) => Attempt::Conflict(Reason::Changed),
         })
     }
 
@@ -67,7 +67,7 @@ impl Cluster {
         &self,
         resource: &Resource,
         clearance: &Clearance<Teardown>,
-    ) -> Result<(Removal, Option<String>)> {
+    ) -> Result<(Attempt, Option<String>)> {
         let action = format!("remove Admiralty's finalizers from {}", resource.id.name);
         let (Detail::Finalizer { carrier, object, others }, Some(version)) =
             (&resource.detail, &resource.version)
@@ -84,9 +84,9 @@ impl Cluster {
             .send(&action, requests.patch_metadata(object, &PatchParams::default(), &patch))
             .await?;
         match reply.status {
-            StatusCode::CONFLICT => Ok((Removal::Superseded, None)),
-            _ if reply.is_not_found() => Ok((Removal::Gone, None)),
-            _ => Ok((Removal::Gone, reply.json::<Metadata>(&action)?.metadata.resource_version)),
+            StatusCode::CONFLICT => Ok((Attempt::Conflict(Reason::Changed), None)),
+            _ if reply.is_not_found() => Ok((Attempt::Done, None)),
+            _ => Ok((Attempt::Done, reply.json::<Metadata>(&action)?.metadata.resource_version)),
         }
     }
 }

@@ -11,10 +11,10 @@ use serde_json::Value;
 use tokio::sync::Mutex;
 
 use super::{Server, policy};
+use crate::backend::Result;
 use crate::backend::call::patiently;
-use crate::backend::{Removal, Result};
 use crate::model::{Attribution, Detail, Inventory, Kind, Resource, ResourceId};
-use crate::plan::{Clearance, Teardown};
+use crate::plan::{Attempt, Clearance, Teardown};
 
 /// A list does not show that a policy was edited, so each is read again this often.
 const REMEMBERED_FOR: Duration = Duration::from_secs(24 * 3600);
@@ -106,7 +106,7 @@ impl Server {
         &self,
         account: &Resource,
         clearance: &Clearance<Teardown>,
-    ) -> Result<Removal> {
+    ) -> Result<Attempt> {
         let key = &account.id.name;
         let action = format!("revoke service account {key}");
         self.backend.require(clearance.covers(account, Instant::now()), &action)?;
@@ -114,7 +114,7 @@ impl Server {
             .await?;
         // A denied delete is answered exactly as one of an account that is already gone.
         match self.info(&action, key).await? {
-            None => Ok(Removal::Gone),
+            None => Ok(Attempt::Done),
             Some(_) => Err(self
                 .backend
                 .error(action, "it still exists; the user needs admin:RemoveServiceAccount")),
@@ -128,9 +128,9 @@ impl Server {
         .await
     }
 
-    /// Whether the last list had this account, whoever it belongs to.
-    pub fn listed_account(&self, access_key: &str) -> bool {
-        self.known.owners.contains_key(access_key)
+    /// Whether the account exists, under any parent and whoever it belongs to.
+    pub async fn has_account(&self, access_key: &str) -> Result<bool> {
+        Ok(self.info(&format!("read service account {access_key}"), access_key).await?.is_some())
     }
 
     pub fn sweeps_accounts(&self) -> bool {

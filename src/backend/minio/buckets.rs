@@ -1,11 +1,17 @@
 //! Listing buckets, and reading what protects one.
 
+use std::collections::BTreeMap;
+
+use aws_sdk_s3::primitives::DateTime;
+use aws_sdk_s3::types::EncodingType;
+use http::Method;
+use jiff::Timestamp;
+use serde::Deserialize;
+
 use super::Server;
 use crate::backend::Result;
 use crate::backend::call::patiently;
-use crate::model::{
-    Attribution, Detail, Inventory, KEEP_MARKER, Kind, Marker, Resource, ResourceId,
-};
+use crate::model::{Attribution, Detail, Inventory, Kind, Marker, Resource, ResourceId};
 
 pub(super) const NO_SUCH_BUCKET: &str = "NoSuchBucket";
 const MAX_PAGES: usize = 1000;
@@ -39,7 +45,10 @@ impl Server {
                 };
                 inventory.add(
                     Attribution::of(name, self.bucket_pattern.owner(name)),
-                    Resource::new(id, Detail::Bucket { replicated: false }),
+                    Resource {
+                        created_at: bucket.creation_date().and_then(timestamp),
+                        ..Resource::new(id, Detail::Bucket { replicated: false })
+                    },
                 );
             }
             token = page.continuation_token.filter(|token| !token.is_empty());
@@ -72,9 +81,8 @@ impl Server {
                 )
             }),
         )?;
-        let marks =
-            tags.iter().flat_map(|tags| tags.tag_set()).filter(|tag| tag.key() == KEEP_MARKER);
-        let marker = marks.filter_map(|tag| Marker::parse(tag.value())).max();
+        let tags = tags.iter().flat_map(|tags| tags.tag_set());
+        let marker = Marker::among(tags.map(|tag| (tag.key(), tag.value())));
         Ok(Resource {
             marker,
             detail: Detail::Bucket { replicated: replication.is_some() },
@@ -86,12 +94,65 @@ impl Server {
         let action = format!("look into {}", bucket.id.name);
         let list = || {
             let request = self.s3.list_objects_v2().bucket(&bucket.id.name).max_keys(1);
-            self.call(
-                &action,
-                &[NO_SUCH_BUCKET],
-                request.encoding_type(aws_sdk_s3::types::EncodingType::Url).send(),
-            )
+            self.call(&action, &[NO_SUCH_BUCKET], request.encoding_type(EncodingType::Url).send())
         };
         Ok(patiently(list).await?.is_some_and(|page| !page.contents().is_empty()))
     }
+
+    /// When an object of the bucket was written after `since`, if one was.
+    pub async fn written_since(
+        &self,
+        bucket: &Resource,
+        since: Timestamp,
+    ) -> Result<Option<Timestamp>> {
+        let (action, mut token) = (format!("look into {}", bucket.id.name), None);
+        for _ in 0..MAX_PAGES {
+            let list = || {
+                let request = self
+                    .s3
+                    .list_objects_v2()
+                    .bucket(&bucket.id.name)
+                    .encoding_type(EncodingType::Url);
+                self.call(
+                    &action,
+                    &[NO_SUCH_BUCKET],
+                    request.set_continuation_token(token.clone()).send(),
+                )
+            };
+            let Some(page) = patiently(list).await? else { return Ok(None) };
+            let writes =
+                page.contents().iter().filter_map(|object| timestamp(object.last_modified()?));
+            let recent = writes.max().filter(|written| *written > since);
+            token = page.next_continuation_token.filter(|token| !token.is_empty());
+            if recent.is_some() || token.is_none() {
+                return Ok(recent);
+            }
+        }
+        Err(self.backend.error(action, format!("it has more than {MAX_PAGES} pages of objects")))
+    }
+
+    /// Every bucket's size, by name, in one call. The figures come from MinIO's scanner, which shows
+    /// zero for a bucket that it has not reached yet, so zero is left out as unknown.
+    pub async fn bucket_sizes(&self) -> Result<BTreeMap<String, u64>> {
+        #[derive(Deserialize)]
+        struct Usage {
+            #[serde(rename = "Buckets")]
+            buckets: Option<Vec<BucketUsage>>,
+        }
+        #[derive(Deserialize)]
+        struct BucketUsage {
+            name: String,
+            size: u64,
+        }
+        let action = "read the buckets' sizes";
+        let reply = patiently(|| self.admin(action, Method::GET, "accountinfo", None)).await?;
+        let usage: Usage = serde_json::from_slice(&reply.unwrap_or_default())
+            .map_err(|error| self.backend.error(action, error))?;
+        let measured = usage.buckets.into_iter().flatten().filter(|bucket| bucket.size > 0);
+        Ok(measured.map(|bucket| (bucket.name, bucket.size)).collect())
+    }
+}
+
+fn timestamp(time: &DateTime) -> Option<Timestamp> {
+    Timestamp::from_nanosecond(time.as_nanos()).ok()
 }

@@ -13,10 +13,10 @@ use percent_encoding::percent_decode_str;
 
 use super::Server;
 use super::buckets::NO_SUCH_BUCKET;
+use crate::backend::Result;
 use crate::backend::call::patiently;
-use crate::backend::{Removal, Result};
 use crate::model::Resource;
-use crate::plan::{Clearance, Teardown};
+use crate::plan::{Attempt, Clearance, Teardown};
 
 /// An unfinished multipart upload, which would survive its bucket.
 #[derive(Debug, PartialEq, Eq)]
@@ -95,7 +95,7 @@ impl Server {
         &self,
         bucket: &Resource,
         clearance: &Clearance<Teardown>,
-    ) -> Result<Option<Removal>> {
+    ) -> Result<Option<Attempt>> {
         let action = self.cleared("delete", bucket, clearance)?;
         let delete = (self.s3.delete_bucket().bucket(&bucket.id.name).customize()).mutate_request(
             |request| drop(request.headers_mut().insert("x-minio-force-delete", "true")),
@@ -109,14 +109,14 @@ impl Server {
         ];
         let accepted = self.call(&action, refusals, delete.send()).await?.is_some();
         Ok(Some(self.confirm(bucket).await?)
-            .filter(|removal| accepted || *removal == Removal::Gone))
+            .filter(|attempt| accepted || *attempt == Attempt::Done))
     }
 
     pub async fn delete_empty(
         &self,
         bucket: &Resource,
         clearance: &Clearance<Teardown>,
-    ) -> Result<Removal> {
+    ) -> Result<Attempt> {
         let action = self.cleared("delete", bucket, clearance)?;
         self.call(
             &action,
@@ -233,7 +233,7 @@ impl Server {
         self.backend.require(clearance.covers(bucket, Instant::now()), &action).map(|()| action)
     }
 
-    async fn confirm(&self, bucket: &Resource) -> Result<Removal> {
+    async fn confirm(&self, bucket: &Resource) -> Result<Attempt> {
         let action = format!("confirm that bucket {} is gone", bucket.id.name);
         let head = || {
             self.call(
@@ -242,7 +242,7 @@ impl Server {
                 self.s3.head_bucket().bucket(&bucket.id.name).send(),
             )
         };
-        Ok(patiently(head).await?.map_or(Removal::Gone, |_| Removal::Pending))
+        Ok(patiently(head).await?.map_or(Attempt::Done, |_| Attempt::Accepted))
     }
 }
 

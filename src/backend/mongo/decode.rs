@@ -8,8 +8,9 @@ use mongodb::bson::{self, Bson, RawBsonRef, RawDocument};
 
 use super::from_date;
 use crate::config::Schema;
+use crate::model::text::shortened;
 use crate::model::{
-    Booking, Execution, GroupId, PeerId, RecordId, RecordKind, Records, State, Unreadable,
+    Booking, Execution, GroupId, Labels, PeerId, RecordId, RecordKind, Records, State, Unreadable,
 };
 
 /// 1 January 2000. Go writes a date that was never set as the year 1, or as 1970.
@@ -35,25 +36,35 @@ impl<'a> Row<'a> {
 
 /// Adds the document to `records`, as a record or as an unreadable one.
 pub(super) fn add(records: &mut Records, kind: RecordKind, document: &Row<'_>, schema: &Schema) {
-    let added = group_text(document, schema).and_then(|_| match kind {
+    let start = group_text(document, schema).and_then(|_| match kind {
         RecordKind::Booking => {
-            booking(document, schema).map(|booking| push(&mut records.bookings, booking))
+            booking(document, schema).map(|booking| push(&mut records.bookings, booking).start)
         }
-        RecordKind::Execution => {
-            execution(document, schema).map(|execution| push(&mut records.executions, execution))
-        }
+        RecordKind::Execution => execution(document, schema)
+            .map(|execution| push(&mut records.executions, execution).start),
     });
-    if let Err(problem) = added {
-        records.unreadable.push(unreadable(kind, document, problem));
+    match start {
+        Ok(start) => records.labels.learn(Labels {
+            source: Some((kind, start)),
+            workflow: label(document, &schema.fields.workflow_name),
+            creator: label(document, &schema.fields.creator),
+        }),
+        Err(problem) => records.unreadable.push(unreadable(kind, document, problem)),
     }
 }
 
+/// No verdict depends on a label, so one that is not text is simply blank.
+fn label(document: &Row<'_>, path: &str) -> Option<String> {
+    let text = field(document, path).ok()??.as_str().filter(|text| !text.is_empty())?;
+    Some(shortened(text, 200).into_owned())
+}
+
 /// Most groups have a record or two, and a vector's first growth would make room for four.
-fn push<T>(records: &mut Vec<T>, record: T) {
+fn push<T>(records: &mut Vec<T>, record: T) -> &T {
     if records.is_empty() {
         records.reserve_exact(1);
     }
-    records.push(record);
+    records.push_mut(record)
 }
 
 pub(super) fn unreadable(kind: RecordKind, document: &Row<'_>, problem: String) -> Unreadable {
@@ -136,7 +147,7 @@ pub(super) fn integer(document: &Row<'_>, path: &str) -> Decoded<Option<i64>> {
     }
 }
 
-fn date(document: &Row<'_>, path: &str) -> Decoded<Option<Timestamp>> {
+pub(super) fn date(document: &Row<'_>, path: &str) -> Decoded<Option<Timestamp>> {
     match field(document, path)? {
         None => Ok(None),
         Some(RawBsonRef::DateTime(date)) => {

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use super::{MONGO, Store, from_date, projecting, to_date};
 use crate::backend::Result;
 use crate::model::GroupId;
-use crate::model::journal::{Action, Entry, Intent, Outcome, Unsettled};
+use crate::model::journal::{Action, Conclusion, Entry, Intent, Outcome, Unsettled};
 use crate::plan::after;
 
 pub(super) const JOURNAL: &str = "oc_watchdog_journal";
@@ -30,6 +30,26 @@ pub struct HistoryFilter {
     pub limit: u32,
 }
 
+impl HistoryFilter {
+    /// The filter and options for the latest documents, whose group is in `group_field`.
+    pub(super) fn query(&self, group_field: &str) -> (Document, FindOptions) {
+        let mut filter = doc! {};
+        if let Some(group) = &self.group {
+            filter.insert(group_field, group.as_str());
+        }
+        if let Some(since) = self.since {
+            filter.insert("updated_at", doc! { "$gte": to_date(since) });
+        }
+        (
+            filter,
+            FindOptions::builder()
+                .sort(doc! { "updated_at": -1 })
+                .limit(i64::from(self.limit))
+                .build(),
+        )
+    }
+}
+
 #[derive(Serialize, Deserialize)]
 struct Progress {
     at: DateTime,
@@ -37,6 +57,8 @@ struct Progress {
     attempts: u32,
     outcome: Outcome,
     detail: Option<String>,
+    #[serde(default, skip_serializing)]
+    emptying_began: bool,
 }
 
 #[derive(Serialize)]
@@ -72,6 +94,7 @@ impl Store {
                     attempts: 1,
                     outcome: Outcome::Open,
                     detail: None,
+                    emptying_began: false,
                 };
                 bson::serialize_to_raw_document_buf(&NewEntry {
                     _id: key,
@@ -104,7 +127,7 @@ impl Store {
     }
 
     /// Inserts what it can, and returns the positions of the entries that were there already.
-    async fn insert_new(&self, entries: Vec<RawDocumentBuf>) -> Result<Vec<usize>> {
+    pub(super) async fn insert_new(&self, entries: Vec<RawDocumentBuf>) -> Result<Vec<usize>> {
         let journal = self.database.collection::<RawDocumentBuf>(JOURNAL);
         self.call("write the journal", async move {
             let Err(error) = journal.insert_many(entries).ordered(false).await else {
@@ -124,40 +147,50 @@ impl Store {
         .await
     }
 
-    /// Writes outcomes, given as key, outcome and detail.
+    /// Notes, before it happens, that a bucket is about to lose some of its objects.
+    pub async fn record_emptying(&self, key: &str) -> Result<()> {
+        let update = doc! { "q": { "_id": key }, "u": { "$set": { "emptying_began": true } } };
+        self.update_all(JOURNAL, "write the journal", vec![update]).await
+    }
+
+    /// Writes the outcomes. Returns the keys of the entries that this call was the one to mark
+    /// done, so that each is counted once however many scans see it gone.
     pub async fn conclude(
         &self,
-        outcomes: Vec<(String, Outcome, Option<String>)>,
+        conclusions: &[Conclusion],
         now: Timestamp,
-    ) -> Result<()> {
+    ) -> Result<BTreeSet<String>> {
         let mut alike: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        for (key, outcome, detail) in outcomes {
-            alike.entry((outcome, detail)).or_default().push(key);
+        for conclusion in conclusions {
+            alike
+                .entry((conclusion.outcome, &conclusion.detail))
+                .or_default()
+                .push(conclusion.key());
         }
+        let done = alike.remove(&(Outcome::Done, &None)).unwrap_or_default();
         let mut updates = Vec::new();
         for ((outcome, detail), keys) in alike {
             let more_final: &[_] = match outcome {
                 Outcome::Accepted | Outcome::Done => &[Outcome::Done],
-                Outcome::Open | Outcome::Failed | Outcome::Blocked => {
+                Outcome::Open | Outcome::Failed | Outcome::Blocked | Outcome::Partial => {
                     &[Outcome::Done, Outcome::Accepted]
                 }
                 // Another instance's failed delete may have gone through, so it has to stay unsettled.
                 Outcome::Superseded | Outcome::Withdrawn => {
-                    &[Outcome::Done, Outcome::Accepted, Outcome::Failed]
+                    &[Outcome::Done, Outcome::Accepted, Outcome::Failed, Outcome::Partial]
                 }
             };
             updates.extend(keys.chunks(WRITE_BATCH).map(|keys| doc! {
                 "q": { "_id": { "$in": keys }, "outcome": { "$nin": names(more_final) } },
-                "u": { "$set": { "outcome": outcome.to_string(), "detail": &detail, "updated_at": to_date(now) } },
+                "u": { "$set": { "outcome": outcome.to_string(), "detail": detail, "updated_at": to_date(now) } },
                 "multi": true,
             }));
         }
-        self.update_all(JOURNAL, "write outcomes to the journal", updates).await
+        self.update_all(JOURNAL, "write outcomes to the journal", updates).await?;
+        self.mark_done(&done, now).await
     }
 
-    /// Marks entries done, and returns the keys that this call was the one to mark, so that each
-    /// is counted once however many scans see it gone.
-    pub async fn settle(&self, keys: &[String], now: Timestamp) -> Result<BTreeSet<String>> {
+    async fn mark_done(&self, keys: &[String], now: Timestamp) -> Result<BTreeSet<String>> {
         let token = uuid::Uuid::new_v4().to_string();
         let done = Outcome::Done.to_string();
         let mut settled = BTreeSet::new();
@@ -178,41 +211,46 @@ impl Store {
     }
 
     /// The entries whose end is not known. One that cannot be decoded is left for a version that can.
-    pub async fn unsettled(&self) -> Result<Vec<Unsettled>> {
+    pub async fn unsettled(&self) -> Result<BTreeMap<GroupId, Vec<Unsettled>>> {
         #[derive(Deserialize)]
         struct Stored {
             group: GroupId,
             outcome: Outcome,
             updated_at: DateTime,
+            #[serde(default)]
+            emptying_began: bool,
+            bytes: Option<u64>,
         }
-        let outcomes =
-            names(&[Outcome::Open, Outcome::Accepted, Outcome::Failed, Outcome::Blocked]);
+        let outcomes = names(&[
+            Outcome::Open,
+            Outcome::Accepted,
+            Outcome::Failed,
+            Outcome::Blocked,
+            Outcome::Partial,
+        ]);
         let options =
             FindOptions::builder().projection(doc! { "records": 0, "manifest": 0 }).build();
-        let visit = |all: &mut Vec<Unsettled>, entry: &RawDocument| {
-            if let (Ok(Stored { group, outcome, updated_at }), Ok(action)) =
-                (parse(entry), parse::<Action>(entry))
-            {
-                all.push(Unsettled { group, action, outcome, updated_at: from_date(updated_at) });
+        let visit = |all: &mut BTreeMap<_, Vec<_>>, entry: &RawDocument| {
+            if let (Ok(stored), Ok(action)) = (parse(entry), parse::<Action>(entry)) {
+                let Stored { group, outcome, updated_at, emptying_began, bytes } = stored;
+                let updated_at = from_date(updated_at);
+                all.entry(group).or_default().push(Unsettled {
+                    action,
+                    outcome,
+                    updated_at,
+                    emptying_began,
+                    bytes,
+                });
             }
         };
-        self.fold(JOURNAL, doc! { "outcome": { "$in": outcomes } }, options, Vec::new(), visit)
+        self.fold(JOURNAL, doc! { "outcome": { "$in": outcomes } }, options, BTreeMap::new(), visit)
             .await
     }
 
     /// The latest entries, newest first, and a description of each that cannot be decoded.
     pub async fn history(&self, wanted: &HistoryFilter) -> Result<(Vec<Entry>, Vec<String>)> {
-        let mut filter = doc! {};
-        if let Some(group) = &wanted.group {
-            filter.insert("group", group.as_str());
-        }
-        if let Some(since) = wanted.since {
-            filter.insert("updated_at", doc! { "$gte": to_date(since) });
-        }
-        let options = FindOptions::builder()
-            .sort(doc! { "updated_at": -1 })
-            .limit(i64::from(wanted.limit))
-            .build();
+        let (mut filter, options) = wanted.query("group");
+        filter.insert("order", doc! { "$exists": false });
         let visit = |(entries, unreadable): &mut (Vec<Entry>, Vec<String>),
                      stored: &RawDocument| match entry(stored) {
             Ok(entry) => entries.push(entry),
@@ -224,21 +262,12 @@ impl Store {
         self.fold(JOURNAL, filter, options, Default::default(), visit).await
     }
 
-    /// The groups whose entries name this resource or booking.
-    pub async fn groups_in_journal(&self, name: &str) -> Result<BTreeSet<GroupId>> {
-        let filter = doc! { "$or": [{ "resource.name": name }, { "booking": name }] };
-        let visit = |groups: &mut BTreeSet<GroupId>, entry: &RawDocument| {
-            groups.extend(entry.get_str("group").map(GroupId::of_record))
-        };
-        self.fold(JOURNAL, filter, projecting(["group"]), BTreeSet::new(), visit).await
-    }
-
-    async fn index_journal(&self) -> Result<()> {
+    pub(super) async fn index_journal(&self) -> Result<()> {
         if !self.journal_is_indexed.load(Ordering::Relaxed) {
             let at_its_time = IndexOptions::builder().expire_after(Duration::ZERO).build();
             let expiry =
                 IndexModel::builder().keys(doc! { "expires_at": 1 }).options(at_its_time).build();
-            let others = ["outcome", "group", "updated_at"]
+            let others = ["outcome", "group", "updated_at", "resource.name", "booking"]
                 .map(|field| IndexModel::builder().keys(doc! { field: 1 }).build());
             let journal = self.collection(JOURNAL);
             self.call("index the journal", async move {
@@ -272,13 +301,14 @@ impl Store {
 }
 
 fn entry(stored: &RawDocument) -> bson::error::Result<Entry> {
-    let Progress { at, updated_at, attempts, outcome, detail } = parse(stored)?;
+    let Progress { at, updated_at, attempts, outcome, detail, emptying_began } = parse(stored)?;
     Ok(Entry {
         at: from_date(at),
         updated_at: from_date(updated_at),
         attempts,
         outcome,
         detail,
+        emptying_began,
         intent: parse(stored)?,
     })
 }

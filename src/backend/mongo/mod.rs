@@ -5,8 +5,11 @@ mod decode;
 mod diagnosis;
 mod failure;
 mod journal;
+mod lookup;
+mod orders;
 mod records;
 mod replication;
+mod summary;
 mod url;
 
 use std::fmt::Display;
@@ -25,6 +28,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 pub use diagnosis::Sample;
 pub use journal::HistoryFilter;
+pub use records::Extent;
 
 use self::failure::cause;
 use super::call::within;
@@ -35,7 +39,7 @@ const MONGO: Backend = Backend::MongoDb;
 
 /// Ids in one `$in`. Without an index each query reads the whole collection, so few large ones
 /// cost far less than many small ones; this many fit in half a MiB.
-const BATCH: usize = 10_000;
+pub const BATCH: usize = 10_000;
 const DOCUMENTS_PER_REPLY: u32 = 2500;
 
 #[derive(Clone)]

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use jiff::Timestamp;
 use mongodb::bson::oid::ObjectId;
-use mongodb::bson::{Bson, RawDocument, doc};
+use mongodb::bson::{Bson, Document, RawDocument, doc};
 use strum::IntoEnumIterator;
 
 use super::{BATCH, MONGO, Store, decode, projecting, to_date};
@@ -13,34 +13,64 @@ use crate::backend::Result;
 use crate::model::{GroupId, PeerId, Phase, RecordId, RecordKind, Records, State, Unreadable};
 use crate::plan::{Clearance, Expire, Expiry};
 
-/// Where the waiting bookings are that are overdue, or have no date to tell by.
+/// How many of a group's closed records are read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Extent {
+    /// None, unless it is unreadable. They stay on the server.
+    Open,
+    /// Those that a rule or the journal could use. The rest are counted as they stream past.
+    Compact,
+    Whole,
+}
+
+/// Waiting bookings that name no group: how many, and the first.
 #[derive(Debug, Default)]
-pub struct Overdue {
-    pub groups: BTreeSet<GroupId>,
-    pub groupless: Vec<Unreadable>,
+pub struct Groupless {
+    pub count: usize,
+    pub first: Option<Unreadable>,
 }
 
 impl Store {
-    /// Every record of these groups. A group that has none is left out.
-    pub async fn records(&self, groups: &[GroupId]) -> Result<BTreeMap<GroupId, Records>> {
+    /// The records of these groups. A group that has none is left out.
+    pub async fn records(
+        &self,
+        groups: &[GroupId],
+        extent: Extent,
+    ) -> Result<BTreeMap<GroupId, Records>> {
+        let all = self.read_both(groups, extent).await?;
+        // Checked last, so that a collection dropped during the read is caught too.
+        self.require_collections().await?;
+        Ok(all)
+    }
+
+    /// The same for a read that has to agree with an earlier one, which a dropped collection would not.
+    pub async fn records_again(&self, groups: &[GroupId]) -> Result<BTreeMap<GroupId, Records>> {
+        self.read_both(groups, Extent::Compact).await
+    }
+
+    pub(super) async fn read_both(
+        &self,
+        groups: &[GroupId],
+        extent: Extent,
+    ) -> Result<BTreeMap<GroupId, Records>> {
         let mut all = BTreeMap::new();
         for batch in groups.chunks(BATCH) {
             let (mut found, executions) = tokio::try_join!(
-                self.read(RecordKind::Booking, batch),
-                self.read(RecordKind::Execution, batch)
+                self.read(RecordKind::Booking, batch, extent),
+                self.read(RecordKind::Execution, batch, extent)
             )?;
             for (group, mut more) in executions {
                 let records = found.entry(group).or_default();
-                records.executions = more.executions;
+                (records.executions, records.omitted_executions) =
+                    (more.executions, more.omitted_executions);
                 records.unreadable.append(&mut more.unreadable);
+                records.labels.learn(more.labels);
             }
             // An array of ids can name groups of which only that one document was read.
             found.retain(|group, records| records.unreadable.is_empty() || batch.contains(group));
             all.append(&mut found);
         }
         all.values_mut().for_each(Records::sort);
-        // Checked last, so that a collection dropped during the read is caught too.
-        self.require_collections().await?;
         Ok(all)
     }
 
@@ -48,26 +78,50 @@ impl Store {
         &self,
         kind: RecordKind,
         groups: &[GroupId],
+        extent: Extent,
     ) -> Result<BTreeMap<GroupId, Records>> {
         let Some(collection) = self.collection_of(kind) else { return Ok(BTreeMap::new()) };
-        let ids: Vec<_> = groups.iter().map(GroupId::as_str).collect();
-        let filter = doc! { &self.schema.fields.executions_id: { "$in": ids } };
+        let (mut filter, mut fields) = (self.in_groups(groups), self.fields_of(kind));
+        let labels = &self.schema.fields;
+        match extent {
+            Extent::Open => drop(filter.insert("$nor", [self.closed_and_readable(kind)].to_vec())),
+            Extent::Compact | Extent::Whole => {
+                fields.extend([
+                    ("workflow_name", &*labels.workflow_name),
+                    ("creator", &labels.creator),
+                ]);
+            }
+        }
         let mut has_stray = false;
         let visit = |found: &mut BTreeMap<GroupId, Records>, document: &RawDocument| {
             let document = &document.into();
             let groups = decode::groups(document, &self.schema);
             has_stray |= groups.is_empty();
             for group in groups {
-                decode::add(found.entry(group).or_default(), kind, document, &self.schema);
+                let records = found.entry(group).or_default();
+                decode::add(records, kind, document, &self.schema);
+                // At each doubling, so that a history which cannot be compacted is not tried often.
+                let listed = records.bookings.len() + records.executions.len();
+                if extent == Extent::Compact && listed >= 64 && listed.is_power_of_two() {
+                    records.compact();
+                }
             }
         };
-        let options = projecting(self.fields_of(kind).into_iter().map(|(_, field)| field));
-        let found = self.fold(collection, filter, options, BTreeMap::new(), visit).await?;
+        let options = projecting(fields.into_iter().map(|(_, field)| field));
+        let mut found = self.fold(collection, filter, options, BTreeMap::new(), visit).await?;
         if has_stray {
             let problem = "a matching document does not say which group it is in";
             return Err(MONGO.error(format!("read {collection}"), problem));
         }
+        if extent == Extent::Compact {
+            found.values_mut().for_each(Records::compact);
+        }
         Ok(found)
+    }
+
+    pub(super) fn in_groups(&self, groups: &[GroupId]) -> Document {
+        let ids: Vec<_> = groups.iter().map(GroupId::as_str).collect();
+        doc! { &self.schema.fields.executions_id: { "$in": ids } }
     }
 
     pub(super) fn collection_of(&self, kind: RecordKind) -> Option<&str> {
@@ -129,32 +183,34 @@ impl Store {
         Ok(())
     }
 
-    pub async fn overdue(&self, started_before: Timestamp) -> Result<Overdue> {
+    /// Offers the group and start of each waiting booking that is overdue, or has no date to tell by.
+    pub async fn overdue(
+        &self,
+        started_before: Timestamp,
+        mut offer: impl FnMut(GroupId, Option<Timestamp>),
+    ) -> Result<Groupless> {
         let fields = &self.schema.fields;
         let waiting = State::iter().filter(|state| state.phase() == Phase::Waiting);
         let filter = doc! {
             &fields.state: { "$in": waiting.flat_map(|state| self.spellings(state)).collect::<Vec<_>>() },
             &fields.expected_start_date: { "$not": { "$gte": to_date(started_before) } },
         };
-        let visit = |overdue: &mut Overdue, booking: &RawDocument| {
+        let visit = |groupless: &mut Groupless, booking: &RawDocument| {
             let booking = &booking.into();
             match decode::group(booking, &self.schema) {
-                Ok(group) => drop(overdue.groups.insert(group)),
-                Err(problem) => overdue.groupless.push(decode::unreadable(
-                    RecordKind::Booking,
-                    booking,
-                    problem,
-                )),
+                Ok(group) => {
+                    offer(group, decode::date(booking, &fields.expected_start_date).unwrap_or(None))
+                }
+                Err(problem) => {
+                    groupless.count += 1;
+                    groupless.first.get_or_insert_with(|| {
+                        decode::unreadable(RecordKind::Booking, booking, problem)
+                    });
+                }
             }
         };
-        self.fold(
-            &self.schema.bookings,
-            filter,
-            projecting([&*fields.executions_id]),
-            Overdue::default(),
-            visit,
-        )
-        .await
+        let options = projecting([&*fields.executions_id, &fields.expected_start_date]);
+        self.fold(&self.schema.bookings, filter, options, Groupless::default(), visit).await
     }
 
     /// Closes the booking if it is still as it was read, and says whether it was.
@@ -215,34 +271,10 @@ impl Store {
         }
         Ok(ids.into_iter().filter(|id| found.contains(&id.to_string())).collect())
     }
-
-    /// The group of the booking or execution with this `_id`.
-    pub async fn group_of_record(&self, id: &RecordId) -> Result<Option<GroupId>> {
-        let mut groups = Vec::new();
-        for collection in [RecordKind::Booking, RecordKind::Execution]
-            .into_iter()
-            .filter_map(|kind| self.collection_of(kind))
-        {
-            let visit = |groups: &mut Vec<_>, record: &RawDocument| {
-                groups.extend(decode::groups(&record.into(), &self.schema))
-            };
-            let options = projecting([&*self.schema.fields.executions_id]);
-            groups = self
-                .fold(
-                    collection,
-                    doc! { "_id": { "$in": id_spellings(id) } },
-                    options,
-                    groups,
-                    visit,
-                )
-                .await?;
-        }
-        Ok(groups.into_iter().next())
-    }
 }
 
 /// A reference to an ObjectId is often written as its hexadecimal text.
-fn id_spellings(id: &RecordId) -> Vec<Bson> {
+pub(super) fn id_spellings(id: &RecordId) -> Vec<Bson> {
     let text = id.to_string();
     ObjectId::parse_str(&text).map(Bson::ObjectId).into_iter().chain([Bson::String(text)]).collect()
 }

@@ -1,0 +1,151 @@
+//! The pods in groups' namespaces: whether work is going on, and what a deleted namespace waits for.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use futures::{StreamExt, stream};
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use super::api::{Collection, Shape};
+use super::{Cluster, Fetch, convert};
+use crate::backend::Result;
+use crate::model::{Blocker, Detail, GroupId, Kind, PodSighting, PodState, Resource};
+
+/// How many pods a namespace names among its blockers.
+const NAMED: usize = 5;
+
+/// As much of a pod as matters here, which is a small part of it.
+#[derive(Deserialize)]
+pub(super) struct Pod {
+    metadata: ObjectMeta,
+    #[serde(default)]
+    spec: Spec,
+    #[serde(default)]
+    status: Status,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Spec {
+    node_name: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Status {
+    phase: String,
+    init_container_statuses: Vec<Container>,
+    container_statuses: Vec<Container>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Container {
+    state: ContainerState,
+    last_state: ContainerState,
+}
+
+#[derive(Default, Deserialize)]
+struct ContainerState {
+    running: Option<IgnoredAny>,
+    terminated: Option<IgnoredAny>,
+}
+
+impl Shape for Pod {}
+
+/// The pods of one namespace.
+#[derive(Clone, Debug, Default)]
+pub struct Pods {
+    pub sighting: Option<PodSighting>,
+    /// The first few that only their node can end.
+    pub blockers: Vec<Blocker>,
+}
+
+impl Pod {
+    pub(super) fn group(&self) -> GroupId {
+        GroupId::of_record(self.metadata.namespace.as_deref().unwrap_or_default())
+    }
+
+    fn state(&self) -> PodState {
+        let Status { phase, init_container_statuses, container_statuses } = &self.status;
+        let containers = init_container_statuses.iter().chain(container_statuses);
+        let mut states = containers.flat_map(|container| [&container.state, &container.last_state]);
+        match phase.as_str() {
+            "Succeeded" | "Failed" => PodState::Idle,
+            "Running" => PodState::Running,
+            "Pending" | ""
+                if states.any(|state| state.running.is_some() || state.terminated.is_some()) =>
+            {
+                PodState::Starting
+            }
+            "Pending" | "" => PodState::Idle,
+            _ => PodState::Unknown,
+        }
+    }
+
+    /// A forced delete sets the grace period to zero; after that only finalizers hold the pod.
+    fn awaited_node(&self) -> Option<String> {
+        self.spec
+            .node_name
+            .clone()
+            .filter(|_| self.metadata.deletion_grace_period_seconds != Some(0))
+    }
+
+    /// The pod as something to force off its node, if it waits for one.
+    pub(super) fn into_bound(self) -> Option<Resource> {
+        let node = self.awaited_node()?;
+        Some(convert::resource(Kind::Pod, self.metadata, Detail::Pod { node }))
+    }
+}
+
+impl Pods {
+    pub(super) fn add(&mut self, pod: Pod) {
+        let name = pod.metadata.name.clone().unwrap_or_default();
+        if let Some(node) = pod.awaited_node().filter(|_| self.blockers.len() < NAMED) {
+            self.blockers.push(Blocker::Pod { name: name.clone(), node });
+        }
+        // A pod of unknown age is taken for a new one.
+        let created =
+            pod.metadata.creation_timestamp.as_ref().map_or(Timestamp::MAX, |time| time.0);
+        let one = PodSighting::of_one(name, pod.state(), created);
+        self.sighting = self.sighting.take().into_iter().chain([one]).reduce(PodSighting::and);
+    }
+}
+
+impl Cluster {
+    pub async fn pods_in(&self, group: &GroupId) -> Result<Pods> {
+        match group.could_name_a_namespace() {
+            true => self.list(Collection::PODS, Some(group.as_str()), Pods::add).await,
+            false => Ok(Pods::default()),
+        }
+    }
+
+    /// One result for each group, so that a namespace that cannot be read holds only its own.
+    pub async fn pods(
+        &self,
+        groups: &BTreeSet<GroupId>,
+        fetch: Fetch,
+    ) -> BTreeMap<GroupId, Result<Pods>> {
+        if fetch == Fetch::ByName || groups.is_empty() {
+            let one = |group: GroupId| async move { (group.clone(), self.pods_in(&group).await) };
+            return stream::iter(groups.iter().cloned())
+                .map(one)
+                .buffer_unordered(self.concurrency)
+                .collect()
+                .await;
+        }
+        let add = |all: &mut BTreeMap<GroupId, Pods>, pod: Pod| {
+            if let Some(group) = groups.get(&pod.group()) {
+                all.entry(group.clone()).or_default().add(pod);
+            }
+        };
+        let mut listed = self.list(Collection::PODS, None, add).await;
+        let of_group = |group: &GroupId| {
+            let pods = listed.as_mut().map(|all| all.remove(group).unwrap_or_default());
+            (group.clone(), pods.map_err(|error| error.clone()))
+        };
+        groups.iter().map(of_group).collect()
+    }
+}

@@ -1,0 +1,144 @@
+//! PersistentVolumes into resources: whose each is, who erases it, its size and its manifest.
+
+use std::sync::LazyLock;
+
+use k8s_openapi::api::core::v1::PersistentVolume;
+use regex::Regex;
+use serde_json::Value;
+
+use super::api::Shape;
+use super::convert::resource;
+use crate::model::{Detail, GroupId, Inventory, Kind, Pattern, Resource, Volume};
+
+const PROVISIONED_BY: &str = "pv.kubernetes.io/provisioned-by";
+
+impl Shape for PersistentVolume {}
+
+/// A volume is a group's when both its name and its claim say so. The group that claims it is
+/// told of it either way, since its keep marker and its data bear on that group's namespace.
+pub(super) fn add_volume(
+    inventory: &mut Inventory,
+    mut volume: PersistentVolume,
+    pattern: &Pattern,
+) {
+    volume.metadata.managed_fields = None;
+    let name = volume.metadata.name.clone().unwrap_or_default();
+    let spec = volume.spec.as_ref();
+    let claim = spec.and_then(|spec| spec.claim_ref.as_ref());
+    let claimant = claim.and_then(|claim| GroupId::parse(claim.namespace.as_deref()?));
+    let owned = claimant.is_some() && claimant == pattern.owner(&name);
+    let detail = describe(&volume, owned);
+    let bytes = spec.and_then(|spec| bytes(&spec.capacity.as_ref()?.get("storage")?.0));
+    let unclaimed =
+        Detail::Volume(Volume { retains_data: detail.retains_data, ..Volume::default() });
+    let volume =
+        Resource { bytes, ..resource(Kind::Volume, volume.metadata, Detail::Volume(detail)) };
+
+    if !owned {
+        for group in GroupId::inside(&name).filter(|group| Some(group) != claimant.as_ref()) {
+            inventory.push(group, Resource { owned, detail: unclaimed.clone(), ..volume.clone() });
+        }
+    }
+    if let Some(group) = claimant {
+        inventory.push(group, Resource { owned, ..volume });
+    }
+}
+
+fn describe(volume: &PersistentVolume, owned: bool) -> Volume {
+    let (meta, spec) = (&volume.metadata, volume.spec.as_ref());
+    let policy = spec.and_then(|spec| spec.persistent_volume_reclaim_policy.as_deref());
+    let claim = spec.and_then(|spec| spec.claim_ref.as_ref());
+    let provisioner =
+        meta.annotations.as_ref().and_then(|annotations| annotations.get(PROVISIONED_BY));
+    let driver = spec.and_then(|spec| Some(&spec.csi.as_ref()?.driver));
+    // A provisioner names a volume after its claim's UID, so another UID means that it was rebound.
+    let first_claim = meta.name.as_deref().and_then(|name| name.strip_prefix("pvc-"));
+    let was_rebound = first_claim
+        .zip(claim.and_then(|claim| claim.uid.as_deref()))
+        .is_some_and(|(first, now)| first != now);
+    let was_made_for_claim = provisioner.is_some() && !was_rebound;
+    let released = volume
+        .status
+        .as_ref()
+        .filter(|status| matches!(status.phase.as_deref(), Some("Released" | "Failed")));
+    Volume {
+        claim: claim.and_then(|claim| claim.name.clone()),
+        retains_data: policy == Some("Retain"),
+        erased_by: provisioner.or(driver).filter(|_| policy == Some("Delete")).cloned(),
+        was_made_for_claim,
+        released_since: released
+            .and_then(|status| {
+                status.last_phase_transition_time.as_ref().or(meta.creation_timestamp.as_ref())
+            })
+            .map(|time| time.0),
+        manifest: (owned || was_made_for_claim).then(|| manifest(volume)),
+    }
+}
+
+/// A Kubernetes quantity, such as `10Gi`, `500M` or `1e9`, in bytes.
+fn bytes(quantity: &str) -> Option<u64> {
+    let number = quantity.trim_end_matches(char::is_alphabetic);
+    let power = |prefix: &str| {
+        ["", "K", "M", "G", "T", "P", "E"].iter().zip(0..).find(|(known, _)| **known == prefix)
+    };
+    let unit = match &quantity[number.len()..] {
+        "m" => 0.001,
+        "k" => 1000.0,
+        suffix => match suffix.strip_suffix('i') {
+            Some(prefix) => 1024_f64.powi(power(prefix)?.1),
+            None => 1000_f64.powi(power(suffix)?.1),
+        },
+    };
+    Some((number.parse::<f64>().ok()? * unit).ceil() as u64).filter(|bytes| *bytes > 0)
+}
+
+/// The volume as JSON, for the journal. Some drivers take credentials inline, and those are cut out.
+fn manifest(volume: &PersistentVolume) -> String {
+    static CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?i)(pass|secret|token|key|credential)[\w.-]*[= ]")
+            .expect("a constant pattern")
+    });
+    let mut manifest = serde_json::to_value(volume).unwrap_or_default();
+    if let Some(annotations) =
+        manifest.pointer_mut("/metadata/annotations").and_then(Value::as_object_mut)
+    {
+        annotations.remove("kubectl.kubernetes.io/last-applied-configuration");
+    }
+    for path in ["/spec/mountOptions", "/spec/csi/volumeAttributes", "/spec/flexVolume/options"] {
+        let options: Vec<(&str, &mut Value)> = match manifest.pointer_mut(path) {
+            Some(Value::Array(options)) => options.iter_mut().map(|option| ("", option)).collect(),
+            Some(Value::Object(options)) => {
+                options.iter_mut().map(|(name, option)| (name.as_str(), option)).collect()
+            }
+            _ => Vec::new(),
+        };
+        for (name, option) in options {
+            if CREDENTIAL.is_match(&format!("{name}={}", option.as_str().unwrap_or_default())) {
+                *option = "(redacted)".into();
+            }
+        }
+    }
+    manifest.to_string()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_capacity_is_read_in_every_notation_and_nonsense_is_unknown() {
+        for (quantity, bytes) in [
+            ("512", Some(512)),
+            ("2k", Some(2000)),
+            ("500M", Some(500_000_000)),
+            ("1Ki", Some(1024)),
+            ("1.5Gi", Some(3 << 29)),
+            ("1e9", Some(1_000_000_000)),
+            ("1288490188800m", Some(1_288_490_189)),
+            ("0", None),
+            ("-1Gi", None),
+            ("lots", None),
+            ("3Qi", None),
+        ] {
+            assert_eq!(super::bytes(quantity), bytes, "{quantity}");
+        }
+    }
+}

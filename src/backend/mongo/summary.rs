@@ -1,0 +1,92 @@
+//! Enough of each group's records to tell that it is healthy, while its history stays on the server.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use mongodb::bson::{Bson, Document, doc};
+use strum::IntoEnumIterator;
+
+use super::records::Extent;
+use super::{BATCH, Store};
+use crate::backend::Result;
+use crate::model::{GroupId, Phase, RecordKind, Records, State};
+
+impl Store {
+    /// The open and unreadable records of these groups. Where it matters, closed executions are
+    /// stood for by a count of one. A group that has neither is left out.
+    pub async fn summaries(&self, groups: &[GroupId]) -> Result<BTreeMap<GroupId, Records>> {
+        let mut all = self.read_both(groups, Extent::Open).await?;
+        // A booking left running holds a group only if no execution has been closed.
+        let doubtful = all.iter().filter(|(_, records)| records.executions.is_empty());
+        let doubtful: Vec<_> = doubtful.map(|(group, _)| group.clone()).collect();
+        for group in self.having(RecordKind::Execution, &doubtful).await? {
+            all.entry(group).and_modify(|records| records.omitted_executions = 1);
+        }
+        Ok(all)
+    }
+
+    /// Those of `groups` that have any record.
+    pub async fn recorded(&self, groups: &[GroupId]) -> Result<BTreeSet<GroupId>> {
+        let (mut found, mut more) = tokio::try_join!(
+            self.having(RecordKind::Booking, groups),
+            self.having(RecordKind::Execution, groups)
+        )?;
+        found.append(&mut more);
+        Ok(found)
+    }
+
+    async fn having(&self, kind: RecordKind, groups: &[GroupId]) -> Result<BTreeSet<GroupId>> {
+        let Some(name) = self.collection_of(kind).filter(|_| !groups.is_empty()) else {
+            return Ok(BTreeSet::new());
+        };
+        let (collection, field) = (self.collection(name), self.schema.fields.executions_id.clone());
+        let action = format!("read {}.{name}", self.database.name());
+        let mut found = BTreeSet::new();
+        for batch in groups.chunks(BATCH) {
+            let (collection, field, filter) =
+                (collection.clone(), field.clone(), self.in_groups(batch));
+            let ids =
+                self.call(&action, async move { collection.distinct(field, filter).await }).await?;
+            found.extend(ids.iter().filter_map(Bson::as_str).map(GroupId::of_record));
+        }
+        Ok(found)
+    }
+
+    /// Matches a record only if it is closed and `decode` is sure to read it. It may miss some that
+    /// are, which then travel for nothing; it must never match one that is not.
+    pub(super) fn closed_and_readable(&self, kind: RecordKind) -> Document {
+        const NUMBER: &[&str] = &["int", "long", "null"];
+        const DATE: &[&str] = &["date", "null"];
+        const REFERENCE: &[&str] = &["string", "objectId", "null"];
+        let fields = &self.schema.fields;
+        let mut typed = vec![(&*fields.state, NUMBER), (&*fields.executions_id, &["string"][..])];
+        match kind {
+            RecordKind::Execution => typed.push((&fields.execution_date, DATE)),
+            RecordKind::Booking => typed.extend([
+                (&*fields.expected_start_date, DATE),
+                (&fields.expected_end_date, DATE),
+                (&fields.resource_type, NUMBER),
+                (&fields.resource_id, REFERENCE),
+                (&fields.dest_peer_id, REFERENCE),
+            ]),
+        }
+        let parents: BTreeSet<_> = typed
+            .iter()
+            .flat_map(|(path, _)| path.match_indices('.').map(|(dot, _)| &path[..dot]))
+            .collect();
+        typed.extend(parents.into_iter().map(|parent| (parent, &["object", "null"][..])));
+
+        // `$type` looks inside arrays, so they are ruled out by name.
+        let flaws = typed.into_iter().flat_map(|(path, types)| {
+            [
+                doc! { path: { "$type": "array" } },
+                doc! { path: { "$exists": true, "$not": { "$type": types } } },
+            ]
+        });
+        let closed = State::iter().filter(|state| state.phase() == Phase::Closed);
+        doc! {
+            &fields.state: { "$in": closed.map(|state| self.schema.number(state)).collect::<Vec<_>>() },
+            "_id": { "$type": ["string", "objectId"] },
+            "$nor": flaws.collect::<Vec<_>>(),
+        }
+    }
+}

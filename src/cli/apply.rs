@@ -1,0 +1,73 @@
+//! `--apply` and `--wait`, for the commands that carry a plan out.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use tokio_util::sync::CancellationToken;
+
+use crate::config::duration;
+use crate::model::text::counted;
+use crate::plan::{Request, Selection};
+use crate::report::{Report, Status};
+use crate::scan::{self, Engine, Progress, Scanned};
+
+const BETWEEN_SCANS: Duration = Duration::from_secs(1);
+
+#[derive(clap::Args)]
+pub(super) struct Application {
+    /// Carry the plan out
+    #[arg(long)]
+    pub apply: bool,
+
+    /// Repeat until nothing is pending, for at most this long
+    #[arg(long, requires = "apply", value_name = "DURATION", value_parser = duration)]
+    wait: Option<Duration>,
+}
+
+impl Application {
+    /// One scan, or with `--wait` as many as it takes, under the same caps and as one report.
+    pub async fn see_through(
+        &self,
+        engine: &Engine,
+        request: Request,
+        stop: &CancellationToken,
+    ) -> Scanned {
+        let (started, progress) = (Instant::now(), Progress::on_terminal());
+        let mut request = Request { apply: self.apply, ..request };
+        let mut all = scan::run(engine, &request, stop, &progress).await;
+        let mut announced = String::new();
+        while let Some(awaited) =
+            awaited(&all.report).filter(|_| self.wait.is_some_and(|wait| started.elapsed() < wait))
+        {
+            let _spinner = progress.waiting(&awaited, awaited != announced);
+            announced = awaited;
+            if stop.run_until_cancelled(tokio::time::sleep(BETWEEN_SCANS)).await.is_none() {
+                break;
+            }
+            // A group that has lost its namespace and bucket by now must stay in view.
+            if let Selection::Likely(followed) = &mut request.groups {
+                followed.extend(all.report.groups.keys().cloned());
+            }
+            request.caps = all.caps;
+            let later = scan::run(engine, &request, stop, &progress).await;
+            let saw_everything = later.report.complete && later.report.errors.is_empty();
+            all.report.absorb(later.report, saw_everything);
+            all.caps = later.caps;
+        }
+        all
+    }
+}
+
+/// What is still on its way out, and the first thing that is known to hold any of it up.
+fn awaited(report: &Report) -> Option<String> {
+    let pending =
+        || report.lines().map(|(_, line)| line).filter(|line| line.status == Status::Pending);
+    let mut kinds = BTreeMap::new();
+    pending().for_each(|line| *kinds.entry(line.id.kind).or_insert(0) += 1);
+    let kinds: Vec<_> =
+        kinds.into_iter().map(|(kind, count)| counted(count, kind.into())).collect();
+    let blocker =
+        pending().find_map(|line| Some(format!("; {}: {}", line.id, line.blockers.first()?)));
+    (report.complete && !kinds.is_empty())
+        .then(|| format!("Waiting for {} to go{}", kinds.join(", "), blocker.unwrap_or_default()))
+}

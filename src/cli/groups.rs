@@ -1,0 +1,62 @@
+//! From what an operator typed to one group. Several matches are listed, never guessed among.
+
+use std::collections::BTreeSet;
+
+use super::Failure;
+use crate::backend::mongo::Extent;
+use crate::model::GroupId;
+use crate::scan::{Engine, lookup};
+
+const LISTED_MATCHES: usize = 20;
+
+/// The group for a command that writes, which takes only its id or a prefix of that.
+pub(super) async fn one_group(engine: &Engine, text: &str) -> Result<GroupId, Failure> {
+    let text = text.trim();
+    let usage = |problem: String| Err(Failure::Usage(vec![problem]));
+    match GroupId::parse(text) {
+        Some(id) => {
+            match lookup::in_database(engine, text).await?.into_iter().find(|group| *group != id) {
+                Some(group) => {
+                    usage(format!("{id} is a record of group {group}; give the group's id"))
+                }
+                None => Ok(id),
+            }
+        }
+        None if GroupId::could_start_with(text) => {
+            let mut groups = lookup::anywhere_under(engine, text).await?;
+            groups.retain(GroupId::can_own_resources);
+            the_one(engine, text, groups).await
+        }
+        None => usage(format!(
+            "{text:?} is not a group's id, which is a lower-case UUID, or a prefix of one; \
+             `oc-watchdog explain` finds it from a resource's name"
+        )),
+    }
+}
+
+pub(super) async fn the_one(
+    engine: &Engine,
+    text: &str,
+    groups: BTreeSet<GroupId>,
+) -> Result<GroupId, Failure> {
+    let groups = Vec::from_iter(groups);
+    let listed = match groups.as_slice() {
+        [] => {
+            return Err(Failure::Usage(vec![format!(
+                "no group, record or resource is known as {text}"
+            )]));
+        }
+        [group] => return Ok(group.clone()),
+        several => &several[..several.len().min(LISTED_MATCHES)],
+    };
+    let records = engine.connections.store().await?.records(listed, Extent::Compact).await?;
+    let matches = listed.iter().map(|group| {
+        let labels =
+            records.get(group).map(|records| records.labels.to_string()).unwrap_or_default();
+        format!("{text} could be {group}  {labels}").trim_end().to_owned()
+    });
+    let more = if groups.len() > listed.len() { ", and more than are listed" } else { "" };
+    Err(Failure::Usage(
+        matches.chain([format!("{text} matches several groups{more}; give one's id")]).collect(),
+    ))
+}

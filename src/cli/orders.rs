@@ -1,0 +1,185 @@
+//! `oc-watchdog pause`, `resume` and `keep`
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::Failure;
+use super::groups::one_group;
+use super::output::{Output, complain};
+use crate::config::duration;
+use crate::model::{Directive, Order};
+use crate::plan::{Orders, after};
+use crate::report::Receipt;
+use crate::scan::{Engine, new_order_id};
+
+/// Stop every expiry and delete, on every instance, within two seconds
+#[derive(clap::Args)]
+#[command(after_help = "\
+Scans go on and report what they would do. Only `resume`, or the end of --for, ends a pause.
+
+Examples:
+  oc-watchdog pause --reason 'migrating the database'
+  oc-watchdog pause --reason 'restoring a backup' --for 4h")]
+pub(super) struct Pause {
+    /// Why, for whoever finds the site paused
+    #[arg(long, value_name = "TEXT", value_parser = reason)]
+    reason: String,
+
+    /// End the pause by itself after this long [default: never]
+    #[arg(long = "for", value_name = "DURATION", value_parser = length)]
+    length: Option<Duration>,
+
+    #[command(flatten)]
+    output: Output,
+}
+
+/// End every pause, and accept the groups that tripped the breaker
+#[derive(clap::Args)]
+#[command(after_help = "\
+Groups that are in use stay held. To see what would go first, run `oc-watchdog scan`.
+
+Examples:
+  oc-watchdog resume
+  oc-watchdog resume --reason 'the records are repaired'")]
+pub(super) struct Resume {
+    /// Why, for the history
+    #[arg(long, value_name = "TEXT", value_parser = reason)]
+    reason: Option<String>,
+
+    #[command(flatten)]
+    output: Output,
+}
+
+/// Hold all of one group's resources, whatever its records say
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  oc-watchdog keep 6f1c0b0e --for 30d --reason 'results are under review'
+  oc-watchdog keep 6f1c0b0e --clear")]
+pub(super) struct Keep {
+    /// The group's id, or a unique prefix of it
+    id: String,
+
+    /// End the hold by itself after this long [default: never]
+    #[arg(long = "for", value_name = "DURATION", value_parser = length, conflicts_with = "clear")]
+    length: Option<Duration>,
+
+    /// Why, for whoever finds the group kept
+    #[arg(long, value_name = "TEXT", value_parser = reason)]
+    reason: Option<String>,
+
+    /// End the group's keep orders
+    #[arg(long)]
+    clear: bool,
+
+    #[command(flatten)]
+    output: Output,
+}
+
+pub(super) fn reason(text: &str) -> Result<String, &'static str> {
+    match text.trim() {
+        "" => Err("it must not be empty"),
+        long if long.len() > 500 => Err("it must not be longer than 500 bytes"),
+        text => Ok(text.to_owned()),
+    }
+}
+
+fn length(text: &str) -> Result<Duration, String> {
+    Some(duration(text)?)
+        .filter(|length| !length.is_zero())
+        .ok_or_else(|| "it must be longer than zero".to_owned())
+}
+
+impl Pause {
+    pub async fn execute(self, engine: &Engine) -> Result<(), Failure> {
+        let now = site_time(engine).await?;
+        let pause = Directive::Pause {
+            until: self.length.map(|length| after(now, length)),
+            tripped_by: Vec::new(),
+        };
+        let given = give(engine, vec![pause], Some(self.reason), now).await?;
+        // The pause stands even if the other orders cannot be read, so that is only a warning.
+        let orders = engine.orders(false).await.unwrap_or_else(|error| {
+            complain("warning", &error.to_string());
+            given.iter().cloned().collect()
+        });
+        self.output.print(&receipt(given, Vec::new(), &orders, now), Receipt::table)
+    }
+}
+
+impl Resume {
+    pub async fn execute(self, engine: &Engine) -> Result<(), Failure> {
+        let now = site_time(engine).await?;
+        let ended: Vec<_> = engine.orders(false).await?.pauses(now).cloned().collect();
+        let resume = (!ended.is_empty()).then(|| Directive::Resume {
+            ends: ended.iter().map(|pause| pause.id.clone()).collect(),
+            accepts: ended.iter().flat_map(Order::tripped_by).cloned().collect(),
+        });
+        let given = give(engine, Vec::from_iter(resume), self.reason, now).await?;
+        self.output.print(&receipt(given, ended, &engine.orders(false).await?, now), Receipt::table)
+    }
+}
+
+impl Keep {
+    pub async fn execute(self, engine: &Engine) -> Result<(), Failure> {
+        let (now, group) = (site_time(engine).await?, one_group(engine, &self.id).await?);
+        let orders = engine.orders(false).await?;
+        let ended: Vec<_> = orders.keeps(&group, now).filter(|_| self.clear).cloned().collect();
+        let directive = match self.clear {
+            true if ended.is_empty() => None,
+            true => Some(Directive::ClearKeep {
+                group,
+                ends: ended.iter().map(|keep| keep.id.clone()).collect(),
+            }),
+            false => {
+                Some(Directive::Keep { group, until: self.length.map(|length| after(now, length)) })
+            }
+        };
+        let given = give(engine, Vec::from_iter(directive), self.reason, now).await?;
+        self.output.print(&receipt(given, ended, &orders, now), Receipt::table)
+    }
+}
+
+fn receipt(given: Vec<Order>, ended: Vec<Order>, in_force: &Orders, now: Timestamp) -> Receipt {
+    Receipt {
+        order: given.into_iter().next(),
+        ended,
+        pauses: in_force.pauses(now).cloned().collect(),
+    }
+}
+
+/// The time that the rules go by. An order in the wrong database would bind nobody, so this fails
+/// unless the database has bookings or a journal; in the middle of a restore it may lack either.
+pub(super) async fn site_time(engine: &Engine) -> Result<Timestamp, Failure> {
+    let store = engine.connections.store().await?;
+    let now = store.time().await?.min(Timestamp::now());
+    if !store.has_journal().await? {
+        store.require_collections().await?;
+    }
+    Ok(now)
+}
+
+/// Stores the directives as this user's orders.
+pub(super) async fn give(
+    engine: &Engine,
+    directives: Vec<Directive>,
+    why: Option<String>,
+    at: Timestamp,
+) -> Result<Vec<Order>, Failure> {
+    let journal = &engine.settings.journal;
+    let user =
+        ["SUDO_USER", "USER", "LOGNAME"].into_iter().find_map(|name| std::env::var(name).ok());
+    let by = format!("{} on {}", user.as_deref().unwrap_or("an operator"), journal.instance);
+    let order = |directive| Order {
+        id: new_order_id(),
+        at,
+        by: by.clone(),
+        why: why.clone(),
+        directive,
+        ended: None,
+    };
+    let orders: Vec<_> = directives.into_iter().map(order).collect();
+    engine.connections.store().await?.give(&orders, at, journal.expire_after).await?;
+    Ok(orders)
+}

@@ -1,0 +1,159 @@
+//! Orders: an operator's standing word, with who gave it, when and why.
+
+use std::fmt;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::text::{counted, time};
+use super::{Fingerprint, GroupId, OrderId, ResourceId};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Order {
+    pub id: OrderId,
+    pub at: Timestamp,
+    pub by: String,
+    pub why: Option<String>,
+    #[serde(flatten)]
+    pub directive: Directive,
+    /// Set once it no longer stands, unless its time simply ran out.
+    #[serde(default)]
+    pub ended: Option<Ending>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Directive {
+    /// `tripped_by` is empty in an operator's pause, and names the groups in the breaker's.
+    Pause {
+        until: Option<Timestamp>,
+        tripped_by: Vec<GroupId>,
+    },
+    Resume {
+        ends: Vec<OrderId>,
+        accepts: Vec<GroupId>,
+    },
+    Keep {
+        group: GroupId,
+        until: Option<Timestamp>,
+    },
+    ClearKeep {
+        group: GroupId,
+        ends: Vec<OrderId>,
+    },
+    Release(Release),
+}
+
+/// What the operator saw of a group when releasing it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Release {
+    pub group: GroupId,
+    pub records: Fingerprint,
+    pub newest_pod: Option<Timestamp>,
+    pub resources: Vec<ResourceId>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ending {
+    /// A later order names it.
+    Countermanded,
+    /// The breaker's groups were repaired or have gone.
+    Lifted,
+    /// The released resources have gone.
+    Done,
+    /// The released group's records changed, or it got a new pod.
+    Lapsed,
+}
+
+/// As much of a pause or a keep as a reason quotes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Signature {
+    pub by: String,
+    pub at: Timestamp,
+    pub until: Option<Timestamp>,
+    pub why: Option<String>,
+}
+
+impl Order {
+    /// The author of the pauses that the daemon gives itself.
+    pub const BREAKER: &str = "the breaker";
+
+    /// `None` for an order about the whole site.
+    pub fn group(&self) -> Option<&GroupId> {
+        match &self.directive {
+            Directive::Pause { .. } | Directive::Resume { .. } => None,
+            Directive::Keep { group, .. }
+            | Directive::ClearKeep { group, .. }
+            | Directive::Release(Release { group, .. }) => Some(group),
+        }
+    }
+
+    /// When it stops standing by itself. One that only ends others is over as soon as it is given.
+    pub fn until(&self) -> Option<Timestamp> {
+        match &self.directive {
+            Directive::Pause { until, .. } | Directive::Keep { until, .. } => *until,
+            Directive::Resume { .. } | Directive::ClearKeep { .. } => Some(self.at),
+            Directive::Release(_) => None,
+        }
+    }
+
+    pub fn stands(&self, now: Timestamp) -> bool {
+        self.ended.is_none() && self.until().is_none_or(|until| now < until)
+    }
+
+    /// The orders that it countermands.
+    pub fn ends(&self) -> &[OrderId] {
+        match &self.directive {
+            Directive::Resume { ends, .. } | Directive::ClearKeep { ends, .. } => ends,
+            Directive::Pause { .. } | Directive::Keep { .. } | Directive::Release(_) => &[],
+        }
+    }
+
+    /// The groups that made the breaker give it.
+    pub fn tripped_by(&self) -> &[GroupId] {
+        if let Directive::Pause { tripped_by, .. } = &self.directive { tripped_by } else { &[] }
+    }
+
+    pub fn signature(&self) -> Signature {
+        Signature { by: self.by.clone(), at: self.at, until: self.until(), why: self.why.clone() }
+    }
+}
+
+impl fmt::Display for Signature {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "by {} since {}", self.by, time(self.at))?;
+        self.until.map_or(Ok(()), |until| write!(f, " until {}", time(until)))?;
+        self.why.as_ref().map_or(Ok(()), |why| write!(f, ": {why}"))
+    }
+}
+
+impl fmt::Display for Directive {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let ending = |until: &Option<Timestamp>| {
+            until.map(|until| format!(" until {}", time(until))).unwrap_or_default()
+        };
+        match self {
+            Self::Pause { until, .. } => write!(f, "pause{}", ending(until)),
+            Self::Resume { ends, .. } => {
+                write!(f, "resume, ending {}", counted(ends.len(), "pause"))
+            }
+            Self::Keep { group, until } => write!(f, "keep {group}{}", ending(until)),
+            Self::ClearKeep { group, .. } => write!(f, "stop keeping {group}"),
+            Self::Release(Release { group, resources, .. }) => {
+                write!(f, "release {} of {group}", counted(resources.len(), "resource"))
+            }
+        }
+    }
+}
+
+impl fmt::Display for Ending {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Countermanded => "ended by a later order",
+            Self::Lifted => "lifted: its groups were repaired or have gone",
+            Self::Done => "done",
+            Self::Lapsed => "lapsed: the records changed, or a pod was created",
+        })
+    }
+}

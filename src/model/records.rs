@@ -1,0 +1,160 @@
+//! Every record of one group. A recurring schedule has thousands, nearly all closed and alike, so
+//! those that no rule can tell apart are only counted.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::fmt;
+
+use jiff::Timestamp;
+use md5::{Digest, Md5};
+use serde::{Deserialize, Serialize};
+
+use super::{Booking, Execution, Phase, RecordKind, RecordRef, Unreadable};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Records {
+    pub bookings: Vec<Booking>,
+    pub executions: Vec<Execution>,
+    pub unreadable: Vec<Unreadable>,
+    /// Closed records that exist and are not in the lists.
+    pub omitted_bookings: usize,
+    pub omitted_executions: usize,
+    pub labels: Labels,
+}
+
+/// What helps a person to recognise a run. No rule reads it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Labels {
+    /// The record that they come from. The greatest is the best: the latest execution.
+    pub source: Option<(RecordKind, Option<Timestamp>)>,
+    pub workflow: Option<String>,
+    pub creator: Option<String>,
+}
+
+/// Stands for a group's records, so that a later scan can tell whether they have changed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Fingerprint(String);
+
+impl Labels {
+    /// Takes the other's labels if it has any and comes from a better record.
+    pub fn learn(&mut self, other: Self) {
+        if (other.workflow.is_some() || other.creator.is_some()) && other > *self {
+            *self = other;
+        }
+    }
+}
+
+impl fmt::Display for Labels {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let by = self.creator.iter().map(|creator| format!("by {creator}"));
+        f.write_str(&Vec::from_iter(self.workflow.iter().cloned().chain(by)).join("  "))
+    }
+}
+
+impl Records {
+    /// How many of the latest closed records of each kind are never omitted.
+    pub const LATEST: usize = 20;
+
+    /// The readable records, executions first.
+    pub fn iter(&self) -> impl Iterator<Item = RecordRef> {
+        let executions = self.executions.iter().map(RecordRef::from);
+        executions.chain(self.bookings.iter().map(RecordRef::from))
+    }
+
+    pub fn open(&self) -> impl Iterator<Item = RecordRef> {
+        self.iter().filter(|record| record.state.phase() != Phase::Closed)
+    }
+
+    /// The waiting records that have no start date, and so never become overdue.
+    pub fn undated(&self) -> impl Iterator<Item = RecordRef> {
+        self.iter()
+            .filter(|record| record.state.phase() == Phase::Waiting && record.start.is_none())
+    }
+
+    /// Whether there is a readable record of that kind.
+    pub fn has(&self, kind: RecordKind) -> bool {
+        match kind {
+            RecordKind::Booking => self.bookings.len() + self.omitted_bookings > 0,
+            RecordKind::Execution => self.executions.len() + self.omitted_executions > 0,
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        let omitted = self.omitted_bookings + self.omitted_executions;
+        self.bookings.len() + self.executions.len() + self.unreadable.len() + omitted
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The latest start or expected end that has passed.
+    pub fn last_date(&self, now: Timestamp) -> Option<Timestamp> {
+        self.dates().filter(|date| *date <= now).max()
+    }
+
+    pub fn dates(&self) -> impl Iterator<Item = Timestamp> {
+        self.iter().flat_map(|record| [record.start, record.end]).flatten()
+    }
+
+    /// Puts the records in one order, so that two reads of an unchanged group compare equal.
+    pub fn sort(&mut self) {
+        self.bookings.sort_unstable();
+        self.executions.sort_unstable();
+        self.unreadable.sort_unstable();
+    }
+
+    /// Omits the closed records that change no rule's answer. The result does not depend on the
+    /// order of the records, or on how often this was called while they arrived.
+    pub fn compact(&mut self) {
+        self.omitted_bookings += thin_out(&mut self.bookings, |booking| {
+            let Booking { state, resource_type, resource_id, destination, .. } = booking;
+            (*state, *resource_type, resource_id.clone(), destination.clone())
+        });
+        self.omitted_executions += thin_out(&mut self.executions, |execution| execution.state);
+    }
+
+    /// Fingerprints are stored, so the text that is hashed must stay as it is.
+    pub fn fingerprint(&self) -> Fingerprint {
+        let millis = |date: Option<Timestamp>| date.map_or(0, Timestamp::as_millisecond);
+        let readable = self.iter().map(|RecordRef { kind, id, state, start, end }| {
+            format!("{kind} {id} {state} {} {}", millis(start), millis(end))
+        });
+        let unreadable =
+            self.unreadable.iter().map(|record| format!("{} {}", record.kind, record.id));
+        let mut lines: Vec<_> = readable.chain(unreadable).collect();
+        lines.sort_unstable();
+        let digest = Md5::digest(format!("{}\n{}", self.len(), lines.join("\n")));
+        Fingerprint(format!("{:032x}", u128::from_be_bytes(digest.into())))
+    }
+}
+
+/// Keeps the open records, the latest closed ones, and of the closed ones that share a `likeness`
+/// the one that ends last. Returns how many went.
+fn thin_out<T: Ord, Likeness: Ord>(records: &mut Vec<T>, likeness: impl Fn(&T) -> Likeness) -> usize
+where
+    for<'a> RecordRef: From<&'a T>,
+{
+    let before = records.len();
+    if before <= Records::LATEST {
+        return 0;
+    }
+    records.sort_by_cached_key(|record| {
+        let RecordRef { start, id, .. } = record.into();
+        Reverse((start, id))
+    });
+    let mut stays = vec![true; before];
+    let mut last_to_end = BTreeMap::new();
+    let all = records.iter().map(RecordRef::from).enumerate();
+    let closed = all.filter(|(_, record)| record.state.phase() == Phase::Closed);
+    for (rank, (index, record)) in closed.enumerate() {
+        stays[index] = rank < Records::LATEST;
+        let candidate = (record.end, Reverse(index));
+        let last = last_to_end.entry(likeness(&records[index])).or_insert(candidate);
+        *last = candidate.max(*last);
+    }
+    last_to_end.into_values().for_each(|(_, Reverse(index))| stays[index] = true);
+    let mut stays = stays.into_iter();
+    records.retain(|_| stays.next() == Some(true));
+    before - records.len()
+}

@@ -1,0 +1,57 @@
+//! How old the evidence behind a write may be.
+//!
+//! Each read must have been *asked for* within the last two seconds: the answer to a slow read may
+//! be as old as the question. A server that is slower than that would stop all progress, so it is
+//! asked first, the prompt ones after it, and the write follows at once.
+
+use std::cmp::Reverse;
+use std::time::{Duration, Instant};
+
+const LIFETIME: Duration = Duration::from_secs(2);
+/// A witness that took longer than this would leave too little of the lifetime to the others.
+const PROMPT: Duration = Duration::from_secs(1);
+/// How long a round of reads with a slow witness stays good after its end.
+const AT_ONCE: Duration = Duration::from_millis(500);
+
+/// Something that could hold a write, and that is read again before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Witness {
+    Records,
+    Orders,
+    /// Markers and pods.
+    Cluster,
+    /// A bucket's identity, tags and objects, or an account's policy.
+    Storage,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Asked {
+    pub at: Instant,
+    /// How long the witness took the time before. One slow answer is a hiccup, and excuses nothing.
+    pub last_took: Duration,
+}
+
+impl Asked {
+    /// Whether another write may still use this read, and have time left to be sent.
+    pub fn may_be_shared(&self, answered: Instant, now: Instant) -> bool {
+        now <= self.at + PROMPT || (self.last_took > PROMPT && now <= answered + AT_ONCE / 2)
+    }
+}
+
+/// The batches in which to read the witnesses, given how long each took last time.
+pub fn reading_order(mut witnesses: Vec<(Witness, Duration)>) -> Vec<Vec<Witness>> {
+    witnesses.sort_by_key(|(_, took)| Reverse(*took));
+    let (slow, prompt): (Vec<_>, Vec<_>) =
+        witnesses.into_iter().partition(|(_, took)| *took > PROMPT);
+    let prompt = prompt.into_iter().map(|(witness, _)| witness).collect();
+    slow.into_iter().map(|(witness, _)| vec![witness]).chain([prompt]).collect()
+}
+
+/// The last instant at which a write may be sent on a round of reads that ended at `ended`.
+pub fn good_until(reads: &[Asked], ended: Instant) -> Instant {
+    let limit = |read: &Asked| match read.last_took > PROMPT {
+        true => (read.at + LIFETIME).max(ended + AT_ONCE),
+        false => read.at + LIFETIME,
+    };
+    reads.iter().map(limit).min().unwrap_or(ended)
+}

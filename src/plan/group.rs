@@ -1,0 +1,143 @@
+//! One group's plan, before any cap: its verdict, and what becomes of each booking and resource.
+//! A scan's plan and each clearance both come from here, so they cannot disagree on a rule.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::orders::has_lapsed;
+use super::steps::{Released, Terms, steps};
+use super::{
+    Backoff, Clock, Decision, Detailing, Expiry, Memory, Moment, Observed, Orders, Part, Policy,
+    Reason, Request, Step, Verdict, expiries, in_use, judge,
+};
+use crate::model::journal::Authority;
+use crate::model::{GroupId, Resource};
+
+/// What a scan is decided by, besides what it has read.
+#[derive(Clone, Copy)]
+pub struct Rules<'a> {
+    pub request: &'a Request,
+    pub policy: &'a Policy,
+    pub memory: &'a Memory,
+}
+
+#[derive(Clone, Debug)]
+pub struct GroupPlan {
+    pub seen: Arc<Observed>,
+    pub verdict: Verdict,
+    pub authority: Authority,
+    /// The retention clock of a Finished group.
+    pub clock: Option<Clock>,
+    pub expiries: Vec<ExpiryStep>,
+    /// In the order of teardown.
+    pub steps: Vec<Step>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ExpiryStep {
+    pub expiry: Expiry,
+    /// `None` when the booking is to be closed.
+    pub hold: Option<Reason>,
+}
+
+impl GroupPlan {
+    /// The plan for those of the group's bookings or resources that are in `part`.
+    pub(super) fn of(
+        seen: &Arc<Observed>,
+        part: &Part,
+        stored_clock: Option<Clock>,
+        orders: &Orders,
+        rules: Rules<'_>,
+        moment: Moment,
+    ) -> Self {
+        let (Rules { request, policy, memory }, case, now) = (rules, &seen.case, moment.now);
+        let verdict = judge(case, policy, moment);
+        let clock =
+            verdict.is_finished().then(|| Clock::of_finished(stored_clock, &case.records, now));
+        let released = released(seen, orders, request);
+        let authority =
+            if released == Released::Nothing { Authority::Verdict } else { Authority::Operator };
+        let mut plan = Self {
+            seen: Arc::clone(seen),
+            verdict,
+            authority,
+            clock,
+            expiries: Vec::new(),
+            steps: Vec::new(),
+        };
+
+        // Plenty of names hold a UUID that is no group's: `pvc-<uid>`, for one.
+        let is_a_group = !case.records.is_empty() || seen.owns_anything();
+        let is_left_alone = plan.verdict.is_healthy() && request.detailing < Detailing::Full;
+        if *part == Part::Expiry {
+            plan.expiries = expiry_steps(seen, rules, moment);
+        } else if is_a_group && !is_left_alone {
+            let backdated = case.records.last_date(now).filter(|_| request.backdate);
+            let terms = Terms {
+                case,
+                verdict: &plan.verdict,
+                released,
+                keep_order: orders.keep_hold(&case.id, now),
+                in_use: clock
+                    .and_then(|clock| in_use::hold(seen, clock.since, orders, policy, now)),
+                retained_since: clock
+                    .map(|clock| clock.since.min(backdated.unwrap_or(clock.since))),
+                reviewed: request.reviewed.as_ref().map(|reviewed| reviewed.deletes_of(case)),
+                backoff: if request.unattended { &memory.backoff } else { &Backoff::default() },
+                policy,
+                now,
+            };
+            let mut all = steps(&seen.resources, &terms);
+            all.retain(|step| part.has(&step.resource.id));
+            plan.steps = all;
+        }
+        plan
+    }
+
+    pub fn id(&self) -> &GroupId {
+        &self.seen.case.id
+    }
+
+    pub fn deletes(&self) -> impl Iterator<Item = &Resource> {
+        let deletes = self.steps.iter().filter(|step| step.decision == Decision::Delete);
+        deletes.map(|step| &step.resource)
+    }
+
+    pub fn closings(&self) -> impl Iterator<Item = &Expiry> {
+        self.expiries.iter().filter(|step| step.hold.is_none()).map(|step| &step.expiry)
+    }
+
+    pub fn has_writes(&self) -> bool {
+        self.deletes().next().is_some() || self.closings().next().is_some()
+    }
+
+    /// Holds back every write.
+    pub(super) fn hold(&mut self, reason: &Reason) {
+        for step in self.steps.iter_mut().filter(|step| step.decision == Decision::Delete) {
+            step.decision = Decision::Keep(reason.clone());
+        }
+        for step in &mut self.expiries {
+            step.hold.get_or_insert_with(|| reason.clone());
+        }
+    }
+}
+
+fn released(seen: &Observed, orders: &Orders, request: &Request) -> Released {
+    if request.authority == Authority::Operator {
+        return Released::Everything { with_volumes: request.with_volumes };
+    }
+    let releases = orders.releases(&seen.case.id).map(|(_, release)| release);
+    let standing = releases.filter(|release| !has_lapsed(release, &seen.case));
+    let covered: BTreeSet<_> = standing.flat_map(|release| &release.resources).cloned().collect();
+    if covered.is_empty() { Released::Nothing } else { Released::These(covered) }
+}
+
+fn expiry_steps(seen: &Observed, rules: Rules<'_>, moment: Moment) -> Vec<ExpiryStep> {
+    let (due, wait) = expiries(&seen.case, rules.policy, moment);
+    let step = |expiry: Expiry| {
+        let reviewed = rules.request.reviewed.as_ref();
+        let is_new = reviewed.is_some_and(|reviewed| !reviewed.has_expiry(&seen.case.id, &expiry));
+        ExpiryStep { hold: wait.clone().or(is_new.then_some(Reason::NotInPlan)), expiry }
+    };
+    due.into_iter().map(step).collect()
+}

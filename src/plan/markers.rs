@@ -1,0 +1,42 @@
+//! What a keep marker holds.
+
+use jiff::Timestamp;
+
+use super::{Flaw, Reason};
+use crate::model::{Kind, Marker, Resource};
+
+pub(super) fn marker_hold(resource: &Resource, now: Timestamp) -> Option<Reason> {
+    let marker = resource.marker.as_ref().filter(|marker| marker.holds(now))?;
+    let (on, name) = (resource.kind(), resource.id.name.clone());
+    Some(match marker.clone() {
+        Marker::Forever => Reason::KeepMarker { on, name, until: None },
+        Marker::Until(until) => Reason::KeepMarker { on, name, until: Some(until) },
+        Marker::Malformed(value) => Reason::MalformedMarker { on, name, flaw: Flaw::Value(value) },
+        Marker::Misspelt(key) => Reason::MalformedMarker { on, name, flaw: Flaw::Key(key) },
+    })
+}
+
+/// Whether this is the namespace, or something that deleting it would destroy or release.
+pub(super) fn goes_with_namespace(resource: &Resource) -> bool {
+    match resource.kind() {
+        Kind::Secret | Kind::Target | Kind::Source | Kind::Namespace | Kind::Claim => {
+            resource.owned
+        }
+        Kind::Volume => resource.is_claimed_volume(),
+        Kind::Binding | Kind::Finalizer | Kind::Pod | Kind::Node | Kind::Account | Kind::Bucket => {
+            false
+        }
+    }
+}
+
+/// A marker on anything that goes with the namespace. What could not be read may carry one, so it
+/// holds too.
+pub(super) fn namespace_marker_hold(resources: &[Resource], now: Timestamp) -> Option<Reason> {
+    let hold = |resource: &Resource| {
+        marker_hold(resource, now).or_else(|| resource.unreadable.clone().map(Reason::ReadFailed))
+    };
+    (resources.iter().filter(|resource| goes_with_namespace(resource)))
+        .filter_map(|resource| Some((&resource.id, hold(resource)?)))
+        .min_by_key(|(id, _)| *id)
+        .map(|(_, reason)| reason)
+}

@@ -1,0 +1,105 @@
+//! Which orders stand, and what they hold or allow.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+
+use super::{Case, Reason};
+use crate::model::{Directive, GroupId, Order, Release};
+
+/// The orders that have not been ended, oldest first. Some may have run out of time.
+#[derive(Clone, Debug, Default)]
+pub struct Orders {
+    site: Vec<Order>,
+    groups: BTreeMap<GroupId, Vec<Order>>,
+}
+
+impl FromIterator<Order> for Orders {
+    fn from_iter<I: IntoIterator<Item = Order>>(orders: I) -> Self {
+        let mut orders: Vec<_> = orders.into_iter().filter(|order| order.ended.is_none()).collect();
+        orders.sort_by_key(|order| order.at);
+        let mut all = Self::default();
+        for order in orders {
+            match order.group() {
+                Some(group) => all.groups.entry(group.clone()).or_default().push(order),
+                None => all.site.push(order),
+            }
+        }
+        all
+    }
+}
+
+impl Orders {
+    fn about(&self, group: &GroupId) -> &[Order] {
+        self.groups.get(group).map_or(&[], Vec::as_slice)
+    }
+
+    fn all_pauses(&self) -> impl Iterator<Item = &Order> {
+        self.site.iter().filter(|order| matches!(order.directive, Directive::Pause { .. }))
+    }
+
+    pub fn pauses(&self, now: Timestamp) -> impl Iterator<Item = &Order> {
+        self.all_pauses().filter(move |order| order.stands(now))
+    }
+
+    pub fn keeps(&self, group: &GroupId, now: Timestamp) -> impl Iterator<Item = &Order> {
+        (self.about(group).iter()).filter(move |order| {
+            matches!(order.directive, Directive::Keep { .. }) && order.stands(now)
+        })
+    }
+
+    pub(super) fn pause_hold(&self, now: Timestamp) -> Option<Reason> {
+        longest(self.pauses(now)).map(|order| Reason::Paused(order.signature()))
+    }
+
+    pub(super) fn keep_hold(&self, group: &GroupId, now: Timestamp) -> Option<Reason> {
+        longest(self.keeps(group, now)).map(|order| Reason::KeepOrder(order.signature()))
+    }
+
+    /// When the site last came out of a pause, by `resume` or because its time was up.
+    pub(super) fn last_resume(&self, now: Timestamp) -> Option<Timestamp> {
+        self.site.iter().filter_map(Order::until).filter(|until| *until <= now).max()
+    }
+
+    /// For each group that has tripped the breaker, the last time that a `resume` accepted it.
+    pub(super) fn accepted(&self) -> BTreeMap<&GroupId, Timestamp> {
+        let accepted = self.site.iter().flat_map(|order| {
+            let groups: &[_] = if let Directive::Resume { accepts, .. } = &order.directive {
+                accepts
+            } else {
+                &[]
+            };
+            groups.iter().map(|group| (group, order.at))
+        });
+        accepted.collect()
+    }
+
+    /// Every release of the group, whether or not it has lapsed.
+    pub(super) fn releases(&self, group: &GroupId) -> impl Iterator<Item = (&Order, &Release)> {
+        self.about(group).iter().filter_map(|order| match &order.directive {
+            Directive::Release(release) => Some((order, release)),
+            _ => None,
+        })
+    }
+
+    /// The groups whose fate could end an order.
+    pub(super) fn awaited(&self) -> impl Iterator<Item = &GroupId> {
+        let released = self.groups.keys().filter(|group| self.releases(group).next().is_some());
+        released.chain(self.all_pauses().flat_map(Order::tripped_by))
+    }
+
+    /// The pauses and keeps that stand: what a restore of the database must not undo.
+    pub(super) fn brakes(&self, now: Timestamp) -> impl Iterator<Item = &Order> {
+        self.pauses(now).chain(self.groups.keys().flat_map(move |group| self.keeps(group, now)))
+    }
+}
+
+fn longest<'a>(orders: impl Iterator<Item = &'a Order>) -> Option<&'a Order> {
+    orders.max_by_key(|order| order.until().unwrap_or(Timestamp::MAX))
+}
+
+/// A release is about the group as the operator saw it. A changed record or a new pod ends that.
+pub(super) fn has_lapsed(release: &Release, case: &Case) -> bool {
+    let newest_pod = case.activity.pod.found().map(|pod| pod.newest);
+    newest_pod > release.newest_pod || case.records.fingerprint() != release.records
+}

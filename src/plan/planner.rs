@@ -1,0 +1,198 @@
+//! The plan for one part of a scan: each group's own plan, then what bears on groups together. That
+//! is the breaker, the pause, whose turn it is, and the caps.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::expiry::assume_closed;
+use super::questions::{about_resources, waits_for_minio};
+use super::{Coverage, GroupPlan, Moment, Part, Reason, Rules, Snapshot, Tally};
+use crate::model::journal::Authority;
+use crate::model::{GroupId, Order};
+
+/// Of one group's bookings that the cap defers, this many are listed and the rest are counted.
+const LISTED_DEFERRALS: usize = 20;
+
+#[derive(Clone, Debug)]
+pub struct Plan {
+    pub part: Part,
+    pub moment: Moment,
+    pub coverage: Coverage,
+    pub healthy: Arc<BTreeSet<GroupId>>,
+    /// In the order of their turns.
+    pub groups: Vec<GroupPlan>,
+    /// Overdue bookings that wait for a later scan, and have no step of their own.
+    pub deferred_bookings: usize,
+    /// The breaker's pause, if this part tripped it.
+    pub trip: Option<Order>,
+}
+
+pub fn plan(snapshot: &Snapshot, part: &Part, rules: Rules<'_>, tally: &mut Tally) -> Plan {
+    let (request, now) = (rules.request, snapshot.moment.now);
+    let trip = tally.breaker.count(snapshot, rules);
+    let own_pause = tally.breaker.hold().filter(|_| request.may_pause());
+    let pause = rules.memory.pause_hold(now).or(own_pause);
+
+    let mut groups = drafts(snapshot, part, rules, tally);
+    if !tally.is_last_round() {
+        put_off(&mut groups, snapshot, part, rules, tally);
+    }
+    for group in &mut groups {
+        match part {
+            Part::Expiry => admit_expiries(group, tally),
+            Part::Cluster | Part::Server(_) => admit_teardown(group, snapshot, rules, tally),
+        }
+        pause.iter().for_each(|pause| group.hold(pause));
+    }
+    let deferred_bookings =
+        if *part == Part::Expiry { count_backlog(&mut groups, snapshot) } else { 0 };
+    let (coverage, healthy) = (snapshot.coverage.clone(), Arc::clone(&snapshot.healthy));
+    Plan {
+        part: part.clone(),
+        moment: snapshot.moment,
+        coverage,
+        healthy,
+        groups,
+        deferred_bookings,
+        trip,
+    }
+}
+
+/// Each group's plan as if it were alone, in the order of their turns. Groups that failed before go
+/// last, the longest ago first. Expiry puts groups with resources first, and then the most recent.
+pub(super) fn drafts(
+    snapshot: &Snapshot,
+    part: &Part,
+    rules: Rules<'_>,
+    tally: &Tally,
+) -> Vec<GroupPlan> {
+    let stored = &snapshot.stored;
+    let due = snapshot.groups.iter().filter(|(id, _)| tally.is_due(part, id));
+    let mut groups: Vec<_> = due
+        .map(|(id, seen)| {
+            GroupPlan::of(
+                seen,
+                part,
+                stored.clocks.get(id).copied(),
+                &stored.orders,
+                rules,
+                snapshot.moment,
+            )
+        })
+        .collect();
+    groups.sort_by_cached_key(|group| {
+        let latest = group.expiries.iter().map(|step| step.expiry.start).max();
+        let is_bare = *part == Part::Expiry && !has_resources(group, rules);
+        (stored.last_failure(group.id()), is_bare, Reverse(latest))
+    });
+    groups
+}
+
+fn has_resources(group: &GroupPlan, rules: Rules<'_>) -> bool {
+    group.seen.owns_anything() || rules.memory.has_bucket(group.id())
+}
+
+/// Takes out the groups that the first round leaves to the last.
+fn put_off(
+    groups: &mut Vec<GroupPlan>,
+    snapshot: &Snapshot,
+    part: &Part,
+    rules: Rules<'_>,
+    tally: &mut Tally,
+) {
+    groups.retain(|group| {
+        // A group's storage never goes before its namespace has been tried.
+        let waits = waits_for_minio(group, snapshot, rules)
+            || tally.was_put_off(&Part::Cluster, group.id());
+        if waits {
+            tally.put_off(part, group.id());
+        }
+        !waits
+    });
+    if *part == Part::Expiry {
+        return;
+    }
+
+    let last_failure = |group: &GroupPlan| snapshot.stored.last_failure(group.id());
+    let cap = &tally.caps.teardowns;
+    let contenders =
+        groups.iter().filter(|group| group.has_writes() && !cap.has_admitted(group.id()));
+    let (retries, fresh): (Vec<_>, Vec<_>) =
+        contenders.partition(|group| last_failure(group).is_some());
+    // Retries may take half of what this part leaves. More could starve a part that comes later.
+    if retries.len() * 2 > cap.room().saturating_sub(fresh.len()) {
+        for group in retries {
+            last_failure(group)
+                .into_iter()
+                .for_each(|at| tally.put_off_retry(part, group.id(), at));
+        }
+        groups.retain(|group| !tally.was_put_off(part, group.id()));
+    }
+
+    // A server can show a group that the cluster's part never heard of, and it may have a node too.
+    let is_due =
+        |group: &&GroupPlan| group.verdict.is_finished() || group.authority == Authority::Operator;
+    for group in groups
+        .iter()
+        .filter(is_due)
+        .filter(|group| snapshot.unknown_to_cluster.contains(group.id()))
+    {
+        tally.put_off(&Part::Cluster, group.id());
+    }
+}
+
+fn admit_expiries(group: &mut GroupPlan, tally: &mut Tally) {
+    for step in group.expiries.iter_mut().filter(|step| step.hold.is_none()) {
+        if !tally.caps.expiries.admit(&step.expiry.booking) {
+            step.hold = Some(Reason::CapReached);
+        }
+    }
+    if group.has_writes() {
+        tally.expired.insert(group.id().clone());
+    }
+}
+
+/// A group with nothing to delete does not use up the cap.
+fn admit_teardown(group: &mut GroupPlan, snapshot: &Snapshot, rules: Rules<'_>, tally: &mut Tally) {
+    if !group.has_writes() {
+        return;
+    }
+    let questions = about_resources(group, snapshot, rules);
+    let was_examined = questions.iter().all(|question| snapshot.answered.contains(question));
+    if let Some(reason) = tally.halted.get(group.id()) {
+        group.hold(reason);
+    } else if !(was_examined && tally.caps.teardowns.admit(group.id())) {
+        group.hold(&Reason::CapReached);
+    }
+}
+
+/// Turns a backlog's waiting bookings into one number, so that they do not bury today's work.
+fn count_backlog(groups: &mut [GroupPlan], snapshot: &Snapshot) -> usize {
+    let mut count = snapshot.unread_bookings;
+    for group in groups {
+        let is_backlog = snapshot.unread_bookings > 0 && !group.seen.owns_anything();
+        let (before, mut listed) = (group.expiries.len(), 0);
+        group.expiries.retain(|step| {
+            let waits = matches!(
+                step.hold,
+                Some(Reason::CapReached | Reason::Paused(_) | Reason::WarmingUp)
+            );
+            listed += usize::from(waits);
+            !waits || (!is_backlog && listed <= LISTED_DEFERRALS)
+        });
+        count += before - group.expiries.len();
+    }
+    count
+}
+
+impl Snapshot {
+    /// Lets the rest of a dry run see the plan's bookings as closed.
+    pub fn assume_expiries(&mut self, plan: &Plan) {
+        for group in plan.groups.iter().filter(|group| group.has_writes()) {
+            if let Some(seen) = self.group_mut(group.id()) {
+                assume_closed(&mut seen.case.records, group.closings());
+            }
+        }
+    }
+}

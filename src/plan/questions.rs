@@ -1,0 +1,138 @@
+//! What a plan needs a closer look at. Some facts cost a call for each group, so they are asked for
+//! only where they could change something, and only for as many groups as the cap has room for.
+
+use super::planner::drafts;
+use super::{Decision, Detailing, GroupPlan, Hosting, Listing, Part, Rules, Snapshot, Tally};
+use crate::model::journal::{Action, Authority};
+use crate::model::{Detail, GroupId, Kind, Probe, ResourceId};
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Question {
+    /// Whether a bucket of the group, on any server, holds an object.
+    ObjectsAnywhere(GroupId),
+    /// The same for this part's server, which is only to tell a person.
+    ObjectsHere(GroupId),
+    /// A bucket's tags and replication.
+    Bucket(GroupId, ResourceId),
+    /// A Target's kubeconfig Secret.
+    SecretOf(GroupId, ResourceId),
+    /// Admiralty's finalizers in a namespace that is due to be unstuck.
+    Finalizers(GroupId),
+    /// The server's service accounts.
+    Accounts,
+    /// The sizes of the server's buckets.
+    Sizes,
+}
+
+/// What `observe` must answer before `part` is planned. An answer can raise further questions, so
+/// this is called until it has none.
+pub fn questions(
+    snapshot: &Snapshot,
+    part: &Part,
+    rules: Rules<'_>,
+    tally: &Tally,
+) -> Vec<Question> {
+    let (mut asked, mut room) = (Vec::new(), tally.caps.teardowns.room());
+    let mut drafts = drafts(snapshot, part, rules, tally);
+    drafts.retain(|group| match waits_for_minio(group, snapshot, rules) {
+        // Only the last round waits for MinIO; the first puts such a group off.
+        true => {
+            asked.extend(
+                tally.is_last_round().then(|| Question::ObjectsAnywhere(group.id().clone())),
+            );
+            false
+        }
+        false => true,
+    });
+    for group in &drafts {
+        let needs_room = group.has_writes() && !tally.caps.teardowns.has_admitted(group.id());
+        let has_room = !needs_room || room > 0;
+        room = room.saturating_sub(usize::from(needs_room));
+        if has_room || rules.request.detailing == Detailing::Full {
+            asked.extend(about_resources(group, snapshot, rules));
+        }
+    }
+    asked.retain(|question| !snapshot.answered.contains(question));
+    if let (Part::Server(server), true) = (part, asked.is_empty()) {
+        let listing = |kind| snapshot.coverage.on_server(server, kind);
+        let lacks_accounts = (listing(Kind::Bucket), listing(Kind::Account))
+            == (&Listing::Listed, &Listing::NotAsked);
+        let revokes = |group| may_lose_accounts(group, snapshot, rules, tally);
+        asked.extend((lacks_accounts && drafts.iter().any(revokes)).then_some(Question::Accounts));
+        let mut steps = drafts.iter().flat_map(|group| &group.steps);
+        asked.extend(
+            steps.any(|step| step.resource.kind() == Kind::Bucket).then_some(Question::Sizes),
+        );
+        asked.retain(|question| !snapshot.answered.contains(question));
+    }
+    asked
+}
+
+pub(super) fn waits_for_minio(group: &GroupPlan, snapshot: &Snapshot, rules: Rules<'_>) -> bool {
+    let is_wanted = rules.request.expire || !group.seen.resources.is_empty();
+    is_wanted && group.seen.case.turns_on_objects(rules.policy, snapshot.moment)
+}
+
+/// The questions that must be answered before any of the group's deletes may be sent.
+pub(super) fn about_resources(
+    group: &GroupPlan,
+    snapshot: &Snapshot,
+    rules: Rules<'_>,
+) -> Vec<Question> {
+    let (id, detailing) = (group.id(), rules.request.detailing);
+    let mut asked = Vec::new();
+    for step in group.steps.iter().filter(|step| step.resource.owned) {
+        let (resource, goes) = (&step.resource, step.decision == Decision::Delete);
+        match resource.kind() {
+            Kind::Bucket => {
+                let is_wanted = goes || detailing == Detailing::Full;
+                asked.extend(is_wanted.then(|| Question::Bucket(id.clone(), resource.id.clone())));
+                let is_described = match detailing {
+                    Detailing::None => false,
+                    Detailing::SignsOfLife => !group.verdict.is_finished(),
+                    Detailing::Full => true,
+                };
+                let is_known = group.seen.case.activity.filled_bucket != Probe::NotMade;
+                asked
+                    .extend((is_described && !is_known).then(|| Question::ObjectsHere(id.clone())));
+            }
+            Kind::Target => {
+                let has_secret = resource.detail != Detail::Target { kubeconfig_secret: None };
+                asked.extend(
+                    (goes && has_secret)
+                        .then(|| Question::SecretOf(id.clone(), resource.id.clone())),
+                );
+            }
+            Kind::Namespace => {
+                let is_due = |since| rules.policy.unsticks(since, snapshot.moment.now);
+                let unsticks = matches!(step.decision, Decision::Wait(_))
+                    && resource.deleting_since.is_some_and(is_due);
+                asked.extend(unsticks.then(|| Question::Finalizers(id.clone())));
+            }
+            Kind::Secret | Kind::Source | Kind::Claim | Kind::Binding | Kind::Finalizer => {}
+            Kind::Pod | Kind::Node | Kind::Volume | Kind::Account => {}
+        }
+    }
+    asked.dedup();
+    asked
+}
+
+/// Listing accounts takes 64 MiB, so a scan that did not begin with it asks only when a group's
+/// teardown is beginning or under way. A group that is merely being retained does not count.
+fn may_lose_accounts(
+    group: &GroupPlan,
+    snapshot: &Snapshot,
+    rules: Rules<'_>,
+    tally: &Tally,
+) -> bool {
+    let (id, stored) = (group.id(), &snapshot.stored);
+    let is_entitled = group.authority == Authority::Operator
+        || (group.verdict.is_finished() && group.seen.case.hosting == Hosting::Here);
+    let retention_begins = rules.policy.retains_anything()
+        && group.seen.owns_anything()
+        && group.clock != stored.clocks.get(id).copied();
+    let is_awaited = stored.unsettled_of(id).iter().any(
+        |entry| matches!(&entry.action, Action::Delete { resource } if resource.kind == Kind::Account),
+    );
+    is_awaited || (is_entitled && (group.has_writes() || tally.has_begun(id) || retention_begins))
+}

@@ -1,0 +1,143 @@
+//! What a release covers, and which groups a bulk release must leave to a closer look.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::markers::marker_hold;
+use super::{Decision, GroupPlan, Orders, Part, Plan, Policy, Reason, Step, Verdict, after};
+use crate::model::text::{span, time};
+use crate::model::{GroupId, Kind, Probe, Release, Resource};
+
+/// The two kinds of group that only an operator can tear down, and that can be released in bulk.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Neglect {
+    Stale,
+    Unclaimed,
+}
+
+/// One group, as every part of a scan planned it.
+pub struct Candidate<'a> {
+    /// Never empty.
+    parts: Vec<&'a GroupPlan>,
+}
+
+impl<'a> Candidate<'a> {
+    pub fn all(plans: impl IntoIterator<Item = &'a Plan>) -> Vec<Self> {
+        let mut all = BTreeMap::<_, Vec<_>>::new();
+        let teardowns = plans.into_iter().filter(|plan| plan.part != Part::Expiry);
+        for group in teardowns.flat_map(|plan| &plan.groups) {
+            all.entry(group.id()).or_default().push(group);
+        }
+        all.into_values().map(|parts| Self { parts }).collect()
+    }
+
+    pub fn id(&self) -> &'a GroupId {
+        self.parts[0].id()
+    }
+
+    pub fn verdict(&self) -> &'a Verdict {
+        &self.parts[0].verdict
+    }
+
+    fn steps(&self) -> impl Iterator<Item = &'a Step> {
+        self.parts.iter().flat_map(|part| &part.steps)
+    }
+
+    fn resources(&self) -> impl Iterator<Item = &'a Resource> {
+        self.steps().map(|step| &step.resource).filter(|it| it.owned || it.is_claimed_volume())
+    }
+
+    pub fn buckets(&self) -> impl Iterator<Item = &'a Resource> {
+        self.resources().filter(|resource| resource.is(Kind::Bucket))
+    }
+
+    /// Whether it has neither records nor resources.
+    pub fn is_void(&self) -> bool {
+        self.parts[0].seen.case.records.is_empty() && self.steps().next().is_none()
+    }
+
+    pub fn is(&self, neglect: Neglect) -> bool {
+        let fits = match neglect {
+            Neglect::Stale => matches!(self.verdict(), Verdict::Live { stale: true, .. }),
+            Neglect::Unclaimed => *self.verdict() == Verdict::Unknown(Reason::Unclaimed),
+        };
+        fits && self.resources().next().is_some()
+    }
+
+    /// Whether its newest record and resource are that old. An unknown age is not old.
+    pub fn is_older_than(&self, age: Duration, now: Timestamp) -> bool {
+        let starts = self.parts[0].seen.case.records.iter().filter_map(|record| record.start);
+        // MinIO does not say when an account was made.
+        let made = self.resources().filter_map(|resource| resource.created_at);
+        starts.chain(made).max().is_some_and(|newest| after(newest, age) <= now)
+    }
+
+    /// Why a bulk release leaves the group. `last_write` is the newest object in its buckets.
+    pub fn objection(
+        &self,
+        last_write: &Probe<Timestamp>,
+        orders: &Orders,
+        policy: &Policy,
+        now: Timestamp,
+    ) -> Option<String> {
+        let case = &self.parts[0].seen.case;
+        let life = match &case.activity.pod {
+            Probe::Found(pod) if pod.is_active() || case.is_booked(now) => {
+                Some(format!("signs of life: {pod}"))
+            }
+            Probe::Failed(cause) => Some(Reason::LifeUnchecked(cause.clone()).to_string()),
+            Probe::Found(_) | Probe::Nothing | Probe::NotMade => None,
+        };
+        let written = match last_write {
+            Probe::Found(at) if now < after(*at, policy.in_use) => Some(format!(
+                "its bucket was written at {}, within {}",
+                time(*at),
+                span(policy.in_use)
+            )),
+            Probe::Failed(cause) => Some(Reason::LifeUnchecked(cause.clone()).to_string()),
+            Probe::Found(_) | Probe::Nothing | Probe::NotMade => None,
+        };
+        let brake = |resource: &Resource| {
+            marker_hold(resource, now)
+                .or_else(|| resource.unreadable.clone().map(Reason::ReadFailed))
+        };
+        let held = orders.keep_hold(self.id(), now).or_else(|| self.resources().find_map(brake));
+        held.map(|reason| reason.to_string()).or(life).or(written)
+    }
+
+    /// Whether the cap left the group out of this preview of a release.
+    pub fn is_deferred(&self) -> bool {
+        self.steps().any(|step| step.decision == Decision::Keep(Reason::CapReached))
+    }
+
+    /// The order that this preview of a release stands for, if it would delete anything. It leaves
+    /// out what a brake holds now, so lifting the brake later deletes nothing by surprise.
+    pub fn release(&self) -> Option<Release> {
+        let is_covered = |step: &&Step| match &step.decision {
+            Decision::Keep(
+                Reason::KeepMarker { .. }
+                | Reason::MalformedMarker { .. }
+                | Reason::KeepOrder(_)
+                | Reason::ReadFailed(_)
+                | Reason::LifeUnchecked(_)
+                | Reason::Live(_)
+                | Reason::LookAlike
+                | Reason::ForeignVolume
+                | Reason::NotHostedHere
+                | Reason::PeerUnknown,
+            ) => false,
+            Decision::Delete | Decision::Wait(_) | Decision::Keep(_) => true,
+        };
+        let resources: Vec<_> =
+            self.steps().filter(is_covered).map(|step| step.resource.id.clone()).collect();
+        let case = &self.parts[0].seen.case;
+        (!resources.is_empty()).then(|| Release {
+            group: case.id.clone(),
+            records: case.records.fingerprint(),
+            newest_pod: case.activity.pod.found().map(|pod| pod.newest),
+            resources,
+        })
+    }
+}

@@ -1,0 +1,128 @@
+//! What a scan is asked to do. Each command builds one, and no stage asks which command it serves.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use super::{Budget, Reviewed};
+use crate::model::journal::Authority;
+use crate::model::{GroupId, RecordId, ResourceId, ServerName};
+
+#[derive(Clone, Debug)]
+pub struct Request {
+    /// False for a dry run, which writes nothing anywhere.
+    pub apply: bool,
+    /// Whether overdue bookings are closed.
+    pub expire: bool,
+    pub groups: Selection,
+    pub detailing: Detailing,
+    pub caps: Caps,
+    /// `Operator` previews a release. A real one is an order, which every scan obeys.
+    pub authority: Authority,
+    /// Whether that preview takes in the Retain volumes that were provisioned for the groups.
+    pub with_volumes: bool,
+    /// Whether retention counts from the records' dates, and not from the first sight of them.
+    pub backdate: bool,
+    /// Nothing outside this saved plan is written.
+    pub reviewed: Option<Reviewed>,
+    /// Nobody is watching: failed steps back off, expiry warms up, and the breaker may pause.
+    pub unattended: bool,
+    /// How long a MinIO server may take over a listing before it is left to another scan.
+    pub listing_time: Duration,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Selection {
+    /// Every group that has a resource of any kind.
+    All,
+    /// The groups that have a namespace or a bucket, and these.
+    Likely(BTreeSet<GroupId>),
+    Only(BTreeSet<GroupId>),
+}
+
+/// How much is read beyond what the rules need.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Detailing {
+    None,
+    /// Also whether the buckets of groups that are not Finished hold objects.
+    SignsOfLife,
+    /// Also every bucket's tags and last write, and the resources of healthy groups.
+    Full,
+}
+
+/// What is left of the caps on one scan.
+#[derive(Clone, Debug)]
+pub struct Caps {
+    pub teardowns: Budget<GroupId>,
+    pub expiries: Budget<RecordId>,
+}
+
+/// What passes through the stages on its own.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Part {
+    Expiry,
+    Cluster,
+    Server(ServerName),
+}
+
+impl Request {
+    /// A dry run of expiry and of every teardown, which each command then adjusts.
+    pub fn everything(teardowns: usize, expiries: usize) -> Self {
+        Self {
+            apply: false,
+            expire: true,
+            groups: Selection::All,
+            detailing: Detailing::None,
+            caps: Caps { teardowns: Budget::new(teardowns), expiries: Budget::new(expiries) },
+            authority: Authority::Verdict,
+            with_volumes: false,
+            backdate: false,
+            reviewed: None,
+            unattended: false,
+            listing_time: Duration::MAX,
+        }
+    }
+
+    /// Whether the breaker pauses the site when it trips. Otherwise the report says that it would.
+    pub fn may_pause(&self) -> bool {
+        self.apply && self.unattended
+    }
+
+    /// These groups alone, in full. A lone group competes with no other for the cap.
+    pub fn about(mut self, groups: BTreeSet<GroupId>) -> Self {
+        if groups.len() == 1 {
+            self.caps.teardowns = Budget::new(1);
+        }
+        Self { groups: Selection::Only(groups), detailing: Detailing::Full, ..self }
+    }
+}
+
+impl Selection {
+    pub fn allows(&self, group: &GroupId) -> bool {
+        match self {
+            Self::All | Self::Likely(_) => true,
+            Self::Only(groups) => groups.contains(group),
+        }
+    }
+
+    /// The groups that are looked at whatever exists.
+    pub fn named(&self) -> impl Iterator<Item = &GroupId> {
+        match self {
+            Self::All => None,
+            Self::Likely(groups) | Self::Only(groups) => Some(groups),
+        }
+        .into_iter()
+        .flatten()
+    }
+}
+
+impl Part {
+    pub fn has(&self, resource: &ResourceId) -> bool {
+        match self {
+            Self::Expiry => false,
+            Self::Cluster => !resource.kind.is_in_minio(),
+            Self::Server(name) => {
+                resource.kind.is_in_minio() && resource.location.as_deref() == Some(name.as_str())
+            }
+        }
+    }
+}

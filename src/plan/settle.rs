@@ -1,0 +1,214 @@
+//! What a scan leaves behind it: journal outcomes, clocks, back-off, and the end of orders.
+//!
+//! An entry that a crash or a slow delete left unsettled is settled by a later scan, from what that
+//! scan sees. A delete is done when its resource is seen absent, and not before.
+
+use std::collections::BTreeSet;
+
+use super::breaker::still_gives_cause;
+use super::orders::has_lapsed;
+use super::snapshot::Presence;
+use super::{
+    Attempt, Attempts, Clock, Decision, Effect, GroupPlan, Part, Plan, Reason, Rules, Selection,
+    Stored, Tally, has_revived,
+};
+use crate::model::journal::{Action, Conclusion, Outcome, Unsettled};
+use crate::model::{Ending, GroupId, OrderId, ResourceId};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Settlement {
+    pub conclusions: Vec<Conclusion>,
+    pub clocks_started: Vec<(GroupId, Clock)>,
+    pub clocks_dropped: Vec<GroupId>,
+    /// The deletes that must back off.
+    pub failures: Vec<(ResourceId, Reason)>,
+    pub orders_ended: Vec<(OrderId, Ending)>,
+}
+
+/// Settles one part.
+pub fn settle(
+    plan: &Plan,
+    attempts: &Attempts,
+    stored: &Stored,
+    rules: Rules<'_>,
+    tally: &mut Tally,
+) -> Settlement {
+    let mut settlement = Settlement::default();
+    for group in &plan.groups {
+        settlement.conclusions.extend(conclusions(group, plan, attempts, stored));
+        for resource in group.deletes() {
+            match attempts.deletes.get(&resource.id) {
+                Some(Attempt::Failed(cause) | Attempt::Blocked(cause)) => {
+                    settlement.failures.push((resource.id.clone(), cause.clone()));
+                }
+                Some(Attempt::NotSent(Reason::InProgress)) => {
+                    tally.halted.insert(group.id().clone(), Reason::InProgress);
+                }
+                _ => {}
+            }
+        }
+        if let Some(reason) = attempts.namespace_conflict(group) {
+            tally.halted.insert(group.id().clone(), reason.clone());
+        }
+    }
+    if plan.part != Part::Expiry {
+        set_clocks(&mut settlement, plan, stored, rules);
+    }
+    settlement
+}
+
+fn conclusions(
+    group: &GroupPlan,
+    plan: &Plan,
+    attempts: &Attempts,
+    stored: &Stored,
+) -> Vec<Conclusion> {
+    let earlier = stored.unsettled_of(group.id());
+    let conclude = |action: Action, outcome, reason: Option<&Reason>, bytes| {
+        let had_begun = earlier.iter().any(|entry| entry.emptying_began && entry.action == action);
+        let is_harmless = matches!(outcome, Outcome::Withdrawn | Outcome::Superseded);
+        let outcome = if had_begun && is_harmless { Outcome::Partial } else { outcome };
+        Conclusion {
+            group: group.id().clone(),
+            action,
+            outcome,
+            detail: reason.map(ToString::to_string),
+            bytes,
+        }
+    };
+    let closings = group
+        .closings()
+        .map(|expiry| (expiry.action(), attempts.expiries.get(&expiry.booking), None));
+    let deletes = group.deletes().map(|resource| {
+        (
+            Action::Delete { resource: resource.id.clone() },
+            attempts.deletes.get(&resource.id),
+            resource.bytes,
+        )
+    });
+    let mut all: Vec<_> = (closings.chain(deletes))
+        .filter_map(|(action, attempt, bytes)| {
+            // The scan that has the group owns its entries, and this one never recorded any.
+            let attempt =
+                attempt.filter(|attempt| **attempt != Attempt::NotSent(Reason::InProgress))?;
+            Some(conclude(action, attempt.outcome(), attempt.reason(), bytes))
+        })
+        .collect();
+    for entry in earlier {
+        let was_tried = all.iter().any(|conclusion| conclusion.action == entry.action);
+        if let Some(outcome) = found_outcome(entry, group, plan).filter(|_| !was_tried) {
+            all.push(conclude(entry.action.clone(), outcome, None, entry.bytes));
+        }
+    }
+    all
+}
+
+/// What the site shows to have become of an entry from an earlier scan.
+fn found_outcome(entry: &Unsettled, group: &GroupPlan, plan: &Plan) -> Option<Outcome> {
+    // What only waits for room will be tried again, so its entry stays as it is.
+    let is_held = |reason: &Reason| reason.effect() == Effect::Kept;
+    let is_open = entry.outcome == Outcome::Open;
+    match &entry.action {
+        Action::Expire { .. } if plan.part != Part::Expiry => None,
+        Action::Expire { booking, to, .. } => {
+            let mut bookings = group.seen.case.records.bookings.iter();
+            if bookings.any(|now| now.state == *to && now.id.to_string() == *booking) {
+                return Some(Outcome::Done);
+            }
+            let step = group.expiries.iter().find(|step| step.expiry.action() == entry.action);
+            let is_off = step.is_none_or(|step| step.hold.as_ref().is_some_and(is_held));
+            (is_open && is_off).then_some(Outcome::Withdrawn)
+        }
+        Action::Delete { resource } if !plan.part.has(resource) => None,
+        Action::Delete { resource } => match plan.coverage.presence(&group.seen, resource) {
+            Presence::Absent => Some(Outcome::Done),
+            Presence::Terminating => matches!(entry.outcome, Outcome::Open | Outcome::Failed)
+                .then_some(Outcome::Accepted),
+            Presence::Present => {
+                let step = group.steps.iter().find(|step| step.resource.id == *resource);
+                let is_off = step.is_none_or(
+                    |step| matches!(&step.decision, Decision::Keep(reason) if is_held(reason)),
+                );
+                (is_open && is_off).then_some(Outcome::Withdrawn)
+            }
+            Presence::NotKnown => None,
+        },
+    }
+}
+
+/// A clock is stored only where a hold counts from it, so a site without holds pays for none.
+fn set_clocks(settlement: &mut Settlement, plan: &Plan, stored: &Stored, rules: Rules<'_>) {
+    let healthy = stored.clocks.keys().filter(|group| plan.healthy.contains(*group));
+    settlement.clocks_dropped.extend(healthy.cloned());
+    for group in &plan.groups {
+        let (case, before) = (&group.seen.case, stored.clocks.get(group.id()).copied());
+        let has_active_pod = case.activity.pod.found().is_some_and(|pod| pod.is_active());
+        let is_needed =
+            rules.policy.retains_anything() || (has_active_pod && !rules.policy.in_use.is_zero());
+        let owns_something_here = group.steps.iter().any(|step| step.resource.owned);
+        match group.clock {
+            Some(clock) if is_needed && owns_something_here && before != Some(clock) => {
+                settlement.clocks_started.push((group.id().clone(), clock));
+            }
+            None if before.is_some() && has_revived(case, &group.verdict, plan.moment) => {
+                settlement.clocks_dropped.push(group.id().clone());
+            }
+            Some(_) | None => {}
+        }
+    }
+}
+
+/// Settles what no part can tell alone, from all the plans of a scan. A listing that is missing
+/// could hide anything, so then nothing is settled.
+pub fn settle_site(plans: &[&Plan], stored: &Stored, rules: Rules<'_>) -> Settlement {
+    let mut settlement = Settlement::default();
+    let Some(last) =
+        plans.last().filter(|_| plans.iter().all(|plan| plan.coverage.is_whole(&plan.part)))
+    else {
+        return settlement;
+    };
+    let moment = last.moment;
+    let teardowns = plans.iter().filter(|plan| plan.part != Part::Expiry);
+    let groups: Vec<_> =
+        teardowns.flat_map(|plan| plan.groups.iter().map(move |group| (*plan, group))).collect();
+
+    if rules.request.groups == Selection::All {
+        let owners = groups.iter().filter(|(_, group)| group.seen.owns_anything());
+        let owners: BTreeSet<_> = owners.map(|(_, group)| group.id()).collect();
+        settlement
+            .clocks_dropped
+            .extend(stored.clocks.keys().filter(|group| !owners.contains(group)).cloned());
+    }
+
+    let mut absent = BTreeSet::new();
+    let mut releases = Vec::new();
+    for (plan, group) in &groups {
+        for (order, release) in stored.orders.releases(group.id()) {
+            let is_absent = |id: &&ResourceId| {
+                plan.part.has(id) && plan.coverage.presence(&group.seen, id) == Presence::Absent
+            };
+            absent.extend(release.resources.iter().filter(is_absent));
+            releases.push((order, release, has_lapsed(release, &group.seen.case)));
+        }
+    }
+    for (order, release, has_lapsed) in releases {
+        let is_done = release.resources.iter().all(|id| absent.contains(id));
+        let ending = is_done.then_some(Ending::Done).or(has_lapsed.then_some(Ending::Lapsed));
+        settlement.orders_ended.extend(ending.map(|ending| (order.id.clone(), ending)));
+    }
+
+    let causes = groups
+        .iter()
+        .filter(|(_, group)| still_gives_cause(&group.seen, &group.verdict, rules.policy, moment));
+    let causes: BTreeSet<_> = causes.map(|(_, group)| group.id()).collect();
+    let is_cleared =
+        |group: &GroupId| rules.request.groups.allows(group) && !causes.contains(group);
+    for pause in stored.orders.pauses(moment.now).filter(|pause| !pause.tripped_by().is_empty()) {
+        if pause.tripped_by().iter().all(is_cleared) {
+            settlement.orders_ended.push((pause.id.clone(), Ending::Lifted));
+        }
+    }
+    settlement.orders_ended.sort();
+    settlement.orders_ended.dedup();
+    settlement
+}

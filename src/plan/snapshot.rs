@@ -1,0 +1,156 @@
+//! What a scan has read, and how far that reading goes. Absence is concluded here and nowhere else.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::{Case, Clock, Moment, Orders, Part, Question};
+use crate::model::journal::{Outcome, Unsettled};
+use crate::model::{GroupId, Kind, Resource, ResourceId, ServerName};
+
+#[derive(Clone, Debug)]
+pub struct Snapshot {
+    pub moment: Moment,
+    pub stored: Arc<Stored>,
+    /// False when only chosen groups were looked at.
+    pub is_whole_site: bool,
+    /// The groups that have resources and that were found healthy from their open records.
+    pub healthy: Arc<BTreeSet<GroupId>>,
+    /// The groups that were read in full: the others, and any that has an overdue booking.
+    pub groups: BTreeMap<GroupId, Arc<Observed>>,
+    pub coverage: Coverage,
+    /// Groups that a server brought up, and whose nodes and volumes nobody has looked for.
+    pub unknown_to_cluster: BTreeSet<GroupId>,
+    /// Overdue bookings beyond this scan's bite of the backlog, whose groups were not read.
+    pub unread_bookings: usize,
+    pub answered: BTreeSet<Question>,
+}
+
+/// The watchdog's own documents. They are read before anything is listed, so whatever a listing
+/// lacks went after its journal entry was made.
+#[derive(Debug, Default)]
+pub struct Stored {
+    pub orders: Orders,
+    pub unsettled: BTreeMap<GroupId, Vec<Unsettled>>,
+    pub clocks: BTreeMap<GroupId, Clock>,
+}
+
+/// One group, as it was seen.
+#[derive(Clone, Debug)]
+pub struct Observed {
+    pub case: Case,
+    pub resources: Vec<Resource>,
+}
+
+/// What was listed. Whatever it does not mention was not asked for.
+#[derive(Clone, Debug, Default)]
+pub struct Coverage {
+    /// Every kind of Kubernetes resource. Each bears on the namespace, so they stand or fall together.
+    pub cluster: Listing,
+    pub servers: BTreeMap<(ServerName, Kind), Listing>,
+    /// Accounts that still exist although no listing gives them to their group.
+    pub strays: BTreeSet<ResourceId>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Listing {
+    #[default]
+    NotAsked,
+    Listed,
+    Failed(String),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Presence {
+    Absent,
+    Terminating,
+    Present,
+    NotKnown,
+}
+
+impl Stored {
+    pub fn unsettled_of(&self, group: &GroupId) -> &[Unsettled] {
+        self.unsettled.get(group).map_or(&[], Vec::as_slice)
+    }
+
+    /// When a write for the group last failed. That decides who goes first, never who is skipped.
+    pub(super) fn last_failure(&self, group: &GroupId) -> Option<Timestamp> {
+        let entries = self.unsettled_of(group).iter();
+        let failed =
+            entries.filter(|entry| matches!(entry.outcome, Outcome::Failed | Outcome::Blocked));
+        failed.map(|entry| entry.updated_at).max()
+    }
+
+    /// The groups that a journal entry or an order is waiting to hear about.
+    pub fn awaited(&self) -> impl Iterator<Item = &GroupId> {
+        self.unsettled.keys().chain(self.orders.awaited())
+    }
+}
+
+impl Observed {
+    /// The group's own resources of that kind.
+    pub fn own(&self, kind: Kind) -> impl Iterator<Item = &Resource> {
+        self.resources.iter().filter(move |resource| resource.is(kind))
+    }
+
+    pub fn namespace(&self) -> Option<&Resource> {
+        self.own(Kind::Namespace).next()
+    }
+
+    pub fn owns_anything(&self) -> bool {
+        self.resources.iter().any(|resource| resource.owned)
+    }
+
+    /// Adds the resource, or replaces what was known of it.
+    pub fn learn(&mut self, resource: Resource) {
+        self.resources.retain(|known| known.id != resource.id);
+        self.resources.push(resource);
+    }
+}
+
+impl Snapshot {
+    pub fn group_mut(&mut self, group: &GroupId) -> Option<&mut Observed> {
+        self.groups.get_mut(group).map(Arc::make_mut)
+    }
+}
+
+impl Coverage {
+    pub fn on_server(&self, server: &ServerName, kind: Kind) -> &Listing {
+        self.servers.get(&(server.clone(), kind)).unwrap_or(&Listing::NotAsked)
+    }
+
+    /// Whether everything that `part` asked for was listed.
+    pub(super) fn is_whole(&self, part: &Part) -> bool {
+        let has_failed = |listing: &Listing| matches!(listing, Listing::Failed(_));
+        match part {
+            Part::Expiry | Part::Cluster => !has_failed(&self.cluster),
+            Part::Server(name) => {
+                *self.on_server(name, Kind::Bucket) == Listing::Listed
+                    && !has_failed(self.on_server(name, Kind::Account))
+            }
+        }
+    }
+
+    pub(super) fn presence(&self, group: &Observed, id: &ResourceId) -> Presence {
+        let listed = || match group.resources.iter().find(|resource| resource.id == *id) {
+            Some(resource) if resource.deleting_since.is_some() => Presence::Terminating,
+            Some(_) => Presence::Present,
+            None if self.strays.contains(id) => Presence::Present,
+            None => Presence::Absent,
+        };
+        let server = || ServerName::new(id.location.as_deref().unwrap_or_default());
+        let (listing, presence) = match id.kind {
+            Kind::Account | Kind::Bucket => (self.on_server(&server(), id.kind), listed()),
+            Kind::Target | Kind::Source | Kind::Claim => (&self.cluster, listed()),
+            Kind::Namespace | Kind::Binding | Kind::Node | Kind::Volume => {
+                (&self.cluster, listed())
+            }
+            // These are read only when a rule asks for them, but cannot outlive their namespace.
+            Kind::Secret | Kind::Finalizer | Kind::Pod => {
+                (&self.cluster, group.namespace().map_or(Presence::Absent, |_| Presence::NotKnown))
+            }
+        };
+        if *listing == Listing::Listed { presence } else { Presence::NotKnown }
+    }
+}

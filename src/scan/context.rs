@@ -1,0 +1,184 @@
+//! What the I/O stages of one scan work with: its clients, its deadline, and a place for problems.
+//! Nothing in it bears on a decision.
+
+use std::sync::Mutex;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use tokio::sync::OnceCell;
+use tokio_util::sync::CancellationToken;
+
+use super::engine::Engine;
+use super::locks::{ScanId, lock};
+use super::progress::Progress;
+use crate::backend::kubernetes::Cluster;
+use crate::backend::minio::Server;
+use crate::backend::mongo::Store;
+use crate::backend::{Error, Result};
+use crate::model::text::span;
+use crate::model::{Inventory, ServerName};
+use crate::plan::{Moment, Request, Rules, elapsed};
+use crate::report::Report;
+
+/// After a stop, how long the whole scan may take. A write in flight gets less, the rest is for
+/// the journal, and all of it fits in the ten seconds that a stop is allowed.
+const SCAN_GRACE: Duration = Duration::from_secs(7);
+pub(super) const WRITE_GRACE: Duration = Duration::from_secs(5);
+
+const TOLERATED_SKEW: Duration = Duration::from_secs(30);
+
+pub(super) struct Context<'a> {
+    pub engine: &'a Engine,
+    pub request: &'a Request,
+    pub progress: &'a Progress,
+    pub id: ScanId,
+    pub store: Store,
+    /// `None` when Kubernetes is switched off, which is an empty cluster.
+    pub cluster: Option<Cluster>,
+    pub servers: Vec<ServerLink>,
+    /// Once cancelled, nothing new is started.
+    pub stop: CancellationToken,
+    /// Before anything was listed.
+    pub started_at: Timestamp,
+    /// Only errors and warnings are put here, and nothing reads them until the scan has ended.
+    problems: Mutex<Report>,
+}
+
+/// One MinIO server, with the listings that are made of it once in a scan. A listing is `None` when
+/// it took longer than the request allows.
+pub(super) struct ServerLink {
+    pub name: ServerName,
+    pub client: Result<Server>,
+    pub concurrency: usize,
+    pub buckets: OnceCell<Option<Result<Inventory>>>,
+    pub accounts: OnceCell<Option<Result<Inventory>>>,
+}
+
+/// Why a scan ends early.
+pub(super) enum Halt {
+    Failed(Error),
+    /// It was stopped, or its error has been noted already.
+    CutShort,
+}
+
+impl From<Error> for Halt {
+    fn from(error: Error) -> Self {
+        Self::Failed(error)
+    }
+}
+
+impl<'a> Context<'a> {
+    pub async fn open(
+        engine: &'a Engine,
+        request: &'a Request,
+        stop: &CancellationToken,
+        progress: &'a Progress,
+    ) -> Result<Self> {
+        let connections = &engine.connections;
+        let (store, cluster) = tokio::try_join!(connections.store(), connections.cluster())?;
+        let (theirs, ours) = (store.time().await?, Timestamp::now());
+        engine.note_mongo_answers();
+        let servers =
+            engine.settings.minio.iter().zip(connections.servers().await).map(|(minio, client)| {
+                ServerLink {
+                    name: minio.name.clone(),
+                    client,
+                    concurrency: minio.concurrency,
+                    buckets: OnceCell::new(),
+                    accounts: OnceCell::new(),
+                }
+            });
+        let warnings = skew(ours, theirs).into_iter().collect();
+        Ok(Self {
+            engine,
+            request,
+            progress,
+            id: ScanId::new(),
+            store,
+            cluster,
+            servers: servers.collect(),
+            stop: stop.child_token(),
+            started_at: ours.min(theirs),
+            problems: Report { applied: request.apply, warnings, ..Report::default() }.into(),
+        })
+    }
+
+    /// Runs the scan's `work`, and returns a report of how it ended, with no groups in it yet.
+    pub async fn within_deadline(
+        &self,
+        work: impl Future<Output = std::result::Result<(), Halt>>,
+    ) -> Report {
+        let limit = self.engine.settings.limits.scan_timeout;
+        let deadline = async {
+            if tokio::time::timeout(limit, self.stop.cancelled()).await.is_err() {
+                self.warn(format!(
+                    "the scan was stopped after limits.scan_timeout, {}",
+                    span(limit)
+                ));
+                self.stop.cancel();
+            }
+            tokio::time::sleep(SCAN_GRACE).await;
+        };
+        let ended = tokio::select! {
+            ended = work => ended,
+            () = deadline => Err(Halt::CutShort),
+        };
+        if let Err(Halt::Failed(error)) = &ended {
+            self.note(error);
+        }
+        Report {
+            complete: ended.is_ok() && !self.stop.is_cancelled(),
+            ..std::mem::take(&mut lock(&self.problems))
+        }
+    }
+
+    pub async fn unless_stopped<T>(
+        &self,
+        read: impl Future<Output = Result<T>>,
+    ) -> std::result::Result<T, Halt> {
+        Ok(self.stop.run_until_cancelled(Box::pin(read)).await.ok_or(Halt::CutShort)??)
+    }
+
+    /// Calls into the pure core.
+    pub fn decide<T>(&self, decide: impl FnOnce(Rules<'_>) -> T) -> T {
+        decide(Rules {
+            request: self.request,
+            policy: &self.engine.settings.policy,
+            memory: &self.engine.memory(),
+        })
+    }
+
+    pub async fn moment(&self) -> Result<Moment> {
+        let now = self.store.time().await?.min(Timestamp::now());
+        Ok(Moment { now, warming_up: self.request.unattended && self.engine.is_warming_up() })
+    }
+
+    pub fn server(&self, name: &ServerName) -> Option<&ServerLink> {
+        self.servers.iter().find(|server| server.name == *name)
+    }
+
+    /// Reports an error that the scan can go on after.
+    pub fn note(&self, error: &Error) {
+        lock(&self.problems).error(error.clone());
+    }
+
+    pub fn warn(&self, warning: String) {
+        lock(&self.problems).warnings.insert(warning);
+    }
+}
+
+/// A warning when the two clocks disagree. It is rounded so that it reads the same in every scan.
+pub fn skew(ours: Timestamp, theirs: Timestamp) -> Option<String> {
+    let (gap, direction) = if ours > theirs {
+        (elapsed(theirs, ours), "ahead of")
+    } else {
+        (elapsed(ours, theirs), "behind")
+    };
+    let rounded = Duration::from_secs(gap.as_secs().saturating_add(5) / 10 * 10);
+    (gap > TOLERATED_SKEW).then(|| {
+        format!(
+            "clock skew: this host is {} {direction} MongoDB; the earlier clock is used",
+            span(rounded)
+        )
+    })
+}

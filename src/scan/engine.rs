@@ -1,0 +1,116 @@
+//! What outlasts a scan: the settings, the clients, and what the process remembers.
+
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Instant;
+
+use jiff::Timestamp;
+use tracing::warn;
+
+use super::locks::{GroupLocks, lock};
+use crate::backend::{Backend, Connections, Error, Result};
+use crate::config::Settings;
+use crate::model::OrderId;
+use crate::plan::{Memory, Orders, Request};
+
+pub struct Engine {
+    pub settings: Arc<Settings>,
+    pub connections: Connections,
+    state: Arc<State>,
+}
+
+/// The part that also outlasts a change of settings.
+#[derive(Default)]
+struct State {
+    locks: GroupLocks,
+    memory: Mutex<Memory>,
+    /// Since when MongoDB has answered without a failure.
+    mongo_since: Mutex<Option<Instant>>,
+}
+
+impl Engine {
+    pub fn new(settings: Settings) -> Self {
+        let settings = Arc::new(settings);
+        Self {
+            connections: Connections::new(Arc::clone(&settings)),
+            settings,
+            state: Arc::default(),
+        }
+    }
+
+    /// An engine with other settings, which shares all that this one remembers or has in flight.
+    pub fn with_settings(&self, settings: Settings) -> Self {
+        Self { state: Arc::clone(&self.state), ..Self::new(settings) }
+    }
+
+    /// A dry run of everything under the configured caps, for a command to adjust.
+    pub fn request(&self) -> Request {
+        let limits = self.settings.limits;
+        Request::everything(limits.teardowns_per_scan, limits.expiries_per_scan)
+    }
+
+    /// The orders in force. They include any pause or keep that this process has seen and that a
+    /// restore of the database has since lost, which with `rewrite` is also stored again.
+    pub async fn orders(&self, rewrite: bool) -> Result<Orders> {
+        let store = self.connections.store().await?;
+        let asked = self.memory().brakes();
+        let (read, now) = (store.orders(&asked).await?, Timestamp::now());
+        let (orders, lost) = self.memory().reconcile(&asked, read, now);
+        if rewrite {
+            store.give(&lost, now, self.settings.journal.expire_after).await?;
+            for order in lost {
+                warn!(order = %order.directive, by = order.by, "an order was missing from the journal, and is back");
+            }
+        }
+        Ok(orders)
+    }
+
+    /// Checks that MongoDB and Kubernetes can be read, at the least cost to them.
+    pub async fn ping(&self) -> Vec<Error> {
+        let mongo = async {
+            self.connections.store().await?.ping().await.map(|()| self.note_mongo_answers())
+        };
+        let kubernetes = async {
+            match self.connections.cluster().await? {
+                Some(cluster) => cluster.ping().await,
+                None => Ok(()),
+            }
+        };
+        let errors: Vec<_> = <[_; 2]>::from(tokio::join!(mongo, kubernetes))
+            .into_iter()
+            .filter_map(Result::err)
+            .collect();
+        self.note_failures(&errors).await;
+        errors
+    }
+
+    pub(super) fn memory(&self) -> MutexGuard<'_, Memory> {
+        lock(&self.state.memory)
+    }
+
+    pub(super) fn locks(&self) -> &GroupLocks {
+        &self.state.locks
+    }
+
+    pub(super) async fn note_failures(&self, errors: &[Error]) {
+        for error in errors {
+            if error.backend == Backend::MongoDb {
+                *lock(&self.state.mongo_since) = None;
+            }
+            self.connections.reset(&error.backend).await;
+        }
+    }
+
+    pub(super) fn note_mongo_answers(&self) {
+        lock(&self.state.mongo_since).get_or_insert_with(Instant::now);
+    }
+
+    /// A scheduler that comes back with MongoDB gets the start grace to launch what it missed.
+    pub(super) fn is_warming_up(&self) -> bool {
+        lock(&self.state.mongo_since)
+            .is_none_or(|since| since.elapsed() < self.settings.policy.start_grace)
+    }
+}
+
+pub fn new_order_id() -> OrderId {
+    OrderId::new(&uuid::Uuid::new_v4().to_string())
+}

@@ -1,0 +1,131 @@
+//! Carries out a [`Plan`], and stores a [`Settlement`]. These are a scan's only writes.
+//!
+//! Every write is in the journal before it is sent, and is sent under a clearance of its own.
+
+mod bucket;
+mod cleared;
+mod expire;
+mod reread;
+mod source;
+mod teardown;
+
+use futures::{StreamExt, stream};
+use tracing::{info, warn};
+
+use self::reread::{GroupReads, SharedReads};
+use super::context::{Context, WRITE_GRACE};
+use crate::backend::Result;
+use crate::model::journal::{Action, Conclusion};
+use crate::plan::{Attempt, Attempts, GroupPlan, Part, Plan, Reason, Settlement};
+
+/// Several groups at once, and each group's writes in order. Fails only if nothing could be sent.
+pub(super) async fn execute(scan: &Context<'_>, plan: &Plan) -> Result<Attempts> {
+    let (settings, mut attempts) = (&scan.engine.settings, Attempts::default());
+    let (now, lifetime) = (plan.moment.now, settings.journal.expire_after);
+    if let Some(pause) = plan.trip.as_ref().filter(|_| scan.request.may_pause()) {
+        warn!(why = pause.why, "the breaker paused the site; see `oc-watchdog resume`");
+        scan.store.give(std::slice::from_ref(pause), now, lifetime).await?;
+    }
+
+    let (mut groups, mut locks) = (Vec::new(), Vec::new());
+    for group in plan.groups.iter().filter(|group| scan.request.apply && group.has_writes()) {
+        let lock =
+            (plan.part != Part::Expiry).then(|| scan.engine.locks().take(group.id(), scan.id));
+        if matches!(lock, Some(None)) {
+            let not_sent = group
+                .deletes()
+                .map(|resource| (resource.id.clone(), Attempt::NotSent(Reason::InProgress)));
+            attempts.deletes.extend(not_sent);
+        } else {
+            groups.push(group);
+            locks.push(lock);
+        }
+    }
+    if groups.is_empty() {
+        return Ok(attempts);
+    }
+    let intents: Vec<_> =
+        groups.iter().flat_map(|group| group.intents(&settings.journal.instance)).collect();
+    scan.store.record(&intents, scan.started_at, scan.moment().await?.now, lifetime).await?;
+    drop(intents);
+
+    let server = if let Part::Server(name) = &plan.part { scan.server(name) } else { None };
+    let (label, concurrency) = match &plan.part {
+        Part::Expiry => ("Expiring bookings", Some(settings.mongo.concurrency)),
+        Part::Cluster => {
+            ("Tearing down in Kubernetes", scan.cluster.as_ref().map(|cluster| cluster.concurrency))
+        }
+        Part::Server(_) => ("Tearing down in MinIO", server.map(|server| server.concurrency)),
+    };
+    let shared = &SharedReads::new(scan, server, groups.iter().map(|group| group.id().clone()));
+    let bar = &scan.progress.bar(label, groups.len());
+    let carry_out = async |group: &GroupPlan| {
+        let reads = GroupReads::new(shared, group, plan.moment);
+        let attempts = match plan.part {
+            Part::Expiry => expire::close_bookings(&reads).await,
+            Part::Cluster | Part::Server(_) => teardown::tear_down(&reads).await,
+        };
+        bar.inc(1);
+        attempts
+    };
+    let mut each = stream::iter(groups).map(carry_out).buffer_unordered(concurrency.unwrap_or(1));
+    while let Some(more) = each.next().await {
+        attempts.merge(more);
+    }
+    Ok(attempts)
+}
+
+/// Runs a write to its end, unless the scan was stopped before it or long enough ago.
+async fn unless_stopped(scan: &Context<'_>, write: impl Future<Output = Attempt>) -> Attempt {
+    if scan.stop.is_cancelled() {
+        return Attempt::NotSent(Reason::Interrupted);
+    }
+    tokio::select! {
+        attempt = Box::pin(write) => attempt,
+        () = async { scan.stop.cancelled().await; tokio::time::sleep(WRITE_GRACE).await } => {
+            Attempt::Failed(Reason::Failed("the scan was stopped before the answer came".to_owned()))
+        }
+    }
+}
+
+/// Returns the conclusions that this call was the first to mark done. What cannot be written is
+/// left for a later scan to settle again, so a failure is reported and no more.
+pub(super) async fn store(scan: &Context<'_>, settlement: &Settlement) -> Vec<Conclusion> {
+    if !scan.request.apply || *settlement == Settlement::default() {
+        return Vec::new();
+    }
+    let (store, lifetime) = (&scan.store, scan.engine.settings.journal.expire_after);
+    let mut done = Vec::new();
+    let write = async {
+        let now = scan.moment().await?.now;
+        let ours = store.conclude(&settlement.conclusions, now).await?;
+        done.extend(
+            settlement
+                .conclusions
+                .iter()
+                .filter(|conclusion| ours.contains(&conclusion.key()))
+                .cloned(),
+        );
+        store.drop_clocks(&settlement.clocks_dropped).await?;
+        store.start_clocks(&settlement.clocks_started).await?;
+        store.end_orders(&settlement.orders_ended, now, lifetime).await?;
+        for (order, ending) in &settlement.orders_ended {
+            info!(%order, why = %ending, "order ended");
+            scan.engine.memory().ended(order);
+        }
+        Ok(())
+    };
+    write.await.unwrap_or_else(|error| scan.note(&error));
+    done
+}
+
+/// Tells of the resources that an earlier scan deleted and that this one found gone.
+pub(super) fn log_departures(done: &[Conclusion], attempts: &Attempts) {
+    for Conclusion { group, action, .. } in done {
+        if let Action::Delete { resource } = action
+            && !attempts.deletes.contains_key(resource)
+        {
+            info!(%group, kind = %resource.kind, name = resource.name, "gone");
+        }
+    }
+}

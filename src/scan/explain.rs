@@ -1,0 +1,86 @@
+//! Reads that are only for a person: one group in full, when its buckets were last written, and
+//! the journal.
+
+use jiff::Timestamp;
+use tokio_util::sync::CancellationToken;
+
+use super::context::Context;
+use super::engine::Engine;
+use super::observe::{filled_bucket, site};
+use super::progress::Progress;
+use crate::backend::Result;
+use crate::backend::mongo::{Extent, HistoryFilter};
+use crate::model::{Activity, GroupId, Probe, Resource};
+use crate::plan::{Case, Life, Site, judge};
+use crate::report::{Explanation, History, Report};
+
+/// The group as it stands, with every record, and an empty report for the caller to fill.
+pub async fn examine(engine: &Engine, group: &GroupId) -> Result<Explanation> {
+    let (settings, request, progress) = (&engine.settings, engine.request(), Progress::hidden());
+    let scan = Context::open(engine, &request, &CancellationToken::new(), &progress).await?;
+    let pod = match &scan.cluster {
+        Some(cluster) => Probe::of(cluster.pods_in(group).await.map(|pods| pods.sighting)),
+        None => Probe::Nothing,
+    };
+    let activity =
+        Activity { pod, filled_bucket: filled_bucket(&scan, &scan.servers, group).await };
+
+    let mut all = scan.store.records(std::slice::from_ref(group), Extent::Whole).await?;
+    let site = if scan.servers.is_empty() {
+        Site::default()
+    } else {
+        site(&scan.store, settings, all.values()).await?
+    };
+    let (records, moment) = (all.remove(group).unwrap_or_default(), scan.moment().await?);
+    let case = Case { id: group.clone(), hosting: site.hosting(&records), records, activity };
+    let (verdict, life) = (judge(&case, &settings.policy, moment), Life::of(&case, moment.now));
+    Ok(Explanation {
+        case,
+        verdict,
+        life,
+        now: moment.now,
+        report: Report::default(),
+        history: None,
+    })
+}
+
+/// When one of these buckets was written after `since`, if one was.
+pub async fn last_write<'a>(
+    engine: &Engine,
+    buckets: impl Iterator<Item = &'a Resource>,
+    since: Timestamp,
+) -> Probe<Timestamp> {
+    let servers = engine.connections.servers().await;
+    for bucket in buckets {
+        let mut servers = servers.iter().flatten();
+        let written = match servers
+            .find(|server| Some(server.name.as_str()) == bucket.id.location.as_deref())
+        {
+            Some(server) => Probe::of(server.written_since(bucket, since).await),
+            None => Probe::Failed(format!("the server of {} is not connected", bucket.id)),
+        };
+        if written != Probe::Nothing {
+            return written;
+        }
+    }
+    Probe::Nothing
+}
+
+/// The latest journal entries and orders.
+pub async fn history(engine: &Engine, wanted: &HistoryFilter) -> Result<History> {
+    let store = engine.connections.store().await?;
+    // One more than was asked for shows whether there are more.
+    let more = HistoryFilter {
+        limit: wanted.limit.saturating_add(1),
+        group: wanted.group.clone(),
+        ..*wanted
+    };
+    let (entries, orders, in_force) =
+        tokio::join!(store.history(&more), store.order_history(&more), engine.orders(false));
+    let mut history = History::new(entries?, orders?, wanted.limit as usize);
+    match in_force {
+        Ok(orders) => history.pauses = orders.pauses(Timestamp::now()).cloned().collect(),
+        Err(error) => history.warnings.push(error.to_string()),
+    }
+    Ok(history)
+}

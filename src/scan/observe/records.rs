@@ -1,0 +1,118 @@
+//! Reads OpenCloud's records: a summary for every group, and the records themselves for a few.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use crate::backend::Result;
+use crate::backend::mongo::{BATCH, Extent, Store};
+use crate::config::Settings;
+use crate::model::{Activity, GroupId, Records, Resource};
+use crate::plan::{Bite, Case, Moment, Observed, Site, Triage, triage};
+use crate::scan::context::Context;
+
+#[derive(Default)]
+pub(super) struct Census {
+    pub healthy: BTreeSet<GroupId>,
+    /// The healthy groups that have a running record.
+    pub running: BTreeSet<GroupId>,
+    pub suspects: BTreeSet<GroupId>,
+}
+
+/// Sorts the groups by their summaries, a batch at a time. An id that owns nothing and has no
+/// record is no group at all, and is left out.
+pub(super) async fn census(
+    scan: &Context<'_>,
+    groups: Vec<GroupId>,
+    may_own: impl Fn(&GroupId) -> bool,
+) -> Result<Census> {
+    let (mut census, mut merely_mentioned) = (Census::default(), Vec::new());
+    for batch in groups.chunks(BATCH) {
+        let (moment, mut summaries) = tokio::try_join!(scan.moment(), scan.store.summaries(batch))?;
+        for group in batch {
+            let summary = summaries.remove(group).unwrap_or_default();
+            match triage(group.clone(), summary, &scan.engine.settings.policy, moment) {
+                Triage::Suspect if may_own(group) => drop(census.suspects.insert(group.clone())),
+                Triage::Suspect => merely_mentioned.push(group.clone()),
+                healthy @ (Triage::Running | Triage::Booked) => {
+                    census.running.extend((healthy == Triage::Running).then(|| group.clone()));
+                    census.healthy.insert(group.clone());
+                }
+            }
+        }
+    }
+    census.suspects.extend(scan.store.recorded(&merely_mentioned).await?);
+    Ok(census)
+}
+
+/// This scan's bite of the groups that have overdue bookings, and how many bookings it leaves.
+pub(super) async fn overdue(
+    scan: &Context<'_>,
+    has_resources: impl Fn(&GroupId) -> bool,
+) -> Result<(BTreeSet<GroupId>, usize)> {
+    if !scan.request.expire {
+        return Ok(Default::default());
+    }
+    let policy = &scan.engine.settings.policy;
+    let cutoff = scan.started_at.checked_sub(policy.start_grace).unwrap_or(Timestamp::MIN);
+    let mut bite = Bite::new(scan.request.caps.expiries.room(), policy, scan.started_at);
+    let offer = |group, start| {
+        let has_resources = has_resources(&group);
+        bite.offer(group, start, has_resources);
+    };
+    let groupless = scan.store.overdue(cutoff, offer).await?;
+    if let Some(first) = groupless.first {
+        let count = groupless.count;
+        scan.warn(format!(
+            "waiting bookings that name no group are left as they are: {count}; {first}"
+        ));
+    }
+    Ok(bite.finish())
+}
+
+/// Reads the groups' records, and joins them to what was `seen` of each before.
+pub(super) async fn observe(
+    scan: &Context<'_>,
+    groups: BTreeSet<GroupId>,
+    mut seen: impl FnMut(&GroupId) -> (Vec<Resource>, Activity),
+) -> Result<(Moment, BTreeMap<GroupId, Arc<Observed>>)> {
+    let (settings, groups) = (&scan.engine.settings, Vec::from_iter(groups));
+    let moment = scan.moment().await?;
+    if groups.is_empty() {
+        return Ok((moment, BTreeMap::new()));
+    }
+    let mut records = scan.store.records(&groups, Extent::Compact).await?;
+    let site = match settings.minio.is_empty() {
+        true => Site::default(),
+        false => site(&scan.store, settings, records.values()).await?,
+    };
+    let observed = groups.into_iter().map(|id| {
+        let (records, (resources, activity)) = (records.remove(&id).unwrap_or_default(), seen(&id));
+        let case = Case { id: id.clone(), hosting: site.hosting(&records), records, activity };
+        (id, Arc::new(Observed { case, resources }))
+    });
+    Ok((moment, observed.collect()))
+}
+
+/// What it takes to tell which of these groups have their storage here.
+pub async fn site<'a>(
+    store: &Store,
+    settings: &Settings,
+    records: impl Iterator<Item = &'a Records>,
+) -> Result<Site> {
+    let mut site = Site {
+        local_peer: settings.peer.clone(),
+        storage_types: settings.schema.storage_types.clone(),
+        ..Site::default()
+    };
+    if site.local_peer.is_none() {
+        site.local_peer = <[_; 1]>::try_from(store.self_peers().await?).ok().map(|[peer]| peer);
+    }
+    let bookings = records.flat_map(|records| &records.bookings);
+    let untyped = bookings
+        .filter(|booking| !site.is_storage(booking))
+        .filter_map(|booking| booking.resource_id.clone());
+    site.storage_resources = store.storage_among(untyped.collect()).await?;
+    Ok(site)
+}
