@@ -60,6 +60,8 @@ pub struct Cluster {
     pub admin: Client,
     pub admin_kubeconfig: PathBuf,
     pub api_server: Process,
+    /// For building large sites faster than the API server can.
+    pub etcd: Client,
     _controllers: Option<Process>,
     _etcd: Process,
 }
@@ -84,6 +86,7 @@ impl Cluster {
             admin: Client::new(&url, Some(&token)),
             admin_kubeconfig: Self::kubeconfig(&url, json!({ "token": token })),
             api_server: api_server(port, &etcd_url),
+            etcd: Client::new(&etcd_url, None),
             _controllers: None,
             _etcd: etcd,
             port,

@@ -9,6 +9,8 @@
 mod client;
 mod cluster;
 mod container;
+mod database;
+mod meter;
 mod minio;
 mod mongo;
 mod openssl;
@@ -22,6 +24,7 @@ mod site;
 pub mod tools;
 mod tunnel;
 mod watchdog;
+mod workload;
 
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
@@ -30,6 +33,8 @@ pub use client::{Client, Reply};
 pub use cluster::{Cluster, ClusterOptions, User};
 pub use container::Container;
 pub use minio::{Minio, MinioOptions, Storage};
+pub use database::{Dump, Profile};
+pub use meter::Meter;
 pub use mongo::Mongo;
 pub use openssl::Openssl;
 pub use outcome::Outcome;

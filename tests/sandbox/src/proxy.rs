@@ -15,6 +15,7 @@ pub struct Call {
     pub method: String,
     /// With its query.
     pub path: String,
+    pub accept: String,
     pub body: String,
     pub at: Instant,
 }
@@ -104,6 +105,7 @@ async fn relay(shared: Arc<Shared>, request: Request) -> Response {
     let call = Call {
         method: head.method.to_string(),
         path: head.uri.to_string(),
+        accept: head.headers.get("accept").map_or("", |kind| kind.to_str().unwrap()).to_owned(),
         body: String::from_utf8_lossy(&body).into_owned(),
         at: Instant::now(),
     };

@@ -34,7 +34,7 @@ pub fn minutes_from_now(minutes: i64) -> DateTime {
 #[derive(Clone)]
 pub struct Run {
     pub id: String,
-    site: Site,
+    pub(crate) site: Site,
     /// What was made for it: a kind, and an API path or a name in MinIO.
     made: Vec<(&'static str, String)>,
 }
@@ -286,7 +286,7 @@ impl Run {
         self.with(label, &collection, object)
     }
 
-    fn within(self, kind: &'static str, plural: &str, object: Value) -> Self {
+    pub(crate) fn within(self, kind: &'static str, plural: &str, object: Value) -> Self {
         let collection = format!("/api/v1/namespaces/{}/{plural}", self.id);
         self.with(kind, &collection, object)
     }

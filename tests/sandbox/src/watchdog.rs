@@ -10,9 +10,15 @@ pub struct Watchdog {
 }
 
 impl Watchdog {
-    /// Cargo puts it one directory above tests, examples and benchmarks.
+    /// The one that `BENCH_BINARY` names, or else Cargo's, which is one directory above tests,
+    /// examples and benchmarks.
     pub fn binary() -> PathBuf {
-        std::env::current_exe().unwrap().ancestors().nth(2).unwrap().join("oc-watchdog")
+        match std::env::var_os("BENCH_BINARY") {
+            Some(path) => path.into(),
+            None => {
+                std::env::current_exe().unwrap().ancestors().nth(2).unwrap().join("oc-watchdog")
+            }
+        }
     }
 
     pub fn start(command: Command) -> Self {
