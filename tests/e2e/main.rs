@@ -3,21 +3,28 @@
 
 mod accounts;
 mod bad_data;
+mod breaker;
 mod buckets;
+mod bulk_release;
 mod caps;
 mod chart;
 mod command_line;
+mod cost;
 mod daemon;
 mod deploy;
 mod doctor;
 mod explain;
 mod faults;
 mod install;
-mod journal;
 mod kubeconfigs;
+mod in_use;
+mod journal;
+mod judging;
 mod markers;
 mod mongo_urls;
 mod monitoring;
+mod near_misses;
+mod orders;
 mod overload;
 mod peers;
 mod privileges;
@@ -27,12 +34,15 @@ mod released;
 mod reload;
 mod retention;
 mod storage_servers;
+mod saved_plan;
+mod stages;
 mod stuck;
 mod unwell;
 mod verdicts;
 
 /// What nearly every test needs.
 mod prelude {
+    use std::sync::{Arc, LazyLock, Mutex};
     pub use std::time::{Duration, Instant};
 
     pub use mongodb::bson::doc;
@@ -50,6 +60,38 @@ mod prelude {
     /// A site whose cluster holds nothing else, and where deleted namespaces stay Terminating.
     pub fn site_with_own_cluster() -> Site {
         Site::on(Mongo::shared(), Cluster::without_controllers())
+    }
+
+    /// A site on a second shared cluster, for tests of many groups. It has no controllers, so
+    /// deleted namespaces stay Terminating and cost nothing.
+    pub fn site_for_crowds() -> Site {
+        static CLUSTER: LazyLock<Arc<Cluster>> = LazyLock::new(Cluster::without_controllers);
+        Site::on(Mongo::shared(), Arc::clone(&CLUSTER))
+    }
+
+    pub fn several(count: usize, make: impl Fn() -> Run + Sync) -> Vec<Run> {
+        in_parallel(&vec![(); count], |()| make())
+    }
+
+    /// The pauses that stand.
+    pub fn pauses(site: &Site) -> Vec<Value> {
+        serde_json::from_value(site.json("history").exits(0).json()["pauses"].take()).unwrap()
+    }
+
+    pub fn time(text: &Value) -> jiff::Timestamp {
+        text.as_str().unwrap_or_else(|| panic!("{text} is not a time")).parse().unwrap()
+    }
+
+    /// Refuses the first DELETE for longer than a clearance lasts, and runs `race` meanwhile.
+    pub fn before_the_retry(proxy: &Proxy, race: impl FnOnce() + Send + 'static) {
+        let race = Mutex::new(Some(race));
+        proxy.meddle(move |call| {
+            let race = race.lock().unwrap().take_if(|_| call.method == "DELETE")?;
+            race();
+            let mut reply = refusal(429, "too many requests")?;
+            reply.headers.insert("retry-after", 3.into());
+            Some(reply)
+        });
     }
 
     pub fn finished_namespaces(site: &Site, count: usize) -> Vec<Run> {

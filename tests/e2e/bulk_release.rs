@@ -1,0 +1,135 @@
+//! `release ID…`, `release --all` and `--with-volumes`
+
+use std::collections::BTreeSet;
+
+use crate::prelude::*;
+
+#[track_caller]
+fn assert_skipped(result: &Outcome, runs: &[Run]) {
+    let skipped: Vec<Value> = serde_json::from_value(result.json()["skipped"].take()).unwrap();
+    assert_eq!(
+        BTreeSet::from_iter(skipped.iter().map(|group| group["id"].as_str().unwrap())),
+        BTreeSet::from_iter(runs.iter().map(|run| &*run.id))
+    );
+    assert!(skipped.iter().all(|group| !group["why"].is_null()), "{skipped:?}");
+    runs.iter().for_each(Run::assert_intact);
+}
+
+#[test]
+fn several_groups_go_in_one_command() {
+    let site = site_for_crowds();
+    let (stale, unclaimed) = (site.run().stale().dead_node(), site.run().dead_node());
+    let others = [site.run().stale().dead_node(), site.run().finished().dead_node()];
+    let release = format!("release {} {}", stale.id, unclaimed.id);
+    assert_eq!(site.json(&release).exits(0).json()["totals"]["planned"], 2);
+    stale.assert_intact();
+
+    let result = site.json(&format!("{release} --apply")).exits(0);
+    assert_eq!([&stale, &unclaimed].map(|run| result.lines(run).concat()), ["node gone"; 2]);
+    assert_skipped(&result, &[]);
+    others.iter().for_each(Run::assert_intact);
+}
+
+#[test]
+fn a_healthy_group_among_several_is_skipped() {
+    let site = site_for_crowds();
+    let (stale, live) = (site.run().stale().dead_node(), site.run().running().dead_node());
+    assert_skipped(&site.json(&format!("release {} {} --apply", stale.id, live.id)), &[live]);
+    stale.assert_gone();
+}
+
+#[test]
+fn all_stale_groups_go_but_those_with_signs_of_life_markers_orders_or_fresh_objects() {
+    let site = site_for_crowds();
+    let stale = || site.run().stale();
+    let released =
+        [stale().dead_node(), stale().bucket(), stale().bucket().old_object("result", 6, 2)];
+    let skipped = [
+        stale().namespace().pod("Running"),
+        stale().namespace().pending_pod("running", "waiting"),
+        stale().namespace().dead_node().keep("node", "true"),
+        stale().bucket().object_named("checkpoint"),
+        stale().dead_node(),
+    ];
+    site.watchdog(&format!("keep {}", skipped[4].id)).exits(0);
+    let others = [site.run(), site.run().running(), site.run().finished()].map(Run::dead_node);
+
+    let table = site.watchdog("release --all stale").exits(0);
+    assert!(skipped.iter().all(|run| table.mentions(&run.id[..8])), "{table}");
+    released.iter().for_each(Run::assert_intact);
+
+    assert_skipped(&site.json("release --all stale --apply").exits(0), &skipped);
+    released.iter().for_each(Run::assert_gone);
+    others.iter().for_each(Run::assert_intact);
+
+    site.set("retention.in_use", "1s");
+    site.watchdog("release --all stale --apply").exits(0);
+    skipped[3].assert_gone();
+}
+
+/// On a shared cluster or MinIO server, this would release every other test's groups.
+#[test]
+fn all_unclaimed_groups_go_but_those_in_use_or_marked() {
+    let site = site_with_own_cluster();
+    let released = several(3, || site.run().namespace().dead_node());
+    let skipped =
+        [site.run().namespace().pod("Running"), site.run().namespace().keep("namespace", "true")];
+    let unreadable = site.run().booking_with(Success, -10, doc! { "state": "unreadable" });
+    let others = [unreadable, site.run().stale(), site.run().finished()].map(Run::dead_node);
+    assert_skipped(&site.json("release --all unclaimed --apply").exits(0), &skipped);
+    assert!(released.iter().all(|run| run.left() == ["namespace…"]));
+    others.iter().for_each(Run::assert_intact);
+}
+
+#[test]
+fn older_than_looks_at_the_newest_resource_as_well_as_the_records() {
+    let site = site_for_crowds();
+    let run = site.run().stale().dead_node();
+    site.watchdog("release --all stale --older-than 1d --apply").exits(0);
+    run.assert_intact();
+    eventually("its node is old enough", || {
+        site.watchdog("release --all stale --older-than 1s --apply").exits(0);
+        run.is_gone()
+    });
+}
+
+#[test]
+fn a_bulk_release_obeys_the_cap_and_says_what_it_left() {
+    let site = site_for_crowds();
+    site.set("limits.teardowns_per_scan", 2);
+    let runs = several(5, || site.run().stale().dead_node());
+    let result = site.json("release --all stale --apply").exits(0).prints("cap_reached");
+    assert_eq!((count_intact(&runs), &result.json()["totals"]["deferred"]), (3, &json!(3)));
+}
+
+#[test]
+fn a_wrong_choice_of_groups_is_a_usage_error() {
+    let site = site_for_crowds();
+    let run = site.run().stale().dead_node();
+    for flags in ["--all", "--all live", &format!("--all stale {}", run.id)] {
+        site.watchdog(&format!("release {flags} --apply")).exits(2);
+    }
+    run.assert_intact();
+}
+
+#[test]
+fn with_volumes_takes_only_the_retain_volumes_that_a_provisioner_made() {
+    let site = Site::shared();
+    let stale = || site.run().stale();
+    let released = stale().released_volume("1Gi");
+    let bound = stale().namespace().provisioned_volume("Retain", "1Gi").claim();
+    let by_hand = stale().volume_named(&format!("dataset-{}", &new_id()[..8]), "Retain");
+    let marked = stale().released_volume("1Gi").keep("volume", "true");
+    let result = site.json(&format!("release {} --apply", released.id)).exits(0);
+    assert_eq!(result.lines(&released), ["volume kept foreign_volume"]);
+
+    let ids = [&released, &bound, &by_hand, &marked].map(|run| &*run.id).join(" ");
+    site.watchdog(&format!("release {ids} --with-volumes --apply --wait 2m")).exits(0);
+    released.assert_gone();
+    eventually("the volume follows its claim", || {
+        site.settle();
+        bound.is_gone()
+    });
+    by_hand.assert_intact();
+    marked.assert_intact();
+}

@@ -1,0 +1,139 @@
+//! A scan costs what there is to do. These tests count calls, bytes, documents and lines; the
+//! benchmark measures time and memory.
+
+use mongodb::bson::Document;
+
+use crate::prelude::*;
+
+const JOURNAL: &str = "oc_watchdog_journal";
+
+/// The GETs of one applying scan.
+fn reads(site: &Site, proxy: &Proxy) -> Vec<Call> {
+    let earlier = proxy.calls().len();
+    site.watchdog("scan --apply").exits(0);
+    proxy.calls().into_iter().skip(earlier).filter(|call| call.method == "GET").collect()
+}
+
+#[test]
+fn a_backlog_waits_behind_todays_no_shows_and_is_one_number() {
+    let site = site_with_own_cluster();
+    site.set("limits.expiries_per_scan", 20);
+    site.insert_many("booking", (0..3000).map(|_| site.run().booking_document(Draft, -90 * DAY)));
+    let no_shows = several(12, || site.run().booking(Scheduled).namespace());
+
+    let table = site.watchdog("scan").exits(0).prints("deferred");
+    assert!(table.stdout.lines().count() < 200, "{table}");
+    let profile = site.profile(|| {
+        let report = site.json("scan --apply").exits(0).json();
+        assert_eq!([&report["deferred_bookings"], &report["totals"]["deferred"]], [2992, 2992]);
+        assert_eq!(report["groups"].as_array().unwrap().len(), 20);
+    });
+    assert_eq!(count_intact(&no_shows), 0);
+    assert!(profile.sum("nreturned") < 1000, "{} documents", profile.sum("nreturned"));
+
+    site.set("bookings.start_grace", "1s");
+    site.set("limits.expiries_per_scan", 1);
+    let daemon = site.daemon();
+    daemon.until_logged("deferred");
+    daemon.until_scanned(1);
+    let log = daemon.stop().exits(0).stderr;
+    assert!(log.lines().count() < 200, "{log:.3000}");
+}
+
+#[test]
+fn the_closed_records_of_live_groups_stay_on_the_server() {
+    let site = site_for_crowds();
+    let runs = several(12, || site.run().running().namespace());
+    let bytes_read = || {
+        let scan = || assert_eq!(site.json("scan --apply").exits(0).json()["live_groups"], 12);
+        site.profile(scan).sum("responseLength")
+    };
+    let young = bytes_read();
+    let history = |record: fn(&Run, State, i64) -> Document| {
+        runs.iter().flat_map(move |run| (1..=100).map(move |day| record(run, Success, -day * DAY)))
+    };
+    site.insert_many("booking", history(Run::booking_document));
+    site.insert_many("workflow_execution", history(Run::execution_document));
+    let aged = bytes_read();
+    assert!(aged < young + 12 * 1000, "{young} bytes, and {aged} with 2,400 closed records");
+}
+
+#[test]
+fn a_live_run_costs_its_names_even_beside_a_kept_group() {
+    let site = site_with_own_cluster();
+    let kept = site.run().finished().namespace().volume().dead_node().keep("namespace", "true");
+    let meter = site.meter_cluster();
+    let bytes = || {
+        ["bookings", "infra"].map(|scan| {
+            let scan = || site.json(&format!("scan --apply --only {scan}")).exits(0);
+            meter.bytes_of(|| assert_eq!(scan().lines(&kept)[0], "namespace kept keep_marker"))
+        })
+    };
+    let before = bytes();
+    several(25, || site.run().running().workload());
+    let after = bytes();
+    let [bookings, infra] = [0, 1].map(|scan| (after[scan] - before[scan]) / 25);
+    assert!(bookings <= 250 && infra <= 800, "{bookings} and {infra} bytes for each live run");
+
+    let reads = reads(&site, &site.proxy_cluster());
+    for kind in ["namespaces", "persistentvolumes", "nodes", "clusterrolebindings"] {
+        let list = reads.iter().find(|call| call.is("GET", &format!("/{kind}?"))).unwrap();
+        assert!(list.accept.contains("as=Table"), "{list:?}");
+    }
+    for call in reads.iter().filter(|call| !call.accept.contains("as=Table")) {
+        assert!(call.path.contains(&kept.id), "only the kept group needs details: {call:?}");
+    }
+}
+
+#[test]
+fn many_stuck_namespaces_take_a_handful_of_lists() {
+    let site = site_with_own_cluster();
+    site.set("kubernetes.stuck_after", "0s");
+    let proxy = site.proxy_cluster();
+    let [some, more] = [(); 2].map(|()| {
+        let runs = finished_namespaces(&site, 12);
+        site.watchdog("scan --apply").exits(0);
+        assert_eq!(site.json("scan").exits(0).lines(&runs[0]), ["namespace pending stuck"]);
+        reads(&site, &proxy)
+    });
+    assert_eq!(some.len(), more.len(), "{more:#?}");
+    assert!(more.len() <= 20, "{more:#?}");
+}
+
+#[test]
+fn history_and_explain_find_a_name_in_a_long_journal_by_an_index() {
+    let site = site_for_crowds();
+    let run = site.run().booking(Scheduled).dead_node();
+    site.settle();
+    let entries = run.journal();
+    site.insert_many(
+        JOURNAL,
+        entries.iter().cycle().take(3000).map(|entry| {
+            let (mut other, id) = (entry.clone(), new_id());
+            other.extend(doc! { "_id": &id, "group": &id });
+            match other.get_document_mut("resource") {
+                Ok(resource) => resource.insert("name", id),
+                Err(_) => other.insert("booking", id),
+            };
+            other
+        }),
+    );
+    let node = run.node_name();
+    for command in [format!("history {node}"), format!("explain {node}"), "history".to_owned()] {
+        let examined = site.profile(|| drop(site.watchdog(&command).exits(0))).sum("docsExamined");
+        assert!(examined < 500, "{command} examined {examined} documents");
+    }
+}
+
+#[test]
+fn sizes_cost_a_scan_with_nothing_to_do_nothing() {
+    let site = Site::shared().with_storage(Minio::start());
+    site.set("kubernetes.enabled", false);
+    let run = site.run().running().bucket();
+    let proxy = site.proxy_storage();
+    let asks_for_sizes =
+        || reads(&site, &proxy).iter().filter(|call| call.is("GET", "accountinfo")).count();
+    assert_eq!(asks_for_sizes(), 0);
+    run.turn(Success);
+    assert_eq!(asks_for_sizes(), 1);
+}
