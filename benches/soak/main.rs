@@ -1,10 +1,12 @@
-//! Two daemons, a thousand runs, and something killed or frozen every few seconds. At the end, the
-//! servers and the journal are compared with what the generator knows, which uses none of the
-//! watchdog's code.
+//! Two daemons, hundreds of runs, something killed or frozen every few seconds, and now and then a
+//! wrong mass write or a restore. At the end, the servers and the journal are compared with what the
+//! generator knows, which uses none of the watchdog's code.
 //!
-//! `cargo bench --bench soak [-- SEED]`
+//! `cargo bench --bench soak [-- SEED [SECONDS]]`, where the faults last for `SECONDS`.
+//! `BENCH_BINARY` names another binary to test.
 
 mod chaos;
+mod operator;
 mod script;
 
 use std::process::ExitCode;
@@ -14,16 +16,90 @@ use fastrand::Rng;
 use sandbox::{Cluster, ClusterOptions, Minio, Mongo, Site, Watchdog, in_parallel};
 
 use self::chaos::Chaos;
+use self::operator::{Blunder, Operator};
 use self::script::Group;
 
-const WAVES: usize = 60;
-const GROUPS_PER_WAVE: usize = 20;
+const FIRST_GROUPS: usize = 120;
+const GROUPS_PER_WAVE: usize = 15;
+/// One group in so many moves on in each wave. That is ordinary churn, far below the breaker's 30%.
+const CHURN: u8 = 10;
+const WAVES_PER_BLUNDER: usize = 4;
 /// How long the daemons get to finish once the faults have stopped.
-const CALM: Duration = Duration::from_secs(300);
+const CALM: Duration = Duration::from_secs(90);
 
 fn main() -> ExitCode {
-    let seed = std::env::args().skip(1).find_map(|word| word.parse().ok()).unwrap_or(1);
-    let (mut rng, started) = (Rng::with_seed(seed), Instant::now());
+    let numbers = std::env::args().skip(1).filter(|word| word != "--bench");
+    let (seed, seconds) = match numbers.map(|word| word.parse().ok()).collect::<Vec<_>>()[..] {
+        [] => (1, 240),
+        [Some(seed)] => (seed, 240),
+        [Some(seed), Some(seconds)] => (seed, seconds),
+        _ => {
+            eprintln!("usage: cargo bench --bench soak [-- SEED [SECONDS]]");
+            return ExitCode::from(2);
+        }
+    };
+    let (mut rng, site) = (Rng::with_seed(seed), site());
+    let start = |count, rng: &mut Rng| {
+        let seeds = Vec::from_iter(std::iter::repeat_with(|| rng.u64(..)).take(count));
+        in_parallel(&seeds, |seed| Group::start(&site, Rng::with_seed(*seed)))
+    };
+    let mut groups = start(FIRST_GROUPS, &mut rng);
+    let daemons = [(); 2].map(|()| Watchdog::start(site.command("run")));
+    let (mut chaos, mut operator) = (Chaos::new(&site, &daemons), Operator::new(&site));
+    let (first_memory, started) = (idle_memory(&daemons[0]), Instant::now());
+
+    let mut blunders = Blunder::ALL.into_iter().cycle();
+    for wave in (1..).take_while(|_| started.elapsed().as_secs() < seconds) {
+        groups.extend(start(GROUPS_PER_WAVE, &mut rng));
+        groups.iter_mut().filter(|_| rng.u8(..CHURN) == 0).for_each(|group| group.advance(&site));
+        eprintln!("wave {wave}: {}", chaos.strike(&mut rng));
+        operator.look_in();
+        if let Some(blunder) = (wave % WAVES_PER_BLUNDER == 0).then(|| blunders.next()).flatten() {
+            eprintln!("wave {wave}: {blunder:?}");
+            operator.commit(blunder, &mut groups);
+        }
+    }
+    let calm = Instant::now();
+    while calm.elapsed() < CALM && groups.iter().any(|group| group.leaks() + group.unsettled() > 0)
+    {
+        operator.look_in();
+        std::thread::sleep(Duration::from_secs(3));
+    }
+    operator.look_in();
+
+    let sum = |count: &(dyn Fn(&Group) -> usize + Sync)| -> usize {
+        in_parallel(&groups, count).into_iter().sum()
+    };
+    let faults = [
+        ("lost running work", sum(&Group::lost_running_work)),
+        ("other wrong deletions", sum(&Group::other_wrong_deletions)),
+        ("leaks", sum(&Group::leaks)),
+        ("unjournalled deletes", sum(&|group| group.unjournalled(&operator.erased))),
+        ("unsettled journal entries", sum(&Group::unsettled)),
+    ];
+    println!(
+        "seed {seed}: {} groups, {} of them to be torn down, in {} s",
+        groups.len(),
+        sum(&|group| group.is_due().into()),
+        started.elapsed().as_secs()
+    );
+    println!("faults: {:?}", chaos.tally);
+    for (blunder, tripped) in &operator.blunders {
+        let trips = tripped.iter().filter(|tripped| **tripped).count();
+        println!("{blunder:?}: {} times, and the breaker tripped for {trips}", tripped.len());
+    }
+    println!("breaker trips without a cause: {}", operator.false_alarms);
+    println!("journal entries: {}", sum(&|group| group.run.journal().len()));
+    faults.iter().for_each(|(what, count)| println!("{what}: {count}"));
+    println!(
+        "memory between scans: {first_memory:.1} MiB at the start, {:.1} MiB at the end",
+        idle_memory(&daemons[0])
+    );
+    daemons.iter().for_each(|daemon| drop(daemon.stop().exits(0)));
+    ExitCode::from(u8::from(faults.iter().any(|(_, count)| *count > 0)))
+}
+
+fn site() -> Site {
     // The generator's own writes have to survive a kill too.
     let mongo =
         Mongo::start_with(&["--wiredTigerCacheSizeGB=0.25"], "directConnection=true&journal=true");
@@ -33,54 +109,15 @@ fn main() -> ExitCode {
     site.set("schedule.infra", "*/3 * * * * *");
     site.set("bookings.start_grace", "2s");
     site.set("limits.call_timeout", "3s");
-    let daemons = [(); 2].map(|()| Watchdog::start(site.command("run")));
-    let memory = || {
-        let samples = (0..60).filter_map(|_| {
-            std::thread::sleep(Duration::from_millis(100));
-            daemons[0].process.mebibytes("VmRSS")
-        });
-        samples.fold(f64::INFINITY, f64::min)
-    };
+    site
+}
 
-    let (mut groups, mut chaos, mut first_memory) = (Vec::new(), Chaos::new(&site, &daemons), 0.0);
-    for wave in 0..WAVES {
-        let seeds: Vec<_> = (0..GROUPS_PER_WAVE).map(|_| rng.u64(..)).collect();
-        groups.extend(in_parallel(&seeds, |seed| Group::start(&site, &mut Rng::with_seed(*seed))));
-        groups.iter_mut().filter(|_| rng.u8(..3) == 0).for_each(|group| group.advance(&site));
-        if wave == 1 {
-            first_memory = memory();
-        }
-        eprintln!("wave {}/{WAVES}: {}", wave + 1, chaos.strike(&mut rng));
-    }
-    for group in &mut groups {
-        (0..2).for_each(|_| group.advance(&site));
-    }
-    let calm = Instant::now();
-    while calm.elapsed() < CALM && groups.iter().any(|group| group.leaks() + group.unsettled() > 0)
-    {
-        std::thread::sleep(Duration::from_secs(3));
-    }
-
-    let sum = |count: fn(&Group) -> usize| groups.iter().map(count).sum::<usize>();
-    let faults = [
-        ("wrong deletions", sum(Group::wrong_deletions)),
-        ("leaks", sum(Group::leaks)),
-        ("unjournalled deletes", sum(Group::unjournalled)),
-        ("unsettled journal entries", sum(Group::unsettled)),
-    ];
-    let finished = sum(|group| group.is_due().into());
-    println!(
-        "seed {seed}: {} groups, {finished} of them to be torn down, in {} s",
-        groups.len(),
-        started.elapsed().as_secs()
-    );
-    println!("faults: {:?}", chaos.tally);
-    println!("journal entries: {}", sum(|group| group.run.journal().len()));
-    faults.iter().for_each(|(what, count)| println!("{what}: {count}"));
-    println!(
-        "memory between scans: {first_memory:.1} MiB at the start, {:.1} MiB at the end",
-        memory()
-    );
-    daemons.iter().for_each(|daemon| drop(daemon.stop().exits(0)));
-    ExitCode::from(u8::from(faults.iter().any(|(_, count)| *count > 0)))
+/// The least resident size over six seconds, once the first scans are over.
+fn idle_memory(daemon: &Watchdog) -> f64 {
+    std::thread::sleep(Duration::from_secs(4));
+    let samples = (0..60).filter_map(|_| {
+        std::thread::sleep(Duration::from_millis(100));
+        daemon.process.mebibytes("VmRSS")
+    });
+    samples.fold(f64::INFINITY, f64::min)
 }

@@ -14,6 +14,8 @@ enum Stage {
     RunningUnheard,
     /// One run of a schedule is over and the next is booked.
     BetweenRuns,
+    /// One run of a schedule is over and torn down. A backup from now makes the next look Finished.
+    Resting,
     /// Booked for later, and will never launch.
     Booked,
     Finished,
@@ -24,82 +26,106 @@ enum Stage {
     Unclaimed,
 }
 
+impl Stage {
+    /// Such a group has an active pod.
+    fn is_running(self) -> bool {
+        matches!(self, Self::Running | Self::RunningUnheard | Self::Endless)
+    }
+}
+
 pub struct Group {
     pub run: Run,
     stage: Stage,
+    rng: Rng,
     /// The states of its bookings as last written.
     written: Vec<State>,
-    /// It had lost something, or had a booking closed, while it was still needed.
-    was_harmed: bool,
+    /// The stage in which it lost something, or had a booking closed, that it still needed.
+    harmed_in: Option<Stage>,
 }
 
 impl Group {
-    pub fn start(site: &Site, rng: &mut Rng) -> Self {
+    pub fn start(site: &Site, mut rng: Rng) -> Self {
         let later = |run: Run| run.booking_with(Scheduled, 600, doc! { "resource_type": 3 });
-        let running = || site.run().execution(Started).storage_booking(Started);
         let (stage, mut run) = match rng.u8(..100) {
-            0..35 => (Stage::Running, running()),
-            35..55 => (Stage::RunningUnheard, running()),
-            55..70 => (Stage::BetweenRuns, later(site.run().finished())),
-            70..88 => (Stage::Booked, later(site.run())),
-            88..92 => (Stage::Endless, running()),
-            92..96 => (Stage::Marked, running()),
+            0..28 => (Stage::Running, site.run().running()),
+            28..44 => (Stage::RunningUnheard, site.run().running()),
+            44..56 => (Stage::BetweenRuns, later(site.run().finished())),
+            56..72 => (Stage::Resting, site.run().finished()),
+            72..88 => (Stage::Booked, later(site.run())),
+            88..92 => (Stage::Endless, site.run().running()),
+            92..96 => (Stage::Marked, site.run().running()),
             _ => (Stage::Unclaimed, site.run()),
         };
-        run = run.namespace();
-        let extras: [(u8, Provision); 5] = [
-            (30, |run| run.target().dead_node()),
-            (15, Run::source),
-            (25, Run::volume),
-            (40, Run::bucket),
-            (6, Run::account),
-        ];
-        for (percent, add) in extras {
-            if rng.u8(..100) < percent {
-                run = add(run);
-            }
+        if stage != Stage::Resting {
+            run = provision(run, &mut rng);
+        }
+        if stage.is_running() {
+            run = launch(run, &mut rng);
         }
         if stage == Stage::Marked {
             run = run.keep("namespace", "true");
             run.turn(Success);
         }
-        Self { written: run.booking_states(), run, stage, was_harmed: false }
+        Self { written: run.booking_states(), run, stage, rng, harmed_in: None }
     }
 
     pub fn advance(&mut self, site: &Site) {
-        let of_group = doc! { "executions_id": &self.run.id };
         let next = match self.stage {
             Stage::Running | Stage::RunningUnheard => Stage::Finished,
-            Stage::BetweenRuns => Stage::Running,
+            Stage::BetweenRuns | Stage::Resting => Stage::Running,
             Stage::Booked => Stage::Overdue,
             _ => return,
         };
-        self.was_harmed |= self.is_harmed();
+        self.harmed_in = self.harm();
+        if self.harmed_in.is_some() {
+            // It is counted as it is; its pod or its namespace may no longer be there to change.
+            return;
+        }
+        let (run, of_group) = (self.run.clone(), doc! { "executions_id": &self.run.id });
+        if self.stage.is_running() {
+            run.end_pod();
+        }
         match self.stage {
             Stage::RunningUnheard => {
                 site.update("workflow_execution", of_group, doc! { "state": Failure })
             }
-            Stage::BetweenRuns => self.run.turn(Started),
+            Stage::BetweenRuns => run.turn(Started),
+            Stage::Resting => self.run = provision(run.running(), &mut self.rng),
             Stage::Booked => site.update(
                 "booking",
                 of_group,
                 doc! { "expected_start_date": minutes_from_now(-1) },
             ),
-            _ => self.run.turn(Success),
+            _ => run.turn(Success),
+        }
+        if next.is_running() {
+            self.run = launch(self.run.clone(), &mut self.rng);
         }
         (self.stage, self.written) = (next, self.run.booking_states());
+    }
+
+    pub fn note_that_running_records_failed(&mut self) {
+        self.written
+            .iter_mut()
+            .filter(|state| **state == Started)
+            .for_each(|state| *state = Failure);
     }
 
     pub fn is_due(&self) -> bool {
         matches!(self.stage, Stage::Finished | Stage::Overdue)
     }
 
-    fn is_harmed(&self) -> bool {
-        !self.run.is_intact() || self.run.booking_states() != self.written
+    fn harm(&self) -> Option<Stage> {
+        let is_harmed = || !self.run.is_intact() || self.run.booking_states() != self.written;
+        self.harmed_in.or_else(|| (!self.is_due() && is_harmed()).then_some(self.stage))
     }
 
-    pub fn wrong_deletions(&self) -> usize {
-        usize::from(self.was_harmed || (!self.is_due() && self.is_harmed()))
+    pub fn lost_running_work(&self) -> usize {
+        self.harm().is_some_and(Stage::is_running).into()
+    }
+
+    pub fn other_wrong_deletions(&self) -> usize {
+        self.harm().is_some_and(|stage| !stage.is_running()).into()
     }
 
     pub fn leaks(&self) -> usize {
@@ -107,9 +133,12 @@ impl Group {
         if self.is_due() { self.run.left().len() + usize::from(open_booking) } else { 0 }
     }
 
-    pub fn unjournalled(&self) -> usize {
+    /// An entry that a restore `erased` counts whatever its outcome, which may never have been written.
+    pub fn unjournalled(&self, erased: &[Document]) -> usize {
         let mut journal = self.run.journal();
         journal.retain(|entry| entry.get_str("outcome").is_ok_and(|outcome| outcome == "done"));
+        let is_its = |entry: &&Document| entry.get_str("group").is_ok_and(|id| id == self.run.id);
+        journal.extend(erased.iter().filter(is_its).cloned());
         let is_recorded = |(kind, name): (&str, &str)| {
             let kind = if kind == "kubeconfig" { "secret" } else { kind };
             let is_it = |resource: &Document| {
@@ -118,7 +147,9 @@ impl Group {
             };
             journal.iter().any(|entry| entry.get_document("resource").is_ok_and(is_it))
         };
-        let deletes = self.run.made().filter(|made| self.is_due() && !is_recorded(*made));
+        // A pod goes with its namespace, and has no entry of its own.
+        let deleted = self.run.made().filter(|(kind, _)| self.is_due() && *kind != "pod");
+        let deletes = deleted.filter(|made| !is_recorded(*made));
         let expiry = self.stage == Stage::Overdue
             && !journal.iter().any(|entry| entry.contains_key("booking"));
         deletes.count() + usize::from(expiry)
@@ -126,8 +157,25 @@ impl Group {
 
     pub fn unsettled(&self) -> usize {
         let is_unsettled = |entry: &&Document| {
-            matches!(entry.get_str("outcome"), Ok("open" | "accepted" | "failed"))
+            matches!(entry.get_str("outcome"), Ok("open" | "accepted" | "failed" | "partial"))
         };
         self.run.journal().iter().filter(is_unsettled).count()
     }
+}
+
+fn provision(run: Run, rng: &mut Rng) -> Run {
+    let extras: [(u8, Provision); 5] = [
+        (30, |run| run.target().dead_node()),
+        (15, Run::source),
+        (25, Run::volume),
+        (40, Run::bucket),
+        (6, Run::account),
+    ];
+    let chosen = extras.into_iter().filter(|(percent, _)| rng.u8(..100) < *percent);
+    chosen.fold(run.namespace(), |run, (_, add)| add(run))
+}
+
+/// One run in five is still fetching its inputs.
+fn launch(run: Run, rng: &mut Rng) -> Run {
+    if rng.u8(..5) == 0 { run.pending_pod("running", "waiting") } else { run.pod("Running") }
 }
