@@ -2,15 +2,13 @@
 
 use std::time::{Duration, Instant};
 
-use sandbox::{Minio, Watchdog, eventually, in_parallel};
+use sandbox::{Watchdog, eventually, in_parallel};
 
 use crate::datacenter::Datacenter;
 use crate::results::Results;
 
 pub fn run(results: &mut Results) {
-    let datacenter = Datacenter::build();
-    let (site, live) = (datacenter.site.clone().with_storage(Minio::start()), &datacenter.live);
-    datacenter.add_namespaces(live, false);
+    let (Datacenter { site }, live) = Datacenter::large();
     eprintln!("Creating 500 service accounts");
     let hosted = in_parallel(&live[..500], |run| run.clone().bucket().account());
     let due = site.run().finished().namespace();

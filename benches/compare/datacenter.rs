@@ -1,104 +1,156 @@
-//! A large site. A group has one execution and five bookings, each of about 1 KB.
+//! Large sites, built in bulk. A group has one execution and five bookings, each of about 1 KB.
 
 use mongodb::bson::{Document, doc};
 use sandbox::State::{Scheduled, Started, Success};
-use sandbox::{Cluster, Mongo, Run, Site, in_parallel, wait};
+use sandbox::{Cluster, Minio, Mongo, Run, Site, in_parallel, wait};
 use serde_json::json;
 
-pub const RECORDS_PER_GROUP: usize = 6;
+use crate::stencil;
+
+pub const BOOKINGS: &str = "booking";
+pub const EXECUTIONS: &str = "workflow_execution";
 const NAMESPACES: &str = "/api/v1/namespaces";
 
 pub struct Datacenter {
     pub site: Site,
-    /// The 5,000 groups that are running, and have no namespace until they are given one.
-    pub live: Vec<Run>,
 }
 
 impl Datacenter {
-    /// 20,000 groups, of which every fourth is live.
-    pub fn build() -> Self {
-        eprintln!("Writing 120,000 records");
+    /// Servers of its own, MinIO among them, and no controllers.
+    pub fn empty() -> Self {
         let mongo = Mongo::start_with(&["--wiredTigerCacheSizeGB=2"], "directConnection=true");
-        let site = Site::on(mongo.into(), Cluster::without_controllers());
+        let site =
+            Site::on(mongo.into(), Cluster::without_controllers()).with_storage(Minio::start());
         site.set("limits.teardowns_per_scan", 1000);
-        let live = add_groups(&site, 20_000, |index| index % 4 == 0);
-        Self { site, live }
+        Self { site }
     }
 
-    pub fn add_history(&self, groups: usize) {
-        eprintln!("Writing {} more records", groups * RECORDS_PER_GROUP);
-        add_groups(&self.site, groups, |_| false);
+    /// 15,000 groups that are over, and the 5,000 live ones, which have a namespace each.
+    pub fn large() -> (Self, Vec<Run>) {
+        eprintln!("Building a site of 20,000 groups");
+        let datacenter = Self::empty();
+        // In turns, so that a query without an index finds the live groups neither first nor last.
+        let live = [(); 10].map(|()| {
+            datacenter.add_history(1500);
+            datacenter.add_live(500)
+        });
+        let live = live.concat();
+        datacenter.add_namespaces(&live, false);
+        datacenter.flush();
+        (datacenter, live)
+    }
+
+    /// Groups with no records yet.
+    pub fn groups(&self, count: usize) -> Vec<Run> {
+        (0..count).map(|_| self.site.run()).collect()
+    }
+
+    /// The records of groups that are running.
+    pub fn add_live(&self, count: usize) -> Vec<Run> {
+        let (runs, model) = (self.groups(count), self.site.run());
+        let steps =
+            [(Success, -130), (Success, -70), (Started, -10), (Scheduled, 600), (Scheduled, 660)];
+        self.add_records(&runs, EXECUTIONS, [model.execution_document(Started, -130)]);
+        self.add_records(
+            &runs,
+            BOOKINGS,
+            steps.map(|(state, start)| model.booking_document(state, start)),
+        );
+        runs
+    }
+
+    /// The records of groups that ended a week ago.
+    pub fn add_history(&self, count: usize) {
+        let (runs, model) = (self.groups(count), self.site.run());
+        self.add_records(&runs, EXECUTIONS, [model.execution_document(Success, -10_000)]);
+        self.add_records(
+            &runs,
+            BOOKINGS,
+            [(); 5].map(|()| model.booking_document(Success, -10_000)),
+        );
+    }
+
+    /// Gives each group a copy of each record. MongoDB makes the copies, which takes seconds.
+    pub fn add_records(
+        &self,
+        runs: &[Run],
+        collection: &str,
+        records: impl IntoIterator<Item = Document>,
+    ) {
+        let records = Vec::from_iter(records.into_iter().map(|mut record| {
+            let details: String =
+                std::iter::repeat_with(fastrand::alphanumeric).take(700).collect();
+            let about = doc! { "name": "ocean-model", "creator_id": "climate-team" };
+            record.extend(doc! { "abstractobject": about, "details": details });
+            record
+        }));
+        let id = doc! { "$concat": [{ "$substrBytes": ["$record._id", 0, 13] }, { "$substrBytes": ["$group", 13, 23] }] };
+        let copy = [
+            doc! { "$unwind": "$group" },
+            doc! { "$project": { "group": 1, "record": { "$literal": records } } },
+            doc! { "$unwind": "$record" },
+            doc! { "$replaceWith": { "$mergeObjects": ["$record", { "_id": id, "executions_id": "$group" }] } },
+            doc! { "$merge": { "into": collection, "whenMatched": "fail" } },
+        ];
+        self.site.insert_many("groups", ids(runs).chunks(1000).map(|ids| doc! { "group": ids }));
+        wait(self.site.collection("groups").aggregate(copy)).unwrap();
+        wait(self.site.collection("groups").drop()).unwrap();
+    }
+
+    pub fn add_indexes(&self) {
+        self.site.set("limits.call_timeout", "2m");
+        self.site.watchdog("doctor --create-indexes").exits(0);
+        self.site.set("limits.call_timeout", serde_json::Value::Null);
+        self.flush();
+    }
+
+    /// Keeps MongoDB's next checkpoint from slowing a measurement.
+    fn flush(&self) {
+        self.site.mongo.admin(doc! { "fsync": 1 });
     }
 
     /// The label `due` hands the answer to the tools that read no database.
     pub fn add_namespaces(&self, runs: &[Run], due: bool) {
-        in_parallel(runs, |run| {
-            let metadata = json!({ "name": run.id, "labels": { "due": due.to_string() } });
+        stencil::multiply(&self.site.cluster, &ids(runs), |name| {
+            let metadata = json!({ "name": name, "labels": { "due": due.to_string() } });
             self.site.cluster.create(NAMESPACES, json!({ "metadata": metadata }));
         });
     }
 
+    /// Gives each name the pods, claim, volume, Target and node of a run in progress.
+    pub fn add_workloads(&self, names: &[&str]) {
+        stencil::multiply(&self.site.cluster, names, |name| {
+            drop(self.site.run_named(name).workload())
+        });
+    }
+
+    pub fn add_buckets(&self, runs: &[Run]) {
+        in_parallel(runs, |run| run.clone().bucket());
+    }
+
     pub fn finish(&self, runs: &[Run]) {
-        let ids: Vec<_> = runs.iter().map(|run| &run.id).collect();
-        for collection in ["booking", "workflow_execution"] {
-            self.site.update(
-                collection,
-                doc! { "executions_id": { "$in": &ids } },
-                doc! { "state": Success },
-            );
+        for collection in [BOOKINGS, EXECUTIONS] {
+            let of_runs = doc! { "executions_id": { "$in": ids(runs) } };
+            self.site.update(collection, of_runs, doc! { "state": Success });
         }
     }
 
-    /// Checks that exactly these namespaces are Terminating, and removes them as the controller would.
+    /// Checks that exactly these namespaces are Terminating, and removes them.
     pub fn collect(&self, expected: &[Run]) {
-        let cluster = &self.site.cluster;
-        let mut going = cluster.list(NAMESPACES);
-        going.retain(|namespace| namespace["metadata"]["deletionTimestamp"].is_string());
-        let mut expected: Vec<_> = expected.iter().map(|run| run.id.as_str()).collect();
+        let going = self
+            .site
+            .cluster
+            .list(&format!("{NAMESPACES}?fieldSelector=status.phase%3DTerminating"));
+        let mut expected = ids(expected);
         expected.sort();
         assert!(
             going.iter().map(|namespace| &namespace["metadata"]["name"]).eq(expected.iter()),
             "the wrong set was deleted"
         );
-        in_parallel(&expected, |name| {
-            let finalized = json!({ "metadata": { "name": name }, "spec": { "finalizers": [] } });
-            let reply =
-                cluster.admin.request("PUT", &format!("{NAMESPACES}/{name}/finalize"), &finalized);
-            assert_eq!(reply.status, 200);
-        });
+        stencil::remove_namespaces(&self.site.cluster, &expected);
     }
 }
 
-fn add_groups(site: &Site, count: usize, is_live: impl Fn(usize) -> bool) -> Vec<Run> {
-    let padded = |mut record: Document| {
-        record.insert(
-            "details",
-            std::iter::repeat_with(fastrand::alphanumeric).take(780).collect::<String>(),
-        );
-        record
-    };
-    let mut live = Vec::new();
-    for first in (0..count).step_by(2000) {
-        let (mut executions, mut bookings) = (Vec::new(), Vec::new());
-        for index in first..first + 2000 {
-            let run = site.run();
-            let steps = match is_live(index) {
-                true => [
-                    (Success, -130),
-                    (Success, -70),
-                    (Started, -10),
-                    (Scheduled, 600),
-                    (Scheduled, 660),
-                ],
-                false => [(Success, -10_000); 5],
-            };
-            executions.push(padded(run.execution_document(steps[2].0, steps[0].1)));
-            bookings.extend(steps.map(|(state, start)| padded(run.booking_document(state, start))));
-            live.extend(is_live(index).then_some(run));
-        }
-        wait(site.collection("workflow_execution").insert_many(executions)).unwrap();
-        wait(site.collection("booking").insert_many(bookings)).unwrap();
-    }
-    site.mongo.admin(doc! { "fsync": 1 });
-    live
+pub fn ids(runs: &[Run]) -> Vec<&str> {
+    runs.iter().map(|run| run.id.as_str()).collect()
 }

@@ -1,4 +1,11 @@
-//! Prints figures as they come, and draws the comparisons.
+//! Prints figures as they come, each target beside its figure, and draws the comparisons.
+
+use crate::measure::EARLIER;
+
+pub enum Target {
+    AtLeast(f64),
+    AtMost(f64),
+}
 
 #[derive(Default)]
 pub struct Results {
@@ -12,19 +19,36 @@ impl Results {
         for (name, time) in seconds {
             println!("  {name:<44} {time:>8.3} s  {:>6.2}×", time / seconds[0].1);
         }
-        self.contests.push((title, seconds.to_vec()));
+        let peers = seconds.iter().filter(|(name, _)| *name != EARLIER);
+        self.contests.push((title, peers.copied().collect()));
+        self.lead(seconds, EARLIER, 1.0);
+    }
+
+    /// How many times faster than `peer` the first contestant was, if that peer took part.
+    pub fn lead(&self, seconds: &[(&str, f64)], peer: &str, target: f64) {
+        if let Some((_, time)) = seconds.iter().find(|(name, _)| *name == peer) {
+            self.target(
+                &format!("lead over {peer}"),
+                time / seconds[0].1,
+                "×",
+                Target::AtLeast(target),
+            );
+        }
+    }
+
+    pub fn target(&self, name: &str, value: f64, unit: &str, target: Target) {
+        let (is_met, bound, limit) = match target {
+            Target::AtLeast(limit) => (value >= limit, "least", limit),
+            Target::AtMost(limit) => (value <= limit, "most", limit),
+        };
+        let verdict = if is_met { "met" } else { "MISSED" };
+        println!("{:<62} target: at {bound} {limit}, {verdict}", figure(name, value, unit));
     }
 
     pub fn figures(&self, title: &str, figures: &[(&str, f64, &str)]) {
         println!("\n{title}");
         for (name, value, unit) in figures {
-            let digits = match *unit {
-                "s" => 3,
-                "×" => 2,
-                "MiB" => 1,
-                _ => 0,
-            };
-            println!("  {name:<44} {value:>8.digits$} {unit}");
+            println!("{}", figure(name, *value, unit));
         }
     }
 
@@ -57,4 +81,14 @@ impl Results {
             y + 8
         )
     }
+}
+
+fn figure(name: &str, value: f64, unit: &str) -> String {
+    let digits = match unit {
+        "s" => 3,
+        "×" => 2,
+        "MiB" => 1,
+        _ => 0,
+    };
+    format!("  {name:<44} {value:>8.digits$} {unit}")
 }
