@@ -1,6 +1,9 @@
 //! A small datacenter on real servers, and the real watchdog at work on it.
 //!
 //! `cargo run --example demo`, or with `-- --stay` to keep the site and a daemon up until Ctrl-C.
+//! With `-- --neglected` it builds a site full of leftovers instead, for you to clean.
+
+mod neglected;
 
 use std::process::{Command, ExitCode};
 
@@ -11,33 +14,60 @@ use sandbox::{Run, Site, Watchdog, tools};
 type Story = (&'static str, Run);
 
 fn main() -> ExitCode {
-    let stay = match std::env::args().skip(1).collect::<Vec<_>>().as_slice() {
-        [] => false,
-        [flag] if flag == "--stay" => true,
+    let demo: fn(&Site) = match std::env::args().skip(1).collect::<Vec<_>>().as_slice() {
+        [] => |site| drop(tour(site)),
+        [flag] if flag == "--stay" => |site| keep_running(site, &tour(site)),
+        [flag] if flag == "--neglected" => hand_over_a_neglected_site,
         _ => {
-            eprintln!("usage: cargo run --example demo [-- --stay]");
+            eprintln!("usage: cargo run --example demo [-- --stay | --neglected]");
             return ExitCode::from(2);
         }
     };
     build_the_binary();
     heading("Starting MongoDB, Kubernetes and MinIO on loopback");
-    let site = Site::shared();
+    demo(&Site::shared());
+    heading("Stopping the servers");
+    ExitCode::SUCCESS
+}
+
+fn tour(site: &Site) -> Vec<Story> {
     site.set("retention.failed.bucket", "7d");
     site.set("kubernetes.stuck_after", "10s");
-    let stories = populate(&site);
+    let stories = populate(site);
     show(&stories);
 
-    watchdog(&site, "scan");
-    watchdog(&site, "scan --apply --wait 15s");
+    watchdog(site, "scan");
+    watchdog(site, "scan --apply --wait 15s");
     heading("What is left, as the servers tell it (… is Terminating)");
     show(&stories);
     let (_, stuck) = stories.last().expect("there are stories");
-    watchdog(&site, &format!("explain {}", stuck.id));
-    if stay {
-        keep_running(&site, &stories);
+    watchdog(site, &format!("explain {}", stuck.id));
+    stories
+}
+
+fn hand_over_a_neglected_site(site: &Site) {
+    heading("Filling the site with groups");
+    neglected::SORTS.iter().for_each(|(count, sort, _)| println!("{count:>5}  {sort}"));
+    neglected::populate(site);
+    heading("The site is yours, and no daemon runs on it");
+    show_the_way_in(site);
+    println!("  oc-watchdog doctor\n  oc-watchdog scan --save plan.json");
+    println!("  oc-watchdog scan --apply --plan plan.json --wait 5m");
+    for sort in ["stale", "unclaimed"] {
+        println!("  oc-watchdog release --all {sort} --with-volumes --apply --wait 5m");
     }
-    heading("Stopping the servers");
-    ExitCode::SUCCESS
+    heading("MinIO takes a minute or two to learn its buckets' sizes. Ctrl-C stops everything.");
+    loop {
+        std::thread::park();
+    }
+}
+
+fn show_the_way_in(site: &Site) {
+    let (binary, kubectl) = (Watchdog::binary(), tools::CURRENT.program("kubectl"));
+    println!("In another terminal:\n");
+    println!("  export OC_WATCHDOG_CONFIG={}", site.settings_file().display());
+    println!("  export KUBECONFIG={}", site.cluster.admin_kubeconfig.display());
+    println!("  alias oc-watchdog={} kubectl={}\n", binary.display(), kubectl.display());
 }
 
 /// Cargo builds no binary for an example. Naming the example too keeps the same features, so that
@@ -108,11 +138,7 @@ fn keep_running(site: &Site, stories: &[Story]) {
     let id = |story: &str| {
         stories.iter().find(|(told, _)| told.contains(story)).map_or("", |(_, run)| &run.id)
     };
-    let (binary, kubectl) = (Watchdog::binary(), tools::CURRENT.program("kubectl"));
-    println!("In another terminal:\n");
-    println!("  export OC_WATCHDOG_CONFIG={}", site.settings_file().display());
-    println!("  export KUBECONFIG={}", site.cluster.admin_kubeconfig.display());
-    println!("  alias oc-watchdog={} kubectl={}\n", binary.display(), kubectl.display());
+    show_the_way_in(site);
     println!("  oc-watchdog doctor\n  oc-watchdog history");
     println!("  oc-watchdog release {} --apply", id("three days"));
     println!("  kubectl annotate namespace {} oc-watchdog/keep-", id("keep marker"));
