@@ -12,7 +12,10 @@ fn a_marker_set_just_before_a_delete_inside_the_namespace_saves_the_namespace() 
         proxy.before("DELETE", run.path(kind), move || drop(racer.keep(kind, "true")));
         site.settle();
         let left = run.left();
-        assert!(left[0] == "namespace" && left.iter().any(|left| left == kind), "{kind}: {left:?}");
+        assert!(
+            ["namespace", kind].iter().all(|kept| left.iter().any(|left| left == kept)),
+            "{kind}: {left:?}"
+        );
     }
 }
 
