@@ -70,7 +70,7 @@ impl Count {
                     match (since, accepted.get(id)) {
                         (None, _) => {}
                         (Some(since), Some(at)) if since <= *at => {
-                            drop(self.accepted.insert(id.clone()))
+                            self.accepted.extend([id.clone()])
                         }
                         (Some(_), _) => drop(self.turned.insert(id.clone())),
                     }

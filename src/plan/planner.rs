@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::expiry::assume_closed;
 use super::questions::{about_resources, waits_for_minio};
-use super::{Coverage, GroupPlan, Moment, Part, Reason, Rules, Snapshot, Tally};
+use super::{Coverage, GroupPlan, Listing, Moment, Part, Reason, Rules, Snapshot, Tally};
 use crate::model::journal::Authority;
 use crate::model::{GroupId, Order};
 
@@ -159,7 +159,10 @@ fn admit_teardown(group: &mut GroupPlan, snapshot: &Snapshot, rules: Rules<'_>, 
         return;
     }
     let questions = about_resources(group, snapshot, rules);
-    let was_examined = questions.iter().all(|question| snapshot.answered.contains(question));
+    let knows_volumes = snapshot.coverage.leftovers == Listing::Listed
+        || group.deletes().all(|it| it.kind().is_in_minio());
+    let was_examined =
+        knows_volumes && questions.iter().all(|question| snapshot.answered.contains(question));
     if let Some(reason) = tally.halted.get(group.id()) {
         group.hold(reason);
     } else if !(was_examined && tally.caps.teardowns.admit(group.id())) {
@@ -169,9 +172,10 @@ fn admit_teardown(group: &mut GroupPlan, snapshot: &Snapshot, rules: Rules<'_>, 
 
 /// Turns a backlog's waiting bookings into one number, so that they do not bury today's work.
 fn count_backlog(groups: &mut [GroupPlan], snapshot: &Snapshot) -> usize {
-    let mut count = snapshot.unread_bookings;
+    let read = groups.iter().map(|group| group.expiries.len()).sum();
+    let mut count = snapshot.backlog.map_or(0, |total| total.saturating_sub(read));
     for group in groups {
-        let is_backlog = snapshot.unread_bookings > 0 && !group.seen.owns_anything();
+        let is_backlog = snapshot.backlog.is_some() && !group.seen.owns_anything();
         let (before, mut listed) = (group.expiries.len(), 0);
         group.expiries.retain(|step| {
             let waits = matches!(

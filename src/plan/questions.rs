@@ -12,6 +12,8 @@ pub enum Question {
     ObjectsAnywhere(GroupId),
     /// The same for this part's server, which is only to tell a person.
     ObjectsHere(GroupId),
+    /// The volumes, nodes and bindings, which a scan may have left unlisted.
+    Leftovers,
     /// A bucket's tags and replication.
     Bucket(GroupId, ResourceId),
     /// A Target's kubeconfig Secret.
@@ -44,6 +46,12 @@ pub fn questions(
         }
         false => true,
     });
+    let lacks_leftovers = *part == Part::Cluster
+        && (&snapshot.coverage.cluster, &snapshot.coverage.leftovers)
+            == (&Listing::Listed, &Listing::NotAsked);
+    if lacks_leftovers && needs_leftovers(&drafts, snapshot, tally) {
+        return vec![Question::Leftovers];
+    }
     for group in &drafts {
         let needs_room = group.has_writes() && !tally.caps.teardowns.has_admitted(group.id());
         let has_room = !needs_room || room > 0;
@@ -115,6 +123,24 @@ pub(super) fn about_resources(
     }
     asked.dedup();
     asked
+}
+
+/// Whether some group's teardown is beginning or under way. One that is merely kept is no reason
+/// to list every volume and node each minute.
+fn needs_leftovers(drafts: &[GroupPlan], snapshot: &Snapshot, tally: &Tally) -> bool {
+    let stored = &snapshot.stored;
+    let is_newly_finished = |group: &GroupPlan| {
+        group.seen.namespace().is_none()
+            && group.clock.is_some()
+            && !stored.clocks.contains_key(group.id())
+    };
+    let is_going = |group: &GroupPlan| {
+        group.steps.iter().any(|step| !matches!(step.decision, Decision::Keep(_)))
+    };
+    stored.awaited().next().is_some()
+        || drafts
+            .iter()
+            .any(|group| is_going(group) || tally.has_begun(group.id()) || is_newly_finished(group))
 }
 
 /// Listing accounts takes 64 MiB, so a scan that did not begin with it asks only when a group's

@@ -116,19 +116,8 @@ impl<'a> Candidate<'a> {
     /// out what a brake holds now, so lifting the brake later deletes nothing by surprise.
     pub fn release(&self) -> Option<Release> {
         let is_covered = |step: &&Step| match &step.decision {
-            Decision::Keep(
-                Reason::KeepMarker { .. }
-                | Reason::MalformedMarker { .. }
-                | Reason::KeepOrder(_)
-                | Reason::ReadFailed(_)
-                | Reason::LifeUnchecked(_)
-                | Reason::Live(_)
-                | Reason::LookAlike
-                | Reason::ForeignVolume
-                | Reason::NotHostedHere
-                | Reason::PeerUnknown,
-            ) => false,
-            Decision::Delete | Decision::Wait(_) | Decision::Keep(_) => true,
+            Decision::Keep(reason) => is_released_with_the_rest(reason),
+            Decision::Delete | Decision::Wait(_) => true,
         };
         let resources: Vec<_> =
             self.steps().filter(is_covered).map(|step| step.resource.id.clone()).collect();
@@ -139,5 +128,51 @@ impl<'a> Candidate<'a> {
             newest_pod: case.activity.pod.found().map(|pod| pod.newest),
             resources,
         })
+    }
+}
+
+/// Whether a release covers a resource that its preview kept for this reason.
+fn is_released_with_the_rest(reason: &Reason) -> bool {
+    match reason {
+        // A brake holds it, or might for all that is known.
+        Reason::KeepMarker { .. }
+        | Reason::MalformedMarker { .. }
+        | Reason::KeepOrder(_)
+        | Reason::ReadFailed(_)
+        | Reason::LifeUnchecked(_)
+        // It is not the operator's to release.
+        | Reason::Live(_)
+        | Reason::LookAlike
+        | Reason::ForeignVolume
+        | Reason::NotHostedHere
+        | Reason::PeerUnknown => false,
+        // A release overrules these, or they pass.
+        Reason::Stale(_)
+        | Reason::Unclaimed
+        | Reason::UnreadableRecord(_)
+        | Reason::NoStartDate(_)
+        | Reason::Overrunning(_)
+        | Reason::SignsOfLife(_)
+        | Reason::WarmingUp
+        | Reason::InUse { .. }
+        | Reason::Paused(_)
+        | Reason::NotInPlan
+        | Reason::Retained { .. }
+        | Reason::CapReached
+        | Reason::BackingOff { .. }
+        | Reason::NodeReady
+        | Reason::Replicated
+        | Reason::ObjectsLocked(_)
+        | Reason::WithNamespace
+        | Reason::TargetRemains(_)
+        | Reason::ClaimRemains(_)
+        | Reason::LeftToProvisioner(_)
+        | Reason::Terminating { .. }
+        | Reason::Stuck { .. }
+        | Reason::Changed
+        | Reason::RecordsChanged
+        | Reason::InProgress
+        | Reason::Interrupted
+        | Reason::Failed(_) => true,
     }
 }

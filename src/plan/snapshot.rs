@@ -22,8 +22,8 @@ pub struct Snapshot {
     pub coverage: Coverage,
     /// Groups that a server brought up, and whose nodes and volumes nobody has looked for.
     pub unknown_to_cluster: BTreeSet<GroupId>,
-    /// Overdue bookings beyond this scan's bite of the backlog, whose groups were not read.
-    pub unread_bookings: usize,
+    /// How many overdue bookings there are in all, when that is more than this scan has read.
+    pub backlog: Option<usize>,
     pub answered: BTreeSet<Question>,
 }
 
@@ -46,8 +46,10 @@ pub struct Observed {
 /// What was listed. Whatever it does not mention was not asked for.
 #[derive(Clone, Debug, Default)]
 pub struct Coverage {
-    /// Every kind of Kubernetes resource. Each bears on the namespace, so they stand or fall together.
+    /// Namespaces, and what is in them.
     pub cluster: Listing,
+    /// What a run can leave outside its namespace: volumes, nodes and bindings.
+    pub leftovers: Listing,
     pub servers: BTreeMap<(ServerName, Kind), Listing>,
     /// Accounts that still exist although no listing gives them to their group.
     pub strays: BTreeSet<ResourceId>,
@@ -142,10 +144,10 @@ impl Coverage {
         let server = || ServerName::new(id.location.as_deref().unwrap_or_default());
         let (listing, presence) = match id.kind {
             Kind::Account | Kind::Bucket => (self.on_server(&server(), id.kind), listed()),
-            Kind::Target | Kind::Source | Kind::Claim => (&self.cluster, listed()),
-            Kind::Namespace | Kind::Binding | Kind::Node | Kind::Volume => {
+            Kind::Namespace | Kind::Target | Kind::Source | Kind::Claim => {
                 (&self.cluster, listed())
             }
+            Kind::Binding | Kind::Node | Kind::Volume => (&self.leftovers, listed()),
             // These are read only when a rule asks for them, but cannot outlive their namespace.
             Kind::Secret | Kind::Finalizer | Kind::Pod => {
                 (&self.cluster, group.namespace().map_or(Presence::Absent, |_| Presence::NotKnown))

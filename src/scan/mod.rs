@@ -16,6 +16,7 @@ mod progress;
 
 use std::sync::{Arc, Mutex};
 
+use futures::FutureExt;
 use futures::future::join_all;
 use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
@@ -28,10 +29,12 @@ pub use observe::site;
 pub use progress::Progress;
 
 use self::context::{Context, Halt};
+use self::execute::{execute, store};
 use crate::backend;
 use crate::backend::mongo::HistoryFilter;
 use crate::model::GroupId;
-use crate::plan::{self, Caps, Listing, Part, Plan, Request, Snapshot, Tally};
+use crate::plan::{Attempts, Caps, Listing, Part, Plan, Request, Snapshot, Tally};
+use crate::plan::{plan, questions, settle, settle_site};
 use crate::report::{Explanation, PartResult, Report};
 
 /// What a scan hands back. Failures are in the report.
@@ -48,50 +51,7 @@ struct Shared {
     results: Mutex<Vec<PartResult>>,
 }
 
-/// Expiry, the cluster and then each MinIO server go through the stages. The servers are being
-/// listed meanwhile, and nothing waits for one unless a rule needs its answer.
-async fn all_parts(scan: &Context<'_>, shared: &Shared) -> Result<(), Halt> {
-    let stored = Arc::new(scan.unless_stopped(observe::stored(scan)).await?);
-    let mut cluster = observe::ClusterNames::default();
-    let mut put_off = None;
-    let rounds = async {
-        loop {
-            let mut site = scan
-                .unless_stopped(observe::snapshot(scan, &stored, &mut cluster, put_off.take()))
-                .await?;
-            if scan.request.expire {
-                let expiry = one_part(scan, shared, Part::Expiry, &mut site).await?;
-                scan.unless_stopped(observe::after_expiry(scan, &mut site, &expiry)).await?;
-            }
-            // A namespace may carry a marker, so nothing at all goes while the cluster is unread.
-            if matches!(site.coverage.cluster, Listing::Failed(_)) {
-                return Err(Halt::CutShort);
-            }
-            one_part(scan, shared, Part::Cluster, &mut site).await?;
-            let servers = scan.servers.iter().map(async |server| {
-                let mut storage =
-                    scan.unless_stopped(observe::storage(scan, server, &site)).await?;
-                one_part(scan, shared, Part::Server(server.name.clone()), &mut storage)
-                    .await
-                    .map(drop)
-            });
-            join_all(servers).await.into_iter().collect::<Result<(), _>>()?;
-            put_off = lock(&shared.tally).next_round();
-            if put_off.is_none() {
-                return Ok(());
-            }
-        }
-    };
-    observe::while_listing_servers(scan, rounds).await?;
-    let results = || lock(&shared.results);
-    let settlement = scan.decide(|rules| {
-        plan::settle_site(&Vec::from_iter(results().iter().map(|part| &part.plan)), &stored, rules)
-    });
-    execute::store(scan, &settlement).await;
-    Ok(())
-}
-
-/// Takes one part through the four stages.
+/// Takes one part through the stages. It begins with what has been observed of the site so far.
 async fn one_part(
     scan: &Context<'_>,
     shared: &Shared,
@@ -99,23 +59,61 @@ async fn one_part(
     snapshot: &mut Snapshot,
 ) -> Result<Plan, Halt> {
     let tally = || lock(&shared.tally);
-    loop {
-        let questions = scan.decide(|rules| plan::questions(snapshot, &part, rules, &tally()));
-        if questions.is_empty() {
-            break;
-        }
+    while let questions @ [_, ..] =
+        &*scan.decide(|rules| questions(snapshot, &part, rules, &tally()))
+    {
         scan.unless_stopped(observe::answer(scan, &part, snapshot, questions)).await?;
     }
-    let plan = scan.decide(|rules| plan::plan(snapshot, &part, rules, &mut tally()));
+    let plan = scan.decide(|rules| plan(snapshot, &part, rules, &mut tally()));
     scan.engine.memory().planned(&plan, scan.request, &scan.engine.settings.policy);
-    let attempts = execute::execute(scan, &plan).await?;
-    let settlement =
-        scan.decide(|rules| plan::settle(&plan, &attempts, &snapshot.stored, rules, &mut tally()));
+
+    let attempts = execute(scan, &plan).await?;
+
+    let stored = &snapshot.stored;
+    let settlement = scan.decide(|rules| settle(&plan, &attempts, stored, rules, &mut tally()));
     scan.engine.memory().settled(&settlement, plan.moment.now);
-    let done = execute::store(scan, &settlement).await;
-    execute::log_departures(&done, &attempts);
+    let done = store(scan, &settlement, &attempts).await;
+
     lock(&shared.results).push(PartResult { plan: plan.clone(), attempts, done });
     Ok(plan)
+}
+
+/// Expiry, the cluster, and then the MinIO servers side by side.
+async fn one_round(scan: &Context<'_>, shared: &Shared, mut site: Snapshot) -> Result<(), Halt> {
+    if scan.request.expire {
+        let expiry = one_part(scan, shared, Part::Expiry, &mut site).await?;
+        scan.unless_stopped(observe::after_expiry(scan, &mut site, &expiry)).await?;
+    }
+    // A namespace may carry a marker, so nothing at all goes while the cluster is unread.
+    if matches!(site.coverage.cluster, Listing::Failed(_)) {
+        return Err(Halt::CutShort);
+    }
+    one_part(scan, shared, Part::Cluster, &mut site).await?;
+    let servers = scan.servers.iter().map(async |server| {
+        let mut storage = scan.unless_stopped(observe::storage(scan, server, &site)).await?;
+        one_part(scan, shared, Part::Server(server.name.clone()), &mut storage).await.map(drop)
+    });
+    join_all(servers).await.into_iter().collect()
+}
+
+/// A round that waits for no MinIO server, and another for the groups that it had to put off.
+async fn all_rounds(scan: &Context<'_>, shared: &Shared) -> Result<(), Halt> {
+    let stored = Arc::new(scan.unless_stopped(observe::stored(scan)).await?);
+    let rounds = async {
+        let names = scan.unless_stopped(observe::names(scan).map(Ok)).await?;
+        let site = |put_off| scan.unless_stopped(observe::snapshot(scan, &stored, &names, put_off));
+        one_round(scan, shared, site(None).await?).await?;
+        let put_off = lock(&shared.tally).next_round();
+        if put_off.is_some() { one_round(scan, shared, site(put_off).await?).await } else { Ok(()) }
+    };
+    observe::while_listing_servers(scan, rounds).await?;
+
+    let settlement = scan.decide(|rules| {
+        let results = lock(&shared.results);
+        settle_site(&Vec::from_iter(results.iter().map(|part| &part.plan)), &stored, rules)
+    });
+    store(scan, &settlement, &Attempts::default()).await;
+    Ok(())
 }
 
 /// One scan. Once `stop` is cancelled it starts nothing new, and ends within a few seconds.
@@ -130,7 +128,7 @@ pub async fn run(
         results: Mutex::default(),
     };
     let mut report = match Context::open(engine, request, stop, progress).await {
-        Ok(scan) => scan.within_deadline(Box::pin(all_parts(&scan, &shared))).await,
+        Ok(scan) => scan.within_deadline(Box::pin(all_rounds(&scan, &shared))).await,
         Err(error) => Report { applied: request.apply, errors: vec![error], ..Report::default() },
     };
     engine.note_failures(&report.errors).await;

@@ -53,7 +53,7 @@ fn without_the_forced_delete_a_bucket_is_emptied_in_batches_whatever_its_keys() 
     let proxy = site.proxy_storage();
     site.settle();
     run.assert_gone();
-    assert_eq!(proxy.count("POST", "delete"), 3);
+    assert_eq!(proxy.count("POST", "delete"), 2);
 }
 
 #[test]

@@ -31,11 +31,12 @@ fn several_groups_go_in_one_command() {
 }
 
 #[test]
-fn a_healthy_group_among_several_is_skipped() {
+fn a_healthy_group_among_several_stops_them_all() {
     let site = site_for_crowds();
     let (stale, live) = (site.run().stale().dead_node(), site.run().running().dead_node());
-    assert_skipped(&site.json(&format!("release {} {} --apply", stale.id, live.id)), &[live]);
-    stale.assert_gone();
+    (site.watchdog(&format!("release {} {} --apply", stale.id, live.id)).exits(1))
+        .complains(&format!("{} is live and not stale", live.id));
+    assert_eq!(count_intact(&[stale, live]), 2);
 }
 
 #[test]
@@ -117,19 +118,22 @@ fn with_volumes_takes_only_the_retain_volumes_that_a_provisioner_made() {
     let site = Site::shared();
     let stale = || site.run().stale();
     let released = stale().released_volume("1Gi");
-    let bound = stale().namespace().provisioned_volume("Retain", "1Gi").claim();
+    let bound = stale().namespace().provisioned_claim("1Gi");
+    // Its name shows that it was made for an earlier claim, so its data may be somebody else's.
+    let rebound = stale().namespace().provisioned_volume("Retain", "1Gi").claim();
     let by_hand = stale().volume_named(&format!("dataset-{}", &new_id()[..8]), "Retain");
     let marked = stale().released_volume("1Gi").keep("volume", "true");
     let result = site.json(&format!("release {} --apply", released.id)).exits(0);
     assert_eq!(result.lines(&released), ["volume kept foreign_volume"]);
 
-    let ids = [&released, &bound, &by_hand, &marked].map(|run| &*run.id).join(" ");
+    let ids = [&released, &bound, &rebound, &by_hand, &marked].map(|run| &*run.id).join(" ");
     site.watchdog(&format!("release {ids} --with-volumes --apply --wait 2m")).exits(0);
     released.assert_gone();
     eventually("the volume follows its claim", || {
         site.settle();
         bound.is_gone()
     });
+    assert_eq!(rebound.left(), ["volume"]);
     by_hand.assert_intact();
     marked.assert_intact();
 }

@@ -11,8 +11,13 @@ fn the_table_reads_as_a_plan() {
     let site = site_with_own_cluster();
     let [stale, overdue] =
         ["a", "b"].map(|digit| format!("{digit}0000000-0000-4000-8000-000000000000"));
-    site.run_named(&stale).booking_with(Started, -3 * DAY, doc! { "_id": "b1" }).namespace();
-    site.run_named(&overdue).booking_with(Scheduled, -10, doc! { "_id": "b2" }).namespace();
+    let date = |text| mongodb::bson::DateTime::parse_rfc3339_str(text).unwrap();
+    let (start, end) = (date("2026-01-05T09:00:00Z"), date("2026-01-05T10:00:00Z"));
+    let booking = |id| doc! { "_id": id, "expected_start_date": start, "expected_end_date": end };
+    let mut named = booking("b1");
+    named.insert("abstractobject", doc! { "name": "training", "creator_id": "user-7" });
+    site.run_named(&stale).booking_with(Started, 0, named).namespace();
+    site.run_named(&overdue).booking_with(Scheduled, 0, booking("b2")).namespace();
     site.run().booking(Started).namespace();
     let plan = site.watchdog("scan").exits(0);
     assert_eq!(plan.stderr, "");
@@ -20,9 +25,11 @@ fn the_table_reads_as_a_plan() {
         plan.stdout,
         format!(
             "{stale}  stale  booking b1 is STARTED
+  training  by user-7  ended 2026-01-05T10:00:00Z
   kept       namespace  {stale}  stale
 
 {overdue}  finished  every booking is closed and no execution is running or still to come
+  ended 2026-01-05T10:00:00Z
   expire     booking    b2  SCHEDULED → FAILURE
   delete     namespace  {overdue}
 

@@ -152,7 +152,10 @@ fn an_expired_page_restarts_the_list_a_bounded_number_of_times() {
         proxy.meddle(move |call| {
             let expires =
                 call.is("GET", "continue=") && expired.fetch_add(1, Ordering::SeqCst) < times;
-            let one_at_a_time = || cluster.admin.get(&limit.replace(&call.path, "limit=1"));
+            let one_at_a_time = || {
+                let page = http::Request::get(&*limit.replace(&call.path, "limit=1"));
+                cluster.admin.send(page.header("accept", &call.accept).body(Vec::new()).unwrap())
+            };
             refusal(410, "the continue token is too old")
                 .filter(|_| expires)
                 .or_else(|| call.is("GET", "/namespaces?").then(one_at_a_time))

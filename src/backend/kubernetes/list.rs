@@ -3,8 +3,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use futures::future::try_join_all;
 use futures::{Stream, StreamExt, TryStreamExt, stream};
+use k8s_openapi::api::core::v1::PersistentVolume;
 use kube::api::ListParams;
+use strum::IntoEnumIterator;
 
 use super::api::{Collection, Metadata, Shape};
 use super::pods::{Pod, Pods};
@@ -60,30 +63,29 @@ impl Cluster {
         has: impl Fn(Kind) -> bool,
         is_wanted: impl Fn(&GroupId) -> bool,
     ) -> Result<Inventory> {
-        let add_volume = |inventory: &mut Inventory, volume| {
-            volumes::add_volume(inventory, volume, &self.volume_pattern)
-        };
-        let (namespaces, wanted) = (has(Kind::Namespace), &is_wanted);
-        let parts = tokio::try_join!(
-            self.list_wanted(namespaces, Collection::NAMESPACES, convert::add_namespace, wanted),
-            self.list_wanted(namespaces, Collection::CLAIMS, convert::add_claim, wanted),
-            self.list_wanted(namespaces, Collection::TARGETS, convert::add_target, wanted),
-            self.list_wanted(namespaces, Collection::SOURCES, convert::add_source, wanted),
-            self.list_wanted(has(Kind::Volume), Collection::VOLUMES, add_volume, wanted),
-            self.list_wanted(has(Kind::Node), Collection::NODES, convert::add_node, wanted),
-            self.list_wanted(
-                has(Kind::Binding),
-                Collection::BINDINGS,
-                convert::add_binding,
-                wanted
-            ),
-        )?;
-        Ok(<[_; 7]>::from(parts).into_iter().collect())
+        let (has, wanted) = (&has, &is_wanted);
+        let in_namespaces = has(Kind::Namespace);
+        let lists = Kind::iter().map(async |kind| match kind {
+            Kind::Namespace if has(kind) => self.list_wanted(Collection::NAMESPACES, convert::add_namespace, wanted).await,
+            Kind::Claim if in_namespaces => self.list_wanted(Collection::CLAIMS, convert::add_claim, wanted).await,
+            Kind::Target if in_namespaces => self.list_wanted(Collection::TARGETS, convert::add_target, wanted).await,
+            Kind::Source if in_namespaces => self.list_wanted(Collection::SOURCES, convert::add_source, wanted).await,
+            Kind::Volume if has(kind) => self.list_wanted(Collection::VOLUMES, self.add_volume(), wanted).await,
+            Kind::Node if has(kind) => self.list_wanted(Collection::NODES, convert::add_node, wanted).await,
+            Kind::Binding if has(kind) => self.list_wanted(Collection::BINDINGS, convert::add_binding, wanted).await,
+            Kind::Namespace | Kind::Claim | Kind::Target | Kind::Source | Kind::Volume | Kind::Node | Kind::Binding
+            // These are never listed here.
+            | Kind::Secret | Kind::Finalizer | Kind::Pod | Kind::Account | Kind::Bucket => Ok(Inventory::default()),
+        });
+        Ok(try_join_all(lists).await?.into_iter().collect())
+    }
+
+    fn add_volume(&self) -> impl Fn(&mut Inventory, PersistentVolume) {
+        |inventory, volume| volumes::add_volume(inventory, volume, &self.volume_pattern)
     }
 
     async fn list_wanted<T: Shape>(
         &self,
-        is_needed: bool,
         collection: Collection,
         add: impl Fn(&mut Inventory, T),
         is_wanted: impl Fn(&GroupId) -> bool,
@@ -94,21 +96,14 @@ impl Cluster {
             one.retain(&is_wanted);
             all.merge(one);
         };
-        if is_needed {
-            self.list(collection, None, add_if_wanted).await
-        } else {
-            Ok(Inventory::default())
-        }
+        self.list(collection, None, add_if_wanted).await
     }
 
     /// Those of these resources outside namespaces that still exist.
     pub async fn named(&self, names: BTreeSet<(Kind, &str)>) -> Result<Inventory> {
-        let add_volume = |inventory: &mut Inventory, volume| {
-            volumes::add_volume(inventory, volume, &self.volume_pattern)
-        };
         let each = names.into_iter().map(async |(kind, name)| match kind {
             Kind::Namespace => self.one(Collection::NAMESPACES, name, convert::add_namespace).await,
-            Kind::Volume => self.one(Collection::VOLUMES, name, add_volume).await,
+            Kind::Volume => self.one(Collection::VOLUMES, name, self.add_volume()).await,
             Kind::Node => self.one(Collection::NODES, name, convert::add_node).await,
             Kind::Binding => self.one(Collection::BINDINGS, name, convert::add_binding).await,
             Kind::Secret

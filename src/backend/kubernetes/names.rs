@@ -1,8 +1,10 @@
 //! Learns what exists from tables, which take a seventh of the bytes of the objects themselves.
 //! Claims, Targets and Sources need no list of their own, since they cannot outlive a namespace.
 
+use futures::future::try_join_all;
 use serde::Deserialize;
 use serde_json::Value;
+use strum::IntoEnumIterator;
 
 use super::api::{Collection, Form, Shape};
 use super::{Cluster, convert};
@@ -40,14 +42,25 @@ impl Cluster {
         let claimant =
             |row: &Row| row.texts().find_map(|cell| GroupId::parse(cell.split_once('/')?.0));
         let after = |prefix| move |row: &Row| Attribution::owner_after(prefix, row.name());
-        let (mut names, nodes, bindings) = tokio::try_join!(
-            self.names(Kind::Volume, Collection::VOLUMES, claimant),
-            self.names(Kind::Node, Collection::NODES, after(convert::NODE_PREFIX)),
-            self.names(Kind::Binding, Collection::BINDINGS, after(convert::BINDING_PREFIX)),
-        )?;
-        names.merge(nodes);
-        names.merge(bindings);
-        Ok(names)
+        let lists = Kind::iter().map(async |kind| match kind {
+            Kind::Volume => self.names(kind, Collection::VOLUMES, claimant).await,
+            Kind::Node => self.names(kind, Collection::NODES, after(convert::NODE_PREFIX)).await,
+            Kind::Binding => {
+                self.names(kind, Collection::BINDINGS, after(convert::BINDING_PREFIX)).await
+            }
+            Kind::Namespace
+            | Kind::Secret
+            | Kind::Target
+            | Kind::Source
+            | Kind::Claim
+            | Kind::Finalizer
+            | Kind::Pod
+            | Kind::Account
+            | Kind::Bucket => Ok(Names::default()),
+        });
+        let mut all = Names::default();
+        try_join_all(lists).await?.into_iter().for_each(|names| all.merge(names));
+        Ok(all)
     }
 
     async fn names(

@@ -147,7 +147,7 @@ pub(super) fn integer(document: &Row<'_>, path: &str) -> Decoded<Option<i64>> {
     }
 }
 
-pub(super) fn date(document: &Row<'_>, path: &str) -> Decoded<Option<Timestamp>> {
+fn date(document: &Row<'_>, path: &str) -> Decoded<Option<Timestamp>> {
     match field(document, path)? {
         None => Ok(None),
         Some(RawBsonRef::DateTime(date)) => {

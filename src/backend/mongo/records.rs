@@ -11,7 +11,7 @@ use strum::IntoEnumIterator;
 use super::{BATCH, MONGO, Store, decode, projecting, to_date};
 use crate::backend::Result;
 use crate::model::{GroupId, PeerId, Phase, RecordId, RecordKind, Records, State, Unreadable};
-use crate::plan::{Clearance, Expire, Expiry};
+use crate::plan::{Bite, Clearance, Expire, Expiry};
 
 /// How many of a group's closed records are read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,11 +23,12 @@ pub enum Extent {
     Whole,
 }
 
-/// Waiting bookings that name no group: how many, and the first.
+/// Some of the waiting bookings that are overdue, or have no date to tell by.
 #[derive(Debug, Default)]
-pub struct Groupless {
-    pub count: usize,
-    pub first: Option<Unreadable>,
+pub struct Overdue {
+    pub bookings: usize,
+    pub groups: BTreeSet<GroupId>,
+    pub groupless: Vec<Unreadable>,
 }
 
 impl Store {
@@ -183,34 +184,54 @@ impl Store {
         Ok(())
     }
 
-    /// Offers the group and start of each waiting booking that is overdue, or has no date to tell by.
+    /// One bite of the bookings that were due to start before `cutoff`, and if given, `since` then.
     pub async fn overdue(
         &self,
-        started_before: Timestamp,
-        mut offer: impl FnMut(GroupId, Option<Timestamp>),
-    ) -> Result<Groupless> {
-        let fields = &self.schema.fields;
-        let waiting = State::iter().filter(|state| state.phase() == Phase::Waiting);
-        let filter = doc! {
-            &fields.state: { "$in": waiting.flat_map(|state| self.spellings(state)).collect::<Vec<_>>() },
-            &fields.expected_start_date: { "$not": { "$gte": to_date(started_before) } },
-        };
-        let visit = |groupless: &mut Groupless, booking: &RawDocument| {
+        since: Option<Timestamp>,
+        cutoff: Timestamp,
+        bite: Bite,
+    ) -> Result<Overdue> {
+        let visit = |overdue: &mut Overdue, booking: &RawDocument| {
             let booking = &booking.into();
+            overdue.bookings += 1;
             match decode::group(booking, &self.schema) {
-                Ok(group) => {
-                    offer(group, decode::date(booking, &fields.expected_start_date).unwrap_or(None))
-                }
-                Err(problem) => {
-                    groupless.count += 1;
-                    groupless.first.get_or_insert_with(|| {
-                        decode::unreadable(RecordKind::Booking, booking, problem)
-                    });
-                }
+                Ok(group) => drop(overdue.groups.insert(group)),
+                Err(problem) => overdue.groupless.push(decode::unreadable(
+                    RecordKind::Booking,
+                    booking,
+                    problem,
+                )),
             }
         };
-        let options = projecting([&*fields.executions_id, &fields.expected_start_date]);
-        self.fold(&self.schema.bookings, filter, options, Groupless::default(), visit).await
+        let mut options = projecting([&*self.schema.fields.executions_id]);
+        (options.skip, options.limit) =
+            (Some(bite.skip as u64), Some(bite.size.try_into().unwrap_or(i64::MAX)));
+        self.fold(
+            &self.schema.bookings,
+            self.waiting(since, cutoff),
+            options,
+            Overdue::default(),
+            visit,
+        )
+        .await
+    }
+
+    pub async fn count_overdue(&self, cutoff: Timestamp) -> Result<usize> {
+        let (bookings, filter) =
+            (self.collection(&self.schema.bookings), self.waiting(None, cutoff));
+        let count = async move { bookings.count_documents(filter).await };
+        Ok(self.call("count the overdue bookings", count).await? as usize)
+    }
+
+    fn waiting(&self, since: Option<Timestamp>, cutoff: Timestamp) -> Document {
+        let fields = &self.schema.fields;
+        let waiting = State::iter().filter(|state| state.phase() == Phase::Waiting);
+        let mut start = doc! { "$not": { "$gte": to_date(cutoff) } };
+        start.extend(since.map(|since| ("$gte", to_date(since))));
+        doc! {
+            &fields.state: { "$in": waiting.flat_map(|state| self.spellings(state)).collect::<Vec<_>>() },
+            &fields.expected_start_date: start,
+        }
     }
 
     /// Closes the booking if it is still as it was read, and says whether it was.

@@ -1,48 +1,34 @@
 //! Who gets a clearance, for what, and for how long.
 
-use std::time::Instant;
-
 use super::*;
 use crate::testing::some_instant;
 
-const LIFE: Duration = Duration::from_secs(2);
-const OVER: Duration = Duration::new(2, 1);
+const JUST: Duration = Duration::from_nanos(1);
 
-/// Asks to delete what was planned in the world `planned`, given the `fresh` read.
-fn to_tear_down(
-    resource: &Resource,
-    planned: &World,
-    fresh: &World,
-    read_at: Instant,
-) -> Result<Clearance<Teardown>, Reason> {
-    let World { authority, policy, moment, .. } = fresh;
-    let (records, case) = (&planned.records, &fresh.case());
-    Clearance::to_tear_down(resource, *authority, records, case, read_at, policy, *moment)
-}
-
-fn to_expire(world: &World, read_at: Instant) -> Result<Clearance<Expire>, Reason> {
-    Clearance::to_expire(&world.case(), read_at, &world.policy, world.moment)
+fn to_expire(world: &World, good_until: Instant) -> Result<Clearance<Expire>, Attempt> {
+    let planned = world.group_plan(&Part::Expiry);
+    world.by_its_rules(|rules| Clearance::to_expire(&planned, world.reread(good_until), rules))
 }
 
 fn refusal(resource: Resource, planned: &World, fresh: &World) -> Option<&'static str> {
-    to_tear_down(&resource, planned, fresh, some_instant()).err().map(|reason| reason.code())
+    let [planned, fresh] = [planned, fresh].map(|world| world.clone().with([resource.clone()]));
+    planned.refusal(&resource, &fresh)
 }
 
 #[test]
-fn clearance_to_tear_down_lasts_two_seconds_from_the_read() {
-    let read_at = some_instant();
-    let clearance = to_tear_down(&namespace(), &finished(), &finished(), read_at).unwrap();
-    assert!(clearance.covers(&namespace(), read_at));
-    assert!(clearance.covers(&namespace(), read_at + LIFE));
-    assert!(!clearance.covers(&namespace(), read_at + OVER));
+fn clearance_to_tear_down_lasts_as_long_as_its_evidence() {
+    let (world, end) = (finished().with([namespace()]), some_instant());
+    let clearance = world.clearance(&namespace(), &world, end).unwrap();
+    assert!(clearance.covers(&namespace(), end));
+    assert!(!clearance.covers(&namespace(), end + JUST));
 }
 
 #[test]
 fn clearance_covers_one_incarnation_of_one_resource() {
-    let read_at = some_instant();
-    let clearance = to_tear_down(&namespace(), &finished(), &finished(), read_at).unwrap();
-    assert!(!clearance.covers(&namespace().recreated(), read_at));
-    assert!(!clearance.covers(&bucket(), read_at));
+    let (world, now) = (finished().with([namespace()]), some_instant());
+    let clearance = world.clearance(&namespace(), &world, now).unwrap();
+    assert!(!clearance.covers(&namespace().recreated(), now));
+    assert!(!clearance.covers(&bucket(), now));
 }
 
 #[test]
@@ -113,15 +99,15 @@ fn retention_holds_a_release_only_of_a_finished_group() {
 }
 
 #[test]
-fn clearance_to_expire_covers_each_overdue_booking_for_two_seconds() {
+fn clearance_to_expire_covers_each_overdue_booking_as_long_as_its_evidence() {
     let mut world = world().booking(Scheduled).booking(Draft).booking(Delayed);
     world.records.bookings.reverse();
-    let read_at = some_instant();
-    let clearance = to_expire(&world, read_at).unwrap();
+    let end = some_instant();
+    let clearance = to_expire(&world, end).unwrap();
     let covered =
         |now| world.expiries().0.iter().filter(|expiry| clearance.covers(expiry, now)).count();
-    assert_eq!(covered(read_at + LIFE), 3);
-    assert_eq!(covered(read_at + OVER), 0);
+    assert_eq!(covered(end), 3);
+    assert_eq!(covered(end + JUST), 0);
 }
 
 #[test]
@@ -141,7 +127,33 @@ fn booking_that_moved_or_changed_state_is_not_cleared_to_expire() {
 
 #[test]
 fn expiry_that_must_wait_gets_no_clearance() {
-    let world = world().booking(Scheduled).booking(Started);
-    let refusal = to_expire(&world, some_instant()).err().map(|reason| reason.code());
-    assert_eq!(refusal, Some("overrunning"));
+    let pause = Directive::Pause { until: None, tripped_by: Vec::new() };
+    let overdue = || world().booking(Scheduled);
+    for (world, code) in
+        [(overdue().booking(Started), "overrunning"), (overdue().ordered(pause), "paused")]
+    {
+        assert_eq!(
+            to_expire(&world, some_instant()).unwrap_err().reason().map(Reason::code),
+            Some(code)
+        );
+    }
+}
+
+#[test]
+fn pod_or_order_that_came_since_the_plan_withdraws_every_delete() {
+    let planned = finished().with([namespace(), dead_node(), account(), bucket()]);
+    let group = planned.id.clone();
+    for (fresh, code) in [
+        (planned.clone().pod(running_pod()), "in_use"),
+        (
+            planned.clone().ordered(Directive::Pause { until: None, tripped_by: Vec::new() }),
+            "paused",
+        ),
+        (planned.clone().ordered(Directive::Keep { group, until: None }), "keep_order"),
+    ] {
+        for resource in &planned.resources {
+            assert_eq!(planned.refusal(resource, &planned), None);
+            assert_eq!(planned.refusal(resource, &fresh), Some(code));
+        }
+    }
 }

@@ -5,19 +5,26 @@
 //! for compute on this peer, and the settings are the defaults.
 
 mod brakes;
+mod breaker;
 mod clearance;
 mod expiry;
+mod freshness;
 mod guard;
 mod hosting;
+mod in_use;
+mod orders;
 mod properties;
 mod reasons;
 mod resources;
 mod retention;
 mod scenarios;
 mod steps;
+mod triage;
+mod turns;
 mod verdict;
 
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use jiff::{SignedDuration, Timestamp};
 
@@ -40,6 +47,7 @@ const WAITING: [State; 3] = [Draft, Scheduled, Delayed];
 const RUNNING: [State; 2] = [Started, InPreparation];
 const CLOSED: [State; 4] = [Failure, Success, Forgotten, Cancelled];
 
+const SERVER: &str = "main";
 const COMPUTE: i64 = 1;
 const STORAGE: i64 = 3;
 
@@ -56,6 +64,57 @@ fn retention(namespace: u64, volume: u64, bucket: u64) -> Retention {
     Retention { namespace: minutes(namespace), volume: minutes(volume), bucket: minutes(bucket) }
 }
 
+fn server() -> Part {
+    Part::Server(ServerName::new(SERVER))
+}
+
+fn daemon_request(teardowns: usize) -> Request {
+    Request { apply: true, unattended: true, ..Request::everything(teardowns, 1000) }
+}
+
+/// A whole site's snapshot, with every listing made and every question answered. The worlds must
+/// have ids of their own, and the first one's moment and orders stand for all.
+fn snapshot_of(worlds: &[World]) -> Snapshot {
+    let clocks = worlds.iter().filter_map(|world| Some((world.id.clone(), world.clock?))).collect();
+    let stored =
+        Stored { orders: worlds[0].orders.iter().cloned().collect(), clocks, ..Stored::default() };
+    let listed = [Kind::Bucket, Kind::Account]
+        .map(|kind| ((ServerName::new(SERVER), kind), Listing::Listed));
+    let tags = worlds.iter().flat_map(|world| {
+        world.resources.iter().map(|bucket| Question::Bucket(world.id.clone(), bucket.id.clone()))
+    });
+    Snapshot {
+        moment: worlds[0].moment,
+        stored: Arc::new(stored),
+        is_whole_site: true,
+        healthy: Arc::default(),
+        groups: worlds.iter().map(|world| (world.id.clone(), world.observed())).collect(),
+        coverage: Coverage {
+            cluster: Listing::Listed,
+            leftovers: Listing::Listed,
+            servers: listed.into(),
+            strays: [].into(),
+        },
+        unknown_to_cluster: [].into(),
+        backlog: None,
+        answered: tags.collect(),
+    }
+}
+
+/// So many groups like `world`, numbered from `first`, each with ids of its own.
+fn many(first: usize, count: usize, world: &World) -> Vec<World> {
+    let numbered = |number: usize| {
+        let mut world =
+            World { id: GroupId::of_record(&format!("{}{number:04}", &ID[..32])), ..world.clone() };
+        world.resources.iter_mut().for_each(|resource| resource.id.uid = Some(number.to_string()));
+        for booking in &mut world.records.bookings {
+            booking.id = RecordId::text(&format!("{}-{number}", booking.id));
+        }
+        world
+    };
+    (first..first + count).map(numbered).collect()
+}
+
 #[derive(Clone, Debug)]
 struct World {
     id: GroupId,
@@ -69,6 +128,7 @@ struct World {
     authority: Authority,
     backoff: Backoff,
     clock: Option<Clock>,
+    orders: Vec<Order>,
 }
 
 fn world() -> World {
@@ -96,6 +156,7 @@ fn world() -> World {
         authority: Authority::Verdict,
         backoff: Backoff::default(),
         clock: None,
+        orders: Vec::new(),
     }
 }
 
@@ -187,6 +248,14 @@ impl World {
         self
     }
 
+    /// An operator gives the order now.
+    fn ordered(mut self, directive: Directive) -> Self {
+        let (id, at) = (OrderId::new(&format!("o{}", self.orders.len() + 1)), self.moment.now);
+        self.orders.push(Order { id, at, by: "ops".to_owned(), why: None, directive, ended: None });
+        self
+    }
+
+    /// The preview of a release.
     fn released(mut self) -> Self {
         self.authority = Authority::Operator;
         self
@@ -202,21 +271,79 @@ impl World {
 
 /// Asking, the way that a scan does.
 impl World {
-    /// Signs of life are filled in only where the rules ask for them.
+    /// Buckets are looked into only where the rules ask for it.
     fn case(&self) -> Case {
-        let mut case = Case {
+        let mut case = self.case_without_objects();
+        if case.turns_on_objects(&self.policy, self.moment) {
+            case.activity.filled_bucket = self.activity.filled_bucket.clone();
+        }
+        case
+    }
+
+    fn case_without_objects(&self) -> Case {
+        let activity = Activity { pod: self.activity.pod.clone(), ..Activity::default() };
+        Case {
             id: self.id.clone(),
             records: self.records.clone(),
             hosting: self.site.hosting(&self.records),
-            activity: Activity::default(),
-        };
-        if case.turns_on_activity(&self.policy, self.moment) {
-            case.activity.pod = self.activity.pod.clone();
-            if case.bucket_shows_life(self.moment.now) {
-                case.activity.filled_bucket = self.activity.filled_bucket.clone();
-            }
+            activity,
         }
-        case
+    }
+
+    fn observed(&self) -> Arc<Observed> {
+        Arc::new(Observed { case: self.case(), resources: self.resources.clone() })
+    }
+
+    /// Calls `decide` as the daemon would, except that it lists healthy groups too.
+    fn by_its_rules<T>(&self, decide: impl FnOnce(Rules<'_>) -> T) -> T {
+        let request = Request {
+            authority: self.authority,
+            detailing: Detailing::Full,
+            ..daemon_request(200)
+        };
+        let mut memory = Memory::default();
+        memory.backoff = self.backoff.clone();
+        decide(Rules { request: &request, policy: &self.policy, memory: &memory })
+    }
+
+    fn group_plan(&self, part: &Part) -> GroupPlan {
+        let orders = self.orders.iter().cloned().collect();
+        self.by_its_rules(|rules| {
+            GroupPlan::of(&self.observed(), part, self.clock, &orders, rules, self.moment)
+        })
+    }
+
+    /// The group as a read just before a write would find it.
+    fn reread(&self, good_until: Instant) -> Reread {
+        let (Case { records, activity, .. }, orders) = (self.case(), self.orders.iter().cloned());
+        Reread {
+            moment: self.moment,
+            good_until,
+            records,
+            orders: Arc::new(orders.collect()),
+            activity,
+            resources: self.resources.clone(),
+        }
+    }
+
+    /// Asks to delete `resource` as planned in this world, given a read of the `fresh` one.
+    fn clearance(
+        &self,
+        resource: &Resource,
+        fresh: &Self,
+        good_until: Instant,
+    ) -> Result<Clearance<Teardown>, Attempt> {
+        let planned =
+            self.group_plan(&if resource.kind().is_in_minio() { server() } else { Part::Cluster });
+        fresh.by_its_rules(|rules| {
+            Clearance::to_tear_down(resource, &planned, fresh.reread(good_until), rules)
+        })
+    }
+
+    /// Why that delete gets no clearance.
+    fn refusal(&self, resource: &Resource, fresh: &Self) -> Option<&'static str> {
+        let refusal = self.clearance(resource, fresh, crate::testing::some_instant()).err()?;
+        Some(refusal.reason().map_or("gone already", Reason::code))
     }
 
     fn verdict(&self) -> Verdict {
@@ -253,18 +380,7 @@ impl World {
     }
 
     fn steps(&self) -> Vec<Step> {
-        let (case, verdict) = (self.case(), self.verdict());
-        let clock = self.next_clock().filter(|_| verdict.is_finished());
-        let terms = Terms {
-            case: &case,
-            verdict: &verdict,
-            authority: self.authority,
-            finished_since: clock.map(|clock| clock.since),
-            backoff: &self.backoff,
-            policy: &self.policy,
-            now: self.moment.now,
-        };
-        super::steps(&self.resources, terms)
+        [Part::Cluster, server()].iter().flat_map(|part| self.group_plan(part).steps).collect()
     }
 
     /// Why the first resource of that kind does not go.

@@ -9,7 +9,8 @@ fn named(name: &str) -> String {
 }
 
 fn resource(kind: Kind, name: &str, detail: Detail) -> Resource {
-    let id = ResourceId { kind, name: named(name), location: None, uid: Some("first".to_owned()) };
+    let location = kind.is_in_minio().then(|| SERVER.to_owned());
+    let id = ResourceId { kind, name: named(name), location, uid: Some("first".to_owned()) };
     Resource::new(id, detail)
 }
 
@@ -52,7 +53,7 @@ pub fn unbound_claim() -> Resource {
 }
 
 fn volume(name: &str, claim: Option<&str>, retains_data: bool) -> Resource {
-    let volume = Volume { claim: claim.map(str::to_owned), retains_data, manifest: None };
+    let volume = Volume { claim: claim.map(str::to_owned), retains_data, ..Volume::default() };
     resource(Kind::Volume, name, Detail::Volume(volume))
 }
 
@@ -64,6 +65,21 @@ pub fn retain_volume(name: &str) -> Resource {
 /// A volume of the claim `data`, with the reclaim policy Delete.
 pub fn dynamic_volume(name: &str) -> Resource {
     volume(name, Some("data"), false)
+}
+
+/// A volume that a provisioner made for the claim `data`, and that was Released at that time.
+pub fn provisioned_volume(retains_data: bool, released_since: Option<Timestamp>) -> Resource {
+    let erased_by = (!retains_data).then(|| "csi.example".to_owned());
+    let claim = Some("data".to_owned());
+    let volume = Volume {
+        claim,
+        retains_data,
+        erased_by,
+        was_made_for_claim: true,
+        released_since,
+        manifest: None,
+    };
+    resource(Kind::Volume, "pv", Detail::Volume(volume)).foreign()
 }
 
 /// A volume whose claim is in some other namespace.
@@ -92,12 +108,16 @@ pub fn finalizer() -> Resource {
     resource(Kind::Finalizer, "settings", Detail::Finalizer { carrier, object, others: Vec::new() })
 }
 
+pub fn pod_since(state: PodState, created: Timestamp) -> Probe<PodSighting> {
+    Probe::Found(PodSighting::of_one("step".to_owned(), state, created))
+}
+
 pub fn running_pod() -> Probe<PodSighting> {
-    Probe::Found(PodSighting { name: "step".to_owned(), running: true })
+    pod_since(PodState::Running, at(-10))
 }
 
 pub fn idle_pod() -> Probe<PodSighting> {
-    Probe::Found(PodSighting { name: "step".to_owned(), running: false })
+    pod_since(PodState::Idle, at(-10))
 }
 
 pub fn an_object() -> Probe<String> {
@@ -144,4 +164,14 @@ impl Variants for Resource {
     fn recreated(self) -> Self {
         Self { id: ResourceId { uid: Some("second".to_owned()), ..self.id }, ..self }
     }
+}
+
+/// The records as MongoDB summarises them.
+pub fn summary(records: &Records) -> Records {
+    let mut summary = records.clone();
+    summary.bookings.retain(|booking| !CLOSED.contains(&booking.state));
+    summary.executions.retain(|execution| !CLOSED.contains(&execution.state));
+    summary.omitted_executions =
+        usize::from(summary.executions.is_empty() && !records.executions.is_empty());
+    summary
 }

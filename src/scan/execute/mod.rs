@@ -90,7 +90,11 @@ async fn unless_stopped(scan: &Context<'_>, write: impl Future<Output = Attempt>
 
 /// Returns the conclusions that this call was the first to mark done. What cannot be written is
 /// left for a later scan to settle again, so a failure is reported and no more.
-pub(super) async fn store(scan: &Context<'_>, settlement: &Settlement) -> Vec<Conclusion> {
+pub(super) async fn store(
+    scan: &Context<'_>,
+    settlement: &Settlement,
+    attempts: &Attempts,
+) -> Vec<Conclusion> {
     if !scan.request.apply || *settlement == Settlement::default() {
         return Vec::new();
     }
@@ -116,11 +120,12 @@ pub(super) async fn store(scan: &Context<'_>, settlement: &Settlement) -> Vec<Co
         Ok(())
     };
     write.await.unwrap_or_else(|error| scan.note(&error));
+    log_departures(&done, attempts);
     done
 }
 
 /// Tells of the resources that an earlier scan deleted and that this one found gone.
-pub(super) fn log_departures(done: &[Conclusion], attempts: &Attempts) {
+fn log_departures(done: &[Conclusion], attempts: &Attempts) {
     for Conclusion { group, action, .. } in done {
         if let Action::Delete { resource } = action
             && !attempts.deletes.contains_key(resource)

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use futures::{StreamExt, stream};
 
-use super::cluster::fetch;
+use super::cluster::{add_leftovers, fetch};
 use super::storage::{accounts, add_accounts, filled_bucket};
 use crate::backend::{Error, Result};
 use crate::model::{GroupId, Kind, Probe, Resource, ResourceId};
@@ -22,13 +22,13 @@ pub async fn answer(
     scan: &Context<'_>,
     part: &Part,
     snapshot: &mut Snapshot,
-    questions: Vec<Question>,
+    questions: &[Question],
 ) -> Result<()> {
     let server = if let Part::Server(name) = part { scan.server(name) } else { None };
     let in_cluster = scan.cluster.as_ref().map(|cluster| cluster.concurrency);
     let concurrency = server.map(|server| server.concurrency).or(in_cluster).unwrap_or(1);
     let each =
-        stream::iter(&questions).map(|question| about_one_group(scan, server, snapshot, question));
+        stream::iter(questions).map(|question| about_one_group(scan, server, snapshot, question));
     let findings: Vec<_> = each.buffer_unordered(concurrency).collect().await;
     for (group, finding) in findings.into_iter().flatten() {
         match (snapshot.group_mut(&group), finding) {
@@ -43,13 +43,16 @@ pub async fn answer(
         _ => None,
     });
     add_holders(scan, snapshot, stuck.collect()).await;
+    if questions.contains(&Question::Leftovers) {
+        add_leftovers(scan, snapshot).await?;
+    }
     if let Some(server) = server.filter(|_| questions.contains(&Question::Accounts)) {
         add_accounts(scan, snapshot, server, accounts(scan, server).await).await;
     }
     if let Some(server) = server.filter(|_| questions.contains(&Question::Sizes)) {
         add_sizes(snapshot, server).await;
     }
-    snapshot.answered.extend(questions);
+    snapshot.answered.extend(questions.iter().cloned());
     Ok(())
 }
 
@@ -83,7 +86,9 @@ async fn about_one_group(
                 scan.cluster.as_ref()?.kubeconfig_secret(listed(group, target)?).await?,
             ),
         ),
-        Question::Finalizers(_) | Question::Accounts | Question::Sizes => return None,
+        Question::Leftovers | Question::Finalizers(_) | Question::Accounts | Question::Sizes => {
+            return None;
+        }
     };
     Some((group.clone(), finding))
 }

@@ -5,114 +5,92 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::backend::kubernetes::{Cluster, Fetch, Pods};
 use crate::backend::{Error, Result};
 use crate::model::{Activity, Blocker, Detail, GroupId, Inventory, Names, Probe, Resource};
-use crate::plan::{Listing, is_few};
+use crate::plan::{Coverage, Listing, Selection, Snapshot, is_few};
 use crate::scan::context::Context;
-
-/// The names that this scan has listed. Each kind is listed at most once.
-#[derive(Default)]
-pub struct ClusterNames {
-    pub(super) names: Names,
-    has_namespaces: bool,
-    has_leftovers: bool,
-    failure: Option<Error>,
-}
 
 /// The resources and pods of chosen groups.
 #[derive(Default)]
 pub(super) struct Details {
-    pub listing: Listing,
+    pub coverage: Coverage,
     resources: Inventory,
     pods: BTreeMap<GroupId, Result<Pods>>,
 }
 
-impl ClusterNames {
-    /// Lists the namespaces and, if asked, what is outside them. A failure is noted and kept.
-    pub(super) async fn list(&mut self, scan: &Context<'_>, with_leftovers: bool) {
-        let Some(cluster) = scan.cluster.as_ref().filter(|_| self.failure.is_none()) else {
-            return;
-        };
-        let (lacks_namespaces, lacks_leftovers) =
-            (!self.has_namespaces, with_leftovers && !self.has_leftovers);
-        let listed = tokio::try_join!(
-            async {
-                if lacks_namespaces {
-                    cluster.namespace_names().await
-                } else {
-                    Ok(Names::default())
-                }
-            },
-            async {
-                if lacks_leftovers { cluster.leftover_names().await } else { Ok(Names::default()) }
-            },
-        );
-        match listed {
-            Ok((namespaces, leftovers)) => {
-                self.names.merge(namespaces);
-                self.names.merge(leftovers);
-                (self.has_namespaces, self.has_leftovers) =
-                    (true, self.has_leftovers || with_leftovers);
-            }
-            Err(error) => self.fail(scan, error),
-        }
-    }
+/// Whether the scan begins with more than namespaces. If not, the rest is left until a plan asks.
+fn lists_leftovers(scan: &Context<'_>) -> bool {
+    !matches!(scan.request.groups, Selection::Likely(_))
+}
 
-    pub(super) async fn details(
-        &mut self,
-        scan: &Context<'_>,
-        groups: &BTreeSet<GroupId>,
-    ) -> Details {
-        let no_pods = || groups.iter().map(|group| (group.clone(), Ok(Pods::default()))).collect();
-        let Some(cluster) = &scan.cluster else {
-            return Details { pods: no_pods(), ..Details::default() };
-        };
-        self.list(scan, !groups.is_empty()).await;
-        let read = match &self.failure {
-            Some(error) => Err(error.clone()),
-            None => self.read(cluster, groups).await,
-        };
-        match read {
-            Ok((resources, found)) => {
-                found
-                    .values()
-                    .filter_map(|pods| pods.as_ref().err())
-                    .for_each(|error| scan.note(error));
-                let mut pods: BTreeMap<_, _> = no_pods();
-                pods.extend(found);
-                Details { listing: Listing::Listed, resources, pods }
-            }
-            Err(error) => {
-                let pods = groups.iter().map(|group| (group.clone(), Err(error.clone()))).collect();
-                let listing = Listing::Failed(error.to_string());
-                self.fail(scan, error);
-                Details { listing, pods, ..Details::default() }
-            }
-        }
-    }
+/// A failure is noted here, and is not the end of the scan: some expiries need no cluster.
+pub async fn names(scan: &Context<'_>) -> Result<Names> {
+    let Some(cluster) = &scan.cluster else { return Ok(Names::default()) };
+    let leftovers = async {
+        if lists_leftovers(scan) { cluster.leftover_names().await } else { Ok(Names::default()) }
+    };
+    let listed = tokio::try_join!(cluster.namespace_names(), leftovers);
+    let (mut names, leftovers) = listed.inspect_err(|error| scan.note(error))?;
+    names.merge(leftovers);
+    Ok(names)
+}
 
-    async fn read(
-        &self,
-        cluster: &Cluster,
-        groups: &BTreeSet<GroupId>,
-    ) -> Result<(Inventory, BTreeMap<GroupId, Result<Pods>>)> {
-        let names = &self.names;
-        let named: BTreeSet<_> =
-            groups.iter().filter(|group| !names.of(group).is_empty()).cloned().collect();
+pub(super) async fn details(
+    scan: &Context<'_>,
+    names: &Result<Names>,
+    groups: &BTreeSet<GroupId>,
+) -> Details {
+    let every =
+        |pods: Result<Pods>| groups.iter().map(|group| (group.clone(), pods.clone())).collect();
+    let mut details = Details { pods: every(Ok(Pods::default())), ..Details::default() };
+    let Some(cluster) = &scan.cluster else { return details };
+    let read = async {
+        let names = names.as_ref().map_err(Error::clone)?;
         // An id that is no UUID owns nothing, but a namespace of that name could still show life.
         let may_have_pods =
             |group: &&GroupId| names.has_namespace(group) || !group.can_own_resources();
         let with_pods: BTreeSet<_> = groups.iter().filter(may_have_pods).cloned().collect();
-        let total = names.groups().len();
-        let (resources, pods) = tokio::join!(
-            cluster.resources(&named, names, fetch(named.len(), total)),
-            cluster.pods(&with_pods, fetch(with_pods.len(), total)),
-        );
+        let pods = cluster.pods(&with_pods, fetch(with_pods.len(), names.groups().len()));
+        let (resources, pods) = tokio::join!(resources(cluster, names, groups.iter()), pods);
         Ok((resources?, pods))
+    };
+    match read.await {
+        Ok((resources, mut pods)) => {
+            pods.values().filter_map(|pods| pods.as_ref().err()).for_each(|error| scan.note(error));
+            details.pods.append(&mut pods);
+            details.resources = resources;
+            details.coverage.cluster = Listing::Listed;
+            details.coverage.leftovers =
+                if lists_leftovers(scan) { Listing::Listed } else { Listing::NotAsked };
+        }
+        Err(error) => {
+            scan.note(&error);
+            details.coverage.cluster = Listing::Failed(error.to_string());
+            details.pods = every(Err(error));
+        }
     }
+    details
+}
 
-    fn fail(&mut self, scan: &Context<'_>, error: Error) {
-        scan.note(&error);
-        self.failure = Some(error);
+pub(super) async fn add_leftovers(scan: &Context<'_>, snapshot: &mut Snapshot) -> Result<()> {
+    let Some(cluster) = &scan.cluster else { return Ok(()) };
+    let names = cluster.leftover_names().await?;
+    // A group whose namespace was not read must not seem to have only these.
+    let detailed =
+        snapshot.groups.iter().filter(|(_, seen)| seen.case.activity.pod != Probe::NotMade);
+    let found = resources(cluster, &names, detailed.map(|(group, _)| group)).await?;
+    for (group, resource) in found.iter() {
+        snapshot.group_mut(group).into_iter().for_each(|seen| seen.learn(resource.clone()));
     }
+    snapshot.coverage.leftovers = Listing::Listed;
+    Ok(())
+}
+
+async fn resources(
+    cluster: &Cluster,
+    names: &Names,
+    groups: impl Iterator<Item = &GroupId>,
+) -> Result<Inventory> {
+    let named: BTreeSet<_> = groups.filter(|group| !names.of(group).is_empty()).cloned().collect();
+    cluster.resources(&named, names, fetch(named.len(), names.groups().len())).await
 }
 
 pub(super) fn fetch(wanted: usize, total: usize) -> Fetch {

@@ -15,7 +15,7 @@ use std::sync::Arc;
 pub use records::site;
 
 pub(super) use self::answers::answer;
-pub(super) use self::cluster::ClusterNames;
+pub(super) use self::cluster::names;
 use self::records::Census;
 pub(super) use self::storage::{filled_bucket, storage, while_listing_servers};
 use super::context::Context;
@@ -39,61 +39,50 @@ pub(super) async fn stored(scan: &Context<'_>) -> Result<Stored> {
 pub(super) async fn snapshot(
     scan: &Context<'_>,
     stored: &Arc<Stored>,
-    cluster: &mut ClusterNames,
+    names: &Result<Names>,
     put_off: Option<BTreeSet<GroupId>>,
 ) -> Result<Snapshot> {
     let selection = &scan.request.groups;
-    cluster.list(scan, !matches!(selection, Selection::Likely(_))).await;
     let is_whole_site = put_off.is_none() && !matches!(selection, Selection::Only(_));
-    let Choice { healthy, mut suspects, mut overrunning, unread_bookings } = match is_whole_site {
-        true => choose(scan, stored, &cluster.names).await?,
-        false => Choice {
-            suspects: put_off.unwrap_or_else(|| selection.named().cloned().collect()),
-            ..Choice::default()
-        },
+    let (mut census, backlog) = match is_whole_site {
+        true => whole_site(scan, names.as_ref().unwrap_or(&Names::default())).await?,
+        false => Default::default(),
     };
-    let mut found = cluster.details(scan, &suspects).await;
-    suspects.append(&mut overrunning);
-    let (moment, groups) = records::observe(scan, suspects, |group| found.take(group)).await?;
+    match put_off {
+        Some(groups) => census.suspects = groups,
+        None => census.suspects.extend(
+            stored.awaited().chain(selection.named()).filter(|id| selection.allows(id)).cloned(),
+        ),
+    }
+
+    let mut details = cluster::details(scan, names, &census.suspects).await;
+    census.suspects.append(&mut census.overrunning);
+    let (moment, groups) =
+        records::observe(scan, census.suspects, |group| details.take(group)).await?;
     Ok(Snapshot {
         moment,
         stored: Arc::clone(stored),
         is_whole_site,
-        healthy: Arc::new(healthy),
+        healthy: Arc::new(census.healthy),
         groups,
-        coverage: Coverage { cluster: found.listing, ..Coverage::default() },
+        coverage: details.coverage,
         unknown_to_cluster: BTreeSet::new(),
-        unread_bookings,
+        backlog,
         answered: BTreeSet::new(),
     })
 }
 
-/// Which groups are worth reading.
-#[derive(Default)]
-struct Choice {
-    healthy: BTreeSet<GroupId>,
-    suspects: BTreeSet<GroupId>,
-    /// Healthy, with an overdue booking that waits behind a running record whatever else exists.
-    overrunning: BTreeSet<GroupId>,
-    unread_bookings: usize,
-}
-
-async fn choose(scan: &Context<'_>, stored: &Stored, names: &Names) -> Result<Choice> {
+/// Every group that has resources or is in the bite of overdue bookings, and the size of any backlog.
+async fn whole_site(scan: &Context<'_>, names: &Names) -> Result<(Census, Option<usize>)> {
     // A server that has not answered yet is taken to hold what it last held.
     let bucket_owners: BTreeSet<_> = scan.engine.memory().bucket_owners().cloned().collect();
     let may_own = |group: &GroupId| names.may_own_something(group) || bucket_owners.contains(group);
     let only_in_storage = bucket_owners.iter().filter(|group| names.of(group).is_empty());
     let groups = names.groups().chain(only_in_storage).cloned().collect();
-    let (Census { healthy, running, mut suspects }, (overdue, unread_bookings)) = tokio::try_join!(
-        records::census(scan, groups, &may_own),
-        records::overdue(scan, &may_own)
-    )?;
-
-    let (overrunning, doubtful): (_, BTreeSet<_>) =
-        overdue.into_iter().partition(|group| running.contains(group));
-    suspects.extend(doubtful);
-    suspects.extend(stored.awaited().chain(scan.request.groups.named()).cloned());
-    Ok(Choice { healthy, suspects, overrunning, unread_bookings })
+    let (mut census, (overdue, backlog)) =
+        tokio::try_join!(records::census(scan, groups, may_own), records::overdue(scan))?;
+    census.suspects.extend(overdue.into_iter().filter(|group| !census.healthy.contains(group)));
+    Ok((census, backlog))
 }
 
 /// Brings the snapshot's records up to date with the closing of bookings.

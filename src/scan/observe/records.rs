@@ -15,8 +15,8 @@ use crate::scan::context::Context;
 #[derive(Default)]
 pub(super) struct Census {
     pub healthy: BTreeSet<GroupId>,
-    /// The healthy groups that have a running record.
-    pub running: BTreeSet<GroupId>,
+    /// Healthy groups whose records are read, to report an overdue booking, but not their resources.
+    pub overrunning: BTreeSet<GroupId>,
     pub suspects: BTreeSet<GroupId>,
 }
 
@@ -32,13 +32,18 @@ pub(super) async fn census(
         let (moment, mut summaries) = tokio::try_join!(scan.moment(), scan.store.summaries(batch))?;
         for group in batch {
             let summary = summaries.remove(group).unwrap_or_default();
-            match triage(group.clone(), summary, &scan.engine.settings.policy, moment) {
-                Triage::Suspect if may_own(group) => drop(census.suspects.insert(group.clone())),
-                Triage::Suspect => merely_mentioned.push(group.clone()),
-                healthy @ (Triage::Running | Triage::Booked) => {
-                    census.running.extend((healthy == Triage::Running).then(|| group.clone()));
-                    census.healthy.insert(group.clone());
+            let triage = triage(group.clone(), summary, &scan.engine.settings.policy, moment);
+            census.healthy.extend((triage != Triage::Suspect).then(|| group.clone()));
+            match triage {
+                Triage::Suspect if !may_own(group) => merely_mentioned.push(group.clone()),
+                Triage::Suspect => drop(census.suspects.insert(group.clone())),
+                Triage::Overdue if scan.request.expire => {
+                    drop(census.suspects.insert(group.clone()))
                 }
+                Triage::Overrunning if scan.request.expire => {
+                    drop(census.overrunning.insert(group.clone()))
+                }
+                Triage::Overdue | Triage::Overrunning | Triage::Healthy => {}
             }
         }
     }
@@ -46,29 +51,33 @@ pub(super) async fn census(
     Ok(census)
 }
 
-/// This scan's bite of the groups that have overdue bookings, and how many bookings it leaves.
-pub(super) async fn overdue(
-    scan: &Context<'_>,
-    has_resources: impl Fn(&GroupId) -> bool,
-) -> Result<(BTreeSet<GroupId>, usize)> {
+/// The groups of this scan's bite of the overdue bookings, and if there are more, how many in all.
+/// A backlog never hides today's work: the census finds the groups that have resources, and the
+/// recent bookings get a bite of their own.
+pub(super) async fn overdue(scan: &Context<'_>) -> Result<(BTreeSet<GroupId>, Option<usize>)> {
     if !scan.request.expire {
         return Ok(Default::default());
     }
-    let policy = &scan.engine.settings.policy;
-    let cutoff = scan.started_at.checked_sub(policy.start_grace).unwrap_or(Timestamp::MIN);
-    let mut bite = Bite::new(scan.request.caps.expiries.room(), policy, scan.started_at);
-    let offer = |group, start| {
-        let has_resources = has_resources(&group);
-        bite.offer(group, start, has_resources);
-    };
-    let groupless = scan.store.overdue(cutoff, offer).await?;
-    if let Some(first) = groupless.first {
-        let count = groupless.count;
+    let (store, policy, now) = (&scan.store, &scan.engine.settings.policy, scan.started_at);
+    let ago = |period| now.checked_sub(period).unwrap_or(Timestamp::MIN);
+    let (cutoff, bite) = (ago(policy.start_grace), Bite::first(scan.request.caps.expiries.room()));
+    let (mut found, mut backlog) = (store.overdue(None, cutoff, bite).await?, None);
+    if found.bookings == bite.size {
+        let (total, mut recent) = tokio::try_join!(
+            store.count_overdue(cutoff),
+            store.overdue(Some(ago(policy.stale_after)), cutoff, bite)
+        )?;
+        found = store.overdue(None, cutoff, bite.of_backlog(total, now)).await?;
+        found.groups.append(&mut recent.groups);
+        backlog = Some(total);
+    }
+    if let Some(first) = found.groupless.first() {
+        let count = found.groupless.len();
         scan.warn(format!(
             "waiting bookings that name no group are left as they are: {count}; {first}"
         ));
     }
-    Ok(bite.finish())
+    Ok((found.groups, backlog))
 }
 
 /// Reads the groups' records, and joins them to what was `seen` of each before.

@@ -61,7 +61,7 @@ async fn in_time(
 
 /// The site's groups with their resources on this server, and the groups that only it knows of.
 pub async fn storage(scan: &Context<'_>, server: &ServerLink, site: &Snapshot) -> Result<Snapshot> {
-    let mut snapshot = Snapshot { healthy: Arc::default(), unread_bookings: 0, ..site.clone() };
+    let mut snapshot = Snapshot { healthy: Arc::default(), backlog: None, ..site.clone() };
     let (buckets, accounts) = first_listings(scan, server).await;
     let listed: Vec<_> = [buckets, accounts].into_iter().flatten().flatten().collect();
 

@@ -96,6 +96,19 @@ impl Run {
         run
     }
 
+    /// A claim, and the Retain volume that a provisioner then makes for it.
+    pub fn provisioned_claim(self, size: &str) -> Self {
+        let spec = json!({ "accessModes": ["ReadWriteOnce"], "resources": { "requests": { "storage": size } } });
+        let claim = json!({ "metadata": { "name": "data" }, "spec": spec });
+        let run = self.within("claim", "persistentvolumeclaims", claim);
+        let uid = run.object("claim")["metadata"]["uid"].take();
+        let run = run.provisioned(uid.as_str().unwrap(), "Retain", size, json!({ "uid": uid }));
+        crate::eventually("the claim is bound", || {
+            run.object("claim")["status"]["phase"] == "Bound"
+        });
+        run
+    }
+
     fn provisioned(self, id: &str, reclaim_policy: &str, size: &str, mut claim: Value) -> Self {
         (claim["namespace"], claim["name"]) = (json!(self.id), json!("data"));
         let annotations = json!({ "pv.kubernetes.io/provisioned-by": DRIVER });

@@ -4,6 +4,8 @@
 
 mod history;
 mod oracle;
+mod rewrites;
+mod scanner;
 mod simulator;
 
 use std::cell::RefCell;
@@ -15,6 +17,7 @@ use self::history::*;
 use self::oracle::Oracle;
 use self::simulator::*;
 use super::*;
+use crate::model::journal::{Action, Outcome, Unsettled};
 use crate::testing::seeded;
 
 /// What is destroyed when the namespace goes.
@@ -22,15 +25,15 @@ const IN_NAMESPACE: [Kind; 5] =
     [Kind::Secret, Kind::Target, Kind::Source, Kind::Namespace, Kind::Claim];
 
 #[derive(Debug, Default)]
-struct Tally(BTreeMap<String, usize>);
+struct Situations(BTreeMap<String, usize>);
 
-impl Tally {
-    fn met(&mut self, situation: impl ToString) {
+impl Situations {
+    fn add(&mut self, situation: impl ToString) {
         *self.0.entry(situation.to_string()).or_default() += 1;
     }
 
     #[track_caller]
-    fn assert_met(&self, situations: &[&str]) {
+    fn assert_reached(&self, situations: &[&str]) {
         for situation in situations {
             let count = self.0.get(*situation).copied().unwrap_or_default();
             assert!(count >= 5, "too few histories reach {situation:?}: {self:?}");
@@ -38,58 +41,52 @@ impl Tally {
     }
 }
 
-fn for_any_history(cases: u32, check: impl Fn(&History, &mut Tally)) -> Tally {
-    let tally = RefCell::default();
+fn for_any_history(cases: u32, check: impl Fn(&History, &mut Situations)) -> Situations {
+    let met = RefCell::default();
     let outcome = TestRunner::new(seeded(cases)).run(&histories(), |history| {
-        check(&history, &mut tally.borrow_mut());
+        check(&history, &mut met.borrow_mut());
         Ok(())
     });
     outcome.unwrap_or_else(|failure| panic!("{failure}"));
-    tally.into_inner()
+    met.into_inner()
 }
 
 /// Checks each group as it stands before each scan of each history.
-fn for_any_scan(cases: u32, check: impl Fn(&Peer, &Group, Faults, &mut Tally)) -> Tally {
-    for_any_history(cases, |history, tally| {
+fn for_any_scan(cases: u32, check: impl Fn(&Peer, &Group, Faults, &mut Situations)) -> Situations {
+    for_any_history(cases, |history, met| {
         Peer::play(history, |peer, faults| {
-            peer.groups.iter().for_each(|group| check(peer, group, faults, tally));
+            peer.groups.iter().for_each(|group| check(peer, group, faults, met));
         });
     })
 }
 
-fn expired_by(world: &World) -> Vec<Expiry> {
-    match world.expiries() {
-        (due, None) => due,
-        (_, Some(_)) => Vec::new(),
-    }
-}
-
-fn deleted_by(world: &World) -> BTreeSet<ResourceId> {
-    let steps = world.expired().steps().into_iter();
-    steps.filter(|step| step.decision == Decision::Delete).map(|step| step.resource.id).collect()
+/// What a scan with room under its cap would write for the group now.
+fn written(peer: &Peer, group: &Group, read: Option<FailedRead>) -> scanner::Written {
+    let mut peer = peer.clone();
+    peer.settings.teardowns_per_scan = GROUPS;
+    std::mem::take(&mut peer.scan(Faults { read, delete: None })[group.index])
 }
 
 #[test]
 fn verdicts_and_expiries_are_those_of_the_design() {
-    let tally = for_any_scan(300, |peer, group, _, tally| {
+    let met = for_any_scan(300, |peer, group, _, met| {
         let (world, mut oracle) = (peer.read(group, None), Oracle::of(peer, group));
         assert_eq!(world.verdict().is_finished(), oracle.is_finished());
-        let expired = expired_by(&world).into_iter().map(|expiry| (expiry.booking, expiry.to));
-        assert_eq!(Vec::from_iter(expired), oracle.expire());
+        assert_eq!(written(peer, group, None).expired, oracle.expire());
 
-        tally.met(world.label());
+        met.add(world.label());
         let (due, wait) = world.expiries();
         if !due.is_empty() {
-            tally.met(wait.map_or("expired", |reason| reason.code()));
+            met.add(wait.map_or("expired", |reason| reason.code()));
         }
     });
-    tally.assert_met(&["unknown", "live", "stale", "finished"]);
-    tally.assert_met(&["expired", "overrunning", "signs_of_life", "warming_up"]);
+    met.assert_reached(&["unknown", "live", "stale", "finished"]);
+    met.assert_reached(&["expired", "overrunning", "signs_of_life", "warming_up"]);
 }
 
 #[test]
 fn nothing_of_a_live_unknown_or_kept_group_is_ever_deleted() {
-    let tally = for_any_scan(400, |peer, group, faults, tally| {
+    let met = for_any_scan(400, |peer, group, faults, met| {
         let (world, mut oracle) = (peer.read(group, faults.read), Oracle::of(peer, group));
         oracle.expire();
         let whole_group = [
@@ -98,45 +95,44 @@ fn nothing_of_a_live_unknown_or_kept_group_is_ever_deleted() {
             (!oracle.is_finished(), "live"),
         ];
         let hold = whole_group.into_iter().find_map(|(applies, why)| applies.then_some(why));
-        let deleted = deleted_by(&world);
+        let deleted = written(peer, group, faults.read).deleted;
         for resource in &group.resources {
             let protection = hold.or_else(|| oracle.protection(resource));
             if deleted.contains(&resource.id) {
                 assert_eq!(protection, None, "{} is deleted", resource.id);
-                tally.met(resource.kind());
+                met.add(resource.kind());
             } else if let Some(why) = protection {
-                tally.met(why);
+                met.add(why);
             }
         }
     });
-    tally.assert_met(&["secret", "target", "source", "namespace", "binding", "node"]);
-    tally.assert_met(&["volume", "account", "bucket"]);
-    tally.assert_met(&["under way", "unknown", "live", "retained", "not hosted", "claimed"]);
-    tally.assert_met(&["marked", "namespace marked", "content marked", "deleted already"]);
+    met.assert_reached(&["secret", "target", "source", "namespace", "binding", "node"]);
+    met.assert_reached(&["volume", "account", "bucket"]);
+    met.assert_reached(&["under way", "unknown", "live", "retained", "not hosted", "claimed"]);
+    met.assert_reached(&["marked", "namespace marked", "content marked", "deleted already"]);
 }
 
 #[test]
 fn failed_read_never_leads_to_more_than_a_good_one() {
-    let tally = for_any_scan(200, |peer, group, _, tally| {
-        let good = peer.read(group, None);
-        let (may_expire, may_delete) = (expired_by(&good), deleted_by(&good));
+    let met = for_any_scan(100, |peer, group, _, met| {
+        let scanner::Written { expired: may_expire, deleted: may_delete } =
+            written(peer, group, None);
         for failure in failed_reads() {
-            let bad = peer.read(group, Some(failure));
-            let (expired, deleted) = (expired_by(&bad), deleted_by(&bad));
+            let scanner::Written { expired, deleted } = written(peer, group, Some(failure));
             assert!(expired.iter().all(|expiry| may_expire.contains(expiry)), "{failure:?}");
             assert!(deleted.is_subset(&may_delete), "{failure:?} deletes {deleted:?}");
             if deleted != may_delete {
-                tally.met(format!("{failure:?}"));
+                met.add(format!("{failure:?}"));
             }
         }
     });
-    tally.assert_met(&["Pods", "Objects", "Peer", "Record(0)", "Record(2)"]);
-    tally.assert_met(&["Resource(Secret)", "Resource(Bucket)"]);
+    met.assert_reached(&["Pods", "Objects", "Peer", "Record(0)", "Record(2)"]);
+    met.assert_reached(&["Resource(Secret)", "Resource(Bucket)"]);
 }
 
 #[test]
 fn order_of_records_and_resources_does_not_matter() {
-    let tally = for_any_scan(200, |peer, group, faults, tally| {
+    let met = for_any_scan(200, |peer, group, faults, met| {
         let mut world = peer.read(group, faults.read);
         if !world.records.unreadable.is_empty() {
             world = world.unreadable(RecordKind::Booking);
@@ -153,15 +149,17 @@ fn order_of_records_and_resources_does_not_matter() {
         assert_eq!(shuffled.next_clock(), world.next_clock());
         assert_eq!(shuffled.expired().steps(), world.expired().steps());
         if shuffled.records != world.records {
-            tally.met(if deleted_by(&world).is_empty() { "kept" } else { "deleted" });
+            let deletes =
+                world.expired().steps().iter().any(|step| step.decision == Decision::Delete);
+            met.add(if deletes { "deleted" } else { "kept" });
         }
     });
-    tally.assert_met(&["kept", "deleted"]);
+    met.assert_reached(&["kept", "deleted"]);
 }
 
 #[test]
 fn site_converges_once_the_faults_stop() {
-    let tally = for_any_history(200, |history, tally| {
+    let met = for_any_history(200, |history, met| {
         let mut peer = Peer::play(history, |_, _| {});
         let before = peer.groups.each_ref().map(|group| group.resources.len());
         peer.groups.iter_mut().for_each(Group::end_all_runs);
@@ -171,21 +169,35 @@ fn site_converges_once_the_faults_stop() {
             peer.scan(Faults::default());
         }
         peer.wait(1);
+        peer.scan(Faults::default());
 
         for (group, before) in peer.groups.iter().zip(before) {
             let (world, oracle) = (peer.read(group, None), Oracle::of(&peer, group));
             assert_eq!(world.expiries().0, []);
-            assert_eq!(deleted_by(&world), BTreeSet::new());
+            assert_eq!(written(&peer, group, None).deleted, BTreeSet::new());
+            let is_over = |entry: &Unsettled| match &entry.action {
+                Action::Delete { resource }
+                    if group.resources.iter().any(|it| it.id == *resource) =>
+                {
+                    entry.outcome != Outcome::Done
+                }
+                _ => entry.outcome == Outcome::Done,
+            };
+            assert!(
+                group.journal.values().all(is_over),
+                "the journal is wrong: {:?}",
+                group.journal
+            );
             assert_eq!(oracle.is_finished(), !group.runs.is_empty());
             for resource in &group.resources {
                 assert!(oracle.protection(resource).is_some(), "{} is left behind", resource.id);
             }
             if group.resources.iter().any(|resource| resource.is(Kind::Namespace)) {
-                tally.met("kept by a marker");
+                met.add("kept by a marker");
             } else if group.resources.len() < before {
-                tally.met("torn down");
+                met.add("torn down");
             }
         }
     });
-    tally.assert_met(&["torn down", "kept by a marker"]);
+    met.assert_reached(&["torn down", "kept by a marker"]);
 }

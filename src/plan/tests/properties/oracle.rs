@@ -64,7 +64,7 @@ impl<'a> Oracle<'a> {
             if row.kind == RecordKind::Booking && self.is_overdue(row) {
                 let state = if row.state == Scheduled { Failure } else { Forgotten };
                 self.rows[index].state = state;
-                expired.push((booking_id(index), state));
+                expired.push((self.group.booking_id(index), state));
             }
         }
         expired

@@ -1,5 +1,5 @@
-//! A peer in miniature: runs that come and go, a cluster, and a watchdog that scans them. It knows
-//! what really happened, while the rules see only the records and what they probe.
+//! A peer in miniature: runs that come and go, and the servers that hold their records and
+//! resources. It knows what really happened, while the rules see only what `scanner` reads of it.
 
 use super::*;
 
@@ -10,7 +10,7 @@ pub struct Row {
     pub state: State,
     pub start: i64,
     pub storage: Storage,
-    run: usize,
+    pub run: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,16 +22,20 @@ pub enum Run {
 
 #[derive(Clone, Debug, Default)]
 pub struct Group {
+    pub index: usize,
     pub rows: Vec<Row>,
     pub runs: Vec<Run>,
     pub resources: Vec<Resource>,
     /// A run leaves its pod in the namespace and its results in the bucket.
     pub has_pod: bool,
     pub has_object: bool,
+    pub launched_at: i64,
     /// The first scan since the last booking at which the oracle found it Finished.
     pub finished_at: Option<i64>,
     /// Stored in MongoDB, so it outlives a restart.
-    clock: Option<Clock>,
+    pub clock: Option<Clock>,
+    /// So are its journal entries, by their keys.
+    pub journal: BTreeMap<String, Unsettled>,
 }
 
 #[derive(Clone, Debug)]
@@ -40,7 +44,7 @@ pub struct Peer {
     pub groups: [Group; GROUPS],
     pub now: i64,
     pub started: i64,
-    backoff: Backoff,
+    pub memory: Memory,
 }
 
 impl Peer {
@@ -48,10 +52,10 @@ impl Peer {
     pub fn play(history: &History, mut before_scan: impl FnMut(&Self, Faults)) -> Self {
         let mut peer = Self {
             settings: history.settings,
-            groups: Default::default(),
+            groups: std::array::from_fn(|index| Group { index, ..Group::default() }),
             now: 0,
             started: -DAY,
-            backoff: Backoff::default(),
+            memory: Memory::default(),
         };
         for event in &history.events {
             match *event {
@@ -59,7 +63,7 @@ impl Peer {
                     peer.groups[index].change(change, peer.settings.is_provider[index], peer.now);
                 }
                 Event::Wait(minutes) => peer.wait(minutes),
-                Event::Restart => (peer.started, peer.backoff) = (peer.now, Backoff::default()),
+                Event::Restart => (peer.started, peer.memory) = (peer.now, Memory::default()),
                 Event::Scan(faults) => {
                     before_scan(&peer, faults);
                     peer.scan(faults);
@@ -80,7 +84,8 @@ impl Peer {
 
     /// The group as a scan reads it.
     pub fn read(&self, group: &Group, failure: Option<FailedRead>) -> World {
-        let mut world = world().at(at(self.now)).with(group.resources.clone());
+        let mut world =
+            World { id: group.id(), ..world() }.at(at(self.now)).with(group.resources.clone());
         for (index, row) in group.rows.iter().enumerate() {
             let start = Some(at(row.start));
             world = match (row.kind, row.storage) {
@@ -90,7 +95,7 @@ impl Peer {
                 (RecordKind::Execution, _) => world.execution_at(row.state, start),
                 (RecordKind::Booking, storage) => {
                     world.booking_at(row.state, start).amend(|booking| {
-                        booking.id = booking_id(index);
+                        booking.id = group.booking_id(index);
                         if storage != Storage::Unbooked {
                             booking.resource_type = Some(STORAGE);
                         }
@@ -102,7 +107,8 @@ impl Peer {
             };
         }
         if group.has_pod {
-            world = world.pod(if group.is_under_way() { running_pod() } else { idle_pod() });
+            let state = if group.is_under_way() { PodState::Running } else { PodState::Idle };
+            world = world.pod(pod_since(state, at(group.launched_at)));
         }
         if group.has_object {
             world = world.objects(an_object());
@@ -123,54 +129,19 @@ impl Peer {
         world.policy.retention = periods(self.settings.retention);
         world.policy.failed_retention = periods(self.settings.failed_retention);
         world.moment.warming_up = self.is_warming_up();
-        World { backoff: self.backoff.clone(), clock: group.clock, ..world }
+        World { backoff: self.memory.backoff.clone(), clock: group.clock, ..world }
     }
-
-    pub fn scan(&mut self, faults: Faults) {
-        let mut budget = Budget::new(self.settings.teardowns_per_scan);
-        for index in 0..GROUPS {
-            let mut group = std::mem::take(&mut self.groups[index]);
-            let world = self.read(&group, faults.read);
-            for expiry in expired_by(&world) {
-                let row = (0..group.rows.len()).find(|row| booking_id(*row) == expiry.booking);
-                group.rows[row.expect("a booking of the group")].state = expiry.to;
-            }
-            if Oracle::of(self, &group).is_finished() {
-                group.finished_at.get_or_insert(self.now);
-            }
-            let world = world.expired();
-            group.clock = world.next_clock();
-            let steps = world.steps();
-            if steps.iter().any(|step| step.decision == Decision::Delete) && budget.admit(&index) {
-                self.tear_down(&mut group, &steps, faults.delete);
-            }
-            self.groups[index] = group;
-        }
-    }
-
-    fn tear_down(&mut self, group: &mut Group, steps: &[Step], refused: Option<Kind>) {
-        let (now, mut remaining) = (at(self.now), Vec::new());
-        for step @ Step { resource, decision } in steps {
-            let is_sent = *decision == Decision::Delete
-                && unmet_dependency(resource, remaining.iter().copied()).is_none();
-            if is_sent && refused != Some(resource.kind()) {
-                group.delete(&resource.id, now);
-                continue;
-            }
-            if is_sent {
-                self.backoff.prune(now);
-                self.backoff.failed(&resource.id, &Reason::Failed("refused".to_owned()), now);
-            }
-            remaining.push(step);
-        }
-    }
-}
-
-pub fn booking_id(row: usize) -> RecordId {
-    RecordId::text(&format!("row-{row:03}"))
 }
 
 impl Group {
+    pub fn id(&self) -> GroupId {
+        GroupId::of_record([ID, OTHER_ID][self.index])
+    }
+
+    pub fn booking_id(&self, row: usize) -> RecordId {
+        RecordId::text(&format!("{}-{row:03}", self.index))
+    }
+
     pub fn is_under_way(&self) -> bool {
         self.runs.contains(&Run::UnderWay)
     }
@@ -184,7 +155,7 @@ impl Group {
         }
     }
 
-    fn change(&mut self, change: &Change, is_provider: bool, now: i64) {
+    pub fn change(&mut self, change: &Change, is_provider: bool, now: i64) {
         match *change {
             Change::Book { lead, state, storage } => {
                 let (run, start) = (self.runs.len(), now + lead);
@@ -207,7 +178,7 @@ impl Group {
                 };
                 if let Some(run) = (0..self.runs.len()).find(can_launch) {
                     self.advance(run, Run::UnderWay, state, missed);
-                    (self.has_pod, self.has_object) = (true, true);
+                    (self.has_pod, self.has_object, self.launched_at) = (true, true, now);
                 }
             }
             Change::End { state, missed } => {
@@ -255,7 +226,7 @@ impl Group {
             retain_volume("shared").foreign(),
         ] {
             let id = &mut resource.id;
-            id.uid = Some(run.to_string());
+            id.uid = Some(format!("{}-{run}", self.index));
             if !self.resources.iter().any(|it| it.id.kind == id.kind && it.id.name == id.name) {
                 self.resources.push(resource);
             }
@@ -263,7 +234,7 @@ impl Group {
     }
 
     /// A namespace lingers. Anything else goes at once.
-    fn delete(&mut self, id: &ResourceId, now: Timestamp) {
+    pub fn delete(&mut self, id: &ResourceId, now: Timestamp) {
         let index = self.resources.iter().position(|it| it.id == *id).expect("a listed resource");
         match id.kind {
             Kind::Namespace => self.resources[index].deleting_since = Some(now),

@@ -1,0 +1,94 @@
+//! Keeps and releases, and what a restore of the database cannot undo.
+
+use super::*;
+
+fn keep(until: Option<Timestamp>) -> Directive {
+    Directive::Keep { group: GroupId::of_record(ID), until }
+}
+
+/// The world with the order that `release --apply` would give now.
+fn with_release(world: World, with_volumes: bool) -> World {
+    let (snapshot, memory) = (snapshot_of(std::slice::from_ref(&world)), Memory::default());
+    let request =
+        Request { authority: Authority::Operator, with_volumes, ..Request::everything(1, 0) };
+    let rules = Rules { request: &request, policy: &world.policy, memory: &memory };
+    let mut tally = Tally::new(request.caps.clone(), OrderId::new("pause"));
+    let plans = [Part::Cluster, server()].map(|part| plan(&snapshot, &part, rules, &mut tally));
+    let release = Candidate::all(&plans)[0].release().expect("something to release");
+    world.ordered(Directive::Release(release))
+}
+
+#[test]
+fn keep_holds_a_whole_group_until_its_time_and_outranks_a_release() {
+    let world = finished().with([dead_node(), bucket()]).ordered(keep(Some(at(10))));
+    let held = ["keep node admiralty-<id>-peer: keep_order", "keep bucket <id>: keep_order"];
+    world.clone().at(at(10) - TICK).plans(&held);
+    world.clone().released().plans(&held);
+    assert_eq!(world.at(at(10)).reason_for(Kind::Bucket), None);
+}
+
+#[test]
+fn release_stands_for_what_had_to_wait() {
+    let volume = retain_volume("scratch-<id>");
+    let world =
+        with_release(world().with([namespace(), claim("scratch-<id>"), volume.clone()]), false);
+    World { resources: vec![volume], ..world }.plans(&["delete volume scratch-<id>"]);
+}
+
+#[test]
+fn release_covers_neither_what_was_marked_nor_what_came_later() {
+    let world = with_release(world().with([dead_node(), bucket().marked("true")]), false);
+    World { resources: vec![dead_node(), account(), bucket()], ..world }.plans(&[
+        "delete node admiralty-<id>-peer",
+        "keep account key: unclaimed",
+        "keep bucket <id>: unclaimed",
+    ]);
+}
+
+#[test]
+fn release_lapses_with_a_changed_record_or_a_new_pod_and_waits_for_unread_pods() {
+    let world = with_release(finished().with([namespace()]).pod(running_pod()), false);
+    world.plans(&["delete namespace <id>"]);
+    world.clone().execution(Success).plans(&["keep namespace <id>: in_use"]);
+    world.clone().pod(pod_since(PodState::Running, at(-9))).plans(&["keep namespace <id>: in_use"]);
+    world.pod(timed_out()).plans(&["keep namespace <id>: life_unchecked"]);
+}
+
+#[test]
+fn only_a_release_with_volumes_takes_a_provisioned_volume_and_only_once_it_is_released() {
+    let world = |volume| world().with([dead_node(), volume]);
+    let why = |world: World| world.reason_for(Kind::Volume).map(|reason| reason.code());
+    assert_eq!(why(with_release(world(provisioned_volume(true, Some(NOW))), true)), None);
+    assert_eq!(
+        why(with_release(world(provisioned_volume(true, None)), true)),
+        Some("claim_remains")
+    );
+    assert_eq!(
+        why(with_release(world(provisioned_volume(true, Some(NOW))), false)),
+        Some("foreign_volume")
+    );
+    assert_eq!(
+        why(with_release(world(retain_volume("shared").foreign()), true)),
+        Some("foreign_volume")
+    );
+}
+
+#[test]
+fn brake_that_is_missing_is_lost_and_one_that_has_ended_is_forgotten() {
+    let given = world()
+        .ordered(keep(None))
+        .ordered(Directive::Pause { until: None, tripped_by: Vec::new() })
+        .orders;
+    let mut memory = Memory::default();
+    assert_eq!(memory.pauses(NOW), None);
+    memory.reconcile(&[], given.clone(), NOW);
+
+    let (orders, lost) = memory.reconcile(&memory.brakes(), Vec::new(), NOW);
+    assert_eq!((orders.pauses(NOW).count(), lost), (1, given.clone()));
+
+    let ended =
+        given.iter().map(|order| Order { ended: Some(Ending::Countermanded), ..order.clone() });
+    memory.reconcile(&memory.brakes(), ended.collect(), NOW);
+    assert_eq!(memory.reconcile(&memory.brakes(), Vec::new(), NOW).1, []);
+    assert_eq!(memory.pauses(NOW), Some(Vec::new()));
+}
