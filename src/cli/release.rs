@@ -153,13 +153,18 @@ impl Args {
             return Err(Failure::Site(vec![problem]));
         }
 
-        let (deferred, admitted): (Vec<_>, Vec<_>) =
-            candidates.iter().partition(|group| group.is_deferred());
-        let releases = admitted.iter().filter_map(|group| group.release()).map(Directive::Release);
-        give(engine, releases.collect(), self.reason.clone(), site_time(engine).await?).await?;
-        let request = request.about(admitted.iter().map(|group| group.id().clone()).collect());
-        let mut result = self.application.see_through(engine, request, stop).await.report;
-        result.adopt(report, &deferred.iter().map(|group| group.id()).collect());
+        let admitted = candidates.iter().filter(|group| !group.is_deferred());
+        let releases: Vec<_> = admitted.filter_map(Candidate::release).collect();
+        let released: BTreeSet<_> = releases.iter().map(|release| release.group.clone()).collect();
+        let orders = releases.into_iter().map(Directive::Release).collect();
+        give(engine, orders, self.reason.clone(), site_time(engine).await?).await?;
+        let mut result = self
+            .application
+            .see_through(engine, request.about(released.clone()), stop)
+            .await
+            .report;
+        // For a group that got no order, the preview is what says why.
+        result.groups.extend(report.groups.into_iter().filter(|(id, _)| !released.contains(id)));
         Ok(result)
     }
 

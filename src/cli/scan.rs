@@ -59,7 +59,6 @@ impl Args {
         let request = match (&self.plan, self.only) {
             (Some(path), _) => {
                 let PlanFile { backdate, groups, .. } = PlanFile::load(path, engine).await?;
-                let request = request.about(groups.groups().cloned().collect());
                 Request { backdate, reviewed: Some(groups), ..request }
             }
             (None, Some(Only::Bookings)) => {

@@ -102,7 +102,7 @@ impl<'a> Workers<'a> {
             },
             ScanKind::Infra => Request { expire: false, ..usual },
         };
-        scan::run(&engine, &request, &self.stop, &Progress::hidden()).await.report
+        scan::run(&engine, &request, self.stop, &Progress::hidden()).await.report
     }
 
     /// Runs a scan, and makes known how it went. One that panics has failed, like any other.

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use super::orders::has_lapsed;
 use super::steps::{Released, Terms, steps};
 use super::{
-    Backoff, Clock, Decision, Detailing, Expiry, Memory, Moment, Observed, Orders, Part, Policy,
-    Reason, Request, Step, Verdict, expiries, in_use, judge,
+    Backoff, Clock, Decision, Expiry, Memory, Moment, Observed, Orders, Part, Policy, Reason,
+    Request, Step, Verdict, expiries, in_use, judge,
 };
 use crate::model::journal::Authority;
 use crate::model::{GroupId, Resource};
@@ -68,7 +68,7 @@ impl GroupPlan {
 
         // Plenty of names hold a UUID that is no group's: `pvc-<uid>`, for one.
         let is_a_group = !case.records.is_empty() || seen.owns_anything();
-        let is_left_alone = plan.verdict.is_healthy() && request.detailing < Detailing::Full;
+        let is_left_alone = plan.verdict.is_healthy() && !request.lists_in_any_case(&case.id);
         if *part == Part::Expiry {
             plan.expiries = expiry_steps(seen, rules, moment);
         } else if is_a_group && !is_left_alone {

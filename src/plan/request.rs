@@ -40,7 +40,7 @@ pub enum Selection {
 }
 
 /// How much is read beyond what the rules need.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Detailing {
     None,
     /// Also whether the buckets of groups that are not Finished hold objects.
@@ -87,6 +87,21 @@ impl Request {
         self.apply && self.unattended
     }
 
+    /// The groups that are read in full whatever exists.
+    pub fn named(&self) -> impl Iterator<Item = &GroupId> {
+        let selected = match &self.groups {
+            Selection::All => None,
+            Selection::Likely(groups) | Selection::Only(groups) => Some(groups),
+        };
+        selected.into_iter().flatten().chain(self.reviewed.iter().flat_map(Reviewed::groups))
+    }
+
+    /// Whether the group's resources are listed even if it is healthy.
+    pub(super) fn lists_in_any_case(&self, group: &GroupId) -> bool {
+        self.detailing == Detailing::Full
+            || self.reviewed.as_ref().is_some_and(|reviewed| reviewed.has(group))
+    }
+
     /// These groups alone, in full. A lone group competes with no other for the cap.
     pub fn about(mut self, groups: BTreeSet<GroupId>) -> Self {
         if groups.len() == 1 {
@@ -102,16 +117,6 @@ impl Selection {
             Self::All | Self::Likely(_) => true,
             Self::Only(groups) => groups.contains(group),
         }
-    }
-
-    /// The groups that are looked at whatever exists.
-    pub fn named(&self) -> impl Iterator<Item = &GroupId> {
-        match self {
-            Self::All => None,
-            Self::Likely(groups) | Self::Only(groups) => Some(groups),
-        }
-        .into_iter()
-        .flatten()
     }
 }
 

@@ -60,6 +60,10 @@ impl Reviewed {
         self.0.keys()
     }
 
+    pub(super) fn has(&self, group: &GroupId) -> bool {
+        self.0.contains_key(group)
+    }
+
     pub(super) fn has_expiry(&self, group: &GroupId, expiry: &Expiry) -> bool {
         self.0.get(group).is_some_and(|writes| writes.expire.contains(&expiry.action()))
     }

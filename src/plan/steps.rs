@@ -254,7 +254,7 @@ impl Planner<'_> {
             volume.was_made_for_claim && volume.retains_data && self.is_released(resource);
         // Removing the object before its provisioner has acted would leave the disk for ever.
         if let (None, Some(provisioner)) = (claim, &volume.erased_by) {
-            return Decision::Wait(self.left_to(provisioner, volume));
+            return Decision::Wait(self.left_to(provisioner, resource, volume));
         }
         if !resource.owned && !is_adopted {
             return match claim.is_some() && !volume.retains_data {
@@ -273,9 +273,15 @@ impl Planner<'_> {
         }
     }
 
-    fn left_to(&self, provisioner: &str, volume: &Volume) -> Reason {
+    fn left_to(&self, provisioner: &str, resource: &Resource, volume: &Volume) -> Reason {
         let Terms { policy, now, .. } = self.terms;
-        match volume.released_since.filter(|since| elapsed(*since, *now) >= policy.stuck_after) {
+        // One that was never bound never becomes Released, so nobody is coming to erase it.
+        let abandoned = resource.created_at.filter(|_| self.of(Kind::Namespace).next().is_none());
+        match volume
+            .released_since
+            .or(abandoned)
+            .filter(|since| elapsed(*since, *now) >= policy.stuck_after)
+        {
             Some(since) => Reason::Stuck {
                 since,
                 blockers: vec![Blocker::Provisioner { name: provisioner.to_owned() }],

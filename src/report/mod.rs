@@ -124,11 +124,6 @@ impl Report {
         (self.complete, self.errors, self.deferred_bookings) =
             (later.complete, later.errors, later.deferred_bookings);
     }
-
-    /// Takes these groups over from another report.
-    pub fn adopt(&mut self, other: Self, groups: &BTreeSet<&GroupId>) {
-        self.groups.extend(other.groups.into_iter().filter(|(id, _)| groups.contains(id)));
-    }
 }
 
 impl Group {

@@ -22,13 +22,19 @@ fn a_booking_that_starts_before_the_update_stays_started() {
     run.assert_intact();
 }
 
-#[test]
-fn a_run_that_starts_between_the_reads_of_the_two_collections_is_not_taken_for_finished() {
-    let site = site_with_own_mongo();
+/// Starts the run's next execution while the scan's read number `read` of the records has the
+/// executions but not yet the bookings.
+fn start_amid_a_read(site: &Site, read: i32) -> (Run, Outcome) {
     let run =
         site.run().execution_at(Success, -DAY).booking_with(Scheduled, 1, doc! {}).namespace();
+    // An unsettled entry makes the scan read the group in full, although it is healthy.
+    let resource = doc! { "kind": "secret", "name": "old", "location": &run.id, "uid": "u1" };
+    site.insert("oc_watchdog_journal", doc! {
+        "group": &run.id, "outcome": "accepted", "updated_at": minutes_from_now(-DAY), "action": "delete", "resource": resource,
+    });
     let bookings = format!("{}.booking", site.database.name());
-    let until_bookings_are_asked_for = site.mongo.fail(
+    let until_bookings_are_asked_for = site.mongo.fail_after(
+        read - 1,
         doc! { "failCommands": ["find"], "namespace": bookings, "blockConnection": true, "blockTimeMS": 3000 },
     );
     wait(site.database.run_command(doc! { "profile": 2 })).unwrap();
@@ -37,14 +43,27 @@ fn a_run_that_starts_between_the_reads_of_the_two_collections_is_not_taken_for_f
     let read_of_executions =
         doc! { "appName": "oc-watchdog", "command.find": "workflow_execution" };
     eventually("the executions were read", || {
-        !site.find("system.profile", read_of_executions.clone()).is_empty()
+        site.find("system.profile", read_of_executions.clone()).len() == read as usize
     });
 
     // The scan now pairs the old executions with the new booking, which reads as a missed "done".
     let run = run.execution_at(Started, 0);
     site.update("booking", doc! {}, doc! { "state": Started });
     site.mongo.heal();
-    assert_eq!(scan.finish().exits(0).lines(&run), ["namespace kept live"]);
+    (run, scan.finish().exits(0))
+}
+
+#[test]
+fn a_run_that_starts_between_the_reads_of_the_two_collections_is_not_taken_for_finished() {
+    let (run, result) = start_amid_a_read(&site_with_own_mongo(), 2);
+    assert_eq!(result.lines(&run), ["namespace kept live"]);
+    run.assert_intact();
+}
+
+#[test]
+fn a_run_that_starts_amid_the_summary_is_found_healthy_by_the_full_read() {
+    let (run, result) = start_amid_a_read(&site_with_own_mongo(), 1);
+    assert_eq!((result.group(&run), &result.json()["live_groups"]), (Value::Null, &json!(1)));
     run.assert_intact();
 }
 

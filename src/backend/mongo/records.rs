@@ -227,7 +227,7 @@ impl Store {
         let fields = &self.schema.fields;
         let waiting = State::iter().filter(|state| state.phase() == Phase::Waiting);
         let mut start = doc! { "$not": { "$gte": to_date(cutoff) } };
-        start.extend(since.map(|since| ("$gte", to_date(since))));
+        start.extend(since.map(|since| ("$gte".to_owned(), to_date(since).into())));
         doc! {
             &fields.state: { "$in": waiting.flat_map(|state| self.spellings(state)).collect::<Vec<_>>() },
             &fields.expected_start_date: start,

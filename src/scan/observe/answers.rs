@@ -15,7 +15,7 @@ use crate::scan::context::{Context, ServerLink};
 /// What a question about one group adds to it.
 enum Finding {
     Objects(Probe<String>),
-    Resource(Resource),
+    Resource(Box<Resource>),
 }
 
 pub async fn answer(
@@ -33,7 +33,7 @@ pub async fn answer(
     for (group, finding) in findings.into_iter().flatten() {
         match (snapshot.group_mut(&group), finding) {
             (Some(seen), Finding::Objects(probe)) => seen.case.activity.filled_bucket = probe,
-            (Some(seen), Finding::Resource(resource)) => seen.learn(resource),
+            (Some(seen), Finding::Resource(resource)) => seen.learn(*resource),
             (None, _) => {}
         }
     }
@@ -78,12 +78,12 @@ async fn about_one_group(
             let now = server?.client.as_ref().ok()?.bucket_now(bucket).await;
             let unread =
                 |error: Error| Resource { unreadable: Some(error.to_string()), ..bucket.clone() };
-            (group, Finding::Resource(now.unwrap_or_else(unread)))
+            (group, Finding::Resource(now.unwrap_or_else(unread).into()))
         }
         Question::SecretOf(group, target) => (
             group,
             Finding::Resource(
-                scan.cluster.as_ref()?.kubeconfig_secret(listed(group, target)?).await?,
+                scan.cluster.as_ref()?.kubeconfig_secret(listed(group, target)?).await?.into(),
             ),
         ),
         Question::Leftovers | Question::Finalizers(_) | Question::Accounts | Question::Sizes => {

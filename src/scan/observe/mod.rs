@@ -21,7 +21,7 @@ pub(super) use self::storage::{filled_bucket, storage, while_listing_servers};
 use super::context::Context;
 use crate::backend::Result;
 use crate::model::{GroupId, Names};
-use crate::plan::{Coverage, Plan, Selection, Snapshot, Stored};
+use crate::plan::{Plan, Selection, Snapshot, Stored};
 
 pub(super) async fn stored(scan: &Context<'_>) -> Result<Stored> {
     let (store, request) = (&scan.store, scan.request);
@@ -51,7 +51,7 @@ pub(super) async fn snapshot(
     match put_off {
         Some(groups) => census.suspects = groups,
         None => census.suspects.extend(
-            stored.awaited().chain(selection.named()).filter(|id| selection.allows(id)).cloned(),
+            stored.awaited().chain(scan.request.named()).filter(|id| selection.allows(id)).cloned(),
         ),
     }
 

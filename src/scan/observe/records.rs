@@ -36,12 +36,10 @@ pub(super) async fn census(
             census.healthy.extend((triage != Triage::Suspect).then(|| group.clone()));
             match triage {
                 Triage::Suspect if !may_own(group) => merely_mentioned.push(group.clone()),
-                Triage::Suspect => drop(census.suspects.insert(group.clone())),
-                Triage::Overdue if scan.request.expire => {
-                    drop(census.suspects.insert(group.clone()))
-                }
+                Triage::Suspect => census.suspects.extend([group.clone()]),
+                Triage::Overdue if scan.request.expire => census.suspects.extend([group.clone()]),
                 Triage::Overrunning if scan.request.expire => {
-                    drop(census.overrunning.insert(group.clone()))
+                    census.overrunning.extend([group.clone()])
                 }
                 Triage::Overdue | Triage::Overrunning | Triage::Healthy => {}
             }

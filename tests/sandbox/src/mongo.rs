@@ -63,10 +63,16 @@ impl Mongo {
 
     /// Sets the `failCommand` fail point, for the watchdog's connections only. A server has one, so
     /// this is not for the shared server. Returns a function that waits until it has been hit.
-    pub fn fail(&self, mut data: Document) -> impl Fn() {
+    pub fn fail(&self, data: Document) -> impl Fn() {
+        self.fail_after(0, data)
+    }
+
+    /// The same, but lets the first so many matching commands through.
+    pub fn fail_after(&self, skip: i32, mut data: Document) -> impl Fn() {
         data.insert("appName", "oc-watchdog");
-        let reply = self
-            .admin(doc! { "configureFailPoint": "failCommand", "mode": "alwaysOn", "data": data });
+        let reply = self.admin(
+            doc! { "configureFailPoint": "failCommand", "mode": { "skip": skip }, "data": data },
+        );
         let hits =
             reply.get("count").and_then(|count| count.as_i64().or(count.as_i32().map(i64::from)));
         let next = hits.unwrap() + 1;

@@ -86,7 +86,7 @@ fn no_rewriting_of_records_deletes_anything_of_a_group_with_an_active_pod_inside
             let written = peer.scan(Faults { read, delete: None });
             let deleted: Vec<_> = written.iter().flat_map(|group| &group.deleted).collect();
             if peer.now < launched + DAY {
-                assert_eq!(deleted, [&bucket().id; 0], "after {damage:?}");
+                assert!(deleted.is_empty(), "{deleted:?} went after {damage:?}");
                 met.borrow_mut().add(if is_finished {
                     "held by its pod alone"
                 } else {
