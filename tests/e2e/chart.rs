@@ -11,13 +11,6 @@ const OPTIONS: &str = "--set podMonitor.enabled=true,prometheusRule.enabled=true
     --set networkPolicy.from[0].podSelector.matchLabels.app=prometheus \
     --set networkPolicy.egress[0].ports[0].port=443";
 
-/// Runs Helm from the root of the checkout, as the manual does.
-fn helm(cluster: &Cluster, arguments: &str) -> Outcome {
-    let mut helm = command(tools::HELM.program("helm"));
-    helm.current_dir(PROJECT).env("KUBECONFIG", &cluster.admin_kubeconfig);
-    Outcome::of(helm.args(arguments.split_whitespace()))
-}
-
 fn objects_in(manifest: &Path) -> Vec<Value> {
     let mut create = Cluster::shared().kubectl();
     let json = output_of(create.args(["create", "--dry-run=client", "-ojson", "-f"]).arg(manifest));
@@ -27,7 +20,7 @@ fn objects_in(manifest: &Path) -> Vec<Value> {
 fn rendered(flags: &str) -> Vec<Value> {
     let template = format!("template oc-watchdog deploy/chart --set existingSecret=site {flags}");
     let manifest = scratch("chart").join("all.yaml");
-    fs::write(&manifest, helm(&Cluster::shared(), &template).exits(0).stdout).unwrap();
+    fs::write(&manifest, Cluster::shared().helm(&template).exits(0).stdout).unwrap();
     objects_in(&manifest)
 }
 
@@ -63,7 +56,7 @@ fn a_first_install_is_a_dry_run_and_its_notes_take_it_live_with_buckets_retained
     site.cluster.create("/api/v1/namespaces/default/secrets", secret);
 
     let install = "install oc-watchdog deploy/chart --set existingSecret=site";
-    let notes = helm(&site.cluster, install).exits(0).prints("This is a dry run").stdout;
+    let notes = site.cluster.helm(install).exits(0).prints("This is a dry run").stdout;
     let advice =
         |start: &'static str| notes.lines().filter_map(move |line| line.trim().strip_prefix(start));
     let container = Container::of(&site.cluster, "default", "oc-watchdog");
@@ -78,7 +71,7 @@ fn a_first_install_is_a_dry_run_and_its_notes_take_it_live_with_buckets_retained
     daemon.stop().exits(0);
     run.assert_intact();
 
-    helm(&site.cluster, advice("helm ").next().unwrap()).exits(0).prints("is live");
+    site.cluster.helm(advice("helm ").next().unwrap()).exits(0).prints("is live");
     let container = Container::of(&site.cluster, "default", "oc-watchdog");
     let daemon = container.start();
     daemon.process.until("only the bucket is left", || run.left() == ["bucket"]);
@@ -91,14 +84,15 @@ fn a_first_install_is_a_dry_run_and_its_notes_take_it_live_with_buckets_retained
 fn it_passes_lint_and_the_server_accepts_every_option() {
     let cluster = Cluster::without_controllers();
     for flags in ["", OPTIONS] {
-        helm(&cluster, &format!("lint --strict deploy/chart --set existingSecret=site {flags}"))
+        cluster
+            .helm(&format!("lint --strict deploy/chart --set existingSecret=site {flags}"))
             .exits(0);
     }
     for kind in ["PodMonitor", "PrometheusRule"] {
         cluster.define("monitoring.coreos.com/v1", kind);
     }
     let install = "install site-a deploy/chart -n 1 --create-namespace --set existingSecret=site";
-    helm(&cluster, &format!("{install} {OPTIONS}")).exits(0);
+    cluster.helm(&format!("{install} {OPTIONS}")).exits(0);
     let only = |api: &str, plural: &str| {
         let [object] =
             cluster.list(&format!("/apis/{api}/namespaces/1/{plural}")).try_into().unwrap();
@@ -143,7 +137,7 @@ fn wrong_values_are_refused_by_name() {
         ("settings.notify.url=https://hooks.example.org", "OC_WATCHDOG_NOTIFY__URL"),
     ] {
         let template = format!("template deploy/chart --set existingSecret=site --set {values}");
-        helm(&Cluster::shared(), &template).exits(1).complains(problem);
+        Cluster::shared().helm(&template).exits(1).complains(problem);
     }
 }
 

@@ -8,31 +8,10 @@ use crate::prelude::*;
 const SECRETS: &str = "/api/v1/namespaces/opencloud/secrets";
 const TOKEN: &str = "/api/v1/namespaces/opencloud/secrets/oc-watchdog-token";
 
-/// Applies the kustomization over a stand-in for oc-datacenter, and returns their namespace.
-fn deploy(cluster: &Cluster) -> &'static str {
-    let overlay = scratch("overlay");
-    output_of(
-        command("cp").args(["-r", &format!("{PROJECT}/deploy")]).arg(overlay.join("oc-watchdog")),
-    );
-    let labels = json!({ "app": "oc-datacenter" });
-    let containers = json!([{ "name": "oc-datacenter", "image": "oc-datacenter" }]);
-    let deployment = json!({
-        "apiVersion": "apps/v1", "kind": "Deployment", "metadata": { "name": "oc-datacenter" },
-        "spec": { "selector": { "matchLabels": labels }, "template": { "metadata": { "labels": labels }, "spec": { "containers": containers } } },
-    });
-    fs::write(overlay.join("deployment.json"), deployment.to_string()).unwrap();
-    let kustomization =
-        "namespace: opencloud\nresources: [deployment.json]\ncomponents: [oc-watchdog]\n";
-    fs::write(overlay.join("kustomization.yaml"), kustomization).unwrap();
-    cluster.create("/api/v1/namespaces", json!({ "metadata": { "name": "opencloud" } }));
-    output_of(cluster.kubectl().args(["apply", "--validate=strict", "-k"]).arg(overlay));
-    "opencloud"
-}
-
 /// The sidecar as the kustomization deploys it, on a site whose settings suit its container.
 fn sidecar() -> (Site, Container) {
     let site = Site::on(Mongo::shared(), Cluster::start(ClusterOptions::default()));
-    let namespace = deploy(&site.cluster);
+    let namespace = site.cluster.deploy_sidecar();
     site.scan_every_second();
     site.set("kubernetes.kubeconfig", Value::Null);
     site.set("mongo.url", site.mongo.url.replace("127.0.0.1", "localhost"));

@@ -79,14 +79,33 @@ impl Cluster {
     }
 
     pub fn start(options: ClusterOptions) -> Arc<Self> {
+        // So that a pod can be created without waiting for its namespace's default account.
+        Self::launch(options, &["--disable-admission-plugins=ServiceAccount"], CONTROLLERS)
+    }
+
+    /// One that turns Deployments into pods, for a kubelet on `localhost` to join.
+    pub fn for_a_kubelet() -> Arc<Self> {
+        let flags = [
+            "--kubelet-preferred-address-types=Hostname",
+            // No controller would take the taint off again.
+            "--disable-admission-plugins=TaintNodesByCondition",
+        ];
+        let controllers = format!(
+            "{CONTROLLERS},serviceaccount-controller,root-ca-certificate-publisher-controller,\
+             deployment-controller,replicaset-controller,endpointslice-controller"
+        );
+        Self::launch(ClusterOptions::default(), &flags, &controllers)
+    }
+
+    fn launch(options: ClusterOptions, server_flags: &[&str], controllers: &str) -> Arc<Self> {
         let (port, (etcd, etcd_url)) = (free_port(), etcd());
         let url = format!("https://127.0.0.1:{port}");
         let token = User::Admin.token();
         let mut cluster = Self {
             admin: Client::new(&url, Some(&token)),
             admin_kubeconfig: Self::kubeconfig(&url, json!({ "token": token })),
-            api_server: api_server(port, &etcd_url),
             etcd: Client::new(&etcd_url, None),
+            api_server: api_server(port, &etcd_url, server_flags),
             _controllers: None,
             _etcd: etcd,
             port,
@@ -99,7 +118,7 @@ impl Cluster {
                 cluster.define("multicluster.admiralty.io/v1alpha1", kind);
             }
         }
-        cluster._controllers = options.controllers.then(|| cluster.controllers());
+        cluster._controllers = options.controllers.then(|| cluster.controllers(controllers));
         cluster.into()
     }
 
@@ -187,13 +206,13 @@ impl Cluster {
         eventually("the CRD is served", || self.admin.get(&served).status == 200);
     }
 
-    fn controllers(&self) -> Process {
+    fn controllers(&self, names: &str) -> Process {
         let mut manager = command(CURRENT.program("kube-controller-manager"));
         manager.arg("--kubeconfig").arg(&self.admin_kubeconfig);
         manager.arg("--flex-volume-plugin-dir").arg(scratch("plugins"));
         manager.arg("--service-account-private-key-file").arg(&Pki::shared().key);
         manager.arg("--root-ca-file").arg(&Pki::shared().ca);
-        manager.args(["--leader-elect=false", "--secure-port=0", "--controllers", CONTROLLERS]);
+        manager.args(["--leader-elect=false", "--secure-port=0", "--controllers", names]);
         manager.args([
             "--kube-api-qps=500",
             "--kube-api-burst=1000",
@@ -216,7 +235,7 @@ fn etcd() -> (Process, String) {
     (etcd, clients)
 }
 
-fn api_server(port: u16, etcd: &str) -> Process {
+fn api_server(port: u16, etcd: &str, flags: &[&str]) -> Process {
     let (pki, tokens) = (Pki::shared(), scratch("kube").join("tokens.csv"));
     let line = |user: User, group| format!("{},{1},{1},{group}\n", user.token(), user.name());
     let others = [User::Watchdog, User::Unsticker, User::Nobody].map(|user| line(user, "users"));
@@ -227,8 +246,7 @@ fn api_server(port: u16, etcd: &str) -> Process {
     server.args(["--bind-address=127.0.0.1", "--advertise-address=127.0.0.1"]);
     server.args(["--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.0.0.0/24"]);
     server.args(["--authorization-mode=RBAC", "--service-account-issuer=sandbox"]);
-    // So that a pod can be created without waiting for its namespace's default account.
-    server.arg("--disable-admission-plugins=ServiceAccount");
+    server.args(flags);
     for (flag, path) in [
         ("--token-auth-file", &tokens),
         ("--client-ca-file", &pki.ca),

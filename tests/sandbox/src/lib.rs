@@ -10,6 +10,7 @@ mod client;
 mod cluster;
 mod container;
 mod database;
+mod deploy;
 mod meter;
 mod minio;
 mod mongo;

@@ -43,7 +43,9 @@ impl Pki {
 
     /// A certificate with this common name, and its key, as PEM.
     pub fn issue(&self, name: &str) -> (String, String) {
-        let mut params = CertificateParams::new(["127.0.0.1".into(), "localhost".into()]).unwrap();
+        // The last is where a pod finds the API server.
+        let hosts = ["127.0.0.1", "localhost", "10.0.0.1"].map(String::from);
+        let mut params = CertificateParams::new(hosts).unwrap();
         params.distinguished_name.push(DnType::CommonName, name);
         params.use_authority_key_identifier_extension = true;
         let key = KeyPair::generate().unwrap();

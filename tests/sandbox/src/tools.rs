@@ -19,7 +19,7 @@ pub const CURRENT: Tools = Tools(&[
 pub(crate) const SEAWEED: Tools = Tools(&["seaweedfs=4.18"]);
 pub(crate) const OPENSSL: Tools = Tools(&["openssl=3.0.8"]);
 const OLD: Tools = Tools(&["mongodb=5.0.3", "minio-server=2024.02.06.21.36.22"]);
-pub const HELM: Tools = Tools(&["kubernetes-helm=4.2.0"]);
+pub(crate) const HELM: Tools = Tools(&["kubernetes-helm=4.2.0"]);
 
 const WITH_RATTLER: &str = "
 import asyncio, os, sys, rattler
@@ -74,7 +74,7 @@ pub fn from_pypi(packages: &[&str], program: &str) -> PathBuf {
 }
 
 /// The directory that `install` has filled, now or in an earlier process.
-fn cached(name: &str, install: impl FnOnce(&Path)) -> PathBuf {
+pub fn cached(name: &str, install: impl FnOnce(&Path)) -> PathBuf {
     let cache = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from);
     let cache = cache.unwrap_or_else(|| std::env::home_dir().unwrap().join(".cache"));
     // Conda prefixes must be short, so the pins are hashed. FNV is the same on every toolchain.
