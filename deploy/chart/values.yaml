@@ -33,6 +33,8 @@ rbac:
   # For the kubeconfigs of Admiralty's Targets. It lets the watchdog read and delete ANY Secret in the
   # cluster, so set it to false on a site without Admiralty.
   secrets: true
+  # Deletes Admiralty's proxy pods first, so that their delegates go too. It can delete ANY pod.
+  proxyPods: false
 
 # These two need the Prometheus operator. Its selectors may ask for labels.
 podMonitor:

@@ -1,6 +1,6 @@
 //! MongoDB: the connection, the clock, rights, the shape of the records, the local peer, indexes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
@@ -51,6 +51,7 @@ pub(super) async fn examine(
         remedy,
     )?;
     collections(&store, settings, findings).await;
+    let mut samples = Vec::new();
     for kind in [RecordKind::Booking, RecordKind::Execution] {
         if let Some(sample) = findings.need(
             Level::Failure,
@@ -62,8 +63,10 @@ pub(super) async fn examine(
             if kind == RecordKind::Booking && settings.minio.is_empty() {
                 unswept_storage(&store, settings, &sample, findings).await;
             }
+            samples.push(sample);
         }
     }
+    labels(settings, &samples, findings);
     peer(&store, settings, findings).await;
     indexes(&store, create_indexes, findings).await;
     Some(store)
@@ -163,7 +166,7 @@ fn records(kind: RecordKind, sample: &Sample, findings: &mut Findings) {
         );
     }
     for (key, field) in &sample.absent {
-        let remedy = match likely_fields(field, sample).as_slice() {
+        let remedy = match likely_fields(field, &sample.present).as_slice() {
             [] => format!("set schema.fields.{key} to one of {}", joined(&sample.present)),
             likely => format!("set schema.fields.{key}; likely: {}", joined(likely)),
         };
@@ -172,11 +175,35 @@ fn records(kind: RecordKind, sample: &Sample, findings: &mut Findings) {
     }
 }
 
-fn likely_fields<'a>(wanted: &str, sample: &'a Sample) -> Vec<&'a String> {
+/// These only name a group in reports, so nothing is wrong without them.
+fn labels(settings: &Settings, samples: &[Sample], findings: &mut Findings) {
+    let (check, fields) = ("records.labels", &settings.schema.fields);
+    let present: BTreeSet<_> = samples.iter().flat_map(|sample| &sample.present).cloned().collect();
+    let labels = [("workflow_name", &fields.workflow_name), ("creator", &fields.creator)];
+    for (key, field) in labels.into_iter().filter(|_| !present.is_empty()) {
+        if present.contains(field) {
+            findings.ok(check, format!("reports show {field}"));
+            continue;
+        }
+        let likely: BTreeSet<_> =
+            [key, field].into_iter().flat_map(|name| likely_fields(name, &present)).collect();
+        let hint =
+            if likely.is_empty() { String::new() } else { format!("; likely: {}", joined(likely)) };
+        let message =
+            format!("no sampled record has the optional field {field}, which reports show");
+        findings.add(
+            Level::Ok,
+            check,
+            message,
+            format!("set schema.fields.{key} if it has another name{hint}"),
+        );
+    }
+}
+
+fn likely_fields<'a>(wanted: &str, present: &'a BTreeSet<String>) -> Vec<&'a String> {
     let simple =
         |path: &str| path.rsplit('.').next().unwrap_or(path).replace('_', "").to_lowercase();
-    let mut scored: Vec<_> = sample
-        .present
+    let mut scored: Vec<_> = present
         .iter()
         .map(|path| (strsim::jaro_winkler(&simple(wanted), &simple(path)), path))
         .collect();

@@ -28,7 +28,7 @@ pub(super) async fn examine(engine: &Engine, findings: &mut Findings) -> Invento
     // An error here is a missing right, which the next check names.
     let admiralty = cluster.has_admiralty().await;
     match admiralty {
-        Ok(true) => findings.ok("kubernetes.admiralty", "its Targets and Sources are served"),
+        Ok(true) => with_admiralty(&cluster, findings).await,
         Ok(false) => without_admiralty(&cluster, findings).await,
         Err(_) => {}
     }
@@ -68,6 +68,20 @@ pub(super) async fn examine(engine: &Engine, findings: &mut Findings) -> Invento
         listed => findings
             .need(Level::Failure, "kubernetes.lists", listed, "see the API server's log")
             .unwrap_or_default(),
+    }
+}
+
+async fn with_admiralty(cluster: &Cluster, findings: &mut Findings) {
+    let (check, message) = ("kubernetes.admiralty", "its Targets and Sources are served");
+    match cluster.denied(&Right::to_delete_pods()).await.as_deref() {
+        Ok([]) => findings.ok(check, format!("{message}, and proxy pods go before their Target")),
+        Ok(_) | Err(_) => findings.warn(
+            check,
+            format!(
+                "{message}, but proxy pods cannot be deleted first, so their delegates may be left"
+            ),
+            "if this peer sends pods to others, apply deploy/rbac-proxy-pods.yaml",
+        ),
     }
 }
 

@@ -5,7 +5,7 @@ use super::findings::{Findings, Level, joined};
 use crate::backend::minio::{Cursor, Health, Server};
 use crate::config::{Minio, Settings};
 use crate::model::text::counted;
-use crate::model::{Inventory, Kind, Resource};
+use crate::model::{Detail, Inventory, Kind, Replication, Resource};
 use crate::scan::{Engine, Progress};
 
 const FOR_BUCKETS: [&str; 10] = [
@@ -93,7 +93,9 @@ impl Subject<'_> {
     /// The remedy for a right that is missing, or one too many.
     fn attach(&self) -> &'static str {
         match (self.health, self.names.are_the_default()) {
-            (Health::NotMinio, _) => "give the user the S3 rights in deploy/minio-policy.json",
+            (Health::NotMinio, _) => {
+                "set account_parents = [], and give the user the S3 rights in deploy/minio-policy.json"
+            }
             (_, true) => "attach deploy/minio-policy.json to the user",
             (_, false) => "attach the policy that `oc-watchdog doctor --minio-policy` prints",
         }
@@ -153,8 +155,16 @@ impl Subject<'_> {
             server.uploads(bucket),
             server.versions(bucket, &start)
         );
-        if findings.need(Level::Failure, &check, reads, self.attach()).is_some() {
-            findings.ok(&check, format!("read {} as a teardown would", bucket.id.name));
+        let Some((now, ..)) = findings.need(Level::Failure, &check, reads, self.attach()) else {
+            return;
+        };
+        match now.detail {
+            Detail::Bucket { replication: Some(Replication::Site) } => findings.warn(
+                &check,
+                "site replication is on, so every bucket is kept",
+                "delete them by hand, with the command that `oc-watchdog explain ID` gives",
+            ),
+            _ => findings.ok(&check, format!("read {} as a teardown would", bucket.id.name)),
         }
     }
 

@@ -3,24 +3,69 @@
 use std::fmt;
 
 use serde::Serialize;
+use serde_json::json;
 
-use super::ADMIRALTY_DOMAIN;
+use super::{ADMIRALTY_DOMAIN, Kind, ResourceId, is_admiraltys};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Blocker {
-    NamespaceFinalizer { finalizer: String },
-    ContentFinalizers { message: String },
-    ApiService { message: String },
-    Content { message: String },
-    Pod { name: String, node: String },
-    Provisioner { name: String },
+    NamespaceFinalizer {
+        finalizer: String,
+    },
+    /// One in the namespace's `spec`, which an ordinary edit cannot change.
+    #[serde(rename = "namespace_finalizer")]
+    SpecFinalizer {
+        finalizer: String,
+    },
+    /// On anything but a namespace. `position` is its place in the object's list.
+    Finalizer {
+        finalizer: String,
+        on: ResourceId,
+        position: usize,
+    },
+    ContentFinalizers {
+        message: String,
+    },
+    ApiService {
+        message: String,
+    },
+    Content {
+        message: String,
+    },
+    Pod {
+        name: String,
+        node: String,
+    },
+    Provisioner {
+        name: String,
+    },
 }
 
 impl Blocker {
+    /// The last comes first, so that removing them in this order moves none of the rest.
+    pub fn finalizers(on: &ResourceId, finalizers: &[String]) -> impl Iterator<Item = Self> {
+        finalizers.iter().cloned().enumerate().rev().map(|(position, finalizer)| Self::Finalizer {
+            finalizer,
+            on: on.clone(),
+            position,
+        })
+    }
+
     /// What the operator can do about it.
     pub fn remedy(&self, namespace: &str) -> String {
+        let list_contents = format!(
+            "`kubectl get -n {namespace} \
+             $(kubectl api-resources --namespaced --verbs=list -o name | paste -sd, -)`"
+        );
         match self {
+            Self::SpecFinalizer { finalizer } => format!(
+                "start the controller that owns {finalizer}; if it is gone for good, \
+                 `kubectl get namespace {namespace} -o json | jq {} | \
+                 kubectl replace --raw /api/v1/namespaces/{namespace}/finalize -f -`",
+                quoted(&format!(".spec.finalizers -= {}", json!([finalizer])))
+            ),
+            Self::Finalizer { finalizer, on, position } => lifting(finalizer, on, *position),
             Self::NamespaceFinalizer { finalizer } => format!(
                 "start the controller that owns {finalizer}; if it is gone for good, remove the \
                  finalizer with `kubectl edit namespace {namespace}`"
@@ -28,18 +73,15 @@ impl Blocker {
             Self::ContentFinalizers { message } if message.contains(ADMIRALTY_DOMAIN) => {
                 "start Admiralty's agent, or set admiralty.unstick_after".to_owned()
             }
-            Self::ContentFinalizers { .. } => {
+            Self::ContentFinalizers { .. } => format!(
                 "start the controller that owns the finalizer; if it is gone for good, remove the \
-                 finalizer from the objects that carry it"
-                    .to_owned()
-            }
+                 finalizer with `kubectl edit` from the objects in {list_contents}"
+            ),
             Self::ApiService { .. } => {
                 "find it with `kubectl get apiservice | grep False`, then repair or delete it"
                     .to_owned()
             }
-            Self::Content { .. } => {
-                format!("see what is left with `kubectl get all -n {namespace}`")
-            }
+            Self::Content { .. } => format!("see what is left with {list_contents}"),
             Self::Pod { name, .. } => format!(
                 "if the node is dead, `kubectl delete pod {name} -n {namespace} --force --grace-period=0`; \
                  admiralty.unstick_after does this for the group's virtual nodes"
@@ -52,12 +94,60 @@ impl Blocker {
     }
 }
 
+fn lifting(finalizer: &str, on: &ResourceId, position: usize) -> String {
+    let kind = match on.kind {
+        Kind::Claim => "pvc".to_owned(),
+        Kind::Volume => "pv".to_owned(),
+        Kind::Binding => "clusterrolebinding".to_owned(),
+        Kind::Target | Kind::Source => format!("{}.{ADMIRALTY_DOMAIN}", on.kind),
+        Kind::Secret | Kind::Namespace | Kind::Pod | Kind::Node => on.kind.to_string(),
+        // These have no finalizers.
+        Kind::Finalizer | Kind::Account | Kind::Bucket => on.kind.to_string(),
+    };
+    let namespace = on.location.iter().map(|namespace| format!(" -n {namespace}"));
+    let object = format!("{kind} {}{}", quoted(&on.name), namespace.collect::<String>());
+    let path = format!("/metadata/finalizers/{position}");
+    let patch = json!([
+        { "op": "test", "path": path, "value": finalizer },
+        { "op": "remove", "path": path },
+    ]);
+    let remove = format!("`kubectl patch {object} --type=json -p {}`", quoted(&patch.to_string()));
+    match finalizer {
+        "kubernetes.io/pvc-protection" => {
+            format!("delete the pods that `kubectl describe {object}` lists under Used By")
+        }
+        "kubernetes.io/pv-protection" => {
+            format!("delete the claim that `kubectl get {object}` shows, if it is still Bound")
+        }
+        _ if is_admiraltys(finalizer) => format!(
+            "start Admiralty's agent, or set admiralty.unstick_after, or {remove}; the last two \
+             may leave its copy in the other cluster"
+        ),
+        _ if on.kind == Kind::Volume => format!(
+            "start the controller that owns {finalizer}; if it is gone for good, {remove}, which \
+             may leave the disk"
+        ),
+        _ => {
+            format!("start the controller that owns {finalizer}; if it is gone for good, {remove}")
+        }
+    }
+}
+
+/// One word for a shell. Some kinds allow any character in a name.
+fn quoted(text: &str) -> String {
+    match text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-".contains(&byte)) {
+        true => text.to_owned(),
+        false => format!("'{}'", text.replace('\'', r"'\''")),
+    }
+}
+
 impl fmt::Display for Blocker {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::NamespaceFinalizer { finalizer } => {
+            Self::NamespaceFinalizer { finalizer } | Self::SpecFinalizer { finalizer } => {
                 write!(f, "finalizer {finalizer} on the namespace")
             }
+            Self::Finalizer { finalizer, on, .. } => write!(f, "finalizer {finalizer} on {on}"),
             Self::ContentFinalizers { message } | Self::Content { message } => f.write_str(message),
             Self::ApiService { message } => write!(f, "an APIService does not answer: {message}"),
             Self::Pod { name, node } => write!(f, "pod {name} waits for node {node}"),

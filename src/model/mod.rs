@@ -23,7 +23,8 @@ pub use order::{Directive, Ending, Order, Release, Signature};
 pub use record::{Booking, Execution, Phase, RecordKind, RecordRef, State, Unreadable};
 pub use records::{Fingerprint, Labels, Records};
 pub use resource::{
-    ADMIRALTY_DOMAIN, Carrier, Detail, Inventory, Kind, Place, Resource, ResourceId, Volume,
+    ADMIRALTY_DOMAIN, Carrier, Detail, Inventory, Kind, Place, Replication, Resource, ResourceId,
+    Volume, is_admiraltys,
 };
 
 #[cfg(test)]

@@ -12,6 +12,10 @@ use super::{Attribution, Blocker, GroupId, Marker};
 /// The API group of Admiralty's kinds, and the prefix of its labels and finalizers.
 pub const ADMIRALTY_DOMAIN: &str = "multicluster.admiralty.io";
 
+pub fn is_admiraltys(finalizer: &str) -> bool {
+    finalizer.split_once('/').is_some_and(|(domain, _)| domain == ADMIRALTY_DOMAIN)
+}
+
 /// Declared in the order of teardown.
 #[derive(
     Clone,
@@ -100,6 +104,8 @@ pub struct Resource {
     pub version: Option<String>,
     pub created_at: Option<Timestamp>,
     pub deleting_since: Option<Timestamp>,
+    /// Known only once it is being deleted.
+    pub finalizers: Vec<String>,
     /// A volume's capacity, or MinIO's figure for a bucket. `None` when it is not known.
     pub bytes: Option<u64>,
     pub marker: Option<Marker>,
@@ -116,6 +122,7 @@ impl Resource {
             version: None,
             created_at: None,
             deleting_since: None,
+            finalizers: Vec::new(),
             bytes: None,
             marker: None,
             unreadable: None,
@@ -130,6 +137,14 @@ impl Resource {
     /// Whether this is the group's own resource of that kind.
     pub fn is(&self, kind: Kind) -> bool {
         self.owned && self.id.kind == kind
+    }
+
+    /// What keeps it from going, once it is being deleted.
+    pub fn blockers(&self) -> Vec<Blocker> {
+        match &self.detail {
+            Detail::Namespace { blockers } => blockers.clone(),
+            _ => Blocker::finalizers(&self.id, &self.finalizers).collect(),
+        }
     }
 
     pub fn volume(&self) -> Option<&Volume> {
@@ -163,10 +178,15 @@ pub enum Detail {
     },
     Volume(Volume),
     Bucket {
-        replicated: bool,
+        replication: Option<Replication>,
     },
     Pod {
         node: String,
+    },
+    /// A pod that stands for one in another cluster.
+    ProxyPod {
+        /// Whether the watchdog has the right to.
+        may_delete: bool,
     },
     /// Admiralty's finalizers on one object. `others` are the rest, which stay.
     Finalizer {
@@ -190,6 +210,14 @@ pub struct Volume {
     pub released_since: Option<Timestamp>,
     /// As JSON, for the journal. Only a volume that could be deleted carries one.
     pub manifest: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Replication {
+    /// By a rule of the bucket's own.
+    Bucket,
+    /// By MinIO's site replication, which covers every bucket.
+    Site,
 }
 
 /// The kinds that Admiralty puts its finalizers on.

@@ -23,9 +23,8 @@ pub(super) fn goes_with_namespace(resource: &Resource) -> bool {
             resource.owned
         }
         Kind::Volume => resource.is_claimed_volume(),
-        Kind::Binding | Kind::Finalizer | Kind::Pod | Kind::Node | Kind::Account | Kind::Bucket => {
-            false
-        }
+        Kind::Pod => resource.is_proxy_pod(),
+        Kind::Binding | Kind::Finalizer | Kind::Node | Kind::Account | Kind::Bucket => false,
     }
 }
 

@@ -23,6 +23,7 @@ mod memory;
 mod orders;
 mod planner;
 mod policy;
+mod proxy_pods;
 mod questions;
 mod reason;
 mod release;

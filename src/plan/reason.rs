@@ -26,16 +26,33 @@ pub enum Reason {
     LifeUnchecked(String),
     WarmingUp,
     // Running work.
-    InUse { pod: PodSighting, until: Timestamp },
+    InUse {
+        pod: PodSighting,
+        until: Timestamp,
+    },
     // The operator's brakes.
     Paused(Signature),
     KeepOrder(Signature),
     NotInPlan,
-    KeepMarker { on: Kind, name: String, until: Option<Timestamp> },
-    MalformedMarker { on: Kind, name: String, flaw: Flaw },
-    Retained { of: Kind, until: Timestamp },
+    KeepMarker {
+        on: Kind,
+        name: String,
+        until: Option<Timestamp>,
+    },
+    MalformedMarker {
+        on: Kind,
+        name: String,
+        flaw: Flaw,
+    },
+    Retained {
+        of: Kind,
+        until: Timestamp,
+    },
     CapReached,
-    BackingOff { until: Timestamp, cause: String },
+    BackingOff {
+        until: Timestamp,
+        cause: String,
+    },
     // What the resource is.
     LookAlike,
     ForeignVolume,
@@ -43,14 +60,21 @@ pub enum Reason {
     PeerUnknown,
     NodeReady,
     Replicated,
+    /// With the bucket's name.
+    SiteReplicated(String),
     ObjectsLocked(usize),
     // What it waits for.
     WithNamespace,
     TargetRemains(String),
     ClaimRemains(String),
     LeftToProvisioner(String),
-    Terminating { since: Timestamp },
-    Stuck { since: Timestamp, blockers: Vec<Blocker> },
+    Terminating {
+        since: Timestamp,
+    },
+    Stuck {
+        since: Timestamp,
+        blockers: Vec<Blocker>,
+    },
     // What happened on the way.
     Changed,
     RecordsChanged,
@@ -131,7 +155,9 @@ impl Reason {
             | Self::Stuck { .. } => (Kept, Attention, None),
             Self::CapReached => (Deferred, Mention, None),
             Self::InProgress | Self::Interrupted => (Deferred, Concern::None, None),
-            Self::Replicated | Self::ObjectsLocked(_) => (Blocked, Attention, None),
+            Self::Replicated | Self::SiteReplicated(_) | Self::ObjectsLocked(_) => {
+                (Blocked, Attention, None)
+            }
             Self::Changed | Self::RecordsChanged => (Superseded, Mention, None),
             Self::ReadFailed(_) | Self::Failed(_) => (Failed, Attention, None),
         }
@@ -215,6 +241,11 @@ impl fmt::Display for Reason {
             Self::PeerUnknown => f.write_str("the local peer is not known; set peer.id"),
             Self::NodeReady => f.write_str("the node is Ready"),
             Self::Replicated => f.write_str("the bucket is replicated"),
+            Self::SiteReplicated(bucket) => write!(
+                f,
+                "site replication would delete it on every site; if that is right, \
+                 `mc rm --recursive --force --versions ALIAS/{bucket} && mc rb ALIAS/{bucket}`"
+            ),
             Self::ObjectsLocked(count) => {
                 write!(f, "object versions under legal hold or retention: {count}")
             }

@@ -162,6 +162,7 @@ fn is_released_with_the_rest(reason: &Reason) -> bool {
         | Reason::BackingOff { .. }
         | Reason::NodeReady
         | Reason::Replicated
+        | Reason::SiteReplicated(_)
         | Reason::ObjectsLocked(_)
         | Reason::WithNamespace
         | Reason::TargetRemains(_)

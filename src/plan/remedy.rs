@@ -25,6 +25,7 @@ impl Reason {
             | Self::MalformedMarker { .. }
             | Self::NodeReady
             | Self::Replicated
+            | Self::SiteReplicated(_)
             | Self::ObjectsLocked(_)
             | Self::Stuck { .. } => format!("explain {id}"),
             Self::LifeUnchecked(_)

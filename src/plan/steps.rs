@@ -9,7 +9,8 @@ use super::markers::{marker_hold, namespace_marker_hold};
 use super::{Backoff, Case, Hosting, Policy, Reason, Retention, Verdict, after, elapsed};
 use crate::model::journal::Authority;
 use crate::model::{
-    Attribution, Blocker, Detail, Kind, Place, Probe, RecordKind, Resource, ResourceId, Volume,
+    Attribution, Blocker, Detail, Kind, Place, Probe, RecordKind, Replication, Resource,
+    ResourceId, Volume,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -75,9 +76,11 @@ pub(super) fn steps(resources: &[Resource], terms: &Terms<'_>) -> Vec<Step> {
 }
 
 /// Admiralty's agent reloads when a kubeconfig Secret changes but not when a Target goes, so each
-/// Secret goes just before its Target; otherwise the agent would recreate the node.
+/// Secret goes just before its Target; otherwise the agent would recreate the node. Proxy pods go
+/// before both.
 fn order(resource: &Resource) -> impl Ord {
     match &resource.detail {
+        Detail::ProxyPod { .. } => (Kind::Secret, &resource.id.name, &resource.id),
         Detail::Secret { target } => (Kind::Target, target, &resource.id),
         _ => (resource.kind(), &resource.id.name, &resource.id),
     }
@@ -101,7 +104,7 @@ impl Planner<'_> {
             return Decision::Keep(keep_order.clone().unwrap_or(reason));
         }
         // Unsticking acts on what is Terminating already; everything else is deleted only once.
-        let unsticks = matches!(resource.kind(), Kind::Finalizer | Kind::Pod);
+        let unsticks = matches!(resource.detail, Detail::Finalizer { .. } | Detail::Pod { .. });
         if let Some(since) = resource.deleting_since.filter(|_| !unsticks) {
             return Decision::Wait(self.terminating(resource, since));
         }
@@ -165,7 +168,13 @@ impl Planner<'_> {
                 delete_unless(self.namespace_hold())
             }
             Kind::Claim => self.following_namespace(Reason::WithNamespace),
-            Kind::Finalizer | Kind::Pod => self.unstick(resource),
+            Kind::Finalizer | Kind::Pod => match resource.detail {
+                Detail::ProxyPod { may_delete: true } => delete_unless(self.namespace_hold()),
+                Detail::ProxyPod { may_delete: false } => {
+                    self.following_namespace(Reason::WithNamespace)
+                }
+                _ => self.unstick(resource),
+            },
             Kind::Node if resource.detail == Detail::Node { ready: false } => self.dead_node(),
             Kind::Node => Decision::Keep(Reason::NodeReady),
             Kind::Volume => match resource.volume() {
@@ -173,14 +182,11 @@ impl Planner<'_> {
                 None => Decision::Keep(Reason::ForeignVolume),
             },
             Kind::Account => delete_unless(self.storage_hold(resource)),
-            Kind::Bucket => {
-                let is_replicated = resource.detail == Detail::Bucket { replicated: true };
-                delete_unless(
-                    (self.storage_hold(resource))
-                        .or_else(|| self.retained(Kind::Bucket, self.retention.bucket))
-                        .or(is_replicated.then_some(Reason::Replicated)),
-                )
-            }
+            Kind::Bucket => delete_unless(
+                (self.storage_hold(resource))
+                    .or_else(|| self.retained(Kind::Bucket, self.retention.bucket))
+                    .or_else(|| replication_hold(resource)),
+            ),
         }
     }
 
@@ -192,10 +198,7 @@ impl Planner<'_> {
         if elapsed(since, self.terms.now) < self.terms.policy.stuck_after {
             return Reason::Terminating { since };
         }
-        match &resource.detail {
-            Detail::Namespace { blockers } => Reason::Stuck { since, blockers: blockers.clone() },
-            _ => Reason::Stuck { since, blockers: Vec::new() },
-        }
+        Reason::Stuck { since, blockers: resource.blockers() }
     }
 
     fn retained(&self, of: Kind, period: Duration) -> Option<Reason> {
@@ -332,6 +335,15 @@ impl Policy {
     pub fn unsticks(&self, since: Timestamp, now: Timestamp) -> bool {
         self.unstick_after.is_some_and(|delay| elapsed(since, now) >= delay)
     }
+}
+
+/// Emptying a replicated bucket could delete its replicas too.
+fn replication_hold(bucket: &Resource) -> Option<Reason> {
+    let Detail::Bucket { replication } = bucket.detail else { return None };
+    Some(match replication? {
+        Replication::Bucket => Reason::Replicated,
+        Replication::Site => Reason::SiteReplicated(bucket.id.name.clone()),
+    })
 }
 
 fn delete_unless(hold: Option<Reason>) -> Decision {

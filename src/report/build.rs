@@ -3,7 +3,7 @@
 use super::{ExpiryLine, Group, Line, Report, Status};
 use crate::model::journal::{Action, Conclusion};
 use crate::model::text::counted;
-use crate::model::{Kind, Probe};
+use crate::model::{Detail, Kind, Probe};
 use crate::plan::{Attempt, Attempts, Decision, GroupPlan, Plan, Reason, Request, Step, Verdict};
 
 /// A group's entry names at most this many of its records that have no date.
@@ -30,6 +30,7 @@ impl Report {
         }
         for group in &plan.groups {
             self.add_group(group, plan, attempts);
+            self.warnings.extend(stranding(group, attempts));
         }
         for Conclusion { group, action, bytes, .. } in done {
             let Action::Delete { resource } = action else { continue };
@@ -118,6 +119,21 @@ impl Group {
         }
         lines.into_iter().for_each(|line| self.set(line));
     }
+}
+
+fn stranding(group: &GroupPlan, attempts: &Attempts) -> Option<String> {
+    let pods = group.stranding(attempts);
+    let first = pods.first()?;
+    let cause = match first.detail {
+        Detail::ProxyPod { may_delete: false } => "deploy/rbac-proxy-pods.yaml lets them go first",
+        _ => "Admiralty's agent did not remove them first",
+    };
+    Some(format!(
+        "group {}: the delegates of {}, such as {}, may be left in the other cluster; {cause}",
+        group.id(),
+        counted(pods.len(), "proxy pod"),
+        first.id.name
+    ))
 }
 
 fn line(Step { resource, decision }: &Step, attempts: &Attempts) -> Line {

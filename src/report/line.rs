@@ -59,11 +59,9 @@ pub struct Line {
 
 impl Line {
     pub fn new(resource: &Resource, status: Status, reason: Option<Reason>) -> Self {
-        let blockers = match (&reason, &resource.detail) {
-            (Some(Reason::Stuck { blockers, .. }), _) | (_, Detail::Namespace { blockers }) => {
-                blockers.clone()
-            }
-            _ => Vec::new(),
+        let blockers = match &reason {
+            Some(Reason::Stuck { blockers, .. }) => blockers.clone(),
+            _ => resource.blockers(),
         };
         Self {
             id: resource.id.clone(),

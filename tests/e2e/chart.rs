@@ -147,6 +147,9 @@ fn its_role_has_exactly_the_rights_in_the_manifests() {
     let usual = rights(&objects_in(&deploy.join("rbac.yaml")));
     assert_eq!(rights(&rendered("")), usual);
 
+    let with_pods = &usual | &rights(&objects_in(&deploy.join("rbac-proxy-pods.yaml")));
+    assert_eq!(rights(&rendered("--set rbac.proxyPods=true")), with_pods);
+
     let without_secrets = usual.into_iter().filter(|right| !right.starts_with("/secrets "));
     assert_eq!(rights(&rendered("--set rbac.secrets=false")), without_secrets.collect());
 

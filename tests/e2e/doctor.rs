@@ -20,6 +20,7 @@ fn sound_site() -> Site {
     let site = Site::shared();
     site.run().finished().booking(Started);
     site.set("peer.id", LOCAL_PEER);
+    site.log_in(&site.cluster.url, User::PodDeleter);
     site.set("retention.bucket", "1d");
     site.storage().account(&[]);
     // Other tests' buckets are on this server too, and have no account under this site's parent.
@@ -150,4 +151,17 @@ fn a_server_that_lists_buckets_but_refuses_a_teardowns_reads_is_a_failure() {
     proxy.meddle(move |call| call.is("GET", "?tagging").then(|| refusal.clone()));
     let result = site.json("doctor").exits(1).prints("cannot read the tags of bucket");
     assert!(trouble(&result).contains(&"failure minio.main.buckets".to_owned()));
+}
+
+#[test]
+fn absent_labels_are_mentioned_with_candidates_and_are_no_trouble() {
+    let site = sound_site();
+    site.run().booking_with(
+        Started,
+        -10,
+        doc! { "workflowName": "train", "abstractobject": { "creator_id": "p" } },
+    );
+    let result = site.json("doctor").exits(0).prints("reports show abstractobject.creator_id");
+    assert_eq!(trouble(&result), [""; 0]);
+    result.prints("set schema.fields.workflow_name if it has another name; likely: workflowName");
 }

@@ -20,6 +20,7 @@ mod install;
 mod journal;
 mod judging;
 mod kubeconfigs;
+mod leftovers;
 mod markers;
 mod mongo_urls;
 mod monitoring;

@@ -111,3 +111,29 @@ fn a_parent_may_have_any_name_and_doctor_names_each_that_has_no_accounts() {
     site.settle();
     assert!(!storage.server.accepts(&account));
 }
+
+#[test]
+fn a_server_that_is_not_minio_is_cleaned_by_plain_s3_once_no_account_is_asked_of_it() {
+    let (site, server) = (Site::shared(), Seaweed::start());
+    site.set("minio.weed.endpoint", &*server.url);
+    site.set("minio.weed.access_key", Seaweed::USER);
+    site.set("minio.weed.secret_key", Minio::secret_key());
+    let (run, live) = (site.run().finished(), site.run().storage_booking(Started));
+    for bucket in [&run.id, &live.id] {
+        wait(server.s3.create_bucket().bucket(bucket).send()).unwrap();
+        let put = server.s3.put_object().bucket(bucket).key("a b/model+1.bin");
+        wait(put.body(b"result".to_vec().into()).send()).unwrap();
+    }
+    site.watchdog("doctor")
+        .exits(1)
+        .prints("this is not MinIO; set minio.weed.account_parents = []");
+
+    site.set("minio.weed.account_parents", json!([]));
+    site.watchdog("doctor").exits(0);
+    site.settle();
+    let left = wait(server.s3.list_buckets().send()).unwrap();
+    assert_eq!(
+        left.buckets().iter().filter_map(|bucket| bucket.name()).collect::<Vec<_>>(),
+        [&live.id]
+    );
+}

@@ -94,3 +94,74 @@ fn a_dead_api_service_is_named() {
     site.watchdog("scan --apply").exits(0).prints("an APIService does not answer");
     assert_eq!(run.left(), ["namespace…"]);
 }
+
+/// Runs the commands that `explain` gives for removing finalizers, as an operator would paste them.
+fn follow_remedies(site: &Site, explanation: &Outcome) {
+    let programs = [tools::CURRENT.program("kubectl"), tools::JQ.program("jq")];
+    let path =
+        std::env::join_paths(programs.iter().filter_map(|program| program.parent())).unwrap();
+    let quoted = explanation.stdout.split('`').skip(1).step_by(2);
+    for remedy in
+        quoted.filter(|text| text.contains("kubectl patch") || text.contains("/finalize "))
+    {
+        let mut shell = command("/bin/sh");
+        shell.env("PATH", &path).env("KUBECONFIG", &site.cluster.admin_kubeconfig);
+        output_of(shell.args(["-c", remedy]));
+    }
+}
+
+#[test]
+fn every_kind_names_its_finalizers_with_a_remedy_that_works() {
+    let site = Site::shared();
+    site.set("kubernetes.stuck_after", "0s");
+    let run = || site.run().finished();
+    let held = json!({ "finalizers": [FOREIGN, "backup.example.org/index"] });
+    let runs = [
+        ("volume", run().volume()),
+        ("node", run().dead_node()),
+        ("binding", run().namespace().source()),
+        ("source", run().namespace().source()),
+        ("target", run().namespace().target()),
+        ("claim", run().namespace().volume().claim()),
+        ("pod", run().namespace().pod_on("step", None, &[])),
+    ]
+    .map(|(kind, run)| (kind, run.metadata(kind, held.clone())));
+    site.watchdog("scan --apply").exits(0);
+
+    for (kind, run) in &runs {
+        // Kubernetes puts finalizers of its own on some kinds, and takes them off in its own time.
+        eventually("only the foreign finalizers hold it", || {
+            let metadata = run.object(kind)["metadata"].take();
+            metadata["deletionTimestamp"].is_string()
+                && metadata["finalizers"] == held["finalizers"]
+        });
+        follow_remedies(&site, &until_explained(&site, run, &format!("{FOREIGN} on {kind} ")));
+    }
+    site.settle();
+    runs.iter().for_each(|(_, run)| run.assert_gone());
+}
+
+#[test]
+fn a_finalizer_in_a_namespaces_spec_has_a_remedy_that_works() {
+    let site = Site::shared();
+    let run = site.run().finished();
+    let namespace = json!({ "metadata": { "name": run.id }, "spec": { "finalizers": [FOREIGN] } });
+    let run = run.with("namespace", "/api/v1/namespaces", namespace);
+    site.watchdog("scan --apply").exits(0);
+    eventually("Kubernetes has done its part", || {
+        run.object("namespace")["spec"]["finalizers"] == json!([FOREIGN])
+    });
+    follow_remedies(&site, &until_explained(&site, &run, &format!("{FOREIGN} on the namespace")));
+    eventually("it is gone", || run.is_gone());
+}
+
+#[test]
+fn a_proxy_pod_that_no_condition_names_is_named_with_its_finalizer() {
+    let site = Site::shared();
+    let run = site.run().finished().namespace().dead_node().proxy_pod();
+    site.watchdog("scan --apply").exits(0);
+    eventually("the pod is being deleted", || run.left() == ["namespace…", "pod…"]);
+    let explanation = until_explained(&site, &run, &format!("finalizer {ADMIRALTYS} on pod proxy"));
+    follow_remedies(&site, &explanation.prints("admiralty.unstick_after"));
+    eventually("it is gone", || run.is_gone());
+}

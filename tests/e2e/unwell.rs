@@ -107,5 +107,6 @@ fn minio_that_can_list_but_not_write_fails_doctor_and_says_why() {
     let health = Client::new(&server.url, None);
     eventually("quorum is lost", || health.get("/minio/health/cluster").status == 503);
     site.watchdog("doctor").exits(1).prints("the server has no write quorum");
+    site.watchdog("scan --apply").exits(1).complains("unwritable");
     run.assert_intact();
 }

@@ -20,6 +20,9 @@ rules:
   {{- if .Values.rbac.secrets }}
   - { apiGroups: [""], resources: [secrets], verbs: [get, delete] }
   {{- end }}
+  {{- if .Values.rbac.proxyPods }}
+  - { apiGroups: [""], resources: [pods], verbs: [get, delete] }
+  {{- end }}
   {{- if dig "admiralty" "unstick_after" "" .Values.settings }}
   - { apiGroups: [""], resources: [pods], verbs: [get, patch, delete] }
   - { apiGroups: [""], resources: [secrets, configmaps, services], verbs: [list, patch] }

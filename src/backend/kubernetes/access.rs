@@ -42,9 +42,11 @@ impl Right {
         let patch = Carrier::iter().flat_map(|carrier| {
             ["list", "patch"].map(|verb| Self { verb, collection: Collection::carrying(carrier) })
         });
-        patch
-            .chain(["get", "delete"].map(|verb| Self { verb, collection: Collection::PODS }))
-            .collect()
+        patch.chain(Self::to_delete_pods()).collect()
+    }
+
+    pub fn to_delete_pods() -> Vec<Self> {
+        ["get", "delete"].map(|verb| Self { verb, collection: Collection::PODS }).into()
     }
 
     pub fn to_read_secrets() -> Vec<Self> {

@@ -62,6 +62,10 @@ pub(super) fn resource(kind: Kind, meta: ObjectMeta, detail: Detail) -> Resource
     Resource {
         version: meta.resource_version,
         created_at: meta.creation_timestamp.map(|time| time.0),
+        finalizers: meta
+            .finalizers
+            .filter(|_| meta.deletion_timestamp.is_some())
+            .unwrap_or_default(),
         deleting_since: meta.deletion_timestamp.map(|time| time.0),
         marker,
         ..Resource::new(id, detail)
@@ -93,8 +97,9 @@ fn blockers(namespace: &Namespace) -> Vec<Blocker> {
     // A finalizer on the namespace itself sets no condition.
     let in_spec = namespace.spec.iter().flat_map(|spec| spec.finalizers.iter().flatten());
     let finalizers = (namespace.metadata.finalizers.iter().flatten())
-        .chain(in_spec.filter(|finalizer| *finalizer != "kubernetes"))
         .map(|finalizer| Blocker::NamespaceFinalizer { finalizer: finalizer.clone() });
+    let in_spec = (in_spec.filter(|finalizer| *finalizer != "kubernetes"))
+        .map(|finalizer| Blocker::SpecFinalizer { finalizer: finalizer.clone() });
     let conditions = namespace.status.iter().flat_map(|status| status.conditions.iter().flatten());
     let reported =
         conditions.filter(|condition| condition.status == "True").filter_map(|condition| {
@@ -106,7 +111,7 @@ fn blockers(namespace: &Namespace) -> Vec<Blocker> {
                 _ => None,
             }
         });
-    finalizers.chain(reported).collect()
+    finalizers.chain(in_spec).chain(reported).collect()
 }
 
 /// What is in a group's namespace is the group's.

@@ -9,7 +9,7 @@ use super::pods::Pod;
 use super::{Cluster, Fetch, convert};
 use crate::backend::Result;
 use crate::model::{
-    ADMIRALTY_DOMAIN, Carrier, Detail, GroupId, Inventory, Kind, Resource, ResourceId,
+    Carrier, Detail, GroupId, Inventory, Kind, Resource, ResourceId, is_admiraltys,
 };
 
 impl Cluster {
@@ -73,11 +73,8 @@ impl Cluster {
 }
 
 fn admiralty_finalizers(carrier: Carrier, Metadata { mut metadata }: Metadata) -> Option<Resource> {
-    let is_admiraltys = |finalizer: &String| {
-        finalizer.split_once('/').is_some_and(|(domain, _)| domain == ADMIRALTY_DOMAIN)
-    };
     let (admiraltys, others): (Vec<_>, Vec<_>) =
-        metadata.finalizers.take().into_iter().flatten().partition(is_admiraltys);
+        metadata.finalizers.take().into_iter().flatten().partition(|name| is_admiraltys(name));
     let object = metadata.name.take().filter(|_| !admiraltys.is_empty())?;
     metadata.name = Some(format!("{carrier}/{object}"));
     Some(convert::resource(

@@ -8,10 +8,12 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::api::{Collection, Shape};
+use super::api::{Collection, Metadata, Shape};
 use super::{Cluster, Fetch, convert};
 use crate::backend::Result;
-use crate::model::{Blocker, Detail, GroupId, Kind, PodSighting, PodState, Resource};
+use crate::model::{
+    Blocker, Detail, GroupId, Kind, PodSighting, PodState, Resource, is_admiraltys,
+};
 
 /// How many pods a namespace names among its blockers.
 const NAMED: usize = 5;
@@ -59,8 +61,10 @@ impl Shape for Pod {}
 #[derive(Clone, Debug, Default)]
 pub struct Pods {
     pub sighting: Option<PodSighting>,
-    /// The first few that only their node can end.
+    /// The first few that only their node can end, or that have finalizers.
     pub blockers: Vec<Blocker>,
+    /// Admiralty's proxy pods, with no right to delete them assumed.
+    pub proxies: Vec<Resource>,
 }
 
 impl Pod {
@@ -111,6 +115,14 @@ impl Pods {
             pod.metadata.creation_timestamp.as_ref().map_or(Timestamp::MAX, |time| time.0);
         let one = PodSighting::of_one(name, pod.state(), created);
         self.sighting = self.sighting.take().into_iter().chain([one]).reduce(PodSighting::and);
+
+        let Some(finalizers) = pod.metadata.finalizers.clone() else { return };
+        let proxy =
+            convert::resource(Kind::Pod, pod.metadata, Detail::ProxyPod { may_delete: false });
+        if self.blockers.len() < NAMED {
+            self.blockers.extend(Blocker::finalizers(&proxy.id, &finalizers));
+        }
+        self.proxies.extend(finalizers.iter().any(|name| is_admiraltys(name)).then_some(proxy));
     }
 }
 
@@ -120,6 +132,12 @@ impl Cluster {
             true => self.list(Collection::PODS, Some(group.as_str()), Pods::add).await,
             false => Ok(Pods::default()),
         }
+    }
+
+    /// The UIDs of the pods in the group's namespace.
+    pub async fn pod_uids(&self, group: &GroupId) -> Result<BTreeSet<String>> {
+        let add = |uids: &mut BTreeSet<_>, pod: Metadata| uids.extend(pod.metadata.uid);
+        self.list(Collection::PODS, Some(group.as_str()), add).await
     }
 
     /// One result for each group, so that a namespace that cannot be read holds only its own.

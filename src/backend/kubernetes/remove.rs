@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::api::{Collection, Metadata};
 use super::{Cluster, KUBERNETES};
 use crate::backend::Result;
-use crate::model::{Detail, Kind, Resource};
+use crate::model::{Detail, Resource};
 use crate::plan::{Attempt, Clearance, Reason, Teardown};
 
 impl Cluster {
@@ -29,7 +29,7 @@ impl Cluster {
             resource_version: resource.version.clone(),
         };
         let mut params = DeleteParams::background().preconditions(preconditions);
-        if resource.kind() == Kind::Pod {
+        if matches!(resource.detail, Detail::Pod { .. }) {
             // Its node has no kubelet to confirm a graceful stop.
             params = params.grace_period(0);
         }

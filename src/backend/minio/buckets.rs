@@ -4,16 +4,22 @@ use std::collections::BTreeMap;
 
 use aws_sdk_s3::primitives::DateTime;
 use aws_sdk_s3::types::EncodingType;
+use aws_smithy_runtime_api::client::orchestrator::HttpResponse;
 use http::Method;
 use jiff::Timestamp;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use super::Server;
 use crate::backend::Result;
 use crate::backend::call::patiently;
-use crate::model::{Attribution, Detail, Inventory, Kind, Marker, Resource, ResourceId};
+use crate::model::{
+    Attribution, Detail, Inventory, Kind, Marker, Replication, Resource, ResourceId,
+};
 
 pub(super) const NO_SUCH_BUCKET: &str = "NoSuchBucket";
+/// How the rules that MinIO's site replication puts on every bucket are named.
+const SITE_RULE_PREFIX: &str = "site-repl-";
 const MAX_PAGES: usize = 1000;
 
 impl Server {
@@ -47,7 +53,7 @@ impl Server {
                     Attribution::of(name, self.bucket_pattern.owner(name)),
                     Resource {
                         created_at: bucket.creation_date().and_then(timestamp),
-                        ..Resource::new(id, Detail::Bucket { replicated: false })
+                        ..Resource::new(id, Detail::Bucket { replication: None })
                     },
                 );
             }
@@ -62,32 +68,52 @@ impl Server {
     /// The bucket with its keep marker and replication as they are now. One that is gone has neither.
     pub async fn bucket_now(&self, bucket: &Resource) -> Result<Resource> {
         let name = &bucket.id.name;
-        let (read_tags, read_replication) = (
-            format!("read the tags of bucket {name}"),
-            format!("read the replication of bucket {name}"),
-        );
+        let read_tags = format!("read the tags of bucket {name}");
         let (tags, replication) = tokio::try_join!(
             patiently(|| self.call(
                 &read_tags,
                 &[NO_SUCH_BUCKET, "NoSuchTagSet"],
                 self.s3.get_bucket_tagging().bucket(name).send()
             )),
-            patiently(|| {
-                let absent = &[NO_SUCH_BUCKET, "ReplicationConfigurationNotFoundError"];
-                self.call(
-                    &read_replication,
-                    absent,
-                    self.s3.get_bucket_replication().bucket(name).send(),
-                )
-            }),
+            self.replication(name),
         )?;
         let tags = tags.iter().flat_map(|tags| tags.tag_set());
         let marker = Marker::among(tags.map(|tag| (tag.key(), tag.value())));
-        Ok(Resource {
-            marker,
-            detail: Detail::Bucket { replicated: replication.is_some() },
-            ..bucket.clone()
-        })
+        Ok(Resource { marker, detail: Detail::Bucket { replication }, ..bucket.clone() })
+    }
+
+    /// A server that is not MinIO may not know the question. Its word for that is taken only where
+    /// `account_parents = []` allows for such a server.
+    async fn replication(&self, bucket: &str) -> Result<Option<Replication>> {
+        let action = format!("read the replication of bucket {bucket}");
+        let may_be_plain_s3 = !self.sweeps_accounts();
+        let mut absent = vec![NO_SUCH_BUCKET, "ReplicationConfigurationNotFoundError"];
+        absent.extend(may_be_plain_s3.then_some("NotImplemented"));
+        let read = || async {
+            match self.s3.get_bucket_replication().bucket(bucket).send().await {
+                Ok(reply) => Ok(Some(reply.replication_configuration)),
+                // SeaweedFS passes over the query, and lists the bucket.
+                Err(error) if may_be_plain_s3 && error.raw_response().is_some_and(is_listing) => {
+                    Ok(None)
+                }
+                Err(error) => Err(error),
+            }
+        };
+        let found = patiently(|| self.call(&action, &absent, read())).await?.flatten();
+        Ok(found.map(|configuration| {
+            let mut rules = configuration.iter().flat_map(|configuration| configuration.rules());
+            match rules.any(|rule| rule.id().is_some_and(|id| id.starts_with(SITE_RULE_PREFIX))) {
+                true => Replication::Site,
+                false => Replication::Bucket,
+            }
+        }))
+    }
+
+    /// False only if the server says that it has no remote tier, which takes `admin:ListTier`.
+    pub async fn may_have_tiers(&self) -> bool {
+        let reply = self.admin("list the tiers", Method::GET, "tier", None).await;
+        let tiers = reply.ok().flatten().and_then(|body| serde_json::from_slice(&body).ok());
+        tiers.is_none_or(|tiers: Option<Vec<IgnoredAny>>| tiers.is_some_and(|all| !all.is_empty()))
     }
 
     pub async fn holds_objects(&self, bucket: &Resource) -> Result<bool> {
@@ -151,6 +177,11 @@ impl Server {
         let measured = usage.buckets.into_iter().flatten().filter(|bucket| bucket.size > 0);
         Ok(measured.map(|bucket| (bucket.name, bucket.size)).collect())
     }
+}
+
+fn is_listing(reply: &HttpResponse) -> bool {
+    let body = String::from_utf8_lossy(reply.body().bytes().unwrap_or_default());
+    reply.status().is_success() && body.contains("<ListBucketResult")
 }
 
 fn timestamp(time: &DateTime) -> Option<Timestamp> {

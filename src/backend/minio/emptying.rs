@@ -18,6 +18,9 @@ use crate::backend::call::patiently;
 use crate::model::Resource;
 use crate::plan::{Attempt, Clearance, Teardown};
 
+/// Any other storage class is the name of a remote tier.
+const LOCAL_CLASSES: [&str; 3] = ["", "STANDARD", "REDUCED_REDUNDANCY"];
+
 /// An unfinished multipart upload, which would survive its bucket.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Upload {
@@ -30,6 +33,8 @@ pub struct Upload {
 pub struct Version {
     key: String,
     id: Option<String>,
+    /// Whether a lifecycle rule has moved its data to another server.
+    pub is_tiered: bool,
 }
 
 /// Where a listing of versions goes on.
@@ -64,7 +69,7 @@ impl Server {
             )
         };
         let Some(page) = patiently(list).await? else { return Ok(Vec::new()) };
-        let encoded = page.encoding_type.is_some();
+        let encoded = page.encoding_type == Some(EncodingType::Url);
         let uploads = page.uploads.into_iter().flatten();
         Ok(uploads
             .filter_map(|upload| {
@@ -150,14 +155,21 @@ impl Server {
             )
         };
         let Some(page) = patiently(list).await? else { return Ok((Vec::new(), None)) };
-        let encoded = page.encoding_type.is_some();
-        let objects =
-            page.versions.into_iter().flatten().map(|object| (object.key, object.version_id));
-        let markers =
-            page.delete_markers.into_iter().flatten().map(|marker| (marker.key, marker.version_id));
+        let encoded = page.encoding_type == Some(EncodingType::Url);
+        let objects = page.versions.into_iter().flatten().map(|object| {
+            let class = object.storage_class.as_ref().map_or("", |class| class.as_str());
+            (object.key, object.version_id, !LOCAL_CLASSES.contains(&class))
+        });
+        let markers = page
+            .delete_markers
+            .into_iter()
+            .flatten()
+            .map(|marker| (marker.key, marker.version_id, false));
         let versions = objects
             .chain(markers)
-            .filter_map(|(key, id)| Some(Version { key: decode(key?, encoded), id }))
+            .filter_map(|(key, id, is_tiered)| {
+                Some(Version { key: decode(key?, encoded), id, is_tiered })
+            })
             .collect();
         let next = Cursor {
             key: page.next_key_marker.map(|key| decode(key, encoded)),

@@ -92,15 +92,19 @@ pub fn account() -> Resource {
 }
 
 pub fn bucket() -> Resource {
-    resource(Kind::Bucket, "<id>", Detail::Bucket { replicated: false })
+    resource(Kind::Bucket, "<id>", Detail::Bucket { replication: None })
 }
 
 pub fn replicated_bucket() -> Resource {
-    resource(Kind::Bucket, "<id>", Detail::Bucket { replicated: true })
+    resource(Kind::Bucket, "<id>", Detail::Bucket { replication: Some(Replication::Bucket) })
 }
 
 pub fn pod_on(node: &str) -> Resource {
     resource(Kind::Pod, "step", Detail::Pod { node: named(node) })
+}
+
+pub fn proxy_pod(may_delete: bool) -> Resource {
+    resource(Kind::Pod, "proxy", Detail::ProxyPod { may_delete })
 }
 
 pub fn finalizer() -> Resource {

@@ -14,6 +14,24 @@ fn each_secret_goes_just_before_its_target() {
 }
 
 #[test]
+fn proxy_pod_goes_first_if_it_may_and_never_without_its_namespace() {
+    let world = |pod| finished().with([namespace(), target("a"), secret("a"), pod]);
+    let rest = ["delete secret kube-a", "delete target a", "delete namespace <id>"];
+    for (pod, step) in [
+        (proxy_pod(true), "delete pod proxy"),
+        (proxy_pod(false), "await pod proxy: with_namespace"),
+        (proxy_pod(true).terminating(NOW), "await pod proxy: terminating"),
+    ] {
+        world(pod).plans(&[&[step][..], &rest].concat());
+    }
+    finished().with([namespace(), target("a").marked("true"), proxy_pod(true)]).plans(&[
+        "keep pod proxy: keep_marker",
+        "keep target a: keep_marker",
+        "keep namespace <id>: keep_marker",
+    ]);
+}
+
+#[test]
 fn terminating_resource_is_not_deleted_again() {
     finished().with([namespace().terminating(at(-1)), unbound_claim(), binding()]).plans(&[
         "await namespace <id>: terminating",

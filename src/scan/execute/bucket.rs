@@ -1,5 +1,6 @@
-//! Destroying a bucket: its unfinished uploads, then MinIO's forced delete, and where that is
-//! refused, its versions a page at a time. Object locks are never bypassed.
+//! Destroying a bucket: what MinIO's forced delete would leave behind (unfinished uploads and objects
+//! on a remote tier), then that delete, and where it is refused, the versions a page at a time.
+//! Object locks are never bypassed.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -33,13 +34,16 @@ impl Removal<'_> {
     async fn run(&self) -> Result<Attempt, Attempt> {
         let Self { reads, server, bucket, .. } = *self;
         self.abort_uploads().await?;
+        if server.may_have_tiers().await {
+            self.delete_versions(|version| version.is_tiered).await?;
+        }
         if let Some(attempt) =
             cleared(reads, bucket, async |clearance| server.force_delete(bucket, clearance).await)
                 .await?
         {
             return Ok(attempt);
         }
-        match self.empty().await? {
+        match self.delete_versions(|_| true).await? {
             0 => {
                 cleared(reads, bucket, async |clearance| {
                     server.delete_empty(bucket, clearance).await
@@ -69,7 +73,7 @@ impl Removal<'_> {
     }
 
     /// Returns how many versions are locked. The next page is listed while this one is deleted.
-    async fn empty(&self) -> Result<usize, Attempt> {
+    async fn delete_versions(&self, is_chosen: fn(&Version) -> bool) -> Result<usize, Attempt> {
         let list = async |from: Option<Cursor>| match from {
             Some(from) => {
                 self.server.versions(self.bucket, &from).await.map(Some).map_err(read_failed)
@@ -77,7 +81,8 @@ impl Removal<'_> {
             None => Ok(None),
         };
         let (mut page, mut locked) = (list(Some(Cursor::default())).await?, 0);
-        while let Some((versions, next)) = page {
+        while let Some((mut versions, next)) = page {
+            versions.retain(is_chosen);
             let (deleted, listed) = tokio::join!(self.delete_page(versions), list(next));
             locked += deleted?;
             page = listed?;

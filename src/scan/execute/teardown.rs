@@ -1,6 +1,7 @@
 //! Sends one group's deletes, in order. A failure stops only the steps that depend on it.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use tracing::{info, warn};
 
@@ -11,12 +12,15 @@ use super::unless_stopped;
 use crate::model::{GroupId, Kind, Resource};
 use crate::plan::{Attempt, Attempts, Reason};
 
+const PROXY_POD_POLL: Duration = Duration::from_millis(500);
+
 /// The resource versions that our own patches gave objects, by UID.
 type Patched = BTreeMap<String, String>;
 
 pub(super) async fn tear_down(reads: &GroupReads<'_>) -> Attempts {
     let (mut attempts, mut patched) = (Attempts::default(), Patched::new());
-    for resource in reads.group.deletes() {
+    let mut deletes = reads.group.deletes().peekable();
+    while let Some(resource) = deletes.next() {
         let attempt = match attempts.hold_on(resource, reads.group) {
             Some(reason) => Attempt::stopped_by(reason),
             None => {
@@ -28,8 +32,33 @@ pub(super) async fn tear_down(reads: &GroupReads<'_>) -> Attempts {
         };
         log(reads.group.id(), resource, &attempt);
         attempts.deletes.insert(resource.id.clone(), attempt);
+        if resource.is_proxy_pod() && deletes.peek().is_some_and(|next| !next.is_proxy_pod()) {
+            await_proxy_pods(reads, &mut attempts).await;
+        }
     }
     attempts
+}
+
+/// Gives Admiralty's agent one `call_timeout` to remove the delegates, after which it lets each
+/// proxy pod go. Every attempt so far is a proxy pod's, and those seen absent become done.
+async fn await_proxy_pods(reads: &GroupReads<'_>, attempts: &mut Attempts) {
+    let scan = reads.shared.scan;
+    let Some(cluster) = &scan.cluster else { return };
+    let watch = async {
+        while attempts.deletes.values().any(|attempt| *attempt == Attempt::Accepted) {
+            tokio::time::sleep(PROXY_POD_POLL).await;
+            // A failed read leaves the pods as not seen to go, which is reported.
+            let Ok(present) = cluster.pod_uids(reads.group.id()).await else { continue };
+            for (pod, attempt) in &mut attempts.deletes {
+                let is_absent = pod.uid.as_ref().is_some_and(|uid| !present.contains(uid));
+                if is_absent && *attempt == Attempt::Accepted {
+                    *attempt = Attempt::Done;
+                }
+            }
+        }
+    };
+    let limit = scan.engine.settings.limits.call_timeout;
+    scan.stop.run_until_cancelled(tokio::time::timeout(limit, Box::pin(watch))).await;
 }
 
 async fn remove(

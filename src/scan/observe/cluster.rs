@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::backend::kubernetes::{Cluster, Fetch, Pods};
+use crate::backend::kubernetes::{Cluster, Fetch, Pods, Right};
 use crate::backend::{Error, Result};
-use crate::model::{Activity, Blocker, Detail, GroupId, Inventory, Names, Probe, Resource};
+use crate::model::{Activity, Blocker, Detail, GroupId, Inventory, Kind, Names, Probe, Resource};
 use crate::plan::{Coverage, Listing, Selection, Snapshot, is_few};
 use crate::scan::context::Context;
 
@@ -49,8 +49,10 @@ pub(super) async fn details(
             |group: &&GroupId| names.has_namespace(group) || !group.can_own_resources();
         let with_pods: BTreeSet<_> = groups.iter().filter(may_have_pods).cloned().collect();
         let pods = cluster.pods(&with_pods, fetch(with_pods.len(), names.groups().len()));
-        let (resources, pods) = tokio::join!(resources(cluster, names, groups.iter()), pods);
-        Ok((resources?, pods))
+        let (resources, mut pods) = tokio::join!(resources(cluster, names, groups.iter()), pods);
+        let mut resources = resources?;
+        add_proxy_pods(cluster, &mut resources, &mut pods).await?;
+        Ok((resources, pods))
     };
     match read.await {
         Ok((resources, mut pods)) => {
@@ -91,6 +93,28 @@ async fn resources(
 ) -> Result<Inventory> {
     let named: BTreeSet<_> = groups.filter(|group| !names.of(group).is_empty()).cloned().collect();
     cluster.resources(&named, names, fetch(named.len(), names.groups().len())).await
+}
+
+/// Proxy pods matter only while their namespace and a Target stand.
+async fn add_proxy_pods(
+    cluster: &Cluster,
+    resources: &mut Inventory,
+    pods: &mut BTreeMap<GroupId, Result<Pods>>,
+) -> Result<()> {
+    let mut found = Vec::new();
+    for (group, pods) in pods {
+        let stands =
+            |kind| resources.of(group).iter().any(|it| it.is(kind) && it.deleting_since.is_none());
+        if let (Ok(pods), true) = (pods, stands(Kind::Namespace) && stands(Kind::Target)) {
+            found.extend(pods.proxies.drain(..).map(|pod| (group.clone(), pod)));
+        }
+    }
+    let may_delete =
+        !found.is_empty() && cluster.denied(&Right::to_delete_pods()).await?.is_empty();
+    for (group, pod) in found {
+        resources.push(group, Resource { detail: Detail::ProxyPod { may_delete }, ..pod });
+    }
+    Ok(())
 }
 
 pub(super) fn fetch(wanted: usize, total: usize) -> Fetch {

@@ -35,6 +35,8 @@ pub enum User {
     Watchdog,
     /// Has the role in `deploy/rbac-unstick.yaml` as well.
     Unsticker,
+    /// Has the role in `deploy/rbac-proxy-pods.yaml` as well.
+    PodDeleter,
     Nobody,
 }
 
@@ -49,6 +51,7 @@ impl User {
             Self::Admin => "admin",
             Self::Watchdog => "system:serviceaccount:default:oc-watchdog",
             Self::Unsticker => "unsticker",
+            Self::PodDeleter => "pod-deleter",
             Self::Nobody => "nobody",
         }
     }
@@ -176,14 +179,21 @@ impl Cluster {
         eventually("the default namespace exists", || {
             self.get("/api/v1/namespaces/default").is_some()
         });
-        let manifests =
-            ["rbac.yaml", "rbac-unstick.yaml"].map(|name| format!("{PROJECT}/deploy/{name}"));
+        let manifests = ["rbac.yaml", "rbac-unstick.yaml", "rbac-proxy-pods.yaml"]
+            .map(|name| format!("{PROJECT}/deploy/{name}"));
         output_of(self.kubectl().args(["create", "--validate=false", "-f", &manifests.join(",")]));
         let bindings = "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings";
-        let subjects = json!([{ "kind": "User", "name": User::Unsticker.name() }]);
-        self.patch(&format!("{bindings}/oc-watchdog-unstick"), json!({ "subjects": subjects }));
+        let subjects =
+            [(User::Unsticker, "unstick"), (User::PodDeleter, "proxy-pods")].map(|(user, role)| {
+                let subject = json!({ "kind": "User", "name": user.name() });
+                self.patch(
+                    &format!("{bindings}/oc-watchdog-{role}"),
+                    json!({ "subjects": [subject] }),
+                );
+                subject
+            });
         for role in ["oc-watchdog", "oc-watchdog-secrets"] {
-            let metadata = json!({ "name": format!("unsticker-{role}") });
+            let metadata = json!({ "name": format!("users-{role}") });
             let role = json!({ "kind": "ClusterRole", "name": role });
             self.create(
                 bindings,
@@ -238,7 +248,8 @@ fn etcd() -> (Process, String) {
 fn api_server(port: u16, etcd: &str, flags: &[&str]) -> Process {
     let (pki, tokens) = (Pki::shared(), scratch("kube").join("tokens.csv"));
     let line = |user: User, group| format!("{},{1},{1},{group}\n", user.token(), user.name());
-    let others = [User::Watchdog, User::Unsticker, User::Nobody].map(|user| line(user, "users"));
+    let others = [User::Watchdog, User::Unsticker, User::PodDeleter, User::Nobody]
+        .map(|user| line(user, "users"));
     fs::write(&tokens, line(User::Admin, "system:masters") + &others.concat()).unwrap();
 
     let mut server = command(CURRENT.program("kube-apiserver"));

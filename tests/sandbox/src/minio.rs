@@ -130,9 +130,11 @@ impl Minio {
     }
 
     pub fn user_with_all_but(&self, mut policy: Value, action: &str) -> String {
-        for statement in policy["Statement"].as_array_mut().unwrap() {
-            statement["Action"].as_array_mut().unwrap().retain(|allowed| allowed != action);
-        }
+        policy["Statement"].as_array_mut().unwrap().retain_mut(|statement| {
+            let actions = statement["Action"].as_array_mut().unwrap();
+            actions.retain(|allowed| allowed != action);
+            !actions.is_empty()
+        });
         self.user_with(&policy)
     }
 

@@ -234,6 +234,15 @@ impl Run {
         )
     }
 
+    /// As Admiralty leaves one: on the virtual node, with its finalizer and no grace period.
+    pub fn proxy_pod(self) -> Self {
+        let metadata =
+            json!({ "name": "proxy", "finalizers": ["multicluster.admiralty.io/target"] });
+        let containers = json!([{ "name": "main", "image": "step" }]);
+        let spec = json!({ "nodeName": self.node_name(), "containers": containers, "terminationGracePeriodSeconds": 0 });
+        self.within("pod", "pods", json!({ "metadata": metadata, "spec": spec }))
+    }
+
     pub fn bucket(self) -> Self {
         let name = self.id.clone();
         self.bucket_named(&name, false)
