@@ -11,6 +11,11 @@ tests:
       - { series: 'oc_watchdog_backlog_groups{reason="cap_reached"}', values: 0 9 5 0+0x317 }
       - { series: oc_watchdog_oldest_stuck_age_seconds, values: 600+0x320 }
       - { series: oc_watchdog_settings_valid, values: 1 0 1+0x318 }
+      - { series: oc_watchdog_paused, values: 0+0x320 }
+      - { series: oc_watchdog_breaker_tripped, values: 0+0x320 }
+      - { series: 'oc_watchdog_backlog_groups{reason="in_use"}', values: 0 2 1 0+0x317 }
+      - { series: oc_watchdog_log_lines_dropped_total, values: 0+0x320 }
+      - { series: 'oc_watchdog_notify_messages_total{result="sent"}', values: 0+1x320 }
     promql_expr_test:
       - { expr: 'count(last_over_time(ALERTS{alertstate="firing"}[2d]))', eval_time: 26h, exp_samples: [] }
 
@@ -25,10 +30,16 @@ tests:
       - { series: 'oc_watchdog_backlog_groups{reason="stale"}', values: 1+0x320 }
       - { series: oc_watchdog_oldest_stuck_age_seconds, values: 300+300x320 }
       - { series: oc_watchdog_settings_valid, values: 0+0x320 }
+      - { series: oc_watchdog_paused, values: 1+0x320 }
+      - { series: 'oc_watchdog_backlog_groups{reason="in_use"}', values: 1+0x320 }
+      - { series: oc_watchdog_log_lines_dropped_total, values: 0+1x320 }
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 26h
         exp_samples:
+          - { labels: '{alertname="OcWatchdogPaused"}', value: 1 }
+          - { labels: '{alertname="OcWatchdogInUse"}', value: 1 }
+          - { labels: '{alertname="OcWatchdogLosingMessages"}', value: 1 }
           - { labels: '{alertname="OcWatchdogNotScanning"}', value: 1 }
           - { labels: '{alertname="OcWatchdogFailing"}', value: 1 }
           - { labels: '{alertname="OcWatchdogWrongSettings"}', value: 1 }
@@ -47,3 +58,17 @@ tests:
         exp_samples:
           - { labels: '{alertname="OcWatchdogNotScanning"}', value: 1 }
           - { labels: '{alertname="OcWatchdogFailing"}', value: 1 }
+
+  - name: the breaker's pause is one critical alert at once, and a dropped notice is heard of
+    interval: 1m
+    input_series:
+      - { series: 'up{job="oc-watchdog"}', values: 1+0x5 }
+      - { series: oc_watchdog_paused, values: 0 0 1 }
+      - { series: oc_watchdog_breaker_tripped, values: 0 0 1 }
+      - { series: 'oc_watchdog_notify_messages_total{result="dropped"}', values: 0 0 1 }
+    promql_expr_test:
+      - expr: count by (alertname, severity) (ALERTS{alertstate="firing"})
+        eval_time: 2m
+        exp_samples:
+          - { labels: '{alertname="OcWatchdogBreakerTripped",severity="critical"}', value: 1 }
+          - { labels: '{alertname="OcWatchdogLosingMessages",severity="warning"}', value: 1 }

@@ -2,6 +2,26 @@
 groups:
   - name: oc-watchdog
     rules:
+      - alert: OcWatchdogBreakerTripped
+        expr: oc_watchdog_breaker_tripped == 1
+        labels: { severity: critical }
+        annotations:
+          summary: Many running groups turned Finished at once, so the watchdog paused itself; check the database.
+          runbook_url: docs/alerts.md#ocwatchdogbreakertripped
+      - alert: OcWatchdogPaused
+        expr: oc_watchdog_paused == 1 unless oc_watchdog_breaker_tripped == 1
+        labels: { severity: warning }
+        annotations:
+          summary: The site is paused, so nothing is expired or deleted; the status page says by whom and why.
+          runbook_url: docs/alerts.md#ocwatchdogpaused
+      - alert: OcWatchdogInUse
+        # Pods may outlive their run's records by a few minutes.
+        expr: oc_watchdog_backlog_groups{reason="in_use"} > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: Pods are running although their records are closed, and will be deleted when the hold ends.
+          runbook_url: docs/alerts.md#ocwatchdoginuse
       - alert: OcWatchdogNotScanning
         expr: >-
           time() - oc_watchdog_scan_last_success_timestamp_seconds > 900
@@ -11,6 +31,7 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: The watchdog is down or cannot finish a scan; /readyz says why.
+          runbook_url: docs/alerts.md#ocwatchdognotscanning
       - alert: OcWatchdogFailing
         expr: >-
           sum without (scan, result) (increase(oc_watchdog_scans_total{result="failure"}[10m])) > 0
@@ -19,23 +40,27 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: A backend or a delete keeps failing; the status page says which.
+          runbook_url: docs/alerts.md#ocwatchdogfailing
       - alert: OcWatchdogWrongSettings
         expr: oc_watchdog_settings_valid == 0
         for: 10m
         labels: { severity: warning }
         annotations:
           summary: The watchdog has refused its settings, and is idle or still on the old ones; the status page says why.
+          runbook_url: docs/alerts.md#ocwatchdogwrongsettings
       - alert: OcWatchdogStuck
         expr: oc_watchdog_oldest_stuck_age_seconds > 3600
         labels: { severity: warning }
         annotations:
           summary: Something has been Terminating for over an hour; `oc-watchdog explain` names the blocker.
+          runbook_url: docs/alerts.md#ocwatchdogstuck
       - alert: OcWatchdogStale
         expr: oc_watchdog_backlog_groups{reason="stale"} > 0
         for: 6h
         labels: { severity: warning }
         annotations:
           summary: A run is long past its time and still holds resources; see `oc-watchdog release`.
+          runbook_url: docs/alerts.md#ocwatchdogstale
       - alert: OcWatchdogUnclaimedGrowing
         # The least of the last hour, so that a run whose records are about to be written does not count.
         expr: >-
@@ -44,9 +69,19 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: More groups have resources but no records than a day ago.
+          runbook_url: docs/alerts.md#ocwatchdogunclaimedgrowing
       - alert: OcWatchdogCapReached
         expr: oc_watchdog_backlog_groups{reason="cap_reached"} > 0
         for: 30m
         labels: { severity: warning }
         annotations:
           summary: Work has been waiting behind a cap for half an hour; check the plan before raising it.
+          runbook_url: docs/alerts.md#ocwatchdogcapreached
+      - alert: OcWatchdogLosingMessages
+        expr: >-
+          increase(oc_watchdog_log_lines_dropped_total[1h]) > 0
+          or sum without (result) (increase(oc_watchdog_notify_messages_total{result="dropped"}[1h])) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: Log lines or notices were dropped, because nothing reads the log or the webhook fails.
+          runbook_url: docs/alerts.md#ocwatchdoglosingmessages

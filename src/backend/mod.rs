@@ -10,6 +10,7 @@ pub mod kubernetes;
 pub mod minio;
 pub mod mongo;
 mod transport;
+pub mod webhook;
 
 pub use call::Retries;
 pub use connections::Connections;

@@ -6,25 +6,39 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use serde::Serialize;
 
+use super::about::About;
 use super::findings::Findings;
+use super::reasons::{shown, title};
 use crate::model::{GroupId, Kind};
-use crate::plan::Reason;
-use crate::report::{Group, Status};
+use crate::plan::{Reason, Verdict};
+use crate::report::{Group, Line, Status};
 
-/// Groups listed under each reason. The rest are counted, which bounds a reply on any site.
+/// Groups listed under each heading. The rest are counted, which bounds a reply on any site.
 const LISTED: usize = 100;
 
 #[derive(Default, Serialize)]
 pub(super) struct Backlog {
     pub live_groups: usize,
+    /// Overdue bookings that the last scan only counted.
+    pub deferred_bookings: usize,
+    /// What a dry run would do.
+    pub planned: Planned,
     pub attention: Section,
     pub held: Section,
     pub in_progress: Section,
+    /// What will be deleted unless somebody acts, soonest first.
+    pub upcoming: Listing,
     /// By reason code, passing reasons included.
     #[serde(skip)]
     pub groups_by_reason: BTreeMap<&'static str, usize>,
     #[serde(skip)]
     pub stuck_since: Option<Timestamp>,
+}
+
+#[derive(Default, Serialize)]
+pub(super) struct Planned {
+    pub deletes: usize,
+    pub expiries: usize,
 }
 
 #[derive(Default, Serialize)]
@@ -35,73 +49,163 @@ pub(super) struct Section {
 
 #[derive(Default, Serialize)]
 pub(super) struct Listing {
+    pub title: &'static str,
     pub groups: usize,
+    pub resources: usize,
+    pub bytes: Option<u64>,
+    /// The one command that deals with all of these groups, if there is one.
+    pub command: Option<String>,
     pub first: Vec<Item>,
 }
 
+/// Those of a group's resources that share a reason or a status.
 #[derive(Serialize)]
 pub(super) struct Item {
     pub group: GroupId,
+    #[serde(flatten)]
+    pub about: About,
     pub kinds: Vec<Kind>,
+    pub bytes: Option<u64>,
+    pub code: &'static str,
     pub why: String,
+    pub until: Option<Timestamp>,
+    pub command: Option<String>,
 }
 
 impl Backlog {
     pub fn of(findings: &Findings) -> Self {
-        let mut backlog = Self { live_groups: findings.live(), ..Self::default() };
+        let (live_groups, deferred_bookings) = (findings.live(), findings.deferred_bookings);
+        let mut backlog = Self { live_groups, deferred_bookings, ..Self::default() };
+        backlog.upcoming.title = "Due, unless they are kept";
+        // Their groups are not known, so each counts as one. The alert on the cap depends on this.
+        backlog.groups_by_reason.insert(Reason::CapReached.code(), deferred_bookings);
         findings.groups().for_each(|(id, group)| backlog.add(id, group));
         backlog
     }
 
     fn add(&mut self, id: &GroupId, group: &Group) {
-        let reasons = group.reasons();
-        for code in reasons.iter().map(Reason::code).collect::<BTreeSet<_>>() {
-            *self.groups_by_reason.entry(code).or_default() += 1;
-        }
-        for reason in &reasons {
-            if let Reason::Stuck { since, .. } = reason {
-                self.stuck_since = Some(self.stuck_since.map_or(*since, |other| other.min(*since)));
-            }
-        }
+        let reasons = shown(group);
+        self.count(group, &reasons);
         let (urgent, rest): (Vec<_>, Vec<_>) =
             reasons.iter().partition(|reason| reason.needs_attention());
         let lasting = rest.into_iter().filter(|reason| {
             matches!(Status::of(reason), Status::Kept | Status::Deferred) && !reason.is_passing()
         });
-        self.attention.add(urgent.into_iter().map(|reason| held_for(id, group, reason)));
-        self.held.add(lasting.map(|reason| held_for(id, group, reason)));
-        let under_way = [Status::Planned, Status::Pending].into_iter();
-        self.in_progress.add(under_way.filter_map(|status| with_status(id, group, status)));
+        self.attention.add_held(id, group, urgent);
+        self.held.add_held(id, group, lasting.collect());
+        self.in_progress.add_under_way(id, group);
+        if group.verdict.as_ref().is_some_and(Verdict::is_finished) {
+            self.add_upcoming(id, group, &reasons);
+        }
+    }
+
+    fn count(&mut self, group: &Group, reasons: &[Reason]) {
+        for code in reasons.iter().map(Reason::code).collect::<BTreeSet<_>>() {
+            *self.groups_by_reason.entry(code).or_default() += 1;
+        }
+        for reason in reasons {
+            if let Reason::Stuck { since, .. } = reason {
+                self.stuck_since = Some(self.stuck_since.map_or(*since, |other| other.min(*since)));
+            }
+        }
+        self.planned.deletes +=
+            group.resources.iter().filter(|line| line.status == Status::Planned).count();
+        self.planned.expiries +=
+            group.expiries.iter().filter(|line| line.status == Status::Planned).count();
+    }
+
+    fn add_upcoming(&mut self, id: &GroupId, group: &Group, reasons: &[Reason]) {
+        let lapsing = reasons.iter().filter(|reason| {
+            matches!(reason, Reason::CapReached | Reason::Paused(_)) || reason.until().is_some()
+        });
+        let items = lapsing.map(|reason| Item::held(id, group, reason));
+        let upcoming = &mut self.upcoming;
+        for (index, mut item) in items.filter(|item| !item.kinds.is_empty()).enumerate() {
+            item.command = Some(format!("oc-watchdog keep {id}"));
+            upcoming.count(&item, index == 0);
+            let place = upcoming.first.partition_point(|other| other.until <= item.until);
+            upcoming.first.insert(place, item);
+            upcoming.first.truncate(LISTED);
+        }
     }
 }
 
 impl Section {
-    /// Adds one group, given as an item for each of its reasons.
-    fn add(&mut self, items: impl Iterator<Item = (&'static str, Item)>) {
+    fn add_held(&mut self, id: &GroupId, group: &Group, reasons: Vec<&Reason>) {
         let mut codes = BTreeSet::new();
-        for (code, item) in items {
-            let listing = self.reasons.entry(code).or_default();
-            listing.groups += usize::from(codes.insert(code));
-            if listing.first.len() < LISTED {
-                listing.first.push(item);
-            }
+        for reason in reasons {
+            let listing = self.reasons.entry(reason.code()).or_insert_with(|| Listing {
+                title: title(reason),
+                command: reason.remedy(None).filter(|command| !command.contains(" ID")),
+                ..Listing::default()
+            });
+            listing.add(Item::held(id, group, reason), codes.insert(reason.code()));
         }
         self.groups += usize::from(!codes.is_empty());
     }
+
+    /// A resource that is stuck is listed for that, and not as on its way out.
+    fn add_under_way(&mut self, id: &GroupId, group: &Group) {
+        let mut is_listed = false;
+        for (status, title) in
+            [(Status::Planned, "Would be deleted now"), (Status::Pending, "Being deleted")]
+        {
+            let why = group.verdict.as_ref().map(ToString::to_string).unwrap_or_default();
+            let item = Item::new(id, group, status.into(), why, |line| {
+                line.status == status && !line.reason.as_ref().is_some_and(Reason::needs_attention)
+            });
+            if !item.kinds.is_empty() {
+                let empty = || Listing { title, ..Listing::default() };
+                self.reasons.entry(status.into()).or_insert_with(empty).add(item, true);
+                is_listed = true;
+            }
+        }
+        self.groups += usize::from(is_listed);
+    }
 }
 
-fn held_for(id: &GroupId, group: &Group, reason: &Reason) -> (&'static str, Item) {
-    let lines = group.resources.iter().filter(|line| line.reason.as_ref() == Some(reason));
-    let kinds = lines.map(|line| line.id.kind).collect();
-    (reason.code(), Item { group: id.clone(), kinds, why: reason.to_string() })
+impl Listing {
+    fn add(&mut self, item: Item, is_new_group: bool) {
+        self.count(&item, is_new_group);
+        if self.first.len() < LISTED {
+            self.first.push(item);
+        }
+    }
+
+    fn count(&mut self, item: &Item, is_new_group: bool) {
+        self.groups += usize::from(is_new_group);
+        self.resources += item.kinds.len();
+        self.bytes = self.bytes.into_iter().chain(item.bytes).reduce(u64::saturating_add);
+    }
 }
 
-/// A resource that is stuck is listed for that, and not as on its way out.
-fn with_status(id: &GroupId, group: &Group, status: Status) -> Option<(&'static str, Item)> {
-    let lines = group.resources.iter().filter(|line| {
-        line.status == status && !line.reason.as_ref().is_some_and(Reason::needs_attention)
-    });
-    let kinds: Vec<_> = lines.map(|line| line.id.kind).collect();
-    let why = group.verdict.as_ref().map(ToString::to_string).unwrap_or_default();
-    (!kinds.is_empty()).then(|| (status.into(), Item { group: id.clone(), kinds, why }))
+impl Item {
+    pub fn new(
+        id: &GroupId,
+        group: &Group,
+        code: &'static str,
+        why: String,
+        concerns: impl Fn(&Line) -> bool,
+    ) -> Self {
+        let lines = || group.resources.iter().filter(|line| concerns(line));
+        Self {
+            group: id.clone(),
+            about: About::of(group),
+            kinds: lines().map(|line| line.id.kind).collect(),
+            bytes: lines().filter_map(|line| line.bytes).reduce(u64::saturating_add),
+            code,
+            why,
+            until: None,
+            command: None,
+        }
+    }
+
+    fn held(id: &GroupId, group: &Group, reason: &Reason) -> Self {
+        let item = Self::new(id, group, reason.code(), reason.to_string(), |line| {
+            line.reason.as_ref() == Some(reason)
+        });
+        // An id that is not a UUID is any text that a record holds, and must not reach a shell.
+        let command = reason.remedy(Some(id)).filter(|_| id.can_own_resources());
+        Self { until: reason.until(), command, ..item }
+    }
 }

@@ -4,10 +4,13 @@
 use std::collections::{BTreeMap, HashSet};
 use std::hash::{BuildHasher, Hash, RandomState};
 
+use jiff::Timestamp;
 use tracing::{info, warn};
 
+use super::reasons;
 use super::scan_kind::ScanKind;
-use crate::model::GroupId;
+use crate::model::text::time;
+use crate::model::{GroupId, Order};
 use crate::plan::Reason;
 use crate::report::{ExpiryLine, Group, Line, Report, Status};
 
@@ -34,10 +37,25 @@ pub(super) enum Change<'a> {
         id: &'a GroupId,
         group: &'a Group,
     },
-    /// This many groups wait behind a cap.
+    /// A retention or an in-use hold ends within `notify.ahead`.
+    HoldEnding {
+        id: &'a GroupId,
+        group: &'a Group,
+        reason: Reason,
+    },
+    /// So many groups, and so many bookings whose groups were not read, wait behind a cap.
     Deferred {
         groups: usize,
+        bookings: usize,
     },
+    Paused(&'a Order),
+    /// No pause is left. `by` is the `resume` that ended the last one, if one did.
+    Resumed {
+        by: Option<&'a Order>,
+        why: &'static str,
+    },
+    ScansFailing(String),
+    ScansRecovered,
 }
 
 #[derive(Default)]
@@ -50,28 +68,59 @@ pub(super) struct ChangeDetector {
 }
 
 impl ChangeDetector {
-    pub fn changes<'a>(&mut self, kind: ScanKind, report: &'a Report) -> Vec<Change<'a>> {
+    /// Holds that end before `horizon` are told of too.
+    pub fn changes<'a>(
+        &mut self,
+        kind: ScanKind,
+        report: &'a Report,
+        horizon: Option<Timestamp>,
+    ) -> Vec<Change<'a>> {
         let warnings = report.warnings.iter().filter(|warning| self.is_new(warning));
         let mut changes: Vec<_> = warnings.map(|warning| Change::Warning(warning)).collect();
-        let mut deferred = 0;
+        let (mut groups, bookings) = (0, report.deferred_bookings);
         for (id, group) in &report.groups {
             self.planned(id, group, &mut changes);
-            for reason in group.reasons().into_iter().filter(|reason| !reason.is_passing()) {
-                if reason == Reason::CapReached {
-                    deferred += 1;
-                } else if self.is_new((id, topic(&reason))) {
-                    changes.push(Change::Held { id, group, reason });
+            for reason in reasons::shown(group).into_iter().filter(|reason| !reason.is_passing()) {
+                match reason {
+                    // These hold many groups for one cause, which is told once for them all.
+                    Reason::CapReached => groups += 1,
+                    Reason::Paused(_) => {}
+                    reason => self.held(id, group, reason, horizon, &mut changes),
                 }
             }
             if group.resources.iter().any(was_sent) {
                 changes.push(Change::TearingDown { id, group });
             }
         }
-        if deferred > 0 && self.is_new(("deferred", deferred)) {
-            changes.push(Change::Deferred { groups: deferred });
+        if groups + bookings > 0 && self.is_new(("deferred", groups, bookings)) {
+            changes.push(Change::Deferred { groups, bookings });
         }
         self.remember(kind, report);
         changes
+    }
+
+    fn held<'a>(
+        &mut self,
+        id: &'a GroupId,
+        group: &'a Group,
+        reason: Reason,
+        horizon: Option<Timestamp>,
+        changes: &mut Vec<Change<'a>>,
+    ) {
+        let is_new = self.is_new((id, topic(&reason)));
+        let is_near = |until: &Timestamp| horizon.is_some_and(|horizon| *until <= horizon);
+        let is_ending = match &reason {
+            Reason::Retained { of, until } => is_near(until) && self.is_new((id, "ending", of)),
+            // Being told that a group is in use includes when that hold ends.
+            Reason::InUse { until, .. } => is_near(until) && self.is_new((id, "ending")) && !is_new,
+            _ => false,
+        };
+        if is_ending {
+            changes.push(Change::HoldEnding { id, group, reason: reason.clone() });
+        }
+        if is_new {
+            changes.push(Change::Held { id, group, reason });
+        }
     }
 
     fn planned<'a>(&mut self, id: &'a GroupId, group: &'a Group, changes: &mut Vec<Change<'a>>) {
@@ -153,10 +202,27 @@ impl Change<'_> {
                     info!(group = %id, reason = reason.code(), why = %reason, "held");
                 }
             }
-            Self::TearingDown { .. } => {}
-            Self::Deferred { groups } => {
-                info!(groups, reason = Reason::CapReached.code(), "deferred to later scans");
+            Self::Deferred { groups, bookings } => {
+                let [groups, bookings] =
+                    [groups, bookings].map(|count| Some(*count).filter(|count| *count > 0));
+                info!(
+                    groups,
+                    bookings,
+                    reason = Reason::CapReached.code(),
+                    "deferred to later scans"
+                );
             }
+            Self::Paused(pause) => {
+                let until = pause.until().map(time);
+                warn!(by = pause.by, why = pause.why, until, "the site is paused");
+            }
+            Self::Resumed { by: Some(resume), .. } => {
+                info!(by = resume.by, why = resume.why, "the site is resumed")
+            }
+            Self::Resumed { by: None, why } => info!(why, "the site is resumed"),
+            Self::ScansRecovered => info!("scans are working again"),
+            // Each delete, each hold and each failed scan has a line of its own.
+            Self::TearingDown { .. } | Self::HoldEnding { .. } | Self::ScansFailing(_) => {}
         }
     }
 }

@@ -6,17 +6,18 @@ use tokio::sync::{Mutex, mpsc};
 use tracing::warn;
 
 use super::changes::{Change, is_failure, was_sent};
-use crate::backend::kubernetes::Notice;
+use crate::backend::kubernetes::NewEvent;
 use crate::model::{GroupId, Kind};
 use crate::plan::Reason;
 use crate::report::Group;
 use crate::scan::Engine;
 
 const QUEUED: usize = 512;
+const RESERVED: usize = 8;
 
 pub(super) struct Events {
-    sender: mpsc::Sender<Notice>,
-    receiver: Mutex<mpsc::Receiver<Notice>>,
+    sender: mpsc::Sender<NewEvent>,
+    receiver: Mutex<mpsc::Receiver<NewEvent>>,
 }
 
 impl Events {
@@ -25,9 +26,12 @@ impl Events {
         Self { sender, receiver: receiver.into() }
     }
 
-    /// Queues the change's Event, if it has one and there is room.
+    /// Queues the change's Event, if it has one and there is room. When the breaker trips, there
+    /// may be more groups in use than the queue holds, so its last places are kept for the pause.
     pub fn queue(&self, change: &Change<'_>) {
-        if let Some(event) = event(change) {
+        let has_room =
+            |event: &NewEvent| event.group.is_none() || self.sender.capacity() > RESERVED;
+        if let Some(event) = event(change).filter(has_room) {
             let _ = self.sender.try_send(event);
         }
     }
@@ -38,9 +42,6 @@ impl Events {
         let mut was_failing = false;
         while let Some(event) = receiver.recv().await {
             let engine = engine();
-            if !engine.settings.kubernetes.as_ref().is_some_and(|kubernetes| kubernetes.events) {
-                continue;
-            }
             let instance = &engine.settings.journal.instance;
             let sent = match engine.connections.cluster().await {
                 Ok(Some(cluster)) => cluster.publish(event, instance).await,
@@ -54,11 +55,12 @@ impl Events {
     }
 }
 
-fn event(change: &Change<'_>) -> Option<Notice> {
+fn event(change: &Change<'_>) -> Option<NewEvent> {
     match change {
         Change::Held { id, group, reason } => {
             let name = match reason {
                 Reason::Stuck { .. } => "TeardownStuck",
+                Reason::InUse { .. } => "InUse",
                 _ if is_failure(reason) => "TeardownFailed",
                 _ => return None,
             };
@@ -70,11 +72,27 @@ fn event(change: &Change<'_>) -> Option<Notice> {
             let note = format!("Deleting {}, since {}", sent.join(", "), group.verdict.as_ref()?);
             about_group(id, group, "TearingDown", false, note)
         }
+        Change::Paused(pause) => {
+            Some(about_site("Paused", true, format!("Paused {}", pause.signature())))
+        }
+        Change::Resumed { by: Some(resume), .. } => {
+            Some(about_site("Resumed", false, format!("Resumed by {}", resume.by)))
+        }
+        Change::Resumed { by: None, why } => {
+            Some(about_site("Resumed", false, format!("Resumed: {why}")))
+        }
         Change::Warning(_)
+        | Change::HoldEnding { .. }
+        | Change::ScansFailing(_)
+        | Change::ScansRecovered
         | Change::WouldExpire { .. }
         | Change::WouldDelete { .. }
         | Change::Deferred { .. } => None,
     }
+}
+
+fn about_site(reason: &'static str, warning: bool, note: String) -> NewEvent {
+    NewEvent { group: None, namespace_uid: None, reason, warning, note }
 }
 
 fn about_group(
@@ -83,13 +101,13 @@ fn about_group(
     reason: &'static str,
     warning: bool,
     note: String,
-) -> Option<Notice> {
+) -> Option<NewEvent> {
     let mut resources = group.resources.iter().map(|line| &line.id);
     let namespace =
         resources.find(|resource| resource.kind == Kind::Namespace && resource.name == id.as_str());
     let namespace_uid = namespace.and_then(|namespace| namespace.uid.clone());
-    id.can_own_resources().then(|| Notice {
-        group: id.clone(),
+    id.can_own_resources().then(|| NewEvent {
+        group: Some(id.clone()),
         namespace_uid,
         reason,
         warning,

@@ -14,6 +14,8 @@ pub(super) struct Findings {
     infra: Found,
     /// The groups that only the bookings scan knows of.
     bookings: Found,
+    /// Overdue bookings that the last bookings scan only counted.
+    pub deferred_bookings: usize,
 }
 
 #[derive(Default)]
@@ -27,6 +29,10 @@ impl Findings {
         self.infra.groups.iter().chain(&self.bookings.groups)
     }
 
+    pub fn live_groups(&self) -> impl Iterator<Item = &GroupId> {
+        self.infra.live.iter().chain(&self.bookings.live)
+    }
+
     /// How many groups are healthy and Live.
     pub fn live(&self) -> usize {
         self.infra.live.len() + self.bookings.live.len()
@@ -36,7 +42,10 @@ impl Findings {
     pub fn update(&mut self, kind: ScanKind, report: Report) {
         let found = Found { groups: report.groups, live: report.live };
         match kind {
-            ScanKind::Bookings => self.replace_bookings(found),
+            ScanKind::Bookings => {
+                self.deferred_bookings = report.deferred_bookings;
+                self.replace_bookings(found);
+            }
             ScanKind::Infra => self.replace_infra(found),
         }
         for found in [&mut self.infra, &mut self.bookings] {
@@ -74,7 +83,12 @@ impl Findings {
         );
         for (id, mut older) in carried {
             if let Some(group) = self.infra.groups.get_mut(&id) {
-                group.expiries = older.expiries;
+                // In a dry run only the bookings scan knows what an expiry would lead to.
+                if older.expiries.iter().any(|line| line.status == Status::Planned) {
+                    *group = older;
+                } else {
+                    group.expiries = older.expiries;
+                }
             } else {
                 older.resources.clear();
                 self.infra.live.remove(&id);
@@ -97,5 +111,6 @@ fn correct(group: &mut Group, newer: Group) {
     group.resources.sort_by_key(|line| line.id.kind);
     if group.verdict.is_none() {
         (group.verdict, group.notes) = (older.verdict, older.notes);
+        (group.labels, group.ended_at) = (older.labels, older.ended_at);
     }
 }

@@ -2,18 +2,27 @@
 //!
 //! Only a signal ends it. A scan that fails or panics is reported, and the next one starts afresh.
 //!
-//! `workers` runs the scans, and hands each report to `changes`, which picks out what is worth a
-//! log line or an Event, and to `state`, from which `web` and `systemd` answer.
+//! `workers` runs the scans, and each report then goes two ways:
+//!
+//! - `changes` picks out what is new, and `announcer` tells it to the log, `events` and `notices`;
+//! - `state` keeps what stands, as `findings` and their `backlog`, for `web` and `systemd` to show.
 
+mod about;
 mod activity;
+mod announcer;
 mod backlog;
 mod changes;
 mod events;
+mod explainer;
 mod findings;
 mod liveness;
 mod logging;
 mod memory;
+mod notices;
+mod pauses;
+mod polls;
 mod problems;
+mod reasons;
 mod scan_kind;
 mod scheduler;
 mod settings;
@@ -33,6 +42,7 @@ use tracing::{error, info};
 pub use logging::stderr_is_the_journal;
 pub use signals::Signals;
 
+use self::explainer::Explainer;
 use self::settings::Loader;
 use self::signals::Hangups;
 use self::state::State;
@@ -71,7 +81,9 @@ pub async fn run(find_sources: impl Fn() -> Sources, options: Options) -> Result
     let metrics = Arc::new(Metrics::new(log.dropped.clone()));
 
     // The server and the supervisor are tasks apart from the scans, so that they outlive a wedge.
-    let mut server = Server::new(web::routes(Arc::clone(&state), Arc::clone(&metrics)));
+    let explainer = Arc::new(Explainer::new());
+    let routes = web::routes(Arc::clone(&state), Arc::clone(&metrics), Arc::clone(&explainer));
+    let mut server = Server::new(routes);
     let supervisor = systemd::supervise(Arc::clone(&state), signals.stop.clone());
     let _supervisor = AbortOnDropHandle::new(tokio::spawn(supervisor));
 
@@ -105,7 +117,7 @@ pub async fn run(find_sources: impl Fn() -> Sources, options: Options) -> Result
         signals.stop.run_until_cancelled(reloads).await;
         systemd::stopping();
     };
-    tokio::join!(reload_until_stopped, workers.run());
+    tokio::join!(reload_until_stopped, workers.run(&explainer));
     info!("stopped");
     Ok(())
 }

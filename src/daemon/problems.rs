@@ -31,25 +31,42 @@ pub(super) fn problems(state: &State) -> Vec<Problem> {
         command: Some(DOCTOR),
     });
     // An outage fails every scan, and is one problem.
-    let scans = (state.workers.iter())
-        .filter(|_| state.outage().is_none())
-        .filter_map(|(kind, worker)| failed_scan(*kind, worker.last.as_ref()?));
+    let scans = failed_scans(state).filter(|_| state.outage().is_none());
     wedge.into_iter().chain(outage).chain(scans).chain(wrong_settings(state)).collect()
 }
 
-/// The one thing to know.
+/// The one thing to know. A pause always leads it.
 pub(super) fn headline(state: &State) -> String {
-    if let Some(problem) = problems(state).into_iter().next() {
-        return problem.summary;
+    let pause = state.standing_pauses().last().map(|pause| format!("Paused {}", pause.signature()));
+    let problem = problems(state).into_iter().next().map(|problem| problem.summary);
+    match (pause, problem) {
+        (Some(pause), Some(problem)) => format!("{pause}. {problem}"),
+        (Some(only), None) | (None, Some(only)) => only,
+        (None, None) => site_summary(state),
     }
+}
+
+/// How the groups stand, whatever is wrong with the watchdog.
+pub(super) fn site_summary(state: &State) -> String {
     if state.workers.values().all(|worker| worker.last.is_none()) {
         return "Scanning for the first time".to_owned();
     }
     match state.backlog.attention.groups {
+        0 if state.standing_pauses().next().is_some() => "Nothing else needs attention".to_owned(),
         0 => format!("All is well: {}", counted(state.backlog.live_groups, "live group")),
         1 => "1 group needs attention".to_owned(),
         count => format!("{count} groups need attention"),
     }
+}
+
+/// Why the last scan of either kind failed, or `None` if neither did.
+pub(super) fn scan_failure(state: &State) -> Option<String> {
+    let problem = failed_scans(state).next()?;
+    Some(problem.details.into_iter().next().unwrap_or(problem.summary))
+}
+
+fn failed_scans(state: &State) -> impl Iterator<Item = Problem> {
+    state.workers.iter().filter_map(|(kind, worker)| failed_scan(*kind, worker.last.as_ref()?))
 }
 
 /// A failed step is not among these, since it is listed with its group.
@@ -82,18 +99,18 @@ fn wrong_settings(state: &State) -> Option<Problem> {
     let (summary, advice) = if state.is_waiting_for_settings() {
         (
             "Idle: the settings are wrong",
-            "Nothing is scanned. The watchdog starts by itself once they are corrected.",
+            "Nothing is scanned. The watchdog starts by itself once they are corrected. To check them:",
         )
     } else {
         (
             "The new settings are wrong, so the old ones are still in force",
-            "Correct them and reload again. A restart would fail on them.",
+            "Correct them and reload again. A restart would fail on them. To check them:",
         )
     };
     (!state.wrong_settings.is_empty()).then(|| Problem {
         summary: summary.to_owned(),
         details: state.wrong_settings.clone(),
         advice,
-        command: None,
+        command: Some("oc-watchdog config"),
     })
 }

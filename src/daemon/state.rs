@@ -15,6 +15,7 @@ use super::liveness::Liveness;
 use super::scan_kind::ScanKind;
 use crate::backend::{self, Backend};
 use crate::config::Settings;
+use crate::model::Order;
 use crate::report::Report;
 
 pub(super) struct State {
@@ -27,6 +28,8 @@ pub(super) struct State {
     pub wrong_settings: Vec<String>,
     /// The keys of settings that have changed, but are read only at start-up.
     pub restart_needed_for: Vec<&'static str>,
+    /// As last read. One may have run out of time since.
+    pub pauses: Vec<Order>,
     pub findings: Findings,
     pub backlog: Arc<Backlog>,
     pub activity: Activity,
@@ -63,6 +66,7 @@ impl State {
             workers: BTreeMap::new(),
             wrong_settings: Vec::new(),
             restart_needed_for: Vec::new(),
+            pauses: Vec::new(),
             findings: Findings::default(),
             backlog: Arc::default(),
             activity: Activity::default(),
@@ -116,6 +120,11 @@ impl State {
 
     pub fn pinged(&mut self, errors: Vec<backend::Error>) {
         self.ping_errors = Some(errors);
+    }
+
+    /// The pauses in force, oldest first.
+    pub fn standing_pauses(&self) -> impl Iterator<Item = &Order> {
+        self.pauses.iter().filter(|pause| pause.stands(Timestamp::now()))
     }
 
     pub fn is_waiting_for_settings(&self) -> bool {

@@ -4,9 +4,11 @@ use std::io::{Read, Seek};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 
 use super::changes::{Change, ChangeDetector, MAX_UNCONFIRMED};
+use super::explainer::Explainer;
 use super::scan_kind::ScanKind::{self, Bookings, Infra};
 use super::state::State;
 use super::web::{self, Metrics, Server};
@@ -71,7 +73,8 @@ async fn when_every_scan_panics_the_page_the_metrics_and_the_log_say_that_scans_
     let (state, stop) = (Arc::new(Mutex::new(State::new(true))), CancellationToken::new());
     let engine = Engine::new(settings.unwrap());
     let workers = Workers::start(engine, true, &state, &metrics, &stop).await.unwrap();
-    let mut server = Server::new(web::routes(Arc::clone(&state), Arc::clone(&metrics)));
+    let mut server =
+        Server::new(web::routes(Arc::clone(&state), Arc::clone(&metrics), Explainer::new().into()));
     server.listen_on("127.0.0.1:0".parse().ok()).await.unwrap();
 
     for kind in [Bookings, Infra, Infra] {
@@ -154,7 +157,7 @@ fn what_has_been_told_is_bounded_while_scans_never_complete() {
     for round in 0..60 {
         let warnings = (0..2000).map(|number| format!("{round} {number}")).collect();
         let report = Report { warnings, ..Report::default() };
-        assert_eq!(detector.changes(Infra, &report).len(), 2000);
+        assert_eq!(detector.changes(Infra, &report, None).len(), 2000);
         assert!(detector.remembered() <= MAX_UNCONFIRMED + 2000);
     }
 }
@@ -162,7 +165,7 @@ fn what_has_been_told_is_bounded_while_scans_never_complete() {
 #[test]
 fn a_standing_reason_is_told_again_only_after_a_whole_scan_found_it_gone() {
     let mut detector = ChangeDetector::default();
-    let mut told = |kind, report: &Report| detector.changes(kind, report).len();
+    let mut told = |kind, report: &Report| detector.changes(kind, report, None).len();
     let (found, nothing) = (whole([("a", vec![held(Kind::Bucket, "a")])]), whole::<&str>([]));
     let failed = Report { errors: vec![Backend::MongoDb.error("read", "down")], ..nothing.clone() };
     assert_eq!([told(Infra, &found), told(Infra, &found)], [1, 0]);
@@ -178,6 +181,33 @@ fn groups_behind_the_cap_are_one_change_with_one_number() {
     let capped = || vec![line(Kind::Node, "node", Some(Reason::CapReached))];
     let report = whole((0..300).map(|number| (number.to_string(), capped())));
     let mut detector = ChangeDetector::default();
-    assert!(matches!(detector.changes(Infra, &report)[..], [Change::Deferred { groups: 300 }]));
-    assert!(detector.changes(Bookings, &report).is_empty());
+    assert!(matches!(
+        detector.changes(Infra, &report, None)[..],
+        [Change::Deferred { groups: 300, bookings: 0 }]
+    ));
+    assert!(detector.changes(Bookings, &report, None).is_empty());
+}
+
+#[test]
+fn the_end_of_each_retention_is_told_once_when_it_comes_near() {
+    let at = |second| Timestamp::from_second(second).unwrap();
+    let retained = |of, until| line(of, "name", Some(Reason::Retained { of, until: at(until) }));
+    let report = whole([("a", vec![retained(Kind::Namespace, 100), retained(Kind::Bucket, 200)])]);
+    let mut detector = ChangeDetector::default();
+    let endings = [99, 100, 101, 200, 201].map(|horizon| {
+        let changes = detector.changes(Infra, &report, Some(at(horizon)));
+        changes.iter().filter(|change| matches!(change, Change::HoldEnding { .. })).count()
+    });
+    assert_eq!(endings, [0, 1, 0, 1, 0]);
+}
+
+#[test]
+fn an_id_that_is_not_a_uuid_is_never_put_in_a_command() {
+    let mut state = State::new(true);
+    let ids = ["6f1c0b0e-8a3d-4c57-9d3e-2b7a51e0c9aa", "a; echo b"];
+    let unclaimed = || vec![line(Kind::Namespace, "name", Some(Reason::Unclaimed))];
+    scanned(&mut state, Infra, whole(ids.map(|id| (id, unclaimed()))));
+    let items = &state.backlog.attention.reasons["unclaimed"].first;
+    let commands: Vec<_> = items.iter().map(|item| item.command.clone()).collect();
+    assert_eq!(commands, [Some(format!("oc-watchdog release {}", ids[0])), None]);
 }

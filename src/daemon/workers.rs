@@ -5,27 +5,28 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use futures::FutureExt;
+use jiff::Timestamp;
+use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
-use tracing::{Instrument, debug, error, info, info_span};
+use tracing::{Instrument, debug, error, info_span};
 
-use super::changes::ChangeDetector;
-use super::events::Events;
+use super::announcer::Announcer;
+use super::changes::{Change, ChangeDetector};
+use super::explainer::Explainer;
+use super::problems::scan_failure;
 use super::scan_kind::ScanKind;
 use super::scheduler::Scheduler;
 use super::state::State;
 use super::web::Metrics;
-use super::{Error, memory};
+use super::{Error, memory, polls};
+use crate::plan::after;
 use crate::plan::{Request, Selection};
-use crate::report::Report;
+use crate::report::{Report, Status};
 use crate::scan::{self, Engine, Progress, lock};
 
 /// A MinIO server can hang, and after a restart it has minutes of policies to be read. The bookings
 /// scan leaves a server that takes longer than this to the infra scan, and keeps its own pace.
 const PROMPT_LISTING: Duration = Duration::from_secs(5);
-
-/// How often the backends are pinged, when they are up and when they are not.
-const PING_WHILE_UP: Duration = Duration::from_secs(10);
-const PING_WHILE_DOWN: Duration = Duration::from_secs(2);
 
 pub(super) struct Workers<'a> {
     /// The engine for the next scan. A reload replaces it.
@@ -36,7 +37,10 @@ pub(super) struct Workers<'a> {
     state: &'a Mutex<State>,
     metrics: &'a Metrics,
     detector: Mutex<ChangeDetector>,
-    events: Events,
+    announcer: Announcer,
+    /// These two have a poll run ahead of its time.
+    orders_changed: Notify,
+    journal_changed: Notify,
 }
 
 impl<'a> Workers<'a> {
@@ -57,7 +61,9 @@ impl<'a> Workers<'a> {
             state,
             metrics,
             detector: Mutex::default(),
-            events: Events::new(),
+            announcer: Announcer::new(apply),
+            orders_changed: Notify::new(),
+            journal_changed: Notify::new(),
         })
     }
 
@@ -75,10 +81,20 @@ impl<'a> Workers<'a> {
     }
 
     /// Returns once the daemon is stopped and its scans have drained.
-    pub async fn run(&self) {
+    pub async fn run(&self, explainer: &Explainer) {
         let [bookings, infra] = ScanKind::ALL.map(|kind| self.scan_when_due(kind));
-        let chores =
-            async { tokio::join!(self.ping_backends(), self.events.publish(|| self.engine())) };
+        let Self { state, metrics, scheduler, announcer, .. } = self;
+        let engine = || self.engine();
+        let chores = Box::pin(async {
+            tokio::join!(
+                polls::ping_backends(engine, state, metrics, scheduler),
+                polls::watch_pauses(engine, state, announcer, scheduler, &self.orders_changed),
+                polls::count_journal(engine, state, &self.journal_changed),
+                announcer.events.publish(engine),
+                announcer.notices.send(engine, self.apply, metrics),
+                explainer.serve(engine),
+            )
+        });
         tokio::join!(bookings, infra, self.stop.run_until_cancelled(chores));
     }
 
@@ -122,40 +138,39 @@ impl<'a> Workers<'a> {
         for error in &report.errors {
             error!(backend = error.backend.label(), %error, "scan failed");
         }
-        for change in lock(&self.detector).changes(kind, &report) {
-            change.log();
-            if self.apply {
-                self.events.queue(&change);
-            }
-        }
+        self.announce_changes(kind, &report);
+        self.wake_polls(&report);
+
         // Both under one lock, so that no reader sees the scan counted but not its findings.
         let mut state = lock(self.state);
+        let was_failing = scan_failure(&state).is_some();
         self.metrics.count_scan(kind, &report, took);
         state.scan_ended(kind, report, took, panicked);
+        let change = match (was_failing, scan_failure(&state)) {
+            (false, Some(cause)) if !self.stop.is_cancelled() => Change::ScansFailing(cause),
+            (true, None) => Change::ScansRecovered,
+            _ => return,
+        };
+        self.announcer.announce(&change, &self.engine().settings);
     }
 
-    /// Keeps readiness and the warm-up true between scans, and scans at once after an outage.
-    async fn ping_backends(&self) {
-        let mut was_down = false;
-        loop {
-            // A bug that crashes the scans may crash this too, and must not end the daemon.
-            let ping = AssertUnwindSafe(async { self.engine().ping().await }).catch_unwind();
-            if let Ok(errors) = ping.await {
-                match (was_down, errors.first()) {
-                    (false, Some(error)) => {
-                        error!(backend = error.backend.label(), %error, "backend is down");
-                    }
-                    (true, None) => {
-                        info!("backends are back");
-                        self.scheduler.wake_all();
-                    }
-                    (false, None) | (true, Some(_)) => {}
-                }
-                was_down = !errors.is_empty();
-                self.metrics.count_errors(&errors);
-                lock(self.state).pinged(errors);
-            }
-            tokio::time::sleep(if was_down { PING_WHILE_DOWN } else { PING_WHILE_UP }).await;
+    fn announce_changes(&self, kind: ScanKind, report: &Report) {
+        let settings = &self.engine().settings;
+        // A dry run starts no clock and deletes nothing, so none of its holds is about to end.
+        let notify = settings.notify.as_ref().filter(|_| self.apply);
+        let horizon = notify.map(|notify| after(Timestamp::now(), notify.ahead));
+        for change in lock(&self.detector).changes(kind, report, horizon) {
+            self.announcer.announce(&change, settings);
+        }
+    }
+
+    fn wake_polls(&self, report: &Report) {
+        if report.pauses.as_ref().is_some_and(|pauses| *pauses != lock(self.state).pauses) {
+            self.orders_changed.notify_one();
+        }
+        let has_written = report.lines().any(|(_, line)| line.was_tried || line.is_news);
+        if has_written || report.count(Status::Expired) > 0 {
+            self.journal_changed.notify_one();
         }
     }
 }

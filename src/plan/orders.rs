@@ -48,6 +48,11 @@ impl Orders {
         })
     }
 
+    /// The `resume` that ended the pause, if one did.
+    pub fn resume_of(&self, pause: &Order) -> Option<&Order> {
+        self.site.iter().find(|order| order.ends().contains(&pause.id))
+    }
+
     pub(super) fn pause_hold(&self, now: Timestamp) -> Option<Reason> {
         longest(self.pauses(now)).map(|order| Reason::Paused(order.signature()))
     }

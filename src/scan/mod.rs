@@ -135,7 +135,10 @@ pub async fn run(
 
     let (tally, results) = (lock(&shared.tally), std::mem::take(&mut *lock(&shared.results)));
     let (mut memory, now) = (engine.memory(), Timestamp::now());
-    memory.scanned(&tally, report.complete, now);
+    // A group's page runs a scan too, and a visit must not change what the breaker remembers.
+    if request.unattended {
+        memory.scanned(&tally, report.complete, now);
+    }
     report.pauses = memory.pauses(now);
     results.iter().for_each(|result| report.add(result, request));
     Scanned {

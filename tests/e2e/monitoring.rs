@@ -107,3 +107,18 @@ fn teardowns_do_not_wait_for_events() {
         eventually("the node is gone", || run.is_gone() && proxy.count("POST", "/events") == 1);
     }
 }
+
+#[test]
+fn every_alert_is_tested_and_links_to_its_runbook_entry() {
+    let read = |path: &str| std::fs::read_to_string(format!("{PROJECT}/{path}")).unwrap();
+    let (rules, tests) = (read("deploy/alerts.yaml"), read("deploy/alerts-test.yaml"));
+    let runbook = read("docs/alerts.md");
+    let rules: Vec<_> = rules.split("- alert: ").skip(1).collect();
+    assert_eq!(rules.len(), runbook.matches("\n## ").count());
+    for rule in rules {
+        let name = rule.lines().next().unwrap();
+        let link = format!("runbook_url: docs/alerts.md#{}\n", name.to_lowercase());
+        assert!(rule.contains(&link) && runbook.contains(&format!("\n## {name}\n")), "{name}");
+        assert!(tests.contains(&format!("alertname=\"{name}\"")), "{name}");
+    }
+}

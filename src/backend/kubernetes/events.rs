@@ -17,8 +17,9 @@ use crate::model::text::shortened;
 pub(super) const NAMESPACE: &str = "default";
 
 #[derive(Clone, Debug)]
-pub struct Notice {
-    pub group: GroupId,
+pub struct NewEvent {
+    /// `None` for an Event about the whole site, which is attached to the namespace that it goes in.
+    pub group: Option<GroupId>,
     pub namespace_uid: Option<String>,
     pub reason: &'static str,
     pub warning: bool,
@@ -26,25 +27,26 @@ pub struct Notice {
 }
 
 impl Cluster {
-    pub async fn publish(&self, notice: Notice, instance: &str) -> Result<()> {
+    pub async fn publish(&self, new: NewEvent, instance: &str) -> Result<()> {
+        let regarding = new.group.as_ref().map_or(NAMESPACE, GroupId::as_str);
         let event = Event {
             metadata: ObjectMeta {
-                generate_name: Some(format!("oc-watchdog-{}-", notice.group)),
+                generate_name: Some(format!("oc-watchdog-{regarding}-")),
                 ..Default::default()
             },
             event_time: Some(MicroTime(Timestamp::now())),
-            type_: Some(if notice.warning { "Warning" } else { "Normal" }.to_owned()),
+            type_: Some(if new.warning { "Warning" } else { "Normal" }.to_owned()),
             action: Some("Teardown".to_owned()),
-            reason: Some(notice.reason.to_owned()),
+            reason: Some(new.reason.to_owned()),
             // The API server refuses longer ones.
-            note: Some(shortened(&notice.note, 1024).into_owned()),
+            note: Some(shortened(&new.note, 1024).into_owned()),
             reporting_instance: Some(shortened(instance, 128).into_owned()),
             reporting_controller: Some("oc-watchdog".to_owned()),
             regarding: Some(ObjectReference {
                 api_version: Some("v1".to_owned()),
                 kind: Some("Namespace".to_owned()),
-                name: Some(notice.group.to_string()),
-                uid: notice.namespace_uid,
+                name: Some(regarding.to_owned()),
+                uid: new.namespace_uid,
                 ..Default::default()
             }),
             ..Default::default()

@@ -18,7 +18,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use access::Right;
-pub use events::Notice;
+pub use events::NewEvent;
 pub(super) use kubeconfig::Context;
 pub use list::Contents;
 pub use pods::Pods;

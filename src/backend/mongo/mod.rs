@@ -4,6 +4,7 @@ mod clocks;
 mod decode;
 mod diagnosis;
 mod failure;
+mod hourly;
 mod journal;
 mod lookup;
 mod orders;
@@ -27,6 +28,7 @@ use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 
 pub use diagnosis::Sample;
+pub use hourly::Counts;
 pub use journal::HistoryFilter;
 pub use records::Extent;
 

@@ -32,6 +32,8 @@ pub struct Metrics {
     duration: Family<Labels<1>, Histogram, fn() -> Histogram>,
     actions: Family<Labels<2>, Counter>,
     backend_errors: Family<Labels<1>, Counter>,
+    freed_bytes: Family<Labels<1>, Counter>,
+    messages: Family<Labels<1>, Counter>,
     dropped_log_lines: ErrorCounter,
 }
 
@@ -44,6 +46,8 @@ impl Metrics {
             }),
             actions: Family::default(),
             backend_errors: Family::default(),
+            freed_bytes: Family::default(),
+            messages: Family::default(),
             dropped_log_lines,
         };
         metrics.start_at_zero();
@@ -58,6 +62,8 @@ impl Metrics {
             COUNTED.into_iter().for_each(|status| drop(self.action(kind.into(), status)));
         }
         COUNTED_EXPIRIES.into_iter().for_each(|status| drop(self.action("booking", status)));
+        [Kind::Volume, Kind::Bucket].into_iter().for_each(|kind| drop(self.freed(kind)));
+        [true, false].into_iter().for_each(|was_sent| drop(self.message(was_sent)));
         for backend in backend::Backend::VARIANTS {
             drop(self.backend_errors.get_or_create(&[("backend", backend)]));
         }
@@ -72,12 +78,28 @@ impl Metrics {
         self.actions.get_or_create(&[("kind", kind), ("outcome", status.into())]).clone()
     }
 
+    fn freed(&self, kind: Kind) -> Counter {
+        self.freed_bytes.get_or_create(&[("kind", kind.into())]).clone()
+    }
+
+    fn message(&self, was_sent: bool) -> Counter {
+        let result = if was_sent { "sent" } else { "dropped" };
+        self.messages.get_or_create(&[("result", result)]).clone()
+    }
+
+    pub fn count_message(&self, was_sent: bool) {
+        self.message(was_sent).inc();
+    }
+
     pub(in crate::daemon) fn count_scan(&self, kind: ScanKind, report: &Report, took: Duration) {
         self.scan(kind, report.succeeded()).inc();
         self.duration.get_or_create(&[("scan", kind.into())]).observe(took.as_secs_f64());
         for (_, line) in report.lines() {
             if line.is_news && COUNTED.contains(&line.status) {
                 self.action(line.id.kind.into(), line.status).inc();
+            }
+            if let (true, Status::Gone, Some(bytes)) = (line.is_news, line.status, line.bytes) {
+                self.freed(line.id.kind).inc_by(bytes);
             }
         }
         for (_, line) in report.expiries() {
@@ -112,6 +134,13 @@ impl Metrics {
         registry.register("actions", help, self.actions.clone());
         let help = "Reads and journal writes that failed";
         registry.register("backend_errors", help, self.backend_errors.clone());
+        let help = "The size of the volumes and buckets that are gone, where it was known";
+        registry.register("freed_bytes", help, self.freed_bytes.clone());
+        registry.register(
+            "notify_messages",
+            "Messages for notify.url, by result",
+            self.messages.clone(),
+        );
         let dropped = ConstCounter::new(self.dropped_log_lines.dropped_lines() as u64);
         registry.register("log_lines_dropped", "Lines lost since the log was not read", dropped);
     }
@@ -144,6 +173,21 @@ fn register_site_gauges(registry: &mut Registry, state: &State, now: Timestamp) 
         by_reason.get_or_create(&[("reason", reason)]).set(groups as i64);
     }
     registry.register("backlog_groups", "Groups that have something held, by reason", by_reason);
+
+    let paused = ConstGauge::new(i64::from(state.standing_pauses().next().is_some()));
+    registry.register("paused", "Whether the site is paused", paused);
+
+    let has_tripped = state.standing_pauses().any(|pause| !pause.tripped_by().is_empty());
+    let help = "Whether the breaker has paused the site";
+    registry.register("breaker_tripped", help, ConstGauge::new(i64::from(has_tripped)));
+
+    let deferred = ConstGauge::new(backlog.deferred_bookings as i64);
+    registry.register("deferred_bookings", "Overdue bookings left for later scans", deferred);
+
+    let planned = Family::<Labels<1>, Gauge>::default();
+    planned.get_or_create(&[("action", "delete")]).set(backlog.planned.deletes as i64);
+    planned.get_or_create(&[("action", "expire")]).set(backlog.planned.expiries as i64);
+    registry.register("planned_actions", "What a dry run would do now", planned);
 
     let live = ConstGauge::new(backlog.live_groups as i64);
     registry.register("live_groups", "Healthy live groups", live);

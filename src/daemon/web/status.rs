@@ -7,9 +7,10 @@ use serde::Serialize;
 
 use crate::daemon::activity::{Hour, Teardown};
 use crate::daemon::backlog::Backlog;
-use crate::daemon::problems::{Problem, headline, problems};
+use crate::daemon::problems::{Problem, headline, problems, site_summary};
 use crate::daemon::scan_kind::ScanKind;
 use crate::daemon::state::{LastScan, State, Worker};
+use crate::model::{Order, Signature};
 
 #[derive(Serialize)]
 pub(super) struct Status {
@@ -21,6 +22,11 @@ pub(super) struct Status {
     pub healthy: bool,
     pub ready: bool,
     pub headline: String,
+    /// What the page says in place of `headline`, since it shows pauses and problems in full.
+    #[serde(skip)]
+    pub site_summary: String,
+    pub paused: bool,
+    pub pauses: Vec<Pause>,
     pub problems: Vec<Problem>,
     pub restart_needed_for: Vec<&'static str>,
     pub scans: Vec<Scan>,
@@ -28,6 +34,14 @@ pub(super) struct Status {
     pub backlog: Arc<Backlog>,
     pub recent_teardowns: Vec<Teardown>,
     pub activity: Vec<Hour>,
+}
+
+#[derive(Serialize)]
+pub(super) struct Pause {
+    pub by: String,
+    pub why: Option<String>,
+    pub at: Timestamp,
+    pub until: Option<Timestamp>,
 }
 
 #[derive(Serialize)]
@@ -48,6 +62,11 @@ impl Status {
             last_success_at: worker.last_success,
             last: worker.last.clone(),
         };
+        let pause = |order: &Order| {
+            let Signature { by, why, at, until } = order.signature();
+            Pause { by, why, at, until }
+        };
+        let pauses: Vec<_> = state.standing_pauses().map(pause).collect();
         Self {
             version: env!("CARGO_PKG_VERSION"),
             instance: state.instance.clone(),
@@ -57,6 +76,9 @@ impl Status {
             healthy: !state.is_wedged(),
             ready: state.unready().is_none(),
             headline: headline(state),
+            site_summary: site_summary(state),
+            paused: !pauses.is_empty(),
+            pauses,
             problems: problems(state),
             restart_needed_for: state.restart_needed_for.clone(),
             scans: state.workers.iter().map(scan).collect(),

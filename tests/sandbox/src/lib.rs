@@ -6,6 +6,7 @@
 //!
 //! Everything here blocks, and panics when it fails.
 
+mod browser;
 mod client;
 mod cluster;
 mod container;
@@ -30,6 +31,7 @@ mod workload;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
+pub use browser::Browser;
 pub use client::{Client, Reply};
 pub use cluster::{Cluster, ClusterOptions, User};
 pub use container::Container;
