@@ -19,7 +19,7 @@ use crate::config::duration;
 use crate::model::journal::Authority;
 use crate::model::{Directive, GroupId, Probe};
 use crate::plan::{Candidate, Detailing, Neglect, Request};
-use crate::report::{BulkRelease, Explanation, Report, Skipped};
+use crate::report::{BulkRelease, Explanation, Skipped};
 use crate::scan::{self, Engine, Progress, Scanned};
 
 /// Tear down stale, unknown or in-use groups on your own word; a dry run without --apply
@@ -66,6 +66,15 @@ enum All {
     Unclaimed,
 }
 
+impl From<All> for Neglect {
+    fn from(all: All) -> Self {
+        match all {
+            All::Stale => Self::Stale,
+            All::Unclaimed => Self::Unclaimed,
+        }
+    }
+}
+
 impl Args {
     pub async fn execute(self, engine: &Engine) -> Result<(), Failure> {
         let mut groups = BTreeSet::new();
@@ -75,16 +84,16 @@ impl Args {
         let signals = stop_on_signal()?;
         if let (Some(id), 1) = (groups.first().cloned(), self.ids.len()) {
             let mut explanation = scan::examine(engine, &id).await?;
-            explanation.report = self.release(engine, groups, &signals.stop).await?;
+            explanation.report = self.release(engine, groups, &signals.stop).await?.report;
             self.output.print(&explanation, Explanation::table)?;
             return conclude(&explanation.report);
         }
         let mut skipped = Vec::new();
         if let Some(all) = self.all {
-            (groups, skipped) = self.neglected(engine, all, &signals.stop).await?;
+            (groups, skipped) = self.neglected(engine, all.into(), &signals.stop).await?;
         }
-        let release =
-            BulkRelease { report: self.release(engine, groups, &signals.stop).await?, skipped };
+        let mut release = self.release(engine, groups, &signals.stop).await?;
+        release.skipped.append(&mut skipped);
         self.output.print(&release, BulkRelease::table)?;
         conclude(&release.report)
     }
@@ -93,7 +102,7 @@ impl Args {
     async fn neglected(
         &self,
         engine: &Engine,
-        all: All,
+        neglect: Neglect,
         stop: &CancellationToken,
     ) -> Result<(BTreeSet<GroupId>, Vec<Skipped>), Failure> {
         let request = Request { expire: false, detailing: Detailing::Full, ..engine.request() };
@@ -104,10 +113,6 @@ impl Args {
         }
         let (now, orders, policy) =
             (site_time(engine).await?, engine.orders(false).await?, &engine.settings.policy);
-        let neglect = match all {
-            All::Stale => Neglect::Stale,
-            All::Unclaimed => Neglect::Unclaimed,
-        };
         let (mut chosen, mut skipped) = (BTreeSet::new(), Vec::new());
         for group in Candidate::all(&plans).into_iter().filter(|group| group.is(neglect)) {
             if self.older_than.is_some_and(|age| !group.is_older_than(age, now)) {
@@ -131,21 +136,21 @@ impl Args {
         engine: &Engine,
         groups: BTreeSet<GroupId>,
         stop: &CancellationToken,
-    ) -> Result<Report, Failure> {
+    ) -> Result<BulkRelease, Failure> {
         let request = Request { expire: false, ..engine.request().about(groups) };
         let preview = Request {
             authority: Authority::Operator,
             with_volumes: self.with_volumes,
             ..request.clone()
         };
-        let Scanned { report, plans, .. } =
+        let Scanned { mut report, plans, .. } =
             scan::run(engine, &preview, stop, &Progress::on_terminal()).await;
-        let candidates = Candidate::all(&plans);
+        let mut candidates = Candidate::all(&plans);
         if self.all.is_none() {
             self.check_named(engine, &candidates).await?;
         }
         if !self.application.apply || !report.complete {
-            return Ok(report);
+            return Ok(BulkRelease { report, skipped: Vec::new() });
         }
         if let Some(pause) = report.pauses.iter().flatten().next() {
             let problem =
@@ -153,11 +158,27 @@ impl Args {
             return Err(Failure::Site(vec![problem]));
         }
 
+        // The order is for the groups as the preview saw them, which was later than they were chosen.
+        let (now, orders, mut skipped) =
+            (site_time(engine).await?, engine.orders(false).await?, Vec::new());
+        if let Some(all) = self.all {
+            for group in &candidates {
+                let why = match group.is(all.into()) {
+                    true => group.objection(&Probe::NotMade, &orders, &engine.settings.policy, now),
+                    false => Some(format!("it has changed: {}", group.verdict())),
+                };
+                skipped.extend(why.map(|why| Skipped { id: group.id().clone(), why }));
+            }
+            let is_skipped = |id: &GroupId| skipped.iter().any(|skipped| skipped.id == *id);
+            candidates.retain(|group| !is_skipped(group.id()));
+            report.groups.retain(|id, _| !is_skipped(id));
+        }
+
         let admitted = candidates.iter().filter(|group| !group.is_deferred());
         let releases: Vec<_> = admitted.filter_map(Candidate::release).collect();
         let released: BTreeSet<_> = releases.iter().map(|release| release.group.clone()).collect();
         let orders = releases.into_iter().map(Directive::Release).collect();
-        give(engine, orders, self.reason.clone(), site_time(engine).await?).await?;
+        give(engine, orders, self.reason.clone(), now).await?;
         let mut result = self
             .application
             .see_through(engine, request.about(released.clone()), stop)
@@ -165,7 +186,7 @@ impl Args {
             .report;
         // For a group that got no order, the preview is what says why.
         result.groups.extend(report.groups.into_iter().filter(|(id, _)| !released.contains(id)));
-        Ok(result)
+        Ok(BulkRelease { report: result, skipped })
     }
 
     /// One wrong id among several stops them all, since it suggests that the list is not the right one.

@@ -46,10 +46,8 @@ pub struct Fields {
     pub execution_date: String,
     #[serde(deserialize_with = "read::identifier")]
     pub relation: String,
-    #[allow(dead_code)]
     #[serde(deserialize_with = "read::identifier")]
     pub workflow_name: String,
-    #[allow(dead_code)]
     #[serde(deserialize_with = "read::identifier")]
     pub creator: String,
 }

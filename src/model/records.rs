@@ -88,9 +88,14 @@ impl Records {
         self.len() == 0
     }
 
-    /// The latest start or expected end that has passed.
+    /// The latest start or expected end that has passed. When records dated in the future have
+    /// pushed others out of the lists, it may be among those, and is not known.
     pub fn last_date(&self, now: Timestamp) -> Option<Timestamp> {
-        self.dates().filter(|date| *date <= now).max()
+        let is_hidden = self.omitted_bookings + self.omitted_executions > 0
+            && self
+                .iter()
+                .any(|record| record.state.phase() == Phase::Closed && record.start > Some(now));
+        self.dates().filter(|date| *date <= now && !is_hidden).max()
     }
 
     pub fn dates(&self) -> impl Iterator<Item = Timestamp> {

@@ -12,8 +12,8 @@ use jiff::Timestamp;
 use super::expiry::assume_closed;
 use super::markers::goes_with_namespace;
 use super::{
-    Case, Clock, Listing, Moment, Observed, Plan, Policy, Reason, Rules, Snapshot, Verdict, after,
-    expiries, in_use, judge,
+    Case, Clock, GroupPlan, Listing, Moment, Observed, Plan, Policy, Reason, Rules, Selection,
+    Snapshot, Verdict, after, expiries, in_use, judge,
 };
 use crate::model::text::counted;
 use crate::model::{Directive, GroupId, Order, OrderId, Resource};
@@ -52,11 +52,16 @@ impl Count {
     /// Adds the snapshot's groups, and returns the pause if they are what trips the breaker.
     pub fn count(&mut self, snapshot: &Snapshot, rules: Rules<'_>) -> Option<Order> {
         let (breaker, moment) = (rules.policy.breaker, snapshot.moment);
-        if breaker.min_groups == 0 || self.pause.is_some() {
+        // A share of some chosen groups says nothing about the site.
+        let is_sample = matches!(rules.request.groups, Selection::Only(_));
+        if breaker.min_groups == 0 || is_sample || self.pause.is_some() {
             return None;
         }
         self.live.extend(snapshot.healthy.iter().cloned());
-        let (accepted, tripped) = (snapshot.stored.orders.accepted(), rules.memory.tripped());
+        let orders = &snapshot.stored.orders;
+        let (accepted, mut tripped) = (orders.accepted(), rules.memory.tripped());
+        // A `resume` since this scan began has left the memory, and is not yet among `accepted`.
+        tripped.extend(orders.pauses(moment.now).flat_map(Order::tripped_by));
         for (id, seen) in
             snapshot.groups.iter().filter(|(_, seen)| has_resources(seen, snapshot, rules))
         {
@@ -105,19 +110,17 @@ impl Count {
 
 /// If the Finished group has turned, the time after which it did.
 fn turned_since(seen: &Observed, snapshot: &Snapshot, rules: Rules<'_>) -> Option<Timestamp> {
-    let (stored, now) = (&snapshot.stored, snapshot.moment.now);
-    let is_in_use = || {
-        let clock =
-            Clock::of_finished(stored.clocks.get(&seen.case.id).copied(), &seen.case.records, now);
-        matches!(
-            in_use::hold(seen, clock.since, &stored.orders, rules.policy, now),
-            Some(Reason::InUse { .. })
-        )
-    };
-    match rules.memory.sightings.0.get(&seen.case.id) {
-        Some(sighting) => sighting.live_at,
-        None => seen.case.activity.pod.found().filter(|_| is_in_use()).map(|pod| pod.created),
+    if let Some(sighting) = rules.memory.sightings.0.get(&seen.case.id) {
+        return sighting.live_at;
     }
+    let (stored, now, pod) =
+        (&snapshot.stored, snapshot.moment.now, seen.case.activity.pod.found()?);
+    let before = stored.clocks.get(&seen.case.id).copied();
+    let clock = Clock::of_finished(before, &seen.case.records, now);
+    // The clock outlives a restart, and shows that an earlier scan has already met this pod.
+    let was_met = before == Some(clock) && pod.created <= clock.since;
+    let hold = in_use::hold(seen, clock.since, &stored.orders, rules.policy, now);
+    (matches!(hold, Some(Reason::InUse { .. })) && !was_met).then_some(pod.created)
 }
 
 /// A server that has not answered yet is taken to hold what it last held.
@@ -156,22 +159,22 @@ fn is_live_by_its_records(case: &Case, verdict: &Verdict, policy: &Policy, now: 
 
 /// Whether a group that tripped the breaker still gives cause for its pause. A group that cannot be
 /// judged does, since records come and go in the middle of a restore.
-pub(super) fn still_gives_cause(
-    seen: &Observed,
-    verdict: &Verdict,
-    policy: &Policy,
-    moment: Moment,
-) -> bool {
+pub(super) fn still_gives_cause(group: &GroupPlan, plan: &Plan, policy: &Policy) -> bool {
+    let (GroupPlan { seen, verdict, .. }, moment) = (group, plan.moment);
     let is_alive = matches!(
         expiries(&seen.case, policy, moment).1,
         Some(Reason::SignsOfLife(_) | Reason::Overrunning(_))
     );
-    has_standing_resources(seen)
+    (has_standing_resources(seen) || plan.coverage.has_put_off_listing(&plan.part))
         && !is_alive
         && !is_live_by_its_records(&seen.case, verdict, policy, moment.now)
 }
 
 impl Sightings {
+    pub fn groups(&self) -> impl Iterator<Item = &GroupId> {
+        self.0.keys()
+    }
+
     /// Notes which of the plan's groups are Live. Nothing but turning erases that.
     pub fn observe(&mut self, plan: &Plan, policy: &Policy) {
         let now = plan.moment.now;

@@ -77,9 +77,9 @@ impl Clearance<Teardown> {
         }
         let step = now.steps.into_iter().find(|step| step.resource.id == resource.id);
         match step.filter(|_| seen.case.id.can_own_resources()).map(|step| step.decision) {
-            // A claim that is new or newly bound may have a marked volume, which was not read.
+            // A claim or a Target that is new may have a marked volume or Secret, which was not read.
             Some(Decision::Delete)
-                if goes_with_namespace(resource) && has_new_claim(&seen, &planned.seen) =>
+                if goes_with_namespace(resource) && has_new_reference(&seen, &planned.seen) =>
             {
                 stop(Reason::Changed)
             }
@@ -96,11 +96,11 @@ impl Clearance<Teardown> {
     }
 }
 
-fn has_new_claim(now: &Observed, planned: &Observed) -> bool {
-    let was_seen = |claim: &Resource| {
-        planned.own(Kind::Claim).any(|seen| (&seen.id, &seen.detail) == (&claim.id, &claim.detail))
+fn has_new_reference(now: &Observed, planned: &Observed) -> bool {
+    let was_seen = |it: &Resource| {
+        planned.own(it.kind()).any(|seen| (&seen.id, &seen.detail) == (&it.id, &it.detail))
     };
-    !now.own(Kind::Claim).all(was_seen)
+    !now.own(Kind::Claim).chain(now.own(Kind::Target)).all(was_seen)
 }
 
 /// The group's resources with the `fresh` ones in place of what was planned from. Fails if the

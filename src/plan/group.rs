@@ -67,7 +67,10 @@ impl GroupPlan {
         };
 
         // Plenty of names hold a UUID that is no group's: `pvc-<uid>`, for one.
-        let is_a_group = !case.records.is_empty() || seen.owns_anything();
+        // A volume that a release covers can outlive all else that made its group one.
+        let has_released_volume = authority == Authority::Operator
+            && seen.resources.iter().any(Resource::is_claimed_volume);
+        let is_a_group = !case.records.is_empty() || seen.owns_anything() || has_released_volume;
         let is_left_alone = plan.verdict.is_healthy() && !request.lists_in_any_case(&case.id);
         if *part == Part::Expiry {
             plan.expiries = expiry_steps(seen, rules, moment);

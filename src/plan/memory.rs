@@ -29,6 +29,11 @@ impl Memory {
         self.buckets.values().flatten()
     }
 
+    /// The groups that the breaker has met with resources.
+    pub fn sighted(&self) -> impl Iterator<Item = &GroupId> {
+        self.sightings.groups()
+    }
+
     pub fn has_bucket(&self, group: &GroupId) -> bool {
         self.buckets.values().any(|owners| owners.contains(group))
     }

@@ -15,13 +15,10 @@ pub struct Policy {
     pub retention: Retention,
     /// For groups that have a FAILURE.
     pub failed_retention: Retention,
-    #[allow(dead_code)]
     pub in_use: Duration,
-    #[allow(dead_code)]
     pub breaker: Breaker,
 }
 
-#[allow(dead_code)]
 #[derive(Clone, Copy, Debug)]
 pub struct Breaker {
     pub min_groups: usize,

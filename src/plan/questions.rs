@@ -2,8 +2,8 @@
 //! only where they could change something, and only for as many groups as the cap has room for.
 
 use super::planner::drafts;
-use super::{Decision, Detailing, GroupPlan, Hosting, Listing, Part, Rules, Snapshot, Tally};
-use crate::model::journal::{Action, Authority};
+use super::{Decision, Detailing, GroupPlan, Hosting, Part, Rules, Snapshot, Tally};
+use crate::model::journal::{Action, Authority, Unsettled};
 use crate::model::{Detail, GroupId, Kind, Probe, ResourceId};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -46,10 +46,8 @@ pub fn questions(
         }
         false => true,
     });
-    let lacks_leftovers = *part == Part::Cluster
-        && (&snapshot.coverage.cluster, &snapshot.coverage.leftovers)
-            == (&Listing::Listed, &Listing::NotAsked);
-    if lacks_leftovers && needs_leftovers(&drafts, snapshot, tally) {
+    let lacks_listing = snapshot.coverage.has_put_off_listing(part);
+    if *part == Part::Cluster && lacks_listing && needs_leftovers(&drafts, snapshot, tally) {
         return vec![Question::Leftovers];
     }
     for group in &drafts {
@@ -61,12 +59,9 @@ pub fn questions(
         }
     }
     asked.retain(|question| !snapshot.answered.contains(question));
-    if let (Part::Server(server), true) = (part, asked.is_empty()) {
-        let listing = |kind| snapshot.coverage.on_server(server, kind);
-        let lacks_accounts = (listing(Kind::Bucket), listing(Kind::Account))
-            == (&Listing::Listed, &Listing::NotAsked);
+    if matches!(part, Part::Server(_)) && asked.is_empty() {
         let revokes = |group| may_lose_accounts(group, snapshot, rules, tally);
-        asked.extend((lacks_accounts && drafts.iter().any(revokes)).then_some(Question::Accounts));
+        asked.extend((lacks_listing && drafts.iter().any(revokes)).then_some(Question::Accounts));
         let mut steps = drafts.iter().flat_map(|group| &group.steps);
         asked.extend(
             steps.any(|step| step.resource.kind() == Kind::Bucket).then_some(Question::Sizes),
@@ -106,8 +101,10 @@ pub(super) fn about_resources(
             }
             Kind::Target => {
                 let has_secret = resource.detail != Detail::Target { kubeconfig_secret: None };
+                // A Target that is already on its way out can still have a marked Secret.
+                let secret_goes = goes || group.deletes().any(|it| it.kind() == Kind::Namespace);
                 asked.extend(
-                    (goes && has_secret)
+                    (secret_goes && has_secret)
                         .then(|| Question::SecretOf(id.clone(), resource.id.clone())),
                 );
             }
@@ -137,7 +134,10 @@ fn needs_leftovers(drafts: &[GroupPlan], snapshot: &Snapshot, tally: &Tally) -> 
     let is_going = |group: &GroupPlan| {
         group.steps.iter().any(|step| !matches!(step.decision, Decision::Keep(_)))
     };
-    stored.awaited().next().is_some()
+    let is_in_cluster =
+        |entry: &Unsettled| entry.action.kind().is_some_and(|kind| !kind.is_in_minio());
+    stored.unsettled.values().flatten().any(is_in_cluster)
+        || stored.orders.awaited().next().is_some()
         || drafts
             .iter()
             .any(|group| is_going(group) || tally.has_begun(group.id()) || is_newly_finished(group))

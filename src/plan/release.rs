@@ -6,7 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::markers::marker_hold;
-use super::{Decision, GroupPlan, Orders, Part, Plan, Policy, Reason, Step, Verdict, after};
+use super::{Decision, GroupPlan, Orders, Part, Plan, Policy, Reason, Sign, Step, Verdict, after};
 use crate::model::text::{span, time};
 use crate::model::{GroupId, Kind, Probe, Release, Resource};
 
@@ -90,6 +90,13 @@ impl<'a> Candidate<'a> {
             Probe::Failed(cause) => Some(Reason::LifeUnchecked(cause.clone()).to_string()),
             Probe::Found(_) | Probe::Nothing | Probe::NotMade => None,
         };
+        let mut buckets = self.parts.iter().map(|part| &part.seen.case.activity.filled_bucket);
+        let objects = buckets.find_map(|probe| match probe {
+            Probe::Found(bucket) => Some(Reason::SignsOfLife(Sign::Objects(bucket.clone()))),
+            Probe::Failed(cause) => Some(Reason::LifeUnchecked(cause.clone())),
+            Probe::Nothing | Probe::NotMade => None,
+        });
+        let objects = objects.filter(|_| case.bucket_shows_life(now)).map(|it| it.to_string());
         let written = match last_write {
             Probe::Found(at) if now < after(*at, policy.in_use) => Some(format!(
                 "its bucket was written at {}, within {}",
@@ -104,7 +111,7 @@ impl<'a> Candidate<'a> {
                 .or_else(|| resource.unreadable.clone().map(Reason::ReadFailed))
         };
         let held = orders.keep_hold(self.id(), now).or_else(|| self.resources().find_map(brake));
-        held.map(|reason| reason.to_string()).or(life).or(written)
+        held.map(|reason| reason.to_string()).or(life).or(objects).or(written)
     }
 
     /// Whether the cap left the group out of this preview of a release.
@@ -140,6 +147,7 @@ fn is_released_with_the_rest(reason: &Reason) -> bool {
         | Reason::KeepOrder(_)
         | Reason::ReadFailed(_)
         | Reason::LifeUnchecked(_)
+        | Reason::TargetRemains(_)
         // It is not the operator's to release.
         | Reason::Live(_)
         | Reason::LookAlike
@@ -165,7 +173,6 @@ fn is_released_with_the_rest(reason: &Reason) -> bool {
         | Reason::SiteReplicated(_)
         | Reason::ObjectsLocked(_)
         | Reason::WithNamespace
-        | Reason::TargetRemains(_)
         | Reason::ClaimRemains(_)
         | Reason::LeftToProvisioner(_)
         | Reason::Terminating { .. }

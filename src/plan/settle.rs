@@ -96,7 +96,7 @@ fn conclusions(
         .collect();
     for entry in earlier {
         let was_tried = all.iter().any(|conclusion| conclusion.action == entry.action);
-        if let Some(outcome) = found_outcome(entry, group, plan).filter(|_| !was_tried) {
+        if let Some(outcome) = found_outcome(entry, group, plan, stored).filter(|_| !was_tried) {
             all.push(conclude(entry.action.clone(), outcome, None, entry.bytes));
         }
     }
@@ -104,14 +104,21 @@ fn conclusions(
 }
 
 /// What the site shows to have become of an entry from an earlier scan.
-fn found_outcome(entry: &Unsettled, group: &GroupPlan, plan: &Plan) -> Option<Outcome> {
+fn found_outcome(
+    entry: &Unsettled,
+    group: &GroupPlan,
+    plan: &Plan,
+    stored: &Stored,
+) -> Option<Outcome> {
     // What only waits for room will be tried again, so its entry stays as it is.
     let is_held = |reason: &Reason| reason.effect() == Effect::Kept;
     let is_open = entry.outcome == Outcome::Open;
     match &entry.action {
         Action::Expire { .. } if plan.part != Part::Expiry => None,
         Action::Expire { booking, to, .. } => {
-            let mut bookings = group.seen.case.records.bookings.iter();
+            let awaited = stored.awaited_records.get(group.id()).into_iter();
+            let mut bookings =
+                awaited.chain([&group.seen.case.records]).flat_map(|records| &records.bookings);
             if bookings.any(|now| now.state == *to && now.id.to_string() == *booking) {
                 return Some(Outcome::Done);
             }
@@ -158,19 +165,17 @@ fn set_clocks(settlement: &mut Settlement, plan: &Plan, stored: &Stored, rules: 
     }
 }
 
-/// Settles what no part can tell alone, from all the plans of a scan. A listing that is missing
-/// could hide anything, so then nothing is settled.
+/// Settles what no part can tell alone, from all the plans of a scan.
 pub fn settle_site(plans: &[&Plan], stored: &Stored, rules: Rules<'_>) -> Settlement {
-    let mut settlement = Settlement::default();
-    let Some(last) =
-        plans.last().filter(|_| plans.iter().all(|plan| plan.coverage.is_whole(&plan.part)))
-    else {
-        return settlement;
-    };
-    let moment = last.moment;
     let teardowns = plans.iter().filter(|plan| plan.part != Part::Expiry);
     let groups: Vec<_> =
         teardowns.flat_map(|plan| plan.groups.iter().map(move |group| (*plan, group))).collect();
+    let mut settlement =
+        Settlement { orders_ended: ended_releases(&groups, stored), ..Settlement::default() };
+
+    // The rest concludes from what is absent, and a listing that is missing could hide anything.
+    let is_whole = plans.iter().all(|plan| plan.coverage.is_whole(&plan.part));
+    let Some(last) = plans.last().filter(|_| is_whole) else { return settlement };
 
     if rules.request.groups == Selection::All {
         let owners = groups.iter().filter(|(_, group)| group.seen.owns_anything());
@@ -180,9 +185,22 @@ pub fn settle_site(plans: &[&Plan], stored: &Stored, rules: Rules<'_>) -> Settle
             .extend(stored.clocks.keys().filter(|group| !owners.contains(group)).cloned());
     }
 
-    let mut absent = BTreeSet::new();
-    let mut releases = Vec::new();
-    for (plan, group) in &groups {
+    let causes = groups.iter().filter(|(plan, group)| still_gives_cause(group, plan, rules.policy));
+    let causes: BTreeSet<_> = causes.map(|(_, group)| group.id()).collect();
+    let is_cleared =
+        |group: &GroupId| rules.request.groups.allows(group) && !causes.contains(group);
+    for pause in stored.orders.pauses(last.moment.now) {
+        if !pause.tripped_by().is_empty() && pause.tripped_by().iter().all(is_cleared) {
+            settlement.orders_ended.push((pause.id.clone(), Ending::Lifted));
+        }
+    }
+    settlement
+}
+
+/// The releases whose resources have all been seen gone, and those that have lapsed.
+fn ended_releases(groups: &[(&Plan, &GroupPlan)], stored: &Stored) -> Vec<(OrderId, Ending)> {
+    let (mut absent, mut releases) = (BTreeSet::new(), Vec::new());
+    for (plan, group) in groups {
         for (order, release) in stored.orders.releases(group.id()) {
             let is_absent = |id: &&ResourceId| {
                 plan.part.has(id) && plan.coverage.presence(&group.seen, id) == Presence::Absent
@@ -191,24 +209,10 @@ pub fn settle_site(plans: &[&Plan], stored: &Stored, rules: Rules<'_>) -> Settle
             releases.push((order, release, has_lapsed(release, &group.seen.case)));
         }
     }
-    for (order, release, has_lapsed) in releases {
+    let ended = releases.into_iter().filter_map(|(order, release, has_lapsed)| {
         let is_done = release.resources.iter().all(|id| absent.contains(id));
-        let ending = is_done.then_some(Ending::Done).or(has_lapsed.then_some(Ending::Lapsed));
-        settlement.orders_ended.extend(ending.map(|ending| (order.id.clone(), ending)));
-    }
-
-    let causes = groups
-        .iter()
-        .filter(|(_, group)| still_gives_cause(&group.seen, &group.verdict, rules.policy, moment));
-    let causes: BTreeSet<_> = causes.map(|(_, group)| group.id()).collect();
-    let is_cleared =
-        |group: &GroupId| rules.request.groups.allows(group) && !causes.contains(group);
-    for pause in stored.orders.pauses(moment.now).filter(|pause| !pause.tripped_by().is_empty()) {
-        if pause.tripped_by().iter().all(is_cleared) {
-            settlement.orders_ended.push((pause.id.clone(), Ending::Lifted));
-        }
-    }
-    settlement.orders_ended.sort();
-    settlement.orders_ended.dedup();
-    settlement
+        let ending = is_done.then_some(Ending::Done).or(has_lapsed.then_some(Ending::Lapsed))?;
+        Some((order.id.clone(), ending))
+    });
+    BTreeSet::from_iter(ended).into_iter().collect()
 }

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use super::{Case, Clock, Moment, Orders, Part, Question};
 use crate::model::journal::{Outcome, Unsettled};
-use crate::model::{GroupId, Kind, Resource, ResourceId, ServerName};
+use crate::model::{GroupId, Kind, Records, Resource, ResourceId, ServerName};
 
 #[derive(Clone, Debug)]
 pub struct Snapshot {
@@ -33,6 +33,8 @@ pub struct Snapshot {
 pub struct Stored {
     pub orders: Orders,
     pub unsettled: BTreeMap<GroupId, Vec<Unsettled>>,
+    /// Every record of the groups that have an unsettled expiry, since a scan omits most closed ones.
+    pub awaited_records: BTreeMap<GroupId, Records>,
     pub clocks: BTreeMap<GroupId, Clock>,
 }
 
@@ -132,6 +134,18 @@ impl Coverage {
                     && !has_failed(self.on_server(name, Kind::Account))
             }
         }
+    }
+
+    /// Whether `part` has left its costly listing until a plan asks: the leftovers, or the accounts.
+    pub(super) fn has_put_off_listing(&self, part: &Part) -> bool {
+        let listings = match part {
+            Part::Expiry => return false,
+            Part::Cluster => (&self.cluster, &self.leftovers),
+            Part::Server(name) => {
+                (self.on_server(name, Kind::Bucket), self.on_server(name, Kind::Account))
+            }
+        };
+        listings == (&Listing::Listed, &Listing::NotAsked)
     }
 
     pub(super) fn presence(&self, group: &Observed, id: &ResourceId) -> Presence {

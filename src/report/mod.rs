@@ -1,5 +1,5 @@
 //! What a scan found and did, and its forms: a table for people and JSON for programs.
-//! It is built last, from the plans and the attempts, and no decision reads it.
+//! It is built last, from the plans and the attempts, and no rule reads it.
 
 mod build;
 mod bulk;

@@ -128,3 +128,56 @@ fn outside_text_cannot_steer_a_terminal_or_forge_a_log_line() {
         );
     }
 }
+
+/// Every kind of value, in every field that is read, of one closed record of a running group.
+#[test]
+fn the_summary_and_the_full_records_give_the_same_verdict() {
+    let site = site_with_own_cluster();
+    site.set("schema.fields.expected_end_date", "timing.end");
+    let date = minutes_from_now(-DAY);
+    let values = mongodb::bson::bson!([
+        null, 4, 4_i64, 4.0, 4.5, "4", true, date, ObjectId::new(), [], [4], [date], ["a"],
+        { "end": date }, { "end": 4 }, [{ "end": date }], Bson::Decimal128("4".parse().unwrap()), Bson::Undefined,
+    ]);
+    let of_bookings = [
+        "_id",
+        "state",
+        "expected_start_date",
+        "timing",
+        "resource_type",
+        "resource_id",
+        "dest_peer_id",
+    ];
+    let fields = of_bookings.map(|field| ("booking", field)).into_iter();
+    let fields =
+        fields.chain(["state", "execution_date"].map(|field| ("workflow_execution", field)));
+    let cases: Vec<_> = fields
+        .flat_map(|field| values.as_array().unwrap().iter().map(move |value| (field, value)))
+        .collect();
+    let runs = in_parallel(&cases, |((collection, field), value)| {
+        let run = site.run().booking(Started).dead_node();
+        let mut closed = run.booking_document(Success, -DAY);
+        closed.insert(*field, *value);
+        // MongoDB itself refuses some of these as an `_id`, which leaves that group undamaged.
+        let _ = wait(site.collection(collection).insert_one(closed));
+        run
+    });
+    let verdicts = || {
+        let report = site.json("scan --only infra").exits(0).json();
+        let groups = report["groups"].as_array().unwrap().iter();
+        let listed =
+            groups.map(|group| format!("{} {} {}", group["id"], group["verdict"], group["why"]));
+        (listed.collect::<Vec<_>>(), report["live_groups"].as_u64().unwrap())
+    };
+    let by_summary = verdicts();
+
+    // An unsettled entry makes a scan read its group in full.
+    let resource = doc! { "kind": "secret", "name": "old", "location": null, "uid": "u1" };
+    let entry = |run: &Run| {
+        doc! { "group": &run.id, "outcome": "open", "updated_at": date, "action": "delete", "resource": &resource }
+    };
+    site.insert_many("oc_watchdog_journal", runs.iter().map(entry));
+    assert_eq!(verdicts(), by_summary);
+    let count = |verdict| by_summary.0.iter().filter(|line| line.contains(verdict)).count();
+    assert!(count("unknown") > 100 && count("finished") > 3 && by_summary.1 > 20, "{by_summary:?}");
+}

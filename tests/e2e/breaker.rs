@@ -165,6 +165,21 @@ fn a_server_that_has_not_answered_counts_with_its_last_listing() {
 }
 
 #[test]
+fn a_cluster_that_does_not_answer_counts_with_the_groups_that_it_had() {
+    let site = small_site();
+    let mut runs = several(2, || site.run().running().namespace().bucket());
+    runs.extend(running_namespaces(&site, 2));
+    site.set("minio.main.account_parents", json!([]));
+    let proxy = site.proxy_cluster();
+    let daemon = watching(&site);
+    proxy.meddle(|_| refusal(500, "not now"));
+    site.turn_all(Failure);
+    daemon.until_scanned(2);
+    proxy.behave();
+    assert_trips(&site, &daemon, &runs);
+}
+
+#[test]
 fn groups_found_in_use_trip_only_a_daemon_that_applies_and_the_others_say_so() {
     let site = small_site();
     let runs = several(3, || site.run().finished().namespace().pod("Running"));

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use crate::prelude::*;
 
 #[track_caller]
@@ -83,6 +85,23 @@ fn all_unclaimed_groups_go_but_those_in_use_or_marked() {
 }
 
 #[test]
+fn a_group_whose_pod_starts_after_it_was_chosen_is_left() {
+    let site = site_for_crowds();
+    let run = site.run().namespace();
+    let (proxy, late, listings) = (site.proxy_cluster(), run.clone(), AtomicUsize::new(0));
+    proxy.meddle(move |call| {
+        let begins_a_scan = call.path.starts_with("/api/v1/namespaces?");
+        if begins_a_scan && listings.fetch_add(1, Ordering::Relaxed) == 1 {
+            late.clone().pod("Running");
+        }
+        None
+    });
+    let result = site.json("release --all unclaimed --apply").exits(0);
+    assert_skipped(&result, std::slice::from_ref(&run));
+    run.assert_intact();
+}
+
+#[test]
 fn older_than_looks_at_the_newest_resource_as_well_as_the_records() {
     let site = site_for_crowds();
     let run = site.run().stale().dead_node();
@@ -123,15 +142,17 @@ fn with_volumes_takes_only_the_retain_volumes_that_a_provisioner_made() {
     let rebound = stale().namespace().provisioned_volume("Retain", "1Gi").claim();
     let by_hand = stale().volume_named(&format!("dataset-{}", &new_id()[..8]), "Retain");
     let marked = stale().released_volume("1Gi").keep("volume", "true");
+    let unclaimed = site.run().namespace().provisioned_claim("1Gi");
     let result = site.json(&format!("release {} --apply", released.id)).exits(0);
     assert_eq!(result.lines(&released), ["volume kept foreign_volume"]);
 
-    let ids = [&released, &bound, &rebound, &by_hand, &marked].map(|run| &*run.id).join(" ");
+    let ids =
+        [&released, &bound, &rebound, &by_hand, &marked, &unclaimed].map(|run| &*run.id).join(" ");
     site.watchdog(&format!("release {ids} --with-volumes --apply --wait 2m")).exits(0);
     released.assert_gone();
     eventually("the volume follows its claim", || {
         site.settle();
-        bound.is_gone()
+        bound.is_gone() && unclaimed.is_gone()
     });
     assert_eq!(rebound.left(), ["volume"]);
     by_hand.assert_intact();

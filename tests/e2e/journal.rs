@@ -107,6 +107,16 @@ fn entries_left_open_are_settled_by_what_a_later_scan_sees() {
 }
 
 #[test]
+fn expiries_left_open_are_settled_however_many_closed_bookings_follow_them() {
+    let site = Site::shared();
+    let schedule = (0..30).fold(site.run(), |run, _| run.booking(Scheduled));
+    site.settle();
+    site.update(JOURNAL, doc! {}, doc! { "outcome": "open" });
+    site.settle();
+    assert_eq!(outcomes(&schedule), ["done"; 30]);
+}
+
+#[test]
 fn a_done_entry_is_no_reason_to_skip_a_late_arrival() {
     let site = Site::shared();
     let run = site.run().finished().dead_node().bucket();

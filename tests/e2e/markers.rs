@@ -29,6 +29,16 @@ fn a_marker_elsewhere_holds_that_resource_and_what_would_destroy_it() {
 }
 
 #[test]
+fn a_marked_kubeconfig_holds_its_namespace_although_its_target_is_on_its_way_out() {
+    let site = Site::shared();
+    let run = site.run().finished().namespace().target().keep("kubeconfig", "true");
+    let run = run.metadata("target", json!({ "finalizers": ["example.org/hold"] }));
+    site.cluster.delete(run.path("target"));
+    let lines = site.json("scan --apply").exits(0).lines(&run);
+    assert!(lines.contains(&"namespace kept keep_marker".to_owned()), "{lines:?}");
+}
+
+#[test]
 fn a_marker_keeps_by_its_value() {
     let site = Site::shared();
     let cases = [

@@ -51,11 +51,9 @@ fn describe(volume: &PersistentVolume, owned: bool) -> Volume {
     let provisioner =
         meta.annotations.as_ref().and_then(|annotations| annotations.get(PROVISIONED_BY));
     let driver = spec.and_then(|spec| Some(&spec.csi.as_ref()?.driver));
-    // A provisioner names a volume after its claim's UID, so another UID means that it was rebound.
-    let first_claim = meta.name.as_deref().and_then(|name| name.strip_prefix("pvc-"));
-    let was_rebound = first_claim
-        .zip(claim.and_then(|claim| claim.uid.as_deref()))
-        .is_some_and(|(first, now)| first != now);
+    // A provisioner names a volume after its claim's UID, so any other name may have been rebound.
+    let was_rebound = (meta.name.as_deref().zip(claim.and_then(|claim| claim.uid.as_deref())))
+        .is_some_and(|(name, claim)| !name.contains(claim));
     let was_made_for_claim = provisioner.is_some() && !was_rebound;
     let released = volume
         .status

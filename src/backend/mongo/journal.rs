@@ -262,7 +262,7 @@ impl Store {
         self.fold(JOURNAL, filter, options, Default::default(), visit).await
     }
 
-    pub(super) async fn index_journal(&self) -> Result<()> {
+    async fn index_journal(&self) -> Result<()> {
         if !self.journal_is_indexed.load(Ordering::Relaxed) {
             let at_its_time = IndexOptions::builder().expire_after(Duration::ZERO).build();
             let expiry =

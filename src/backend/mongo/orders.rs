@@ -90,7 +90,7 @@ impl Store {
         if orders.is_empty() {
             return Ok(());
         }
-        self.index_journal().await?;
+        // The journal's indexes are left to its next entry: a pause must not wait for them.
         let documents = orders.iter().map(|order| {
             let expires_at = order.until().map(|until| to_date(after(until, lifetime)));
             let new = NewOrder {

@@ -102,3 +102,40 @@ fn groups_found_in_use_trip_it_once_and_a_resume_accepts_them_even_after_a_resta
         "a resume is not for their next run"
     );
 }
+
+#[test]
+fn restart_does_not_count_pods_that_an_earlier_scan_has_met() {
+    let met =
+        world().booking(Failure).with([namespace()]).retaining(Retention::default()).at(at(60));
+    assert_eq!(Daemon::default().scan(&[&many(0, 12, &met.clone().pod(running_pod()))]).0, 0);
+    let newer = met.pod(pod_since(PodState::Running, at(30)));
+    assert_eq!(Daemon::default().scan(&[&many(0, 12, &newer)]).0, 12);
+}
+
+/// Twelve failed groups, and the pause that they caused.
+fn tripped() -> Vec<World> {
+    let mut worlds = failed(0, 12);
+    let tripped_by = worlds.iter().map(|world| world.id.clone()).collect();
+    worlds[0] = worlds[0].clone().ordered(Directive::Pause { until: None, tripped_by });
+    worlds
+}
+
+#[test]
+fn resume_in_the_middle_of_a_scan_does_not_trip_it_again() {
+    let mut daemon = Daemon::default();
+    daemon.scan(&[&running(0, 12)]);
+    let (worlds, request) = (tripped(), daemon_request(200));
+    let rules = Rules { request: &request, policy: &worlds[0].policy, memory: &daemon.0 };
+    let mut tally = Tally::new(request.caps.clone(), OrderId::new("trip"));
+    assert_eq!(plan(&snapshot_of(&worlds), &Part::Cluster, rules, &mut tally).trip, None);
+}
+
+#[test]
+fn pause_lifts_for_groups_that_are_gone_only_once_their_accounts_were_looked_for() {
+    let mut worlds = tripped();
+    worlds.iter_mut().for_each(|world| world.resources.clear());
+    let mut snapshot = snapshot_of(&worlds);
+    assert_eq!(orders_ended(&snapshot, &worlds[0]), [Ending::Lifted]);
+    snapshot.coverage.servers.remove(&(ServerName::new(SERVER), Kind::Account));
+    assert_eq!(orders_ended(&snapshot, &worlds[0]), []);
+}

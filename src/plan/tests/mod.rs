@@ -101,6 +101,16 @@ fn snapshot_of(worlds: &[World]) -> Snapshot {
     }
 }
 
+/// How the orders end that a scan of the snapshot ends, by the rules of that world.
+fn orders_ended(snapshot: &Snapshot, world: &World) -> Vec<Ending> {
+    world.by_its_rules(|rules| {
+        let mut tally = Tally::new(rules.request.caps.clone(), OrderId::new("trip"));
+        let plans = [Part::Cluster, server()].map(|part| plan(snapshot, &part, rules, &mut tally));
+        let settlement = settle_site(&plans.each_ref(), &snapshot.stored, rules);
+        settlement.orders_ended.into_iter().map(|(_, ending)| ending).collect()
+    })
+}
+
 /// So many groups like `world`, numbered from `first`, each with ids of its own.
 fn many(first: usize, count: usize, world: &World) -> Vec<World> {
     let numbered = |number: usize| {

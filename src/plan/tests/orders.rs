@@ -92,3 +92,41 @@ fn brake_that_is_missing_is_lost_and_one_that_has_ended_is_forgotten() {
     assert_eq!(memory.reconcile(&memory.brakes(), Vec::new(), NOW).1, []);
     assert_eq!(memory.pauses(NOW), Some(Vec::new()));
 }
+
+#[test]
+fn release_with_volumes_takes_a_volume_that_is_all_that_is_left_of_an_unclaimed_group() {
+    let volume = provisioned_volume(true, Some(NOW));
+    let world = with_release(world().with([namespace(), volume.clone()]), true);
+    World { resources: vec![volume], ..world }.plans(&["delete volume pv"]);
+}
+
+#[test]
+fn release_ends_although_a_marker_keeps_a_target_and_so_its_node() {
+    let kept = vec![namespace(), target("t").marked("true"), dead_node()];
+    let world = with_release(world().with(kept.clone()).with([bucket()]), false);
+    let world = World { resources: kept, ..world };
+    assert_eq!(orders_ended(&snapshot_of(std::slice::from_ref(&world)), &world), [Ending::Done]);
+}
+
+#[test]
+fn lapse_is_recorded_while_a_server_is_down() {
+    let world = with_release(world().with([namespace()]), false).pod(running_pod());
+    let mut snapshot = snapshot_of(std::slice::from_ref(&world));
+    snapshot.coverage.servers.values_mut().for_each(|it| *it = Listing::Failed("down".to_owned()));
+    assert_eq!(orders_ended(&snapshot, &world), [Ending::Lapsed]);
+}
+
+#[test]
+fn bulk_release_leaves_a_stale_group_whose_bucket_is_filled_while_it_is_still_booked() {
+    let objection = |end| {
+        let stale = world().execution_at(Started, Some(at(-3 * DAY))).storage(Success);
+        let world = stale.ending(Some(end)).with([bucket()]);
+        let mut snapshot = snapshot_of(std::slice::from_ref(&world));
+        snapshot.group_mut(&world.id).unwrap().case.activity.filled_bucket = an_object();
+        let mut tally = Tally::new(daemon_request(1).caps, OrderId::new("pause"));
+        let plans = [world.by_its_rules(|rules| plan(&snapshot, &server(), rules, &mut tally))];
+        Candidate::all(&plans)[0].objection(&Probe::Nothing, &Orders::default(), &world.policy, NOW)
+    };
+    assert!(objection(at(10)).is_some_and(|why| why.contains("holds objects")));
+    assert_eq!(objection(at(-1)), None);
+}

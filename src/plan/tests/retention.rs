@@ -127,3 +127,14 @@ fn being_unable_to_tell_is_no_revival() {
     assert_eq!(since(retained().execution(Scheduled).warming_up()), Some(NOW));
     assert_eq!(since(retained().execution(Scheduled).pod(timed_out())), Some(NOW));
 }
+
+#[test]
+fn last_date_is_not_known_when_cancelled_future_runs_have_pushed_it_out() {
+    let old = world().execution_at(Success, Some(at(-90 * DAY)));
+    let yesterday = old.execution_at(Cancelled, Some(at(-DAY)));
+    let mut world =
+        (1..=25).fold(yesterday, |world, day| world.execution_at(Cancelled, Some(at(day * DAY))));
+    assert_eq!(world.records.last_date(NOW), Some(at(-DAY)));
+    world.records.compact();
+    assert_eq!(world.records.last_date(NOW), None);
+}

@@ -9,7 +9,7 @@ mod cluster;
 mod records;
 mod storage;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 pub use records::site;
@@ -20,6 +20,8 @@ use self::records::Census;
 pub(super) use self::storage::{filled_bucket, storage, while_listing_servers};
 use super::context::Context;
 use crate::backend::Result;
+use crate::backend::mongo::Extent;
+use crate::model::journal::Action;
 use crate::model::{GroupId, Names};
 use crate::plan::{Plan, Selection, Snapshot, Stored};
 
@@ -32,7 +34,15 @@ pub(super) async fn stored(scan: &Context<'_>) -> Result<Stored> {
         store.clocks()
     )?;
     unsettled.retain(|group, _| request.groups.allows(group));
-    Ok(Stored { orders, unsettled, clocks })
+    let expiring = unsettled
+        .iter()
+        .filter(|(_, entries)| entries.iter().any(|it| matches!(it.action, Action::Expire { .. })));
+    let expiring: Vec<_> = expiring.map(|(group, _)| group.clone()).collect();
+    let awaited_records = match expiring.is_empty() {
+        true => BTreeMap::new(),
+        false => store.records(&expiring, Extent::Whole).await?,
+    };
+    Ok(Stored { orders, unsettled, awaited_records, clocks })
 }
 
 /// The site without MinIO: every group that the request is about, or just those that were `put_off`.
@@ -45,7 +55,7 @@ pub(super) async fn snapshot(
     let selection = &scan.request.groups;
     let is_whole_site = put_off.is_none() && !matches!(selection, Selection::Only(_));
     let (mut census, backlog) = match is_whole_site {
-        true => whole_site(scan, names.as_ref().unwrap_or(&Names::default())).await?,
+        true => whole_site(scan, names.as_ref().ok()).await?,
         false => Default::default(),
     };
     match put_off {
@@ -73,12 +83,22 @@ pub(super) async fn snapshot(
 }
 
 /// Every group that has resources or is in the bite of overdue bookings, and the size of any backlog.
-async fn whole_site(scan: &Context<'_>, names: &Names) -> Result<(Census, Option<usize>)> {
-    // A server that has not answered yet is taken to hold what it last held.
-    let bucket_owners: BTreeSet<_> = scan.engine.memory().bucket_owners().cloned().collect();
-    let may_own = |group: &GroupId| names.may_own_something(group) || bucket_owners.contains(group);
-    let only_in_storage = bucket_owners.iter().filter(|group| names.of(group).is_empty());
-    let groups = names.groups().chain(only_in_storage).cloned().collect();
+async fn whole_site(scan: &Context<'_>, names: Option<&Names>) -> Result<(Census, Option<usize>)> {
+    // A server or a cluster that has not answered is taken to hold what it last held, so that the
+    // breaker still counts the whole site.
+    let remembered: BTreeSet<_> = {
+        let memory = scan.engine.memory();
+        memory
+            .bucket_owners()
+            .chain(memory.sighted().filter(|_| names.is_none()))
+            .cloned()
+            .collect()
+    };
+    let no_names = Names::default();
+    let names = names.unwrap_or(&no_names);
+    let may_own = |group: &GroupId| names.may_own_something(group) || remembered.contains(group);
+    let unnamed = remembered.iter().filter(|group| names.of(group).is_empty());
+    let groups = names.groups().chain(unnamed).cloned().collect();
     let (mut census, (overdue, backlog)) =
         tokio::try_join!(records::census(scan, groups, may_own), records::overdue(scan))?;
     census.suspects.extend(overdue.into_iter().filter(|group| !census.healthy.contains(group)));
