@@ -1,7 +1,10 @@
 //! Deadlines and retries, shared by the backends.
 
 use std::fmt::Display;
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use tokio::sync::Mutex;
 
 use super::{Backend, Error, Fault, Result};
 use crate::model::text;
@@ -19,7 +22,52 @@ pub(super) async fn within<T>(
 ) -> Result<T> {
     match tokio::time::timeout(deadline, call).await {
         Ok(result) => result,
-        Err(_) => Err(backend.error(action, format!("no answer within {}", text::span(deadline)))),
+        Err(_) => Err(no_answer(deadline, backend, action)),
+    }
+}
+
+fn no_answer(deadline: Duration, backend: &Backend, action: impl Display) -> Error {
+    backend.error(action, format!("no answer within {}", text::span(deadline)))
+}
+
+/// One server's deadline. When the server freezes in mid-scan, the calls that are queued behind
+/// those that time out fail with them, instead of each waiting in turn.
+#[derive(Clone)]
+pub(super) struct Deadline {
+    limit: Duration,
+    /// How many calls have timed out since the last answer, and when the latest did.
+    silence: Arc<Mutex<Option<(u32, Instant)>>>,
+}
+
+impl Deadline {
+    /// Long enough to empty a scan's queue, and short enough to leave the next scan its own try.
+    const GIVES_UP_FOR: Duration = Duration::from_secs(2);
+
+    pub fn new(limit: Duration) -> Self {
+        Self { limit, silence: Arc::default() }
+    }
+
+    pub async fn run<T>(
+        &self,
+        backend: &Backend,
+        action: impl Display,
+        call: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
+        let silence = *self.silence.lock().await;
+        if silence.is_some_and(|(calls, at)| calls > 1 && at.elapsed() < Self::GIVES_UP_FOR) {
+            return Err(backend.error(
+                action,
+                format!(
+                    "not tried, since other calls got no answer within {}",
+                    text::span(self.limit)
+                ),
+            ));
+        }
+        let answer = tokio::time::timeout(self.limit, call).await;
+        let mut silence = self.silence.lock().await;
+        let timed_out = silence.map_or(0, |(calls, _)| calls).saturating_add(1);
+        *silence = answer.is_err().then(|| (timed_out, Instant::now()));
+        answer.unwrap_or_else(|_| Err(no_answer(self.limit, backend, action)))
     }
 }
 

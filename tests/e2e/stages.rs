@@ -110,3 +110,21 @@ fn a_retried_revocation_reads_the_policy_again() {
     assert_eq!(proxy.count("DELETE", "delete-service-account"), 1);
     run.assert_intact();
 }
+
+#[test]
+fn a_server_that_freezes_after_its_listing_is_not_waited_for_once_for_each_bucket() {
+    let site = site_for_crowds();
+    let runs = several(40, || site.run().finished().bucket());
+    site.set("minio.main.account_parents", json!([]));
+    site.set("limits.call_timeout", "2s");
+    let proxy = site.proxy_storage();
+    proxy.meddle(|call| {
+        if call.path.contains("tagging") || call.path.contains("replication") {
+            std::thread::sleep(Duration::from_secs(600));
+        }
+        None
+    });
+    site.watchdog("scan --apply").exits(1);
+    assert!((1..20).contains(&proxy.count("GET", "tagging")), "{}", proxy.count("GET", "tagging"));
+    assert_eq!(count_intact(&runs), 40);
+}

@@ -9,7 +9,7 @@ use kube::api::{GetParams, ListParams};
 use serde::{Deserialize, de::DeserializeOwned};
 
 use super::{Cluster, KUBERNETES};
-use crate::backend::call::{patiently, throttling, within};
+use crate::backend::call::{patiently, throttling};
 use crate::backend::error::chain;
 use crate::backend::{Error, MAX_REPLY_BYTES, Result};
 use crate::model::{Carrier, Kind};
@@ -190,23 +190,31 @@ impl Reply {
 impl Cluster {
     pub(super) async fn send(&self, action: &str, request: Request) -> Result<Reply> {
         let request = request.map_err(|error| KUBERNETES.error(action, error))?;
-        within(self.timeout, &KUBERNETES, action, async {
-            let response = (self.client.send(request.map(Into::into)).await).map_err(|error| {
-                KUBERNETES.error(action, format!("{}: {}", self.address, chain(&error)))
-            })?;
-            let (head, body) = response.into_parts();
-            let body = (Limited::new(body, MAX_REPLY_BYTES).collect().await).map_err(|error| {
-                KUBERNETES.error(action, format!("the reply is cut short or over 64 MiB: {error}"))
-            })?;
-            let reply = Reply { status: head.status, body: body.to_bytes() };
-            let retry_after =
-                head.headers.get(http::header::RETRY_AFTER).and_then(|value| value.to_str().ok());
-            match throttling(head.status.as_u16(), retry_after) {
-                Some(fault) => Err(reply.refusal(action).with(fault)),
-                None => Ok(reply),
-            }
-        })
-        .await
+        self.deadline
+            .run(&KUBERNETES, action, async {
+                let response =
+                    (self.client.send(request.map(Into::into)).await).map_err(|error| {
+                        KUBERNETES.error(action, format!("{}: {}", self.address, chain(&error)))
+                    })?;
+                let (head, body) = response.into_parts();
+                let body =
+                    (Limited::new(body, MAX_REPLY_BYTES).collect().await).map_err(|error| {
+                        KUBERNETES.error(
+                            action,
+                            format!("the reply is cut short or over 64 MiB: {error}"),
+                        )
+                    })?;
+                let reply = Reply { status: head.status, body: body.to_bytes() };
+                let retry_after = head
+                    .headers
+                    .get(http::header::RETRY_AFTER)
+                    .and_then(|value| value.to_str().ok());
+                match throttling(head.status.as_u16(), retry_after) {
+                    Some(fault) => Err(reply.refusal(action).with(fault)),
+                    None => Ok(reply),
+                }
+            })
+            .await
     }
 
     pub(super) async fn get<T: Shape>(

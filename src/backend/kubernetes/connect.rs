@@ -16,6 +16,7 @@ use tower_http::decompression::DecompressionLayer;
 use super::Cluster;
 use super::kubeconfig::{Context, given};
 use super::login::{Helper, Login};
+use crate::backend::call::Deadline;
 use crate::backend::error::chain;
 use crate::backend::transport::{Identity, Proxy, Route, Trust};
 use crate::config::{self, Settings};
@@ -39,7 +40,7 @@ impl Cluster {
             address: authority.rsplit('@').next().unwrap_or_default().into(),
             client: client(context, route, timeout).map_err(|problem| context.wrong(problem))?,
             volume_pattern: settings.naming.volume.clone(),
-            timeout,
+            deadline: Deadline::new(timeout),
             concurrency: kubernetes.concurrency,
         })
     }

@@ -15,7 +15,6 @@ mod remove;
 mod volumes;
 
 use std::sync::Arc;
-use std::time::Duration;
 
 pub use access::Right;
 pub use events::NewEvent;
@@ -24,6 +23,7 @@ pub use list::Contents;
 pub use pods::Pods;
 
 use super::Backend;
+use super::call::Deadline;
 use crate::model::Pattern;
 
 const KUBERNETES: Backend = Backend::Kubernetes;
@@ -43,6 +43,6 @@ pub struct Cluster {
     /// Host and port, for error messages.
     address: Arc<str>,
     volume_pattern: Pattern,
-    timeout: Duration,
+    deadline: Deadline,
     pub concurrency: usize,
 }

@@ -17,7 +17,7 @@ use serde_json::Value;
 use tokio::sync::Semaphore;
 
 use super::{Server, sealed};
-use crate::backend::call::{throttling, within};
+use crate::backend::call::throttling;
 use crate::backend::error::chain;
 use crate::backend::{Fault, Result};
 
@@ -42,12 +42,14 @@ impl Server {
         let url = format!("{}/minio/admin/v3/{call}{}", self.endpoint, query.unwrap_or_default());
         let request =
             self.signed(method, &url).map_err(|error| self.backend.error(action, error))?;
-        let reply = within(self.timeout, &self.backend, action, async {
-            (self.connector.call(request).await).map_err(|error| {
-                self.backend.error(action, format!("{}: {}", self.endpoint, chain(&error)))
+        let reply = self
+            .deadline
+            .run(&self.backend, action, async {
+                (self.connector.call(request).await).map_err(|error| {
+                    self.backend.error(action, format!("{}: {}", self.endpoint, chain(&error)))
+                })
             })
-        })
-        .await?;
+            .await?;
 
         let (status, body) = (reply.status().as_u16(), reply.body().bytes().unwrap_or_default());
         if reply.status().is_success() {

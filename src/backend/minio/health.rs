@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::Server;
 use crate::backend::Result;
-use crate::backend::call::{patiently, within};
+use crate::backend::call::patiently;
 use crate::backend::error::chain;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,7 +28,7 @@ impl Server {
         let request = HttpRequest::get(format!("{}/minio/health/cluster", self.endpoint))
             .map_err(|error| failed(&error))?;
         let call = async { self.connector.call(request).await.map_err(|error| failed(&error)) };
-        let reply = within(self.timeout, &self.backend, action, call).await?;
+        let reply = self.deadline.run(&self.backend, action, call).await?;
         let is_minio = reply.headers().iter().any(|(name, _)| name.starts_with("x-minio-"));
         Ok(match (is_minio, reply.status().is_success()) {
             (true, true) => Health::Writable,

@@ -24,7 +24,7 @@ pub use emptying::{Cursor, Version};
 pub use health::Health;
 
 use self::region::SigningRegion;
-use super::call::{throttling, within};
+use super::call::{Deadline, throttling};
 use super::error::chain;
 use super::{Backend, Fault, Result};
 use crate::config::{self, Settings, read_text};
@@ -42,7 +42,7 @@ pub struct Server {
     account_parents: Vec<String>,
     known: Arc<KnownAccounts>,
     bucket_pattern: Pattern,
-    timeout: Duration,
+    deadline: Deadline,
 }
 
 /// All that a client is made from and that can change on disk.
@@ -121,7 +121,7 @@ impl Server {
                 .unwrap_or_else(|| vec![access_key.to_owned()]),
             known,
             bucket_pattern: settings.naming.bucket.clone(),
-            timeout: settings.limits.call_timeout,
+            deadline: Deadline::new(settings.limits.call_timeout),
         })
     }
 
@@ -138,32 +138,35 @@ impl Server {
         // The SDK's futures are tens of KiB each, and would be inlined into every caller's.
         let call = Box::pin(call);
         let signed_for = self.region.get();
-        within(self.timeout, &self.backend, action, async {
-            let error = match call.await {
-                Ok(output) => return Ok(Some(output)),
-                Err(error) => error,
-            };
-            let cause = match (error.code(), error.message(), error.raw_response()) {
-                (Some(code), ..) if expected.contains(&code) => return Ok(None),
-                (Some(code), message, _) => format!("{} ({code})", message.unwrap_or("refused")),
-                (None, _, Some(reply)) => format!(
-                    "{} gave a reply that is not S3's, with status {}",
-                    self.endpoint,
-                    reply.status()
-                ),
-                (None, _, None) => format!("{}: {}", self.endpoint, chain(&error)),
-            };
-            let fault = error.raw_response().and_then(|reply| {
-                match reply.status().as_u16() {
-                    // The refusal itself has told the server's region, so another try will do.
-                    400 if self.region.get() != signed_for => {
-                        Some(Fault::Throttled(Duration::ZERO))
+        self.deadline
+            .run(&self.backend, action, async {
+                let error = match call.await {
+                    Ok(output) => return Ok(Some(output)),
+                    Err(error) => error,
+                };
+                let cause = match (error.code(), error.message(), error.raw_response()) {
+                    (Some(code), ..) if expected.contains(&code) => return Ok(None),
+                    (Some(code), message, _) => {
+                        format!("{} ({code})", message.unwrap_or("refused"))
                     }
-                    status => throttling(status, reply.headers().get("retry-after")),
-                }
-            });
-            Err(self.backend.error(action, cause).with(fault.unwrap_or(Fault::Other)))
-        })
-        .await
+                    (None, _, Some(reply)) => format!(
+                        "{} gave a reply that is not S3's, with status {}",
+                        self.endpoint,
+                        reply.status()
+                    ),
+                    (None, _, None) => format!("{}: {}", self.endpoint, chain(&error)),
+                };
+                let fault = error.raw_response().and_then(|reply| {
+                    match reply.status().as_u16() {
+                        // The refusal itself has told the server's region, so another try will do.
+                        400 if self.region.get() != signed_for => {
+                            Some(Fault::Throttled(Duration::ZERO))
+                        }
+                        status => throttling(status, reply.headers().get("retry-after")),
+                    }
+                });
+                Err(self.backend.error(action, cause).with(fault.unwrap_or(Fault::Other)))
+            })
+            .await
     }
 }

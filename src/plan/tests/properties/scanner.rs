@@ -103,6 +103,7 @@ impl Peer {
                 .filter(|(_, entries)| !entries.is_empty())
         };
         Stored {
+            awaited_records: [].into(),
             orders: Orders::default(),
             unsettled: self.groups.iter().filter_map(unsettled).collect(),
             clocks: self
