@@ -59,7 +59,6 @@ pub struct Settings {
     pub infra_schedule: Schedule,
     pub limits: Limits,
     pub journal: Journal,
-    #[allow(dead_code)]
     pub notify: Option<Notify>,
     pub listen: Option<SocketAddr>,
     pub log: Log,
@@ -122,7 +121,6 @@ pub struct Journal {
     pub instance: String,
 }
 
-#[allow(dead_code)]
 #[derive(Debug)]
 pub struct Notify {
     pub url: Secret,

@@ -15,7 +15,7 @@ pub struct Case {
 
 impl Case {
     /// Whether signs of life could change the verdict or an expiry.
-    pub fn turns_on_activity(&self, policy: &Policy, moment: Moment) -> bool {
+    pub fn needs_activity(&self, policy: &Policy, moment: Moment) -> bool {
         let records = &self.records;
         records.iter().any(|record| policy.is_overdue(&record, moment.now))
             && !records.iter().any(|record| record.state.phase() == Phase::Running)
@@ -23,19 +23,19 @@ impl Case {
     }
 
     /// Whether signs of life had a say in the verdict or an expiry, whatever they showed.
-    pub fn turned_on_activity(&self, policy: &Policy, moment: Moment) -> bool {
-        Self { activity: Activity::default(), ..self.clone() }.turns_on_activity(policy, moment)
+    pub fn rested_on_activity(&self, policy: &Policy, moment: Moment) -> bool {
+        Self { activity: Activity::default(), ..self.clone() }.needs_activity(policy, moment)
     }
 
     /// Whether the verdict or an expiry waits for a look into the group's buckets.
-    pub fn turns_on_objects(&self, policy: &Policy, moment: Moment) -> bool {
+    pub fn needs_objects(&self, policy: &Policy, moment: Moment) -> bool {
         let pods_are_quiet = || {
             let activity = Activity { filled_bucket: Probe::Nothing, ..self.activity.clone() };
             Life::of(&Self { activity, ..self.clone() }, moment.now) == Life::Quiet
         };
         self.activity.filled_bucket == Probe::NotMade
             && self.bucket_shows_life(moment.now)
-            && self.turns_on_activity(policy, moment)
+            && self.needs_activity(policy, moment)
             && pods_are_quiet()
     }
 

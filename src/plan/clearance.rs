@@ -79,7 +79,8 @@ impl Clearance<Teardown> {
         match step.filter(|_| seen.case.id.can_own_resources()).map(|step| step.decision) {
             // A claim or a Target that is new may have a marked volume or Secret, which was not read.
             Some(Decision::Delete)
-                if goes_with_namespace(resource) && has_new_reference(&seen, &planned.seen) =>
+                if goes_with_namespace(resource)
+                    && has_new_reference(resource, &seen, &planned.seen) =>
             {
                 stop(Reason::Changed)
             }
@@ -96,11 +97,12 @@ impl Clearance<Teardown> {
     }
 }
 
-fn has_new_reference(now: &Observed, planned: &Observed) -> bool {
+fn has_new_reference(subject: &Resource, now: &Observed, planned: &Observed) -> bool {
     let was_seen = |it: &Resource| {
         planned.own(it.kind()).any(|seen| (&seen.id, &seen.detail) == (&it.id, &it.detail))
     };
-    !now.own(Kind::Claim).chain(now.own(Kind::Target)).all(was_seen)
+    let targets = now.own(Kind::Target).filter(|_| subject.kind() == Kind::Namespace);
+    !now.own(Kind::Claim).chain(targets).all(was_seen)
 }
 
 /// The group's resources with the `fresh` ones in place of what was planned from. Fails if the

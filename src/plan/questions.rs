@@ -73,7 +73,7 @@ pub fn questions(
 
 pub(super) fn waits_for_minio(group: &GroupPlan, snapshot: &Snapshot, rules: Rules<'_>) -> bool {
     let is_wanted = rules.request.expire || !group.seen.resources.is_empty();
-    is_wanted && group.seen.case.turns_on_objects(rules.policy, snapshot.moment)
+    is_wanted && group.seen.case.needs_objects(rules.policy, snapshot.moment)
 }
 
 /// The questions that must be answered before any of the group's deletes may be sent.

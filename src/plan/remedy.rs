@@ -7,9 +7,10 @@ impl Reason {
     /// The command for one `group`, or with `None` for all that have this reason. `None` when the
     /// reason passes by itself, or when it names its own remedy.
     pub fn remedy(&self, group: Option<&GroupId>) -> Option<String> {
-        let id = group.map_or("ID", GroupId::as_str);
+        // An id that is no UUID can be any text, which must not be pasted into a shell.
+        let id = group.filter(|id| id.can_own_resources()).map_or("ID", GroupId::as_str);
         let release =
-            |all| group.map_or(format!("release --all {all}"), |id| format!("release {id}"));
+            |all| group.map_or(format!("release --all {all}"), |_| format!("release {id}"));
         let command = match self {
             Self::Stale(_) => release("stale"),
             Self::Unclaimed => release("unclaimed"),

@@ -120,7 +120,7 @@ fn bookings_that_all_become_overdue_at_once_are_not_expired() {
     let runs = several(3, || site.run().booking_with(Scheduled, 600, doc! {}).namespace());
     let daemon = watching(&site);
     daemon.until_scanned(2);
-    site.update("booking", doc! {}, doc! { "expected_start_date": minutes_from_now(-600) });
+    site.update_at_once("booking", true, doc! { "expected_start_date": minutes_from_now(-600) });
     assert_trips(&site, &daemon, &runs);
     assert!(runs.iter().all(|run| run.booking_states() == [Scheduled]));
 }
@@ -223,8 +223,8 @@ fn it_takes_a_share_of_the_live_groups_as_well_as_a_number() {
     let daemon = watching(&site);
     let end = |runs: &[Run]| {
         let ids = Vec::from_iter(runs.iter().map(|run| &run.id));
-        let of_runs = doc! { "executions_id": { "$in": ids } };
-        site.update("workflow_execution", of_runs, doc! { "state": Success });
+        let of_runs = doc! { "$in": ["$executions_id", ids] };
+        site.update_at_once("workflow_execution", of_runs, doc! { "state": Success });
     };
     end(&runs[..3]);
     assert_go_without_a_pause(&site, &runs[..3]);

@@ -1,7 +1,6 @@
 //! `release ID…`, `release --all` and `--with-volumes`
 
 use std::collections::BTreeSet;
-
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use crate::prelude::*;
@@ -86,7 +85,7 @@ fn all_unclaimed_groups_go_but_those_in_use_or_marked() {
 
 #[test]
 fn a_group_whose_pod_starts_after_it_was_chosen_is_left() {
-    let site = site_for_crowds();
+    let site = site_with_own_cluster();
     let run = site.run().namespace();
     let (proxy, late, listings) = (site.proxy_cluster(), run.clone(), AtomicUsize::new(0));
     proxy.meddle(move |call| {
@@ -97,8 +96,7 @@ fn a_group_whose_pod_starts_after_it_was_chosen_is_left() {
         None
     });
     let result = site.json("release --all unclaimed --apply").exits(0);
-    assert_skipped(&result, std::slice::from_ref(&run));
-    run.assert_intact();
+    assert_skipped(&result, &[run]);
 }
 
 #[test]

@@ -75,7 +75,7 @@ fn when_the_breaker_trips_its_pause_leads_and_each_group_in_use_has_an_event() {
     let runs = in_parallel(&[(); 3], |()| site.run().booking(Started).namespace().pod("Running"));
     let daemon = site.daemon();
     daemon.until_scanned(2);
-    site.update("booking", doc! {}, doc! { "state": Failure });
+    site.update_at_once("booking", true, doc! { "state": Failure });
 
     eventually("it is paused", || daemon.metric("paused") == 1.0);
     daemon.until_scanned(2);

@@ -284,7 +284,7 @@ impl World {
     /// Buckets are looked into only where the rules ask for it.
     fn case(&self) -> Case {
         let mut case = self.case_without_objects();
-        if case.turns_on_objects(&self.policy, self.moment) {
+        if case.needs_objects(&self.policy, self.moment) {
             case.activity.filled_bucket = self.activity.filled_bucket.clone();
         }
         case

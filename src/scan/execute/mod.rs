@@ -5,8 +5,8 @@
 mod bucket;
 mod cleared;
 mod expire;
+mod fresh_read;
 mod reread;
-mod source;
 mod teardown;
 
 use futures::{StreamExt, stream};

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use futures::future::{join_all, try_join_all};
 
-use super::source::Source;
+use super::fresh_read::FreshRead;
 use crate::backend::kubernetes::{Cluster, Contents};
 use crate::backend::minio::Server;
 use crate::backend::{Error, Result};
@@ -26,12 +26,12 @@ pub(super) struct SharedReads<'a> {
     server: Option<&'a ServerLink>,
     /// The groups that still have writes ahead of them.
     waiting: Mutex<BTreeSet<GroupId>>,
-    records: Source<(Moment, BTreeMap<GroupId, Records>)>,
-    orders: Source<Orders>,
+    records: FreshRead<(Moment, BTreeMap<GroupId, Records>)>,
+    orders: FreshRead<Orders>,
     /// Every namespace's contents, for as long as they take one page of each kind.
-    contents: Source<Option<Contents>>,
+    contents: FreshRead<Option<Contents>>,
     contents_are_small: AtomicBool,
-    buckets: Source<Inventory>,
+    buckets: FreshRead<Inventory>,
 }
 
 /// The reads for one group's writes.
@@ -39,10 +39,10 @@ pub(super) struct GroupReads<'a> {
     pub shared: &'a SharedReads<'a>,
     pub group: &'a GroupPlan,
     planned_at: Moment,
-    contents: Source<Contents>,
+    contents: FreshRead<Contents>,
     /// The namespace, its volumes and its kubeconfig Secrets.
-    named: Source<Vec<Resource>>,
-    storage: Source<(Option<Resource>, Probe<String>)>,
+    named: FreshRead<Vec<Resource>>,
+    storage: FreshRead<(Option<Resource>, Probe<String>)>,
 }
 
 /// What the witnesses have said in one round.
@@ -66,10 +66,10 @@ impl<'a> SharedReads<'a> {
             server,
             contents_are_small: (!is_few(groups.len(), 0)).into(),
             waiting: BTreeSet::from_iter(groups).into(),
-            records: Source::default(),
-            orders: Source::default(),
-            contents: Source::default(),
-            buckets: Source::default(),
+            records: FreshRead::default(),
+            orders: FreshRead::default(),
+            contents: FreshRead::default(),
+            buckets: FreshRead::default(),
         }
     }
 
@@ -89,9 +89,9 @@ impl<'a> GroupReads<'a> {
             shared,
             group,
             planned_at,
-            contents: Source::default(),
-            named: Source::default(),
-            storage: Source::default(),
+            contents: FreshRead::default(),
+            named: FreshRead::default(),
+            storage: FreshRead::default(),
         }
     }
 
@@ -127,27 +127,27 @@ impl<'a> GroupReads<'a> {
             (Witness::Records, shared.records.took()),
             (Witness::Orders, shared.orders.took()),
         ];
-        if subject.is_some() || self.turned_on_activity() {
+        if subject.is_some() || self.rested_on_activity() {
             all.push((
                 Witness::Cluster,
                 shared.contents.took().max(self.contents.took()).max(self.named.took()),
             ));
         }
-        if subject.is_some_and(|subject| subject.kind().is_in_minio()) || self.turned_on_objects() {
+        if subject.is_some_and(|subject| subject.kind().is_in_minio()) || self.rested_on_objects() {
             all.push((Witness::Storage, shared.buckets.took().max(self.storage.took())));
         }
         all
     }
 
-    fn turned_on_activity(&self) -> bool {
+    fn rested_on_activity(&self) -> bool {
         self.group
             .seen
             .case
-            .turned_on_activity(&self.shared.scan.engine.settings.policy, self.planned_at)
+            .rested_on_activity(&self.shared.scan.engine.settings.policy, self.planned_at)
     }
 
-    fn turned_on_objects(&self) -> bool {
-        self.turned_on_activity() && self.group.seen.case.bucket_shows_life(self.planned_at.now)
+    fn rested_on_objects(&self) -> bool {
+        self.rested_on_activity() && self.group.seen.case.bucket_shows_life(self.planned_at.now)
     }
 
     async fn ask(
@@ -249,7 +249,7 @@ impl<'a> GroupReads<'a> {
         let (shared, scan, id) = (self.shared, self.shared.scan, self.group.id());
         let subject = subject.filter(|subject| subject.kind().is_in_minio()).zip(shared.client());
         let read = async {
-            let objects = match self.turned_on_objects() {
+            let objects = match self.rested_on_objects() {
                 true => filled_bucket(scan, &scan.servers, id).await,
                 false => Probe::NotMade,
             };

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use mongodb::bson::{Document, doc};
+use mongodb::bson::{Bson, Document, doc};
 use mongodb::error::ErrorKind;
 
 use crate::{Site, State, wait};
@@ -34,8 +34,16 @@ impl Site {
     /// Gives every record on the site this state, as an `updateMany` without its filter would.
     pub fn turn_all(&self, state: State) {
         for collection in ["workflow_execution", "booking"] {
-            self.update(collection, doc! {}, doc! { "state": state });
+            self.update_at_once(collection, true, doc! { "state": state });
         }
+    }
+
+    /// Sets the fields wherever the expression holds. The collection is replaced whole, since a scan
+    /// can fall in the middle of an `updateMany` and count only some of its groups.
+    pub fn update_at_once(&self, collection: &str, chosen: impl Into<Bson>, fields: Document) {
+        let updated = doc! { "$mergeObjects": ["$$ROOT", { "$literal": fields }] };
+        let each = doc! { "$replaceWith": { "$cond": [chosen.into(), updated, "$$ROOT"] } };
+        wait(self.collection(collection).aggregate([each, doc! { "$out": collection }])).unwrap();
     }
 
     pub fn insert_many(&self, collection: &str, documents: impl IntoIterator<Item = Document>) {

@@ -7,7 +7,7 @@ use crate::backend::Result;
 use crate::plan::Asked;
 use crate::scan::locks::lock;
 
-pub(super) struct Source<T> {
+pub(super) struct FreshRead<T> {
     /// A failure stays, so that the remaining writes are refused at once instead of timing out.
     latest: tokio::sync::Mutex<Option<Result<Reading<T>>>>,
     took: Mutex<Duration>,
@@ -19,13 +19,13 @@ struct Reading<T> {
     answered: Instant,
 }
 
-impl<T> Default for Source<T> {
+impl<T> Default for FreshRead<T> {
     fn default() -> Self {
         Self { latest: None.into(), took: Mutex::default() }
     }
 }
 
-impl<T> Source<T> {
+impl<T> FreshRead<T> {
     /// The latest value if it is young enough, or else that of `read`.
     pub async fn get(&self, read: impl Future<Output = Result<T>>) -> Result<(Arc<T>, Asked)> {
         let mut latest = self.latest.lock().await;
