@@ -85,7 +85,9 @@ impl Store {
         let (mut filter, mut fields) = (self.in_groups(groups), self.fields_of(kind));
         let labels = &self.schema.fields;
         match extent {
-            Extent::Open => drop(filter.insert("$nor", [self.closed_and_readable(kind)].to_vec())),
+            Extent::Open => {
+                drop(filter.insert("$expr", doc! { "$not": [self.closed_and_readable(kind)] }))
+            }
             Extent::Compact | Extent::Whole => {
                 fields.extend([
                     ("workflow_name", &*labels.workflow_name),

@@ -51,8 +51,11 @@ impl Store {
         Ok(found)
     }
 
-    /// Matches a record only if it is closed and `decode` is sure to read it. It may miss some that
-    /// are, which then travel for nothing; it must never match one that is not.
+    /// True of a record only if it is closed and `decode` is sure to read it. It may miss some that
+    /// are, which then travel for nothing; it must never hold for one that is not.
+    ///
+    /// It is an expression because MongoDB tests those after the group's id. Query operators would
+    /// come first, and double the time of a walk without an index.
     pub(super) fn closed_and_readable(&self, kind: RecordKind) -> Document {
         const NUMBER: &[&str] = &["int", "long", "null"];
         const DATE: &[&str] = &["date", "null"];
@@ -75,18 +78,15 @@ impl Store {
             .collect();
         typed.extend(parents.into_iter().map(|parent| (parent, &["object", "null"][..])));
 
-        // `$type` looks inside arrays, so they are ruled out by name.
-        let flaws = typed.into_iter().flat_map(|(path, types)| {
-            [
-                doc! { path: { "$type": "array" } },
-                doc! { path: { "$exists": true, "$not": { "$type": types } } },
-            ]
-        });
+        typed.push(("_id", &["string", "objectId"]));
+
         let closed = State::iter().filter(|state| state.phase() == Phase::Closed);
-        doc! {
-            &fields.state: { "$in": closed.map(|state| self.schema.number(state)).collect::<Vec<_>>() },
-            "_id": { "$type": ["string", "objectId"] },
-            "$nor": flaws.collect::<Vec<_>>(),
-        }
+        let closed: Vec<_> = closed.map(|state| self.schema.number(state)).collect();
+        let is_closed = doc! { "$in": [format!("${}", fields.state), closed] };
+        let are_readable = typed.into_iter().map(|(path, types)| {
+            let allowed = [types, &["missing"]].concat();
+            doc! { "$in": [{ "$type": format!("${path}") }, allowed] }
+        });
+        doc! { "$and": Vec::from_iter([is_closed].into_iter().chain(are_readable)) }
     }
 }
