@@ -1,0 +1,149 @@
+//! What the rules make of a [`World`], asked the way that a scan does.
+
+use super::*;
+
+impl World {
+    /// Buckets are looked into only where the rules ask for it.
+    pub fn case(&self) -> Case {
+        let mut case = self.case_without_objects();
+        if case.needs_objects(&self.policy, self.moment) {
+            case.activity.filled_bucket = self.activity.filled_bucket.clone();
+        }
+        case
+    }
+
+    pub fn case_without_objects(&self) -> Case {
+        let activity = Activity { pod: self.activity.pod.clone(), ..Activity::default() };
+        Case {
+            id: self.id.clone(),
+            records: self.records.clone(),
+            hosting: self.site.hosting(&self.records),
+            activity,
+        }
+    }
+
+    pub fn observed(&self) -> Arc<Observed> {
+        Arc::new(Observed { case: self.case(), resources: self.resources.clone() })
+    }
+
+    /// Calls `decide` as the daemon would, except that it lists healthy groups too.
+    pub fn by_its_rules<T>(&self, decide: impl FnOnce(Rules<'_>) -> T) -> T {
+        let request = Request {
+            authority: self.authority,
+            detailing: Detailing::Full,
+            ..daemon_request(200)
+        };
+        let mut memory = Memory::default();
+        memory.backoff = self.backoff.clone();
+        decide(Rules { request: &request, policy: &self.policy, memory: &memory })
+    }
+
+    pub fn group_plan(&self, part: &Part) -> GroupPlan {
+        let orders = self.orders.iter().cloned().collect();
+        self.by_its_rules(|rules| {
+            GroupPlan::of(&self.observed(), part, self.clock, &orders, rules, self.moment)
+        })
+    }
+
+    /// The group as a read just before a write would find it.
+    pub fn reread(&self, good_until: Instant) -> Reread {
+        let (Case { records, activity, .. }, orders) = (self.case(), self.orders.iter().cloned());
+        Reread {
+            moment: self.moment,
+            good_until,
+            records,
+            orders: Arc::new(orders.collect()),
+            activity,
+            resources: self.resources.clone(),
+        }
+    }
+
+    /// Asks to delete `resource` as planned in this world, given a read of the `fresh` one.
+    pub fn clearance(
+        &self,
+        resource: &Resource,
+        fresh: &Self,
+        good_until: Instant,
+    ) -> Result<Clearance<Teardown>, Attempt> {
+        let planned =
+            self.group_plan(&if resource.kind().is_in_minio() { server() } else { Part::Cluster });
+        fresh.by_its_rules(|rules| {
+            Clearance::to_tear_down(resource, &planned, fresh.reread(good_until), rules)
+        })
+    }
+
+    /// Why that delete gets no clearance.
+    pub fn refusal(&self, resource: &Resource, fresh: &Self) -> Option<&'static str> {
+        let refusal = self.clearance(resource, fresh, crate::testing::some_instant()).err()?;
+        Some(refusal.reason().map_or("gone already", Reason::code))
+    }
+
+    pub fn verdict(&self) -> Verdict {
+        judge(&self.case(), &self.policy, self.moment)
+    }
+
+    pub fn label(&self) -> &'static str {
+        self.verdict().label()
+    }
+
+    pub fn expiries(&self) -> (Vec<Expiry>, Option<Reason>) {
+        expiries(&self.case(), &self.policy, self.moment)
+    }
+
+    /// The world once its overdue bookings are closed, if they may be.
+    pub fn expired(&self) -> Self {
+        let mut next = self.clone();
+        if let (due, None) = self.expiries() {
+            for booking in &mut next.records.bookings {
+                let expiry = due.iter().find(|expiry| expiry.booking == booking.id);
+                booking.state = expiry.map_or(booking.state, |expiry| expiry.to);
+            }
+        }
+        next
+    }
+
+    /// The retention clock as a scan leaves it.
+    pub fn next_clock(&self) -> Option<Clock> {
+        let verdict = self.verdict();
+        match verdict.is_finished() {
+            true => Some(Clock::of_finished(self.clock, &self.records, self.moment.now)),
+            false => self.clock.filter(|_| !has_revived(&self.case(), &verdict, self.moment)),
+        }
+    }
+
+    pub fn steps(&self) -> Vec<Step> {
+        [Part::Cluster, server()].iter().flat_map(|part| self.group_plan(part).steps).collect()
+    }
+
+    /// Why the first resource of that kind does not go.
+    pub fn reason_for(&self, kind: Kind) -> Option<Reason> {
+        let step = self.steps().into_iter().find(|step| step.resource.kind() == kind);
+        match step.expect("a resource of that kind").decision {
+            Decision::Delete => None,
+            Decision::Wait(reason) | Decision::Keep(reason) => Some(reason),
+        }
+    }
+
+    /// One whole scan: a line for each overdue booking, then one for each resource.
+    pub fn plan(&self) -> Vec<String> {
+        let (due, wait) = self.expiries();
+        let expiries = due.iter().map(|Expiry { booking, to, .. }| match &wait {
+            None => format!("expire {booking} to {to}"),
+            Some(reason) => format!("leave {booking}: {}", reason.code()),
+        });
+        let steps = self.expired().steps().into_iter().map(|Step { resource, decision }| {
+            let what = format!("{} {}", resource.kind(), resource.id.name.replace(ID, "<id>"));
+            match decision {
+                Decision::Delete => format!("delete {what}"),
+                Decision::Wait(reason) => format!("await {what}: {}", reason.code()),
+                Decision::Keep(reason) => format!("keep {what}: {}", reason.code()),
+            }
+        });
+        expiries.chain(steps).collect()
+    }
+
+    #[track_caller]
+    pub fn plans(&self, expected: &[&str]) {
+        assert_eq!(self.plan(), expected, "for {:#?}", self.records);
+    }
+}
