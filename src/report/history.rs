@@ -119,10 +119,10 @@ fn decision_rows(decision: &[Entry], text: &mut Text, indent: &str) {
     }
 }
 
-/// One scan records a group's Kubernetes and MinIO deletes a moment apart.
+/// One scan records a group's Kubernetes and MinIO deletes some seconds apart.
 fn is_one_decision(a: &Entry, b: &Entry) -> bool {
     let (first, second) = (&a.intent, &b.intent);
     (&first.group, &first.instance, &first.why, &first.records)
         == (&second.group, &second.instance, &second.why, &second.records)
-        && b.at.duration_since(a.at).as_secs() < 5
+        && b.at.duration_since(a.at).as_secs() < 30
 }

@@ -228,8 +228,10 @@ fn an_address_may_have_a_path_a_slash_or_no_scheme() {
     let gateway = Proxy::to(&format!("{}/", cluster.url));
     gateway.meddle(move |call| {
         let path = call.path.strip_prefix("/k8s/clusters/c-1").expect("the prefix is kept");
-        let body = serde_json::from_str(&call.body).unwrap_or_default();
-        Some(cluster.admin.request(&call.method, path, &body))
+        let request = http::Request::builder().method(&*call.method).uri(path);
+        let request =
+            request.header("content-type", "application/json").header("accept", &call.accept);
+        Some(cluster.admin.send(request.body(call.body.clone().into_bytes()).unwrap()))
     });
     let front = Tunnel::tls_front(port_of(&gateway.url), &pki.certificate, &pki.key);
     let server = format!("https://127.0.0.1:{}/k8s/clusters/c-1", front.port);

@@ -54,7 +54,7 @@ fn a_site_without_admiralty_can_leave_out_the_right_to_secrets() {
 
     let kubectl = |arguments: &[&str]| output_of(site.cluster.kubectl().args(arguments));
     let manifest = format!("--filename={PROJECT}/deploy/rbac.yaml");
-    kubectl(&["delete", &manifest]);
+    kubectl(&["delete", &manifest, "--ignore-not-found"]);
     kubectl(&["apply", &manifest, "-l", "oc-watchdog/grant!=secrets"]);
     eventually("the roles are in force", || {
         let report = site.watchdog("doctor");

@@ -133,7 +133,11 @@ fn a_marker_added_after_the_listing_still_keeps() {
         let site = Site::shared();
         let run = site.run().finished().namespace().volume().claim();
         let (proxy, racer) = (site.proxy_cluster(), run.clone());
-        let first_read_for_a_delete = format!("{}/persistentvolumeclaims", run.id);
+        // The volume is read beside the claims, so a marker set during their read could be too late.
+        let first_read_for_a_delete = match kind {
+            "volume" => run.path("volume").to_owned(),
+            _ => format!("{}/persistentvolumeclaims", run.id),
+        };
         proxy.before("GET", &first_read_for_a_delete, move || drop(racer.keep(kind, "true")));
         site.settle();
         run.assert_intact();

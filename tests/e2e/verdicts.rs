@@ -251,9 +251,7 @@ fn a_dry_run_writes_nothing_and_neither_does_a_settled_site() {
     daemon.until_logged("would delete");
     daemon.stop().exits(0);
     assert_eq!(database(), before);
-    // A review of one's own rights is a POST that stores nothing.
-    let reviews = proxies[0].count("POST", "selfsubjectaccessreviews");
-    assert_eq!(writes(), [reviews, 0]);
+    assert_eq!(writes(), [0, 0]);
 
     site.settle();
     runs.iter().for_each(Run::assert_gone);

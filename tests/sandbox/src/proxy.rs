@@ -88,8 +88,12 @@ impl Proxy {
         self.calls().iter().filter(|call| call.is(method, in_path)).count()
     }
 
+    /// A review of one's own rights is a POST that stores nothing, and is no write.
     pub fn writes(&self) -> Vec<Call> {
-        self.calls().into_iter().filter(|call| !["GET", "HEAD"].contains(&&*call.method)).collect()
+        let is_read = |call: &Call| {
+            ["GET", "HEAD"].contains(&&*call.method) || call.is("POST", "selfsubjectaccessreviews")
+        };
+        self.calls().into_iter().filter(|call| !is_read(call)).collect()
     }
 }
 
