@@ -43,6 +43,9 @@ podMonitor:
 prometheusRule:
   enabled: false
   labels: {}
+  # Where your site serves the docs/ directory, such as https://git.example.org/oc-watchdog/blob/main/docs.
+  # Without it each alert's runbook_url is a path in the repository, and not a link.
+  docsUrl: ""
 
 # A ConfigMap for the dashboard sidecar of Grafana's chart.
 dashboard:

@@ -126,12 +126,31 @@ fn it_passes_lint_and_the_server_accepts_every_option() {
 }
 
 #[test]
+fn alerts_link_to_the_runbook_where_the_site_serves_it() {
+    const HOSTED: &str = "https://git.example.org/oc-watchdog/blob/main/docs";
+    for (value, docs) in [("", "docs"), (HOSTED, HOSTED), (&format!("{HOSTED}/"), HOSTED)] {
+        let template =
+            "template deploy/chart --set existingSecret=site,prometheusRule.enabled=true";
+        let template = format!("{template},prometheusRule.docsUrl={value}");
+        let manifest = Cluster::shared().helm(&template).exits(0).stdout;
+        let rules: Vec<_> = manifest.split("- alert: ").skip(1).collect();
+        assert!(!rules.is_empty(), "{manifest}");
+        for rule in rules {
+            let entry = rule.lines().next().unwrap().to_lowercase();
+            let link = format!("runbook_url: {docs}/alerts.md#{entry}");
+            assert!(rule.lines().any(|line| line.trim() == link), "{rule}");
+        }
+    }
+}
+
+#[test]
 fn wrong_values_are_refused_by_name() {
     for (values, problem) in [
         ("existingSecret=", "existingSecret must name"),
         ("dryrun=false", "dryrun"),
         ("dryRun=no", "dryRun"),
         ("dryRun=null", "dryRun"),
+        ("prometheusRule.docsUrl=git.example.org/docs", "docsUrl"),
         ("settings.minio.main.secret_key=x", "OC_WATCHDOG_MINIO__MAIN__SECRET_KEY"),
         ("settings.mongo.url=mongodb://a:b@db", "OC_WATCHDOG_MONGO__URL"),
         ("settings.notify.url=https://hooks.example.org", "OC_WATCHDOG_NOTIFY__URL"),

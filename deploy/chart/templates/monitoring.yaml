@@ -20,7 +20,8 @@ apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 {{ include "oc-watchdog.metadata" (list . $name .Values.prometheusRule.labels) }}
 spec:
-  {{- .Files.Get "files/alerts.yaml" | nindent 2 }}
+  {{- $docs := .Values.prometheusRule.docsUrl | default "docs" | trimSuffix "/" }}
+  {{- .Files.Get "files/alerts.yaml" | replace "runbook_url: docs/" (printf "runbook_url: %s/" $docs) | nindent 2 }}
 {{- end }}
 {{- if .Values.dashboard.enabled }}
 ---
