@@ -82,3 +82,25 @@ async fn with_retries(
     }
     post().await
 }
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+
+    use http::StatusCode;
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_hook_that_stays_down_is_given_up_on_and_one_that_refuses_is_not_tried_again() {
+        for (status, tries, minutes) in [(503, 11, 17), (429, 11, 17), (404, 1, 0)] {
+            let (posts, began) = (Cell::new(0), tokio::time::Instant::now());
+            let post = async || {
+                posts.set(posts.get() + 1);
+                Err(webhook::Error::Status(StatusCode::from_u16(status).unwrap()))
+            };
+            assert!(with_retries(post).await.is_err());
+            assert_eq!((posts.get(), began.elapsed().as_secs() / 60), (tries, minutes));
+        }
+    }
+}
