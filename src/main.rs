@@ -7,8 +7,6 @@ use oc_watchdog::cli::Cli;
 
 fn main() -> ExitCode {
     let cli = Cli::parse();
-    // The TLS library takes some 50 ms to gather entropy on first use, which can overlap start-up.
-    std::thread::spawn(|| aws_lc_rs::rand::fill(&mut [0]));
     // The work is waiting on other servers, so more threads would only cost memory.
     let runtime =
         tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();

@@ -17,19 +17,19 @@ const VERSION: u32 = 1;
 pub(super) struct PlanFile {
     version: u32,
     made_at: Timestamp,
-    site: Site,
+    site: Origin,
     pub backdate: bool,
     pub groups: Reviewed,
 }
 
 #[derive(PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Site {
+struct Origin {
     database: String,
     peer: Option<String>,
 }
 
-impl Site {
+impl Origin {
     async fn of(engine: &Engine) -> Result<Self, Failure> {
         let (store, settings) = (engine.connections.store().await?, &engine.settings);
         let peer = scan::site(&store, settings, std::iter::empty()).await?.local_peer;
@@ -40,7 +40,7 @@ impl Site {
     }
 }
 
-impl fmt::Display for Site {
+impl fmt::Display for Origin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(
             f,
@@ -61,7 +61,7 @@ impl PlanFile {
         let file = Self {
             version: VERSION,
             made_at: Timestamp::now(),
-            site: Site::of(engine).await?,
+            site: Origin::of(engine).await?,
             backdate,
             groups,
         };
@@ -90,7 +90,7 @@ impl PlanFile {
             )));
         }
         let (file, here): (Self, _) =
-            (serde_json::from_str(text).map_err(damaged)?, Site::of(engine).await?);
+            (serde_json::from_str(text).map_err(damaged)?, Origin::of(engine).await?);
         match file.site == here {
             true => Ok(file),
             false => {
