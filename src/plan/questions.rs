@@ -2,7 +2,7 @@
 //! only where they could change something, and only for as many groups as the cap has room for.
 
 use super::planner::drafts;
-use super::{Decision, Detailing, GroupPlan, Hosting, Part, Rules, Snapshot, Tally};
+use super::{Decision, Detailing, GroupPlan, Hosting, Part, Rules, Snapshot, Tally, is_few};
 use crate::model::journal::{Action, Authority, Unsettled};
 use crate::model::{Detail, GroupId, Kind, Probe, ResourceId};
 
@@ -14,6 +14,8 @@ pub enum Question {
     ObjectsHere(GroupId),
     /// The volumes, nodes and bindings, which a scan may have left unlisted.
     Leftovers,
+    /// The volumes that the group's claims are bound to, by name.
+    VolumesOf(GroupId),
     /// A bucket's tags and replication.
     Bucket(GroupId, ResourceId),
     /// A Target's kubeconfig Secret.
@@ -48,7 +50,8 @@ pub fn questions(
     });
     let lacks_listing = snapshot.coverage.has_put_off_listing(part);
     if *part == Part::Cluster && lacks_listing && needs_leftovers(&drafts, snapshot, tally) {
-        return vec![Question::Leftovers];
+        let markers = unread_markers(&drafts, snapshot, rules);
+        return if markers.is_empty() { vec![Question::Leftovers] } else { markers };
     }
     for group in &drafts {
         let needs_room = group.has_writes() && !tally.caps.teardowns.has_admitted(group.id());
@@ -120,6 +123,22 @@ pub(super) fn about_resources(
     }
     asked.dedup();
     asked
+}
+
+/// A group whose marker is on a volume or a Secret seems due in every scan until that is read. While
+/// such groups are few, reading it by name saves listing every volume and node for them.
+fn unread_markers(drafts: &[GroupPlan], snapshot: &Snapshot, rules: Rules<'_>) -> Vec<Question> {
+    let loses_namespace = |group: &&GroupPlan| group.deletes().any(|it| it.is(Kind::Namespace));
+    let due: Vec<_> = drafts.iter().filter(loses_namespace).collect();
+    if !is_few(due.len(), snapshot.group_count()) {
+        return Vec::new();
+    }
+    let questions = due.into_iter().flat_map(|group| {
+        let volumes = group.seen.bound_volumes().next();
+        let volumes = volumes.map(|_| Question::VolumesOf(group.id().clone()));
+        about_resources(group, snapshot, rules).into_iter().chain(volumes)
+    });
+    questions.filter(|question| !snapshot.answered.contains(question)).collect()
 }
 
 /// Whether some group's teardown is beginning or under way. One that is merely kept is no reason

@@ -116,10 +116,10 @@ fn found_outcome(
     match &entry.action {
         Action::Expire { .. } if plan.part != Part::Expiry => None,
         Action::Expire { booking, to, .. } => {
-            let awaited = stored.awaited_records.get(group.id()).into_iter();
-            let mut bookings =
-                awaited.chain([&group.seen.case.records]).flat_map(|records| &records.bookings);
-            if bookings.any(|now| now.state == *to && now.id.to_string() == *booking) {
+            let mut seen = group.seen.case.records.bookings.iter();
+            if stored.awaited_bookings.get(booking) == Some(to)
+                || seen.any(|now| now.state == *to && now.id.to_string() == *booking)
+            {
                 return Some(Outcome::Done);
             }
             let step = group.expiries.iter().find(|step| step.expiry.action() == entry.action);

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use super::{Case, Clock, Moment, Orders, Part, Question};
 use crate::model::journal::{Outcome, Unsettled};
-use crate::model::{GroupId, Kind, Records, Resource, ResourceId, ServerName};
+use crate::model::{Detail, GroupId, Kind, Resource, ResourceId, ServerName, State};
 
 #[derive(Clone, Debug)]
 pub struct Snapshot {
@@ -33,8 +33,9 @@ pub struct Snapshot {
 pub struct Stored {
     pub orders: Orders,
     pub unsettled: BTreeMap<GroupId, Vec<Unsettled>>,
-    /// Every record of the groups that have an unsettled expiry, since a scan omits most closed ones.
-    pub awaited_records: BTreeMap<GroupId, Records>,
+    /// The state of each booking that has an unsettled expiry, by its id as the journal writes it.
+    /// They are read apart from their groups, since a scan omits most closed records.
+    pub awaited_bookings: BTreeMap<String, State>,
     pub clocks: BTreeMap<GroupId, Clock>,
 }
 
@@ -102,6 +103,14 @@ impl Observed {
         self.own(Kind::Namespace).next()
     }
 
+    /// The names of the volumes that the group's claims are bound to.
+    pub fn bound_volumes(&self) -> impl Iterator<Item = &str> {
+        self.own(Kind::Claim).filter_map(|claim| match &claim.detail {
+            Detail::Claim { volume } => volume.as_deref(),
+            _ => None,
+        })
+    }
+
     pub fn owns_anything(&self) -> bool {
         self.resources.iter().any(|resource| resource.owned)
     }
@@ -114,6 +123,10 @@ impl Observed {
 }
 
 impl Snapshot {
+    pub fn group_count(&self) -> usize {
+        self.groups.len() + self.healthy.len()
+    }
+
     pub fn group_mut(&mut self, group: &GroupId) -> Option<&mut Observed> {
         self.groups.get_mut(group).map(Arc::make_mut)
     }

@@ -86,6 +86,38 @@ fn a_live_run_costs_its_names_even_beside_a_kept_group() {
 }
 
 #[test]
+fn a_marker_on_a_volume_or_a_secret_costs_the_bookings_scan_no_list_of_leftovers() {
+    // With controllers, which bind the claims.
+    let site = Site::on(Mongo::shared(), Cluster::start(ClusterOptions::default()));
+    let kept = ["volume", "kubeconfig"]
+        .map(|kind| site.run().finished().namespace().target().volume().claim().keep(kind, "true"));
+    let proxy = site.proxy_cluster();
+    let lists_volumes = || {
+        let earlier = proxy.calls().len();
+        let report = site.json("scan --apply --only bookings").exits(0);
+        for run in &kept {
+            assert!(report.lines(run).contains(&"namespace kept keep_marker".to_owned()));
+        }
+        proxy.calls()[earlier..].iter().any(|call| call.is("GET", "/persistentvolumes?"))
+    };
+    assert!(!lists_volumes());
+    site.run().finished().namespace().volume().claim();
+    assert!(lists_volumes());
+}
+
+#[test]
+fn an_unsettled_expiry_does_not_fetch_its_groups_history() {
+    let site = site_for_crowds();
+    let run = site.run().booking(Scheduled);
+    site.watchdog("scan --apply").exits(0);
+    site.insert_many("booking", (1..=1000).map(|day| run.booking_document(Success, -day * DAY)));
+    site.update(JOURNAL, doc! { "group": &run.id }, doc! { "outcome": "open" });
+    let returned = site.profile(|| drop(site.watchdog("scan --apply").exits(0))).sum("nreturned");
+    assert_eq!(run.journal()[0].get_str("outcome").unwrap(), "done");
+    assert!(returned < 1500, "{returned} documents, so the history was read twice");
+}
+
+#[test]
 fn many_stuck_namespaces_take_a_handful_of_lists() {
     let site = site_with_own_cluster();
     site.set("kubernetes.stuck_after", "0s");

@@ -122,22 +122,25 @@ fn add_content(inventory: &mut Inventory, content: Resource) {
 }
 
 pub(super) fn add_claim(inventory: &mut Inventory, claim: PersistentVolumeClaim) {
-    let volume = claim.spec.and_then(|spec| spec.volume_name).filter(|name| !name.is_empty());
+    let volume = claim.spec.and_then(|spec| spec.volume_name).filter(|name| is_name(name));
     add_content(inventory, resource(Kind::Claim, claim.metadata, Detail::Claim { volume }));
 }
 
 pub(super) fn add_target(inventory: &mut Inventory, target: Target) {
-    // The CRD takes any text here, and it is about to become part of a URL.
-    let is_name = |name: &&str| {
-        name.starts_with(char::is_alphanumeric)
-            && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-".contains(&byte))
-    };
-    let kubeconfig_secret =
-        target.spec["kubeconfigSecret"]["name"].as_str().filter(is_name).map(str::to_owned);
+    let kubeconfig_secret = target.spec["kubeconfigSecret"]["name"]
+        .as_str()
+        .filter(|it| is_name(it))
+        .map(str::to_owned);
     add_content(
         inventory,
         resource(Kind::Target, target.metadata, Detail::Target { kubeconfig_secret }),
     );
+}
+
+/// The API server takes any text as a reference to another object, and it becomes part of a URL.
+fn is_name(name: &str) -> bool {
+    name.starts_with(char::is_alphanumeric)
+        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-".contains(&byte))
 }
 
 pub(super) fn add_source(inventory: &mut Inventory, source: Metadata) {

@@ -128,7 +128,7 @@ pub(super) fn id(document: &Row<'_>) -> Decoded<RecordId> {
 }
 
 /// Go omits zero values, so a missing state is the one numbered zero.
-fn state(document: &Row<'_>, schema: &Schema) -> Decoded<State> {
+pub(super) fn state(document: &Row<'_>, schema: &Schema) -> Decoded<State> {
     let number = integer(document, &schema.fields.state)?.unwrap_or(0);
     schema
         .state(number)

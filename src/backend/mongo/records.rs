@@ -122,6 +122,23 @@ impl Store {
         Ok(found)
     }
 
+    /// The states of those of these bookings that exist and can be read, by their ids as text.
+    pub async fn booking_states(&self, ids: Vec<RecordId>) -> Result<BTreeMap<String, State>> {
+        let visit = |states: &mut BTreeMap<_, _>, booking: &RawDocument| {
+            let booking = &booking.into();
+            let id = decode::id(booking).map(|id| id.to_string());
+            states.extend(id.ok().zip(decode::state(booking, &self.schema).ok()));
+        };
+        let mut states = BTreeMap::new();
+        for batch in ids.chunks(BATCH) {
+            let filter =
+                doc! { "_id": { "$in": Vec::from_iter(batch.iter().flat_map(id_spellings)) } };
+            let options = projecting([&*self.schema.fields.state]);
+            states = self.fold(&self.schema.bookings, filter, options, states, visit).await?;
+        }
+        Ok(states)
+    }
+
     pub(super) fn in_groups(&self, groups: &[GroupId]) -> Document {
         let ids: Vec<_> = groups.iter().map(GroupId::as_str).collect();
         doc! { &self.schema.fields.executions_id: { "$in": ids } }

@@ -15,7 +15,7 @@ use crate::scan::context::{Context, ServerLink};
 /// What a question about one group adds to it.
 enum Finding {
     Objects(Probe<String>),
-    Resource(Box<Resource>),
+    Resources(Vec<Resource>),
 }
 
 pub async fn answer(
@@ -33,7 +33,7 @@ pub async fn answer(
     for (group, finding) in findings.into_iter().flatten() {
         match (snapshot.group_mut(&group), finding) {
             (Some(seen), Finding::Objects(probe)) => seen.case.activity.filled_bucket = probe,
-            (Some(seen), Finding::Resource(resource)) => seen.learn(*resource),
+            (Some(seen), Finding::Resources(all)) => all.into_iter().for_each(|it| seen.learn(it)),
             (None, _) => {}
         }
     }
@@ -78,14 +78,18 @@ async fn about_one_group(
             let now = server?.client.as_ref().ok()?.bucket_now(bucket).await;
             let unread =
                 |error: Error| Resource { unreadable: Some(error.to_string()), ..bucket.clone() };
-            (group, Finding::Resource(now.unwrap_or_else(unread).into()))
+            (group, Finding::Resources(vec![now.unwrap_or_else(unread)]))
         }
-        Question::SecretOf(group, target) => (
-            group,
-            Finding::Resource(
-                scan.cluster.as_ref()?.kubeconfig_secret(listed(group, target)?).await?.into(),
-            ),
-        ),
+        Question::SecretOf(group, target) => {
+            let secret = scan.cluster.as_ref()?.kubeconfig_secret(listed(group, target)?).await?;
+            (group, Finding::Resources(vec![secret]))
+        }
+        Question::VolumesOf(group) => {
+            let names = snapshot.groups.get(group)?.bound_volumes().map(|it| (Kind::Volume, it));
+            // If this fails the group still seems due, and so every volume is listed.
+            let mut found = scan.cluster.as_ref()?.named(names.collect()).await.ok()?;
+            (group, Finding::Resources(found.take(group)))
+        }
         Question::Leftovers | Question::Finalizers(_) | Question::Accounts | Question::Sizes => {
             return None;
         }
@@ -96,7 +100,7 @@ async fn about_one_group(
 /// If this fails, nothing is forced, and the namespaces stay as stuck as they were.
 async fn add_holders(scan: &Context<'_>, snapshot: &mut Snapshot, groups: BTreeSet<GroupId>) {
     let Some(cluster) = scan.cluster.as_ref().filter(|_| !groups.is_empty()) else { return };
-    let fetch = fetch(groups.len(), snapshot.groups.len() + snapshot.healthy.len());
+    let fetch = fetch(groups.len(), snapshot.group_count());
     let holders = cluster.holders(&groups, fetch).await.inspect_err(|error| scan.note(error));
     for (group, holder) in holders.unwrap_or_default().iter() {
         snapshot.group_mut(group).into_iter().for_each(|seen| seen.learn(holder.clone()));

@@ -9,7 +9,7 @@ mod cluster;
 mod records;
 mod storage;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 pub use records::site;
@@ -20,9 +20,8 @@ use self::records::Census;
 pub(super) use self::storage::{filled_bucket, storage, while_listing_servers};
 use super::context::Context;
 use crate::backend::Result;
-use crate::backend::mongo::Extent;
 use crate::model::journal::Action;
-use crate::model::{GroupId, Names};
+use crate::model::{GroupId, Names, RecordId};
 use crate::plan::{Plan, Selection, Snapshot, Stored};
 
 pub(super) async fn stored(scan: &Context<'_>) -> Result<Stored> {
@@ -34,15 +33,12 @@ pub(super) async fn stored(scan: &Context<'_>) -> Result<Stored> {
         store.clocks()
     )?;
     unsettled.retain(|group, _| request.groups.allows(group));
-    let expiring = unsettled
-        .iter()
-        .filter(|(_, entries)| entries.iter().any(|it| matches!(it.action, Action::Expire { .. })));
-    let expiring: Vec<_> = expiring.map(|(group, _)| group.clone()).collect();
-    let awaited_records = match expiring.is_empty() {
-        true => BTreeMap::new(),
-        false => store.records(&expiring, Extent::Whole).await?,
-    };
-    Ok(Stored { orders, unsettled, awaited_records, clocks })
+    let expiring = unsettled.values().flatten().filter_map(|entry| match &entry.action {
+        Action::Expire { booking, .. } => Some(RecordId::text(booking)),
+        Action::Delete { .. } => None,
+    });
+    let awaited_bookings = store.booking_states(expiring.collect()).await?;
+    Ok(Stored { orders, unsettled, awaited_bookings, clocks })
 }
 
 /// The site without MinIO: every group that the request is about, or just those that were `put_off`.

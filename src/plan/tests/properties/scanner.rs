@@ -103,7 +103,7 @@ impl Peer {
                 .filter(|(_, entries)| !entries.is_empty())
         };
         Stored {
-            awaited_records: [].into(),
+            awaited_bookings: [].into(),
             orders: Orders::default(),
             unsettled: self.groups.iter().filter_map(unsettled).collect(),
             clocks: self
