@@ -37,11 +37,11 @@ pub(super) struct Args {
     #[arg(value_name = "ID")]
     ids: Vec<String>,
 
-    /// Every such group that shows no sign of life and has no marker or order
+    /// Every such group that has no active pod, marker or order
     #[arg(long, value_enum, value_name = "KIND")]
     all: Option<All>,
 
-    /// Only groups whose newest record and resource are this old
+    /// Only groups whose newest record and resource are this old, and whose bucket is not in use
     #[arg(long, conflicts_with = "ids", value_name = "DURATION", value_parser = duration)]
     older_than: Option<Duration>,
 
@@ -118,10 +118,12 @@ impl Args {
             if self.older_than.is_some_and(|age| !group.is_older_than(age, now)) {
                 continue;
             }
-            let since = now.checked_sub(policy.in_use).unwrap_or(Timestamp::MIN);
-            let last_write = match neglect {
-                Neglect::Stale => scan::last_write(engine, group.buckets(), since).await,
-                Neglect::Unclaimed => Probe::NotMade,
+            let last_write = match neglect.quiet_period(self.older_than, policy) {
+                Some(period) => {
+                    let since = now.checked_sub(period).unwrap_or(Timestamp::MIN);
+                    scan::last_write(engine, group.buckets(), since).await
+                }
+                None => Probe::NotMade,
             };
             match group.objection(&last_write, &orders, policy, now) {
                 Some(why) => skipped.push(Skipped { id: group.id().clone(), why }),

@@ -17,6 +17,17 @@ pub enum Neglect {
     Unclaimed,
 }
 
+impl Neglect {
+    /// For how long nothing may have been written to the group's buckets. Nothing says that an
+    /// unclaimed group is running, so its objects count only when old groups were asked for.
+    pub fn quiet_period(self, older_than: Option<Duration>, policy: &Policy) -> Option<Duration> {
+        match self {
+            Self::Stale => Some(policy.in_use),
+            Self::Unclaimed => older_than.map(|age| age.min(policy.in_use)),
+        }
+    }
+}
+
 /// One group, as every part of a scan planned it.
 pub struct Candidate<'a> {
     /// Never empty.

@@ -112,6 +112,20 @@ fn older_than_looks_at_the_newest_resource_as_well_as_the_records() {
 }
 
 #[test]
+fn an_unclaimed_bucket_that_is_still_written_is_not_old() {
+    let site = site_with_own_cluster().with_storage(Minio::start());
+    // Dated tomorrow, so that it is fresh however slow this test is.
+    let written = site.run().bucket().old_object("checkpoint", 6, -1);
+    let quiet = site.run().bucket().old_object("result", 6, 2);
+    let release = || site.json("release --all unclaimed --older-than 1s --apply").exits(0);
+    eventually("the buckets are old enough", || {
+        release();
+        quiet.is_gone()
+    });
+    assert_skipped(&release(), &[written]);
+}
+
+#[test]
 fn a_bulk_release_obeys_the_cap_and_says_what_it_left() {
     let site = site_for_crowds();
     site.set("limits.teardowns_per_scan", 2);
