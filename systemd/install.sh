@@ -43,7 +43,11 @@ trial=$(mktemp -d)
 trap 'rm -rf "$trial"' EXIT
 [ ! -d "$root/etc/oc/watchdog" ] || { mkdir -p "$trial/etc/oc" && cp -R "$root/etc/oc/." "$trial/etc/oc"; }
 lay_out_settings "$trial"
-listing=$(env -i CREDENTIALS_DIRECTORY="$trial/etc/oc/watchdog" "$binary" --config "$trial/etc/oc/watchdog.toml" config)
+status=0
+listing=$(env -i CREDENTIALS_DIRECTORY="$trial/etc/oc/watchdog" "$binary" --config "$trial/etc/oc/watchdog.toml" config \
+  2> "$trial/complaints") || status=$?
+sed -E "s#$trial/etc/oc/(watchdog/)?##g" "$trial/complaints" >&2
+[ $status = 0 ] || { echo "Nothing was installed. Correct the files in $site." >&2; exit $status; }
 echo "$listing" | awk '$2 == "(secret)" && $1 !~ /access_key$/ {
   print "warning: every user can read " $1 " in /etc/oc/watchdog.toml; " $1 "_file keeps it private"
 }' >&2

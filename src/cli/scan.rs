@@ -7,7 +7,6 @@ use super::output::{Output, conclude};
 use super::plan_file::PlanFile;
 use super::{Failure, stop_on_signal};
 use crate::plan::{Detailing, Request, Reviewed, Selection};
-use crate::report::Report;
 use crate::scan::Engine;
 
 /// Make one scan and print the plan; with --apply, carry it out
@@ -69,16 +68,17 @@ impl Args {
         };
         let signals = stop_on_signal()?;
         let scanned = self.application.see_through(engine, request, &signals.stop).await;
-        self.output.print(&scanned.report, Report::table)?;
+        let to_apply = match &self.save {
+            Some(path) => format!("oc-watchdog scan --apply --plan {}", path.display()),
+            None => "this command with --apply".to_owned(),
+        };
+        self.output.print(&scanned.report, |report| report.table(&to_apply))?;
         // A scan that failed shows only some of what is due, which must not pass for all of it.
         conclude(&scanned.report)?;
         match &self.save {
             Some(path) => {
                 PlanFile::save(path, engine, Reviewed::of(&scanned.plans), self.backdate).await?;
-                let path = path.display();
-                self.output.remark(&format!(
-                    "Saved. `oc-watchdog scan --apply --plan {path}` carries out this and no more."
-                ))
+                self.output.remark(&format!("Saved. `{to_apply}` carries out this and no more."))
             }
             None => Ok(()),
         }

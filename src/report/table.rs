@@ -10,9 +10,10 @@ use crate::model::{GroupId, Labels};
 use crate::plan::{Reason, Verdict};
 
 impl Report {
-    pub fn table(&self) -> Text {
+    /// `to_apply` is the command that would carry out what is due.
+    pub fn table(&self, to_apply: &str) -> Text {
         let mut text = self.listing();
-        self.summary(&mut text, "oc-watchdog scan --apply");
+        self.summary(&mut text, to_apply);
         text.gap();
         if !self.live.is_empty() {
             text.dim(&format!("{} left alone.", counted(self.live.len(), "healthy live group")));

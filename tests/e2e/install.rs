@@ -94,9 +94,11 @@ fn wrong_settings_replace_nothing() {
 fn a_missing_credential_is_refused_and_nothing_is_sent_in_its_place() {
     let host = Host::new();
     let proxy = host.site.proxy_storage();
-    fs::write(host.site.directory.join("minio-secret-key"), Minio::secret_key()).unwrap();
     host.site.set("minio.main.secret_key", Value::Null);
     host.site.set("minio.main.secret_key_file", "minio-secret-key");
+    let directory = host.site.directory.to_str().unwrap();
+    host.install(&[]).exits(2).complains("cannot read minio-secret-key").complains(directory);
+    fs::write(host.site.directory.join("minio-secret-key"), Minio::secret_key()).unwrap();
     host.install(&[]).exits(0);
     for (name, key) in [
         ("kubeconfig", "kubernetes.kubeconfig"),

@@ -31,9 +31,8 @@ fn a_password_needs_no_more_escaping_than_go_asks_and_unknown_options_are_a_warn
     };
     let run = site.run().finished().dead_node();
     site.set("mongo.url", url(&password.replace('7', "8")));
-    assert!(
-        !site.watchdog("scan --apply").exits(1).complains("Authentication failed").mentions("plum")
-    );
+    let refused = site.watchdog("scan --apply").exits(1);
+    assert!(!refused.complains("Authentication failed: check the user").mentions("plum"));
 
     site.set("mongo.url", url(&password));
     site.watchdog("doctor").exits(0).prints("unknown options have no effect: tsl");

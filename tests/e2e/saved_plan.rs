@@ -16,6 +16,16 @@ fn apply(site: &Site, plan: &str) -> Outcome {
 }
 
 #[test]
+fn a_long_plan_suggests_only_the_command_that_carries_out_that_very_plan() {
+    let site = site_for_crowds();
+    several(9, || site.run().finished().dead_node());
+    let path = site.directory.join("plan.json").display().to_string();
+    let saved = site.watchdog(&format!("scan --backdate --save {path}")).exits(0);
+    saved.prints(&format!("→ oc-watchdog scan --apply --plan {path}"));
+    site.watchdog("scan --backdate").exits(0).prints("→ this command with --apply");
+}
+
+#[test]
 fn only_what_is_in_the_plan_is_carried_out() {
     let site = site_for_crowds();
     let finished = site.run().finished().dead_node();

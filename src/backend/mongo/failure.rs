@@ -3,8 +3,13 @@
 use mongodb::bson::Document;
 use mongodb::error::{Error, ErrorKind, InsertManyError, WriteFailure};
 
-/// Certificates that Go takes and our driver does not. The driver gives these only as text.
-const CERTIFICATE_ADVICE: [(&str, &str); 2] = [
+/// What to do about the failures that the driver tells apart only by their text.
+const ADVICE: [(&str, &str); 3] = [
+    (
+        "Authentication failed",
+        "check the user and password in mongo.url, and that its authSource is the user's database",
+    ),
+    // Certificates that Go takes and our driver does not.
     (
         "CaUsedAsEndEntity",
         "the server's certificate is marked as a CA; make it again with \
@@ -34,8 +39,8 @@ pub(super) fn cause(error: &Error) -> String {
         }
         other => other.to_string(),
     };
-    match CERTIFICATE_ADVICE.iter().find(|(sign, _)| cause.contains(sign)) {
-        Some((_, advice)) => format!("{cause}: {advice}"),
+    match ADVICE.iter().find(|(sign, _)| cause.contains(sign)) {
+        Some((_, advice)) => format!("{}: {advice}", cause.trim_end_matches('.')),
         None => cause,
     }
 }
