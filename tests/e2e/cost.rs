@@ -59,6 +59,31 @@ fn the_closed_records_of_live_groups_stay_on_the_server() {
 }
 
 #[test]
+fn many_groups_are_read_in_one_walk_or_in_several_indexed_queries_to_the_same_end() {
+    let site = site_with_own_cluster();
+    site.set("limits.expiries_per_scan", 1500);
+    let mut runs = Vec::from_iter((0..1200).map(|_| site.run()));
+    runs.sort_by(|one, other| one.id.cmp(&other.id));
+    site.insert_many("booking", runs.iter().map(|run| run.booking_document(Draft, -90 * DAY)));
+    // It is unreadable, and holds a group in the first batch and one in the last.
+    let both = doc! { "executions_id": [&runs[0].id, &runs[1199].id] };
+    site.run().booking_with(Success, -10, both);
+
+    let scan = || {
+        let mut groups = Value::Null;
+        let profile = site.profile(|| groups = site.json("scan").exits(0).json()["groups"].take());
+        let is_find = |it: &&Document| it.get_str("op").unwrap() == "query";
+        (groups, profile.0.iter().filter(is_find).count())
+    };
+    let (walked, walks) = scan();
+    site.watchdog("doctor --create-indexes").exits(0);
+    let (indexed, queries) = scan();
+    assert_eq!(queries, walks + 2, "a second batch reads both collections again");
+    assert_eq!(walked.as_array().unwrap().len(), 1200);
+    assert!(walked == indexed);
+}
+
+#[test]
 fn a_live_run_costs_its_names_even_beside_a_kept_group() {
     let site = site_with_own_cluster();
     let kept = site.run().finished().namespace().volume().dead_node().keep("namespace", "true");

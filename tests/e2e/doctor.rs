@@ -47,6 +47,10 @@ fn missing_indexes_are_a_warning_until_they_are_created() {
     assert_eq!(indexes(), ["_id_"]);
     site.watchdog("doctor --create-indexes").exits(0);
     assert_eq!(indexes(), ["_id_", "executions_id_1", "state_1_expected_start_date_1"]);
+
+    let hide = doc! { "name": "executions_id_1", "hidden": true };
+    wait(site.database.run_command(doc! { "collMod": "booking", "index": hide })).unwrap();
+    site.watchdog("doctor").exits(0).prints("no index on booking (executions_id)");
 }
 
 #[test]

@@ -1,10 +1,7 @@
-//! What `doctor` asks of MongoDB: samples, rights and indexes.
+//! What `doctor` asks of MongoDB: samples and rights.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
 
-use futures::TryStreamExt;
-use mongodb::IndexModel;
 use mongodb::bson::{Document, RawBsonRef, RawDocument, doc};
 use mongodb::options::FindOptions;
 use serde::Deserialize;
@@ -26,12 +23,6 @@ pub struct Sample {
     pub absent: Vec<(&'static str, String)>,
     /// Every field that a document has, as a dotted path.
     pub present: BTreeSet<String>,
-}
-
-#[derive(Clone, Debug)]
-pub struct Index {
-    pub collection: String,
-    pub fields: Vec<String>,
 }
 
 #[derive(Deserialize)]
@@ -125,51 +116,6 @@ impl Store {
                 .map(|(collection, action)| format!("{action} on {collection}"))
                 .collect(),
         ))
-    }
-
-    /// The indexes that make a scan's cost independent of history, less those that exist.
-    pub async fn missing_indexes(&self) -> Result<Vec<Index>> {
-        let fields = &self.schema.fields;
-        let index = |collection: &String, fields: &[&String]| Index {
-            collection: collection.clone(),
-            fields: fields.iter().copied().cloned().collect(),
-        };
-        let mut wanted = vec![
-            index(&self.schema.bookings, &[&fields.executions_id]),
-            index(&self.schema.bookings, &[&fields.state, &fields.expected_start_date]),
-        ];
-        wanted.extend(
-            self.schema
-                .executions
-                .iter()
-                .map(|executions| index(executions, &[&fields.executions_id])),
-        );
-
-        let mut missing = Vec::new();
-        for index in wanted {
-            let collection = self.collection(&index.collection);
-            let list =
-                async move { collection.list_indexes().await?.try_collect::<Vec<_>>().await };
-            let existing =
-                self.call(format!("list the indexes of {}", index.collection), list).await?;
-            if !existing
-                .iter()
-                .any(|model| model.keys.keys().take(index.fields.len()).eq(&index.fields))
-            {
-                missing.push(index);
-            }
-        }
-        Ok(missing)
-    }
-
-    pub async fn create_index(&self, index: &Index) -> Result<()> {
-        let keys: Document = index.fields.iter().map(|field| (field.clone(), 1.into())).collect();
-        let collection = self.collection(&index.collection);
-        // Building one reads the whole collection, which can outlast any ordinary call.
-        let patient = Self { timeout: Duration::from_secs(3600), ..self.clone() };
-        let create =
-            async move { collection.create_index(IndexModel::builder().keys(keys).build()).await };
-        patient.call(format!("index {}", index.collection), create).await.map(drop)
     }
 }
 

@@ -5,6 +5,7 @@ mod decode;
 mod diagnosis;
 mod failure;
 mod hourly;
+mod indexes;
 mod journal;
 mod lookup;
 mod orders;
@@ -42,6 +43,8 @@ const MONGO: Backend = Backend::MongoDb;
 /// Ids in one `$in`. Without an index each query reads the whole collection, so few large ones
 /// cost far less than many small ones; this many fit in half a MiB.
 pub const BATCH: usize = 10_000;
+/// Groups in one query that has an index. MongoDB gives a query one core, so several are faster.
+const INDEXED_BATCH: usize = 1000;
 const DOCUMENTS_PER_REPLY: u32 = 2500;
 
 #[derive(Clone)]
@@ -54,6 +57,8 @@ pub struct Store {
     pub unknown_options: Arc<[String]>,
     timeout: Duration,
     scan_timeout: Duration,
+    /// How many queries for records may be in flight.
+    concurrency: usize,
     is_direct: bool,
     /// Set for a direct connection to a member of a set, where the driver will read a secondary.
     may_step_down: Arc<AtomicBool>,
@@ -96,6 +101,7 @@ impl Store {
             unknown_options: unknown.into(),
             timeout,
             scan_timeout: settings.limits.scan_timeout,
+            concurrency: settings.mongo.concurrency,
             is_direct,
             may_step_down: Arc::default(),
             journal_is_indexed: Arc::default(),

@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
 
+use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use mongodb::bson::oid::ObjectId;
 use mongodb::bson::{Bson, Document, RawDocument, doc};
 use strum::IntoEnumIterator;
 
-use super::{BATCH, MONGO, Store, decode, projecting, to_date};
+use super::{BATCH, INDEXED_BATCH, MONGO, Store, decode, projecting, to_date};
 use crate::backend::Result;
 use crate::model::{GroupId, PeerId, Phase, RecordId, RecordKind, Records, State, Unreadable};
 use crate::plan::{Bite, Clearance, Expire, Expiry};
@@ -54,25 +55,39 @@ impl Store {
         groups: &[GroupId],
         extent: Extent,
     ) -> Result<BTreeMap<GroupId, Records>> {
+        let is_divided = groups.len() > INDEXED_BATCH && self.is_indexed_by_group().await;
+        // A batch is two queries.
+        let (size, at_once) =
+            if is_divided { (INDEXED_BATCH, self.concurrency.div_ceil(2)) } else { (BATCH, 1) };
+        let batches = Vec::from_iter(groups.chunks(size).map(|it| self.read_batch(it, extent)));
+        let mut batches = stream::iter(batches).buffer_unordered(at_once);
         let mut all = BTreeMap::new();
-        for batch in groups.chunks(BATCH) {
-            let (mut found, executions) = tokio::try_join!(
-                self.read(RecordKind::Booking, batch, extent),
-                self.read(RecordKind::Execution, batch, extent)
-            )?;
-            for (group, mut more) in executions {
-                let records = found.entry(group).or_default();
-                (records.executions, records.omitted_executions) =
-                    (more.executions, more.omitted_executions);
-                records.unreadable.append(&mut more.unreadable);
-                records.labels.learn(more.labels);
-            }
-            // An array of ids can name groups of which only that one document was read.
-            found.retain(|group, records| records.unreadable.is_empty() || batch.contains(group));
-            all.append(&mut found);
+        while let Some(found) = batches.try_next().await? {
+            all.extend(found);
         }
-        all.values_mut().for_each(Records::sort);
         Ok(all)
+    }
+
+    async fn read_batch(
+        &self,
+        groups: &[GroupId],
+        extent: Extent,
+    ) -> Result<BTreeMap<GroupId, Records>> {
+        let (mut found, executions) = tokio::try_join!(
+            self.read(RecordKind::Booking, groups, extent),
+            self.read(RecordKind::Execution, groups, extent)
+        )?;
+        for (group, mut more) in executions {
+            let records = found.entry(group).or_default();
+            (records.executions, records.omitted_executions) =
+                (more.executions, more.omitted_executions);
+            records.unreadable.append(&mut more.unreadable);
+            records.labels.learn(more.labels);
+        }
+        // An array of ids can name groups of which only that one document was read.
+        found.retain(|group, records| records.unreadable.is_empty() || groups.contains(group));
+        found.values_mut().for_each(Records::sort);
+        Ok(found)
     }
 
     async fn read(
