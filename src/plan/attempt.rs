@@ -81,9 +81,10 @@ impl Attempt {
 }
 
 impl Attempts {
-    pub fn merge(&mut self, mut other: Self) {
-        self.deletes.append(&mut other.deletes);
-        self.expiries.append(&mut other.expiries);
+    pub fn merge(&mut self, other: Self) {
+        // Not `append`, which rebuilds the whole map each time.
+        self.deletes.extend(other.deletes);
+        self.expiries.extend(other.expiries);
     }
 
     /// Why `resource` must not be tried, given what became of its group's earlier steps.
