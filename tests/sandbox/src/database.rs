@@ -104,6 +104,13 @@ impl Site {
         // The default size would not hold the queries' lists of ids.
         wait(self.database.create_collection("system.profile").capped(true).size(64 << 20))
             .unwrap();
+        // MongoDB 8.3 drops an entry that has to wait a millisecond for its lock, as on a busy
+        // machine. Earlier versions drop none, and do not know the parameter.
+        let patience =
+            doc! { "setParameter": 1, "internalQueryGlobalProfilingLockDeadlineMs": 10_000 };
+        if let Err(error) = wait(self.database.client().database("admin").run_command(patience)) {
+            assert!(error.to_string().contains("unrecognized parameter"), "{error}");
+        }
         level(2);
         work();
         level(0);
