@@ -83,27 +83,29 @@ fn of_other_groups(results: &mut Results) {
     );
 }
 
+/// Two sites, each on servers of its own, so that their scans can take turns.
 pub fn scale(results: &mut Results) {
-    let datacenter = Datacenter::empty();
-    let site = &datacenter.site;
-    let mut grow = |more: usize, live: usize, title: &str| {
-        eprintln!("Adding {more} live groups");
-        datacenter.add_namespaces(&datacenter.add_live(more), false);
+    let [small, large] = [5000, 50_000].map(|live| {
+        eprintln!("Building a site of {live} live groups");
+        let datacenter = Datacenter::empty();
+        datacenter.add_namespaces(&datacenter.add_live(live), false);
         datacenter.add_indexes();
-        let [bookings, infra] =
-            medians(3, [&|| idle(site, "bookings", live), &|| idle(site, "infra", live)]);
-        results.figures(title, &[("bookings scan", bookings, "s"), ("infra scan", infra, "s")]);
+        datacenter.site
+    });
+    for which in ["bookings", "infra"] {
+        let [before, after] =
+            medians(ROUNDS, [&|| idle(&small, which, 5000), &|| idle(&large, which, 50_000)]);
+        results.figures(
+            &format!("The {which} scan of ten times the site, with indexes"),
+            &[("5,000 live groups", before, "s"), ("50,000 live groups", after, "s")],
+        );
+        results.target("growth", after / before, "×", Target::AtMost(10.0));
+    }
+    for (site, title) in [(&small, "5,000 live groups"), (&large, "50,000 live groups")] {
+        results.figures(title, &[]);
         for which in ["bookings", "infra"] {
             memory(results, site, which, 128.0, &|measure| measure());
         }
-        [bookings, infra]
-    };
-    let before = grow(5000, 5000, "5,000 live groups, with indexes");
-    let after = grow(45_000, 50_000, "50,000 live groups, with indexes");
-    for (index, name) in
-        ["growth of the bookings scan", "growth of the infra scan"].iter().enumerate()
-    {
-        results.target(name, after[index] / before[index], "×", Target::AtMost(10.0));
     }
 }
 
