@@ -20,7 +20,7 @@ pub struct Machine {
     /// The same on the host and in the guest.
     pub kubelet_port: u16,
     shell: RefCell<BufReader<UnixStream>>,
-    _qemu: Process,
+    qemu: Process,
 }
 
 impl Machine {
@@ -31,7 +31,8 @@ impl Machine {
         let (socket, kubelet_port) = (scratch("vm").join("shell"), free_port());
         let mut qemu = command("qemu-system-x86_64");
         qemu.env("PATH", std::env::var_os("PATH").unwrap());
-        qemu.args(["-accel", "tcg", "-cpu", "max", "-m", "2G", "-smp", "2", "-snapshot"]);
+        // With two emulated CPUs, the guest's kernel can lock up on both as the kubelet starts.
+        qemu.args(["-accel", "tcg", "-cpu", "max", "-m", "2G", "-smp", "1", "-snapshot"]);
         qemu.args(["-nodefaults", "-display", "none", "-serial", "stdio", "-no-reboot"]);
         qemu.arg("-kernel").arg(guest.join("vmlinuz")).arg("-initrd").arg(guest.join("initrd.img"));
         qemu.args([
@@ -61,7 +62,7 @@ impl Machine {
         shell.set_read_timeout(Some(PATIENCE)).unwrap();
         passed("the guest is booting");
 
-        let machine = Self { kubelet_port, shell: BufReader::new(shell).into(), _qemu: qemu };
+        let machine = Self { kubelet_port, shell: BufReader::new(shell).into(), qemu };
         machine.run("mount -o ro /dev/vdb /mnt; ip link set eth0 up");
         machine.run("ip address add 10.0.0.15/24 dev eth0; ip route add default via 10.0.0.2");
         passed(machine.run("systemctl --version | head -n 1").trim());
@@ -75,14 +76,15 @@ impl Machine {
         let call = format!("(set -e\n{script}\n) < /dev/null\nprintf '\\n{END}%s\\n' $?\n");
         shell.get_mut().write_all(call.as_bytes()).unwrap();
         let mut printed = String::new();
-        for line in (&mut *shell).lines().map(Result::unwrap) {
+        for line in (&mut *shell).lines().map_while(Result::ok) {
             if let Some(status) = line.strip_prefix(END) {
                 assert_eq!(status, "0", "{script}\n{printed}");
                 return printed;
             }
             printed += &format!("{line}\n");
         }
-        panic!("the guest stopped during {script}\n{printed}")
+        let console = self.qemu.stdout();
+        panic!("the guest stopped answering during {script}\n{printed}\nIts console:\n{console}")
     }
 
     pub fn write(&self, path: &str, text: &str) {
