@@ -9,7 +9,7 @@ use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 
 use super::engine::Engine;
-use super::locks::{ScanId, lock};
+use super::locks::{ScanLocks, lock};
 use super::progress::Progress;
 use crate::backend::kubernetes::Cluster;
 use crate::backend::minio::Server;
@@ -31,7 +31,7 @@ pub(super) struct Context<'a> {
     pub engine: &'a Engine,
     pub request: &'a Request,
     pub progress: &'a Progress,
-    pub id: ScanId,
+    pub locks: ScanLocks<'a>,
     pub store: Store,
     /// `None` when Kubernetes is switched off, which is an empty cluster.
     pub cluster: Option<Cluster>,
@@ -93,7 +93,7 @@ impl<'a> Context<'a> {
             engine,
             request,
             progress,
-            id: ScanId::new(),
+            locks: engine.locks().for_new_scan(),
             store,
             cluster,
             servers: servers.collect(),

@@ -1,45 +1,84 @@
-//! One teardown per group at a time. The map holds only work in flight: a lock ends when it is
-//! dropped, however its scan ends, and nothing is remembered as done.
+//! One teardown per group at a time. The maps hold only work in flight: all that a scan has in them
+//! goes when it ends, however it ends, and nothing is remembered as done.
 
+use std::collections::HashSet;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use dashmap::DashMap;
 use uuid::Uuid;
 
-use crate::model::GroupId;
+use crate::model::{GroupId, ResourceId};
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct ScanId(Uuid);
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct ScanId(Uuid);
 
-/// Which scan has each group, and in how many of its parts: a group can span MinIO servers.
 #[derive(Default)]
-pub(super) struct GroupLocks(DashMap<GroupId, (ScanId, usize)>);
+pub(super) struct GroupLocks {
+    /// Which scan has each group, and in how many of its parts: a group can span MinIO servers.
+    holders: DashMap<GroupId, (ScanId, usize)>,
+    /// For each running scan, what other scans have deleted since it began.
+    deleted_meanwhile: DashMap<ScanId, HashSet<ResourceId>>,
+}
+
+/// One scan's use of the locks, from before its first read until it ends.
+pub(super) struct ScanLocks<'a> {
+    locks: &'a GroupLocks,
+    scan: ScanId,
+}
 
 pub(super) struct GroupLock<'a> {
     locks: &'a GroupLocks,
     group: GroupId,
 }
 
-impl ScanId {
-    pub fn new() -> Self {
-        Self(Uuid::new_v4())
+impl GroupLocks {
+    pub fn for_new_scan(&self) -> ScanLocks<'_> {
+        let scan = ScanId(Uuid::new_v4());
+        self.deleted_meanwhile.insert(scan, HashSet::new());
+        ScanLocks { locks: self, scan }
     }
 }
 
-impl GroupLocks {
-    /// `None` while another scan has the group.
-    pub fn take(&self, group: &GroupId, scan: ScanId) -> Option<GroupLock<'_>> {
-        let (holder, parts) = &mut *self.0.entry(group.clone()).or_insert((scan, 0));
-        (*holder == scan).then(|| {
+impl<'a> ScanLocks<'a> {
+    /// `None` while another scan has the group. Also if one has deleted any of `to_delete` since this
+    /// scan began, whose plan for the group is then out of date.
+    pub fn take<'r>(
+        &self,
+        group: &GroupId,
+        mut to_delete: impl Iterator<Item = &'r ResourceId>,
+    ) -> Option<GroupLock<'a>> {
+        let lock = self.hold(group)?;
+        let deleted = self.locks.deleted_meanwhile.get(&self.scan)?;
+        (!to_delete.any(|resource| deleted.contains(resource))).then_some(lock)
+    }
+
+    fn hold(&self, group: &GroupId) -> Option<GroupLock<'a>> {
+        let (holder, parts) =
+            &mut *self.locks.holders.entry(group.clone()).or_insert((self.scan, 0));
+        (*holder == self.scan).then(|| {
             *parts += 1;
-            GroupLock { locks: self, group: group.clone() }
+            GroupLock { locks: self.locks, group: group.clone() }
         })
+    }
+
+    /// Tells the other running scans of a delete. It must come before the group's lock is dropped.
+    pub fn note_deleted(&self, resource: &ResourceId) {
+        let scans = self.locks.deleted_meanwhile.iter_mut();
+        for mut deleted in scans.filter(|entry| *entry.key() != self.scan) {
+            deleted.insert(resource.clone());
+        }
+    }
+}
+
+impl Drop for ScanLocks<'_> {
+    fn drop(&mut self) {
+        self.locks.deleted_meanwhile.remove(&self.scan);
     }
 }
 
 impl Drop for GroupLock<'_> {
     fn drop(&mut self) {
-        self.locks.0.remove_if_mut(&self.group, |_, (_, parts)| {
+        self.locks.holders.remove_if_mut(&self.group, |_, (_, parts)| {
             *parts -= 1;
             *parts == 0
         });
@@ -53,18 +92,36 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 #[cfg(test)]
 mod tests {
+    use std::iter::{empty, once};
+
     use super::*;
+    use crate::model::Kind;
 
     #[test]
     fn a_group_is_one_scans_until_all_its_parts_let_go() {
         let (locks, group) = (GroupLocks::default(), GroupId::of_record("a"));
-        let (ours, other) = (ScanId::new(), ScanId::new());
-        let (first, second) = (locks.take(&group, ours), locks.take(&group, ours));
+        let (ours, other) = (locks.for_new_scan(), locks.for_new_scan());
+        let (first, second) = (ours.take(&group, empty()), ours.take(&group, empty()));
         assert!(first.is_some() && second.is_some());
-        assert!(locks.take(&group, other).is_none());
+        assert!(other.take(&group, empty()).is_none());
         drop(first);
-        assert!(locks.take(&group, other).is_none());
+        assert!(other.take(&group, empty()).is_none());
         drop(second);
-        assert!(locks.0.is_empty());
+        assert!(locks.holders.is_empty());
+    }
+
+    #[test]
+    fn a_delete_stops_only_the_plans_for_it_of_scans_that_were_already_running() {
+        let (locks, group) = (GroupLocks::default(), GroupId::of_record("a"));
+        let id = |kind| ResourceId { kind, name: "a".into(), location: None, uid: None };
+        let (bucket, account) = (id(Kind::Bucket), id(Kind::Account));
+        let (overtaken, ours) = (locks.for_new_scan(), locks.for_new_scan());
+        ours.note_deleted(&bucket);
+        assert!(overtaken.take(&group, [&account, &bucket].into_iter()).is_none());
+        assert!(overtaken.take(&group, once(&account)).is_some());
+        assert!(ours.take(&group, once(&bucket)).is_some());
+        assert!(locks.for_new_scan().take(&group, once(&bucket)).is_some());
+        drop((overtaken, ours));
+        assert!(locks.holders.is_empty() && locks.deleted_meanwhile.is_empty());
     }
 }

@@ -60,6 +60,26 @@ fn it_expires_and_tears_down_with_one_line_for_each_action_and_is_otherwise_sile
 }
 
 #[test]
+fn a_scan_that_the_other_has_overtaken_does_not_repeat_its_delete() {
+    let site = Site::on(Mongo::shared(), Cluster::start(ClusterOptions::default()));
+    site.set("limits.call_timeout", "5m");
+    let run = site.run().finished().namespace();
+    let (proxy, (go_on, held_up)) = (site.proxy_cluster(), std::sync::mpsc::channel());
+    // A scan asks for the pods and the namespace together, so this one has seen it standing.
+    proxy.before("GET", &format!("{}/pods", run.id), move || held_up.recv().unwrap());
+    let daemon = site.daemon();
+    eventually("the other scan has ended", || proxy.count("POST", "/events") > 0);
+    go_on.send(()).unwrap();
+    for scan in ["bookings", "infra"] {
+        let scans = format!(r#"scans_total{{scan="{scan}",result="success"}}"#);
+        eventually("both have scanned again", || daemon.metric(&scans) >= 2.0);
+    }
+
+    assert_eq!([proxy.count("DELETE", &run.id), proxy.count("POST", "/events")], [1, 1]);
+    eventually("it is gone", || run.is_gone());
+}
+
+#[test]
 fn it_outlives_a_mongodb_outage_and_says_so_to_systemd_probes_metrics_and_page() {
     let site = site_with_own_mongo();
     site.set("limits.call_timeout", "4s");

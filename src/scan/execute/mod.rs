@@ -29,8 +29,8 @@ pub(super) async fn execute(scan: &Context<'_>, plan: &Plan) -> Result<Attempts>
 
     let (mut groups, mut locks) = (Vec::new(), Vec::new());
     for group in plan.groups.iter().filter(|group| scan.request.apply && group.has_writes()) {
-        let lock =
-            (plan.part != Part::Expiry).then(|| scan.engine.locks().take(group.id(), scan.id));
+        let to_delete = group.deletes().map(|resource| &resource.id);
+        let lock = (plan.part != Part::Expiry).then(|| scan.locks.take(group.id(), to_delete));
         if matches!(lock, Some(None)) {
             let not_sent = group
                 .deletes()
