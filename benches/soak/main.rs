@@ -13,6 +13,7 @@ use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use fastrand::Rng;
+use jiff::Timestamp;
 use sandbox::{Cluster, ClusterOptions, Minio, Mongo, Site, Watchdog, in_parallel};
 
 use self::chaos::Chaos;
@@ -52,10 +53,10 @@ fn main() -> ExitCode {
     for wave in (1..).take_while(|_| started.elapsed().as_secs() < seconds) {
         groups.extend(start(GROUPS_PER_WAVE, &mut rng));
         groups.iter_mut().filter(|_| rng.u8(..CHURN) == 0).for_each(|group| group.advance(&site));
-        eprintln!("wave {wave}: {}", chaos.strike(&mut rng));
+        eprintln!("{:.3} wave {wave}: {}", Timestamp::now(), chaos.strike(&mut rng));
         operator.look_in();
         if let Some(blunder) = (wave % WAVES_PER_BLUNDER == 0).then(|| blunders.next()).flatten() {
-            eprintln!("wave {wave}: {blunder:?}");
+            eprintln!("{:.3} wave {wave}: {blunder:?}", Timestamp::now());
             operator.commit(blunder, &mut groups);
         }
     }
@@ -66,6 +67,10 @@ fn main() -> ExitCode {
         std::thread::sleep(Duration::from_secs(3));
     }
     operator.look_in();
+
+    let logs = daemons.each_ref().map(Watchdog::log);
+    let harms = in_parallel(&groups, |group| group.harm_report(&logs));
+    harms.into_iter().flatten().for_each(|harm| eprintln!("{harm}"));
 
     let sum = |count: &(dyn Fn(&Group) -> usize + Sync)| -> usize {
         in_parallel(&groups, count).into_iter().sum()

@@ -7,7 +7,7 @@ use sandbox::{Run, Site, State, minutes_from_now};
 
 type Provision = fn(Run) -> Run;
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 enum Stage {
     Running,
     /// Its "done" event will close the execution and miss the booking.
@@ -118,6 +118,22 @@ impl Group {
     fn harm(&self) -> Option<Stage> {
         let is_harmed = || !self.run.is_intact() || self.run.booking_states() != self.written;
         self.harmed_in.or_else(|| (!self.is_due() && is_harmed()).then_some(self.stage))
+    }
+
+    /// What it lost, if anything, and what the daemons' `logs` say of it.
+    pub fn harm_report(&self, logs: &[String]) -> Option<String> {
+        let (stage, Self { run, written, .. }) = (self.harm()?, self);
+        let mut report = format!(
+            "{} was harmed while {stage:?}: {:?} left; bookings {:?}, written as {written:?}",
+            run.id,
+            run.left(),
+            run.booking_states()
+        );
+        for (log, daemon) in logs.iter().zip(1..) {
+            let lines = log.lines().filter(|line| line.contains(&run.id));
+            report.extend(lines.map(|line| format!("\n  daemon {daemon}: {line}")));
+        }
+        Some(report)
     }
 
     pub fn lost_running_work(&self) -> usize {
