@@ -69,15 +69,17 @@ fn main() -> ExitCode {
     operator.look_in();
 
     let logs = daemons.each_ref().map(Watchdog::log);
-    let harms = in_parallel(&groups, |group| group.harm_report(&logs));
-    harms.into_iter().flatten().for_each(|harm| eprintln!("{harm}"));
+    let harms = in_parallel(&groups, |group| group.examine(&logs));
+    harms.iter().flatten().for_each(|harm| eprintln!("{}", harm.report));
+    let (running, other): (Vec<_>, Vec<_>) =
+        harms.iter().flatten().partition(|harm| harm.to_running_work);
 
     let sum = |count: &(dyn Fn(&Group) -> usize + Sync)| -> usize {
         in_parallel(&groups, count).into_iter().sum()
     };
     let faults = [
-        ("lost running work", sum(&Group::lost_running_work)),
-        ("other wrong deletions", sum(&Group::other_wrong_deletions)),
+        ("lost running work", running.len()),
+        ("other wrong deletions", other.len()),
         ("leaks", sum(&Group::leaks)),
         ("unjournalled deletes", sum(&|group| group.unjournalled(&operator.erased))),
         ("unsettled journal entries", sum(&Group::unsettled)),

@@ -33,6 +33,12 @@ impl Stage {
     }
 }
 
+pub struct Harm {
+    pub to_running_work: bool,
+    /// What is left of the group, and the daemons' log lines about it.
+    pub report: String,
+}
+
 pub struct Group {
     pub run: Run,
     stage: Stage,
@@ -120,8 +126,7 @@ impl Group {
         self.harmed_in.or_else(|| (!self.is_due() && is_harmed()).then_some(self.stage))
     }
 
-    /// What it lost, if anything, and what the daemons' `logs` say of it.
-    pub fn harm_report(&self, logs: &[String]) -> Option<String> {
+    pub fn examine(&self, logs: &[String]) -> Option<Harm> {
         let (stage, Self { run, written, .. }) = (self.harm()?, self);
         let mut report = format!(
             "{} was harmed while {stage:?}: {:?} left; bookings {:?}, written as {written:?}",
@@ -133,15 +138,7 @@ impl Group {
             let lines = log.lines().filter(|line| line.contains(&run.id));
             report.extend(lines.map(|line| format!("\n  daemon {daemon}: {line}")));
         }
-        Some(report)
-    }
-
-    pub fn lost_running_work(&self) -> usize {
-        self.harm().is_some_and(Stage::is_running).into()
-    }
-
-    pub fn other_wrong_deletions(&self) -> usize {
-        self.harm().is_some_and(|stage| !stage.is_running()).into()
+        Some(Harm { to_running_work: stage.is_running(), report })
     }
 
     pub fn leaks(&self) -> usize {
