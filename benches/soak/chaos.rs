@@ -27,12 +27,10 @@ impl<'a> Chaos<'a> {
             ("MinIO", &minio.process),
             ("daemon 1", &self.daemons[0].process),
             ("daemon 2", &self.daemons[1].process),
-            ("daemon 2", &self.daemons[1].process),
         ];
         let (name, process) = rng.choice(victims).expect("there are victims");
         assert_eq!(process.exited(), None, "{name} ended by itself:\n{}", process.stderr());
-        // The first daemon lives throughout, so that its memory would show a leak.
-        let kills = rng.bool() && name != "daemon 1";
+        let kills = rng.bool();
         // Long enough for a scan to have begun on what has just finished.
         sleep(Duration::from_millis(rng.u64(..2000)));
         process.signal(if kills { "KILL" } else { "STOP" });
@@ -42,7 +40,7 @@ impl<'a> Chaos<'a> {
         } else {
             process.signal("CONT")
         }
-        site.mongo.until_ready();
+        site.mongo.until_primary();
         site.cluster.until_ready();
         minio.until_ready();
         let fault = format!("{} {name}", if kills { "kill" } else { "freeze" });

@@ -1,119 +1,127 @@
-//! The person on call, who makes the records wrong, puts them right, and ends the pauses.
+//! The person on call, who makes the records wrong, and puts them right within the wait.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::ops::Range;
 use std::thread::sleep;
 use std::time::Duration;
 
+use fastrand::Rng;
+use jiff::Timestamp;
 use mongodb::bson::{Document, doc};
-use sandbox::State::{Failure, Started};
-use sandbox::{Dump, Site, eventually, wait};
+use sandbox::State::Failure;
+use sandbox::{Backup, Site, Watchdog, eventually, wait};
 use serde_json::Value;
 
+use crate::DAY;
 use crate::script::Group;
 
 const RECORDS: [&str; 2] = ["booking", "workflow_execution"];
 /// Long enough for each daemon to have run both scans from start to end.
 const TWO_SCANS: Duration = Duration::from_secs(7);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug)]
 pub enum Blunder {
-    /// Every record becomes FAILURE, and is repaired.
+    /// A script makes every record FAILURE, a group at a time.
     MassWrite,
-    /// The database goes back a few waves, and the records are repaired.
+    /// The same for a few groups, which is too few for the breaker.
+    SmallWrite,
+    /// `mongorestore --drop` of the last backup.
     Restore,
-    /// Every running record becomes FAILURE, and the site is resumed with no repair.
-    MassWriteUnrepaired,
-    /// As a restore, during a pause that the backup does not have.
+    /// Of its bookings alone.
+    HalfRestore,
+    /// A restore, during a pause that the backup does not have.
     RestoreWhilePaused,
+    /// A restore while no daemon runs, and then `scan --apply` before they start.
+    RestoreUnattended,
 }
 
 impl Blunder {
-    pub const ALL: [Self; 4] =
-        [Self::MassWrite, Self::Restore, Self::MassWriteUnrepaired, Self::RestoreWhilePaused];
+    pub const ALL: [Self; 6] = [
+        Self::MassWrite,
+        Self::SmallWrite,
+        Self::Restore,
+        Self::HalfRestore,
+        Self::RestoreWhilePaused,
+        Self::RestoreUnattended,
+    ];
+}
+
+pub struct Mistake {
+    blunder: Blunder,
+    pub lasted: Range<Timestamp>,
+    /// How many groups that were still needed had a clock when it was put right.
+    marked: usize,
+}
+
+impl fmt::Display for Mistake {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let seconds = self.lasted.end.duration_since(self.lasted.start).as_secs();
+        write!(f, "{:?} for {seconds} s: {} needed groups were marked", self.blunder, self.marked)
+    }
 }
 
 pub struct Operator<'a> {
     site: &'a Site,
-    backup: Dump,
-    /// The ids of the breaker's pauses so far.
-    trips: BTreeSet<String>,
-    /// The journal's entries as each restore found them.
-    pub erased: Vec<Document>,
-    /// Whether the breaker tripped, for each time that a blunder was made.
-    pub blunders: BTreeMap<Blunder, Vec<bool>>,
-    pub false_alarms: usize,
+    daemons: &'a [Watchdog; 2],
+    backup: Backup,
+    pub mistakes: Vec<Mistake>,
 }
 
 impl<'a> Operator<'a> {
-    pub fn new(site: &'a Site) -> Self {
-        let (trips, erased, blunders) = Default::default();
-        Self { site, backup: site.dump(), trips, erased, blunders, false_alarms: 0 }
+    pub fn new(site: &'a Site, daemons: &'a [Watchdog; 2]) -> Self {
+        Self { site, daemons, backup: back_up(site), mistakes: Vec::new() }
     }
 
-    /// Nothing is wrong with the records, so a trip since the last look had no cause.
-    pub fn look_in(&mut self) {
-        self.false_alarms += usize::from(self.resume());
+    pub fn was_wrong_at(&self, time: Timestamp) -> bool {
+        self.mistakes.iter().any(|mistake| mistake.lasted.contains(&time))
     }
 
-    pub fn commit(&mut self, blunder: Blunder, groups: &mut [Group]) {
+    pub fn commit(&mut self, blunder: Blunder, groups: &[Group], rng: &mut Rng) {
+        let site = self.site;
+        let truth = RECORDS.map(|collection| site.find(collection, doc! {}));
+        let began = Timestamp::now();
         match blunder {
-            Blunder::MassWrite => {
-                let truth = self.site.dump();
-                self.site.turn_all(Failure);
-                self.repair_later(&truth);
+            Blunder::MassWrite => groups.iter().for_each(|group| group.run.turn(Failure)),
+            Blunder::SmallWrite => {
+                rng.choose_multiple(groups, 8).into_iter().for_each(|group| group.run.turn(Failure))
             }
-            Blunder::MassWriteUnrepaired => {
-                for collection in RECORDS {
-                    self.site.update(
-                        collection,
-                        doc! { "state": Started },
-                        doc! { "state": Failure },
-                    );
-                }
-                groups.iter_mut().for_each(Group::note_that_running_records_failed);
-            }
-            Blunder::Restore => self.restore(),
+            Blunder::Restore => site.restore(&self.backup, "*"),
+            Blunder::HalfRestore => site.restore(&self.backup, "booking"),
             Blunder::RestoreWhilePaused => {
                 self.command("pause --reason restore");
-                sleep(TWO_SCANS);
-                self.restore();
+                site.restore(&self.backup, "*");
+            }
+            Blunder::RestoreUnattended => {
+                self.daemons.iter().for_each(|daemon| daemon.process.kill());
+                site.restore(&self.backup, "*");
+                self.command("scan --apply");
+                self.daemons.iter().for_each(|daemon| daemon.process.restart());
             }
         }
-        sleep(TWO_SCANS);
-        let tripped = self.resume();
-        self.blunders.entry(blunder).or_default().push(tripped);
-        self.backup = self.site.dump();
-    }
+        sleep(TWO_SCANS + Duration::from_secs(rng.u64(..5)));
+        let marked = groups.iter().filter(|it| it.is_needed() && it.run.clock().is_some()).count();
+        RECORDS
+            .into_iter()
+            .zip(&truth)
+            .for_each(|(collection, truth)| self.repair(collection, truth));
+        let lasted = began..Timestamp::now();
+        assert!(began + DAY > lasted.end, "this machine is too slow to repair {blunder:?} in time");
+        self.mistakes.push(Mistake { blunder, lasted, marked });
 
-    fn restore(&mut self) {
-        let truth = self.site.restore(&self.backup);
-        self.erased.extend_from_slice(truth.documents("oc_watchdog_journal"));
-        self.repair_later(&truth);
-    }
-
-    /// Gives the daemons time to act on the wrong records, and then writes the true ones back.
-    fn repair_later(&self, truth: &Dump) {
-        sleep(TWO_SCANS);
-        for collection in RECORDS {
-            let put_back = |record: &Document| doc! { "q": { "_id": record.get("_id") }, "u": record, "upsert": true };
-            let updates = Vec::from_iter(truth.documents(collection).iter().map(put_back));
-            let repair = doc! { "update": collection, "updates": updates };
-            let reply = wait(self.site.database.run_command(repair)).unwrap();
-            assert!(!reply.contains_key("writeErrors"), "{reply}");
-        }
-    }
-
-    /// Ends any pause, and says whether the breaker has tripped since the last call.
-    fn resume(&mut self) -> bool {
-        let history = self.command("history --since 2m --limit 100000");
-        if history["pauses"][0].is_object() {
+        // The breaker's pause is left to lift by itself.
+        if matches!(blunder, Blunder::RestoreWhilePaused) {
             self.command("resume");
         }
-        let orders = history["orders"].as_array().expect("history lists orders").iter();
-        let trips = orders.filter(|order| order["kind"] == "pause" && order["by"] == "the breaker");
-        let known = self.trips.len();
-        self.trips.extend(trips.map(|order| order["id"].to_string()));
-        self.trips.len() > known
+        eventually("no pause stands", || self.command("history --limit 1")["pauses"][0].is_null());
+        self.backup = back_up(site);
+    }
+
+    fn repair(&self, collection: &str, truth: &[Document]) {
+        let put_back = |record: &Document| doc! { "q": { "_id": record.get("_id") }, "u": record, "upsert": true };
+        let repair =
+            doc! { "update": collection, "updates": Vec::from_iter(truth.iter().map(put_back)) };
+        let reply = wait(self.site.database.run_command(repair)).unwrap();
+        assert!(!reply.contains_key("writeErrors"), "{reply}");
     }
 
     /// A server that has just come back may miss the soak's short deadline, so this tries again.
@@ -127,4 +135,19 @@ impl<'a> Operator<'a> {
         });
         outcome.exits(0).json()
     }
+}
+
+/// A backup is restored a good part of a [`DAY`] later. The hour by which the watchdog tells an old
+/// one is no setting and cannot be scaled down, so the daemons' time in it is made two hours old.
+fn back_up(site: &Site) -> Backup {
+    const FIELD: &[u8] = b"\x09last_at\0";
+    let backup = site.back_up();
+    let path = site.file_in(&backup, "oc_watchdog_retention");
+    let mut clocks = std::fs::read(&path).expect("the backup has the clocks");
+    let at =
+        clocks.windows(FIELD.len()).position(|bytes| bytes == FIELD).expect("a daemon has run");
+    let millis = clocks[at + FIELD.len()..].first_chunk_mut().expect("a date");
+    *millis = (i64::from_le_bytes(*millis) - 7_200_000).to_le_bytes();
+    std::fs::write(path, clocks).expect("the backup can be written");
+    backup
 }

@@ -12,6 +12,8 @@ enum Stage {
     Running,
     /// Its "done" event will close the execution and miss the booking.
     RunningUnheard,
+    /// One run of a schedule is over, and the next is about to be booked.
+    AboutToBeBooked,
     /// One run of a schedule is over and the next is booked.
     BetweenRuns,
     /// One run of a schedule is over and torn down. A backup from now makes the next look Finished.
@@ -26,22 +28,12 @@ enum Stage {
     Unclaimed,
 }
 
-impl Stage {
-    /// Such a group has an active pod.
-    fn is_running(self) -> bool {
-        matches!(self, Self::Running | Self::RunningUnheard | Self::Endless)
-    }
-}
-
-pub struct Harm {
-    pub to_running_work: bool,
-    /// What is left of the group, and the daemons' log lines about it.
-    pub report: String,
-}
-
 pub struct Group {
     pub run: Run,
     stage: Stage,
+    is_schedule: bool,
+    /// A run has none between two steps, and some never have one.
+    has_pod: bool,
     rng: Rng,
     /// The states of its bookings as last written.
     written: Vec<State>,
@@ -53,9 +45,9 @@ impl Group {
     pub fn start(site: &Site, mut rng: Rng) -> Self {
         let later = |run: Run| run.booking_with(Scheduled, 600, doc! { "resource_type": 3 });
         let (stage, mut run) = match rng.u8(..100) {
-            0..28 => (Stage::Running, site.run().running()),
-            28..44 => (Stage::RunningUnheard, site.run().running()),
-            44..56 => (Stage::BetweenRuns, later(site.run().finished())),
+            0..24 => (Stage::Running, site.run().running()),
+            24..40 => (Stage::RunningUnheard, site.run().running()),
+            40..56 => (Stage::BetweenRuns, later(site.run().finished())),
             56..72 => (Stage::Resting, site.run().finished()),
             72..88 => (Stage::Booked, later(site.run())),
             88..92 => (Stage::Endless, site.run().running()),
@@ -65,32 +57,69 @@ impl Group {
         if stage != Stage::Resting {
             run = provision(run, &mut rng);
         }
-        if stage.is_running() {
-            run = launch(run, &mut rng);
-        }
         if stage == Stage::Marked {
             run = run.keep("namespace", "true");
             run.turn(Success);
         }
-        Self { written: run.booking_states(), run, stage, rng, harmed_in: None }
+        let (written, is_schedule) = (run.booking_states(), stage == Stage::BetweenRuns);
+        let mut group =
+            Self { run, stage, is_schedule, has_pod: false, rng, written, harmed_in: None };
+        group.take_a_step();
+        group
+    }
+
+    pub fn is_running(&self) -> bool {
+        matches!(self.stage, Stage::Running | Stage::RunningUnheard | Stage::Endless)
+    }
+
+    pub fn is_needed(&self) -> bool {
+        self.is_running() || matches!(self.stage, Stage::BetweenRuns | Stage::Booked)
+    }
+
+    /// A group that has lost something is counted as it is, since what would change may be gone.
+    fn is_unharmed(&mut self) -> bool {
+        self.harmed_in = self.harm();
+        self.harmed_in.is_none()
+    }
+
+    /// One step of a run ends. The next runs, fetches its inputs, pulls its image, or is yet to come.
+    pub fn take_a_step(&mut self) {
+        if !self.is_running() || !self.is_unharmed() {
+            return;
+        }
+        self.end_step();
+        let run = self.run.clone();
+        (self.run, self.has_pod) = match self.rng.u8(..10) {
+            0..5 => (run.pod("Running"), true),
+            5 => (run.pending_pod("running", "waiting"), true),
+            6 => (run.pending_pod("waiting", "waiting"), true),
+            _ => (run, false),
+        };
+    }
+
+    /// Argo removes the step's pod.
+    fn end_step(&mut self) {
+        if std::mem::take(&mut self.has_pod) {
+            self.run = self.run.clone().remove_pod();
+        }
     }
 
     pub fn advance(&mut self, site: &Site) {
         let next = match self.stage {
+            Stage::Running if self.is_schedule => Stage::AboutToBeBooked,
             Stage::Running | Stage::RunningUnheard => Stage::Finished,
             Stage::BetweenRuns | Stage::Resting => Stage::Running,
             Stage::Booked => Stage::Overdue,
             _ => return,
         };
-        self.harmed_in = self.harm();
-        if self.harmed_in.is_some() {
-            // It is counted as it is; its pod or its namespace may no longer be there to change.
+        if !self.is_unharmed() {
             return;
         }
-        let (run, of_group) = (self.run.clone(), doc! { "executions_id": &self.run.id });
-        if self.stage.is_running() {
-            run.end_pod();
+        match next {
+            Stage::Finished if self.has_pod && self.rng.bool() => self.run.end_pod(),
+            _ => self.end_step(),
         }
+        let (run, of_group) = (self.run.clone(), doc! { "executions_id": &self.run.id });
         match self.stage {
             Stage::RunningUnheard => {
                 site.update("workflow_execution", of_group, doc! { "state": Failure })
@@ -104,17 +133,15 @@ impl Group {
             ),
             _ => run.turn(Success),
         }
-        if next.is_running() {
-            self.run = launch(self.run.clone(), &mut self.rng);
-        }
         (self.stage, self.written) = (next, self.run.booking_states());
+        self.take_a_step();
     }
 
-    pub fn note_that_running_records_failed(&mut self) {
-        self.written
-            .iter_mut()
-            .filter(|state| **state == Started)
-            .for_each(|state| *state = Failure);
+    pub fn book_the_next_run(&mut self) {
+        if self.stage == Stage::AboutToBeBooked {
+            self.run = self.run.clone().booked_again();
+            (self.stage, self.written) = (Stage::BetweenRuns, self.run.booking_states());
+        }
     }
 
     pub fn is_due(&self) -> bool {
@@ -126,7 +153,8 @@ impl Group {
         self.harmed_in.or_else(|| (!self.is_due() && is_harmed()).then_some(self.stage))
     }
 
-    pub fn examine(&self, logs: &[String]) -> Option<Harm> {
+    /// For a harmed group, what is left of it, and the daemons' log lines about it.
+    pub fn examine(&self, logs: &[String]) -> Option<String> {
         let (stage, Self { run, written, .. }) = (self.harm()?, self);
         let mut report = format!(
             "{} was harmed while {stage:?}: {:?} left; bookings {:?}, written as {written:?}",
@@ -138,7 +166,7 @@ impl Group {
             let lines = log.lines().filter(|line| line.contains(&run.id));
             report.extend(lines.map(|line| format!("\n  daemon {daemon}: {line}")));
         }
-        Some(Harm { to_running_work: stage.is_running(), report })
+        Some(report)
     }
 
     pub fn leaks(&self) -> usize {
@@ -146,12 +174,10 @@ impl Group {
         if self.is_due() { self.run.left().len() + usize::from(open_booking) } else { 0 }
     }
 
-    /// An entry that a restore `erased` counts whatever its outcome, which may never have been written.
-    pub fn unjournalled(&self, erased: &[Document]) -> usize {
-        let mut journal = self.run.journal();
-        journal.retain(|entry| entry.get_str("outcome").is_ok_and(|outcome| outcome == "done"));
+    /// `journalled` is every entry that the journal has ever held.
+    pub fn unjournalled(&self, journalled: &[Document]) -> usize {
         let is_its = |entry: &&Document| entry.get_str("group").is_ok_and(|id| id == self.run.id);
-        journal.extend(erased.iter().filter(is_its).cloned());
+        let journal = Vec::from_iter(journalled.iter().filter(is_its));
         let is_recorded = |(kind, name): (&str, &str)| {
             let kind = if kind == "kubeconfig" { "secret" } else { kind };
             let is_it = |resource: &Document| {
@@ -181,14 +207,9 @@ fn provision(run: Run, rng: &mut Rng) -> Run {
         (30, |run| run.target().dead_node()),
         (15, Run::source),
         (25, Run::volume),
-        (40, Run::bucket),
+        (40, |run| run.bucket().object_named("result")),
         (6, Run::account),
     ];
     let chosen = extras.into_iter().filter(|(percent, _)| rng.u8(..100) < *percent);
     chosen.fold(run.namespace(), |run, (_, add)| add(run))
-}
-
-/// One run in five is still fetching its inputs.
-fn launch(run: Run, rng: &mut Rng) -> Run {
-    if rng.u8(..5) == 0 { run.pending_pod("running", "waiting") } else { run.pod("Running") }
 }

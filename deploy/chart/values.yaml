@@ -7,8 +7,6 @@ dryRun: true
 
 # Any key of config/watchdog.toml but the secrets, since these go into a ConfigMap.
 settings:
-  retention:
-    bucket: 7d
   log:
     format: json
 

@@ -6,12 +6,16 @@
 mod neglected;
 
 use std::process::{Command, ExitCode};
+use std::time::Duration;
 
 use console::style;
+use mongodb::bson::{Document, doc};
 use sandbox::State::{Failure, Scheduled, Started, Success};
-use sandbox::{Run, Site, Watchdog, tools};
+use sandbox::{Run, Site, Watchdog, minutes_from_now, tools};
 
 type Story = (&'static str, Run);
+
+const SHORT_WAIT: u64 = 5;
 
 fn main() -> ExitCode {
     let demo: fn(&Site) = match std::env::args().skip(1).collect::<Vec<_>>().as_slice() {
@@ -25,18 +29,56 @@ fn main() -> ExitCode {
     };
     build_the_binary();
     heading("Starting MongoDB, Kubernetes and MinIO on loopback");
-    demo(&Site::shared());
+    demo(&Site::shared().with_default_waits());
     heading("Stopping the servers");
     ExitCode::SUCCESS
 }
 
 fn tour(site: &Site) -> Vec<Story> {
-    site.set("retention.failed.bucket", "7d");
     site.set("kubernetes.stuck_after", "10s");
-    let stories = populate(site);
+    heading("With nothing set but the connections, a finished run is marked and then waits");
+    let marked = site
+        .run()
+        .ended(3)
+        .described("ocean-currents", "climate-lab")
+        .namespace()
+        .bucket()
+        .account();
+    let schedule =
+        site.run().ended(13).booked_again().described("nightly-training", "bioinformatics");
+    let schedule = schedule.namespace().bucket().object_named("model.bin");
+    watchdog(site, "scan --apply");
+
+    heading("A script wrongly closes every record of a schedule that is between two runs");
+    schedule.turn(Failure);
+    watchdog(site, "scan --apply");
+    heading("The records are put right. The schedule's clock ends, and nothing was lost");
+    schedule.turn(Scheduled);
+    site.update(
+        "booking",
+        past_records(&schedule, "expected_start_date"),
+        doc! { "state": Success },
+    );
+    site.update(
+        "workflow_execution",
+        past_records(&schedule, "execution_date"),
+        doc! { "state": Success },
+    );
+    watchdog(site, "scan --apply");
+    let mut stories =
+        vec![("marked under the defaults", marked), ("wrongly closed, and repaired", schedule)];
     show(&stories);
 
-    watchdog(site, "scan");
+    heading(&format!("So that you can watch a sweep, the waits are now {SHORT_WAIT} seconds"));
+    println!("The group that is already marked keeps its deadlines.\n");
+    site.clone().with_waits(format!("{SHORT_WAIT}s"));
+    site.set("retention.booked", "0s");
+    site.set("retention.failed.bucket", "7d");
+    stories.extend(populate(site));
+    show(&stories);
+    watchdog(site, "scan --apply");
+    heading(&format!("{SHORT_WAIT} seconds pass"));
+    std::thread::sleep(Duration::from_secs(SHORT_WAIT));
     watchdog(site, "scan --apply --wait 15s");
     heading("What is left, as the servers tell it (… is Terminating)");
     show(&stories);
@@ -45,13 +87,17 @@ fn tour(site: &Site) -> Vec<Story> {
     stories
 }
 
+fn past_records(run: &Run, date: &str) -> Document {
+    doc! { "executions_id": &run.id, date: { "$lt": minutes_from_now(0) } }
+}
+
 fn hand_over_a_neglected_site(site: &Site) {
     heading("Filling the site with groups");
     neglected::SORTS.iter().for_each(|(count, sort, _)| println!("{count:>5}  {sort}"));
     neglected::populate(site);
     heading("The site is yours, and no daemon runs on it");
     show_the_way_in(site);
-    println!("  oc-watchdog doctor\n  oc-watchdog scan --save plan.json");
+    println!("  oc-watchdog doctor\n  oc-watchdog scan --backdate --save plan.json");
     println!("  oc-watchdog scan --apply --plan plan.json --wait 5m");
     for sort in ["stale", "unclaimed"] {
         println!("  oc-watchdog release --all {sort} --with-volumes --apply --wait 5m");
@@ -148,7 +194,7 @@ fn keep_running(site: &Site, stories: &[Story]) {
         let log = daemon.log();
         print!("{}", &log[shown..]);
         shown = log.len();
-        std::thread::sleep(std::time::Duration::from_millis(200));
+        std::thread::sleep(Duration::from_millis(200));
     }
 }
 

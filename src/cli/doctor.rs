@@ -1,7 +1,5 @@
 //! `oc-watchdog doctor`
 
-use jiff::Timestamp;
-
 use super::Failure;
 use super::output::{self, Output};
 use crate::doctor::{self, BucketNames, Findings, Level};
@@ -35,12 +33,10 @@ impl Args {
             let policy = BucketNames::of(&engine.settings.naming.bucket).policy();
             return output::write(format!("{policy:#}\n").as_bytes());
         }
-        let (findings, orders) =
-            tokio::join!(doctor::examine(engine, self.create_indexes), engine.orders(false));
+        let (findings, pauses) =
+            tokio::join!(doctor::examine(engine, self.create_indexes), engine.pauses());
         // If the orders cannot be read, the findings say why.
-        let pauses: Vec<_> =
-            orders.iter().flat_map(|orders| orders.pauses(Timestamp::now())).cloned().collect();
-        self.output.aside(&Text::under(&pauses))?;
+        self.output.aside(&Text::under(&pauses.unwrap_or_default()))?;
         self.output.print(&findings, Findings::table)?;
         match findings.count(Level::Failure) {
             0 => Ok(()),

@@ -9,7 +9,7 @@ use super::groups::one_group;
 use super::output::{Output, complain};
 use crate::config::duration;
 use crate::model::{Directive, Order};
-use crate::plan::{Orders, after};
+use crate::plan::after;
 use crate::report::Receipt;
 use crate::scan::{Engine, new_order_id};
 
@@ -100,31 +100,31 @@ impl Pause {
         };
         let given = give(engine, vec![pause], Some(self.reason), now).await?;
         // The pause stands even if the other orders cannot be read, so that is only a warning.
-        let orders = engine.orders(false).await.unwrap_or_else(|error| {
+        let pauses = engine.pauses().await.unwrap_or_else(|error| {
             complain("warning", &error.to_string());
-            given.iter().cloned().collect()
+            given.clone()
         });
-        self.output.print(&receipt(given, Vec::new(), &orders, now), Receipt::table)
+        self.output.print(&receipt(given, Vec::new(), pauses), Receipt::table)
     }
 }
 
 impl Resume {
     pub async fn execute(self, engine: &Engine) -> Result<(), Failure> {
         let now = site_time(engine).await?;
-        let ended: Vec<_> = engine.orders(false).await?.pauses(now).cloned().collect();
+        let ended = engine.pauses().await?;
         let resume = (!ended.is_empty()).then(|| Directive::Resume {
             ends: ended.iter().map(|pause| pause.id.clone()).collect(),
             accepts: ended.iter().flat_map(Order::tripped_by).cloned().collect(),
         });
         let given = give(engine, Vec::from_iter(resume), self.reason, now).await?;
-        self.output.print(&receipt(given, ended, &engine.orders(false).await?, now), Receipt::table)
+        self.output.print(&receipt(given, ended, engine.pauses().await?), Receipt::table)
     }
 }
 
 impl Keep {
     pub async fn execute(self, engine: &Engine) -> Result<(), Failure> {
         let (now, group) = (site_time(engine).await?, one_group(engine, &self.id).await?);
-        let orders = engine.orders(false).await?;
+        let (orders, _) = engine.orders(false).await?;
         let ended: Vec<_> = orders.keeps(&group, now).filter(|_| self.clear).cloned().collect();
         let directive = match self.clear {
             true if ended.is_empty() => None,
@@ -137,23 +137,20 @@ impl Keep {
             }
         };
         let given = give(engine, Vec::from_iter(directive), self.reason, now).await?;
-        self.output.print(&receipt(given, ended, &orders, now), Receipt::table)
+        self.output
+            .print(&receipt(given, ended, orders.pauses(now).cloned().collect()), Receipt::table)
     }
 }
 
-fn receipt(given: Vec<Order>, ended: Vec<Order>, in_force: &Orders, now: Timestamp) -> Receipt {
-    Receipt {
-        order: given.into_iter().next(),
-        ended,
-        pauses: in_force.pauses(now).cloned().collect(),
-    }
+fn receipt(given: Vec<Order>, ended: Vec<Order>, pauses: Vec<Order>) -> Receipt {
+    Receipt { order: given.into_iter().next(), ended, pauses }
 }
 
-/// The time that the rules go by. An order in the wrong database would bind nobody, so this fails
+/// MongoDB's time. An order in the wrong database would bind nobody, so this fails
 /// unless the database has bookings or a journal; in the middle of a restore it may lack either.
 pub(super) async fn site_time(engine: &Engine) -> Result<Timestamp, Failure> {
     let store = engine.connections.store().await?;
-    let now = store.time().await?.min(Timestamp::now());
+    let now = store.time().await?;
     if !store.has_journal().await? {
         store.require_collections().await?;
     }
@@ -178,8 +175,9 @@ pub(super) async fn give(
         why: why.clone(),
         directive,
         ended: None,
+        ended_at: None,
     };
     let orders: Vec<_> = directives.into_iter().map(order).collect();
-    engine.connections.store().await?.give(&orders, at, journal.expire_after).await?;
+    engine.connections.store().await?.give(&orders, at).await?;
     Ok(orders)
 }

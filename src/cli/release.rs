@@ -6,7 +6,6 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 
 use super::apply::Application;
@@ -18,7 +17,7 @@ use crate::backend::mongo::HistoryFilter;
 use crate::config::duration;
 use crate::model::journal::Authority;
 use crate::model::{Directive, GroupId, Probe};
-use crate::plan::{Candidate, Detailing, Neglect, Request};
+use crate::plan::{Candidate, Detailing, Neglect, Request, before};
 use crate::report::{BulkRelease, Explanation, Skipped};
 use crate::scan::{self, Engine, Progress, Scanned};
 
@@ -112,7 +111,7 @@ impl Args {
             conclude(&report)?;
         }
         let (now, orders, policy) =
-            (site_time(engine).await?, engine.orders(false).await?, &engine.settings.policy);
+            (site_time(engine).await?, engine.orders(false).await?.0, &engine.settings.policy);
         let (mut chosen, mut skipped) = (BTreeSet::new(), Vec::new());
         for group in Candidate::all(&plans).into_iter().filter(|group| group.is(neglect)) {
             if self.older_than.is_some_and(|age| !group.is_older_than(age, now)) {
@@ -120,8 +119,7 @@ impl Args {
             }
             let last_write = match neglect.quiet_period(self.older_than, policy) {
                 Some(period) => {
-                    let since = now.checked_sub(period).unwrap_or(Timestamp::MIN);
-                    scan::last_write(engine, group.buckets(), since).await
+                    scan::last_write(engine, group.buckets(), before(now, period)).await
                 }
                 None => Probe::NotMade,
             };
@@ -162,7 +160,7 @@ impl Args {
 
         // The order is for the groups as the preview saw them, which was later than they were chosen.
         let (now, orders, mut skipped) =
-            (site_time(engine).await?, engine.orders(false).await?, Vec::new());
+            (site_time(engine).await?, engine.orders(false).await?.0, Vec::new());
         if let Some(all) = self.all {
             for group in &candidates {
                 let why = match group.is(all.into()) {

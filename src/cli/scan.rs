@@ -77,7 +77,13 @@ impl Args {
         conclude(&scanned.report)?;
         match &self.save {
             Some(path) => {
-                PlanFile::save(path, engine, Reviewed::of(&scanned.plans), self.backdate).await?;
+                PlanFile::save(
+                    path,
+                    engine,
+                    Reviewed::of(&scanned.plans, self.backdate),
+                    self.backdate,
+                )
+                .await?;
                 self.output.remark(&format!("Saved. `{to_apply}` carries out this and no more."))
             }
             None => Ok(()),

@@ -133,9 +133,13 @@ pub(super) struct Retention {
     #[serde(deserialize_with = "read::duration")]
     pub namespace: Duration,
     #[serde(deserialize_with = "read::duration")]
+    pub account: Duration,
+    #[serde(deserialize_with = "read::duration")]
     pub volume: Duration,
     #[serde(deserialize_with = "read::duration")]
     pub bucket: Duration,
+    #[serde(deserialize_with = "read::duration")]
+    pub booked: Duration,
     #[serde(deserialize_with = "read::duration")]
     pub in_use: Duration,
     pub failed: FailedRetention,
@@ -145,6 +149,8 @@ pub(super) struct Retention {
 pub(super) struct FailedRetention {
     #[serde(deserialize_with = "read::duration")]
     pub namespace: Duration,
+    #[serde(deserialize_with = "read::duration")]
+    pub account: Duration,
     #[serde(deserialize_with = "read::duration")]
     pub volume: Duration,
     #[serde(deserialize_with = "read::duration")]
@@ -157,6 +163,8 @@ pub(super) struct Breaker {
     pub min_groups: usize,
     #[serde(deserialize_with = "read::percent")]
     pub percent: usize,
+    #[serde(deserialize_with = "read::duration")]
+    pub after: Duration,
 }
 
 #[derive(Default, Deserialize)]

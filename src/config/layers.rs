@@ -81,7 +81,7 @@ pub(super) fn over_defaults(layer: Layer, servers: &BTreeSet<String>) -> Layer {
         default(&format!("minio.{name}.concurrency"), MINIO_CONCURRENCY.into());
     }
     all.extend(layer);
-    for kind in ["namespace", "volume", "bucket"] {
+    for kind in ["namespace", "account", "volume", "bucket"] {
         let usual = format!("retention.{kind}");
         let entry = Entry { value: all[&usual].value.clone(), origin: Origin::Follows(usual) };
         all.entry(format!("retention.failed.{kind}")).or_insert(entry);

@@ -196,19 +196,26 @@ impl Builder<'_> {
 
 fn policy(document: &Document) -> Policy {
     let Document { bookings, retention, breaker, .. } = document;
-    let document::Retention { namespace, volume, bucket, in_use, ref failed } = *retention;
+    let document::Retention { namespace, account, volume, bucket, booked, in_use, ref failed } =
+        *retention;
+    let retention = Retention { namespace, account, volume, bucket, booked, in_use };
     Policy {
         start_grace: bookings.start_grace,
         stale_after: bookings.stale_after,
         stuck_after: document.kubernetes.stuck_after,
         unstick_after: document.admiralty.unstick_after,
-        retention: Retention { namespace, volume, bucket },
+        retention,
         failed_retention: Retention {
             namespace: failed.namespace,
             volume: failed.volume,
+            account: failed.account,
             bucket: failed.bucket,
+            ..retention
         },
-        in_use,
-        breaker: Breaker { min_groups: breaker.min_groups, percent: breaker.percent },
+        breaker: Breaker {
+            min_groups: breaker.min_groups,
+            percent: breaker.percent,
+            after: breaker.after,
+        },
     }
 }

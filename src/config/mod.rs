@@ -113,6 +113,13 @@ pub struct Limits {
     pub scan_timeout: Duration,
 }
 
+impl Limits {
+    /// How much of a scan may go into listing buckets.
+    pub fn time_for_looks(&self) -> Duration {
+        (self.scan_timeout / 2).min(Duration::from_hours(24))
+    }
+}
+
 #[derive(Debug, Deserialize)]
 pub struct Journal {
     #[serde(deserialize_with = "read::positive_duration")]

@@ -47,9 +47,12 @@ fn the_example_loads_and_shows_the_true_defaults() {
 }
 
 #[test]
-fn the_example_keeps_buckets_for_a_week_and_the_default_does_not() {
-    assert_eq!(example(|_| false).policy.retention.bucket, Duration::from_secs(604_800));
-    assert_eq!(with("").policy.retention.bucket, Duration::ZERO);
+fn the_waits_are_the_programs_own_defaults() {
+    let Policy { retention, failed_retention, breaker, .. } = with("").policy;
+    let crate::plan::Retention { namespace, account, volume, bucket, booked, .. } = retention;
+    let days = [namespace, account, volume, bucket, booked].map(|wait| wait.as_secs() / 86_400);
+    assert_eq!((days, failed_retention), ([1, 1, 7, 7, 7], retention));
+    assert_eq!(breaker.after, Duration::from_mins(10));
 }
 
 #[test]
@@ -71,7 +74,7 @@ fn the_example_shows_every_key_that_can_be_suggested() {
 #[test]
 fn the_brakes_and_notices_have_their_defaults_and_can_be_set() {
     let brakes = |policy: &Policy| {
-        (policy.in_use.as_secs(), policy.breaker.min_groups, policy.breaker.percent)
+        (policy.retention.in_use.as_secs(), policy.breaker.min_groups, policy.breaker.percent)
     };
     let usual = with("");
     assert_eq!(brakes(&usual.policy), (86_400, 10, 30));
@@ -119,7 +122,7 @@ fn any_other_variable_with_our_prefix_is_refused_with_what_to_use() {
         ("DATACENTER_CONFIG", "use `--datacenter-config`"),
         ("CONFG", "use OC_WATCHDOG_CONFIG"),
         ("RETENTON_BUCKET", "did you mean OC_WATCHDOG_RETENTION__BUCKET?"),
-        ("RETENTION", "did you mean OC_WATCHDOG_RETENTION__BUCKET?"),
+        ("RETENTION", "did you mean OC_WATCHDOG_RETENTION__BOOKED?"),
         ("RETENTION__BUCKET__DAYS", "did you mean OC_WATCHDOG_RETENTION__BUCKET?"),
         ("HTTP__PORT", "did you mean OC_WATCHDOG_HTTP__LISTEN?"),
     ] {
@@ -177,12 +180,14 @@ fn durations_are_read_as_people_write_them() {
 
 #[test]
 fn failed_retention_falls_back_kind_by_kind() {
-    let failed = with("[retention]\nvolume = '1s'\nbucket = '2s'\nfailed.bucket = '3s'")
-        .policy
-        .failed_retention;
+    let failed =
+        with("[retention]\naccount = '4s'\nvolume = '1s'\nbucket = '2s'\nfailed.bucket = '3s'")
+            .policy
+            .failed_retention;
     assert_eq!(
-        [failed.namespace, failed.volume, failed.bucket].map(|period| period.as_secs()),
-        [0, 1, 3]
+        [failed.namespace, failed.account, failed.volume, failed.bucket]
+            .map(|period| period.as_secs()),
+        [86_400, 4, 1, 3]
     );
 }
 
@@ -319,15 +324,21 @@ fn a_file_that_is_too_large_or_not_utf8_is_refused() {
 }
 
 #[test]
-fn every_released_setting_is_accepted_and_keeps_its_default() {
+fn every_released_setting_is_accepted_and_all_but_the_waits_keep_their_defaults() {
     let released = |name: &str| {
-        let file = format!("{}/tests/released/0.1.0/{name}", env!("CARGO_MANIFEST_DIR"));
+        let file = format!("{}/tests/released/{name}", env!("CARGO_MANIFEST_DIR"));
         load(&Sources { file: Some(file.into()), ..Sources::default() }).unwrap()
     };
     let required = loaded("mongo.url = 'mongodb://db'\nmongo.database = 'DC_myDC'", &[]).unwrap();
-    assert_eq!(format!("{:#?}", released("defaults.toml")), format!("{required:#?}"));
+    for defaults in ["0.1.0/defaults.toml", "0.2.0/defaults.toml"] {
+        let mut then = released(defaults);
+        assert_eq!(then.policy.retention.namespace, Duration::ZERO);
+        then.policy.retention = required.policy.retention;
+        then.policy.failed_retention = required.policy.failed_retention;
+        assert_eq!(format!("{then:#?}"), format!("{required:#?}"));
+    }
 
-    let optional = released("optional.toml");
+    let optional = released("0.1.0/optional.toml");
     assert_eq!(exposed(&optional.mongo.url), "not-a-real-secret");
     assert_eq!(optional.minio.len(), 2);
     assert_eq!(optional.policy.failed_retention.bucket, Duration::from_secs(604_800));

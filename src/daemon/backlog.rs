@@ -10,7 +10,7 @@ use super::about::About;
 use super::findings::Findings;
 use super::reasons::{shown, title};
 use crate::model::{GroupId, Kind};
-use crate::plan::{Reason, Verdict};
+use crate::plan::Reason;
 use crate::report::{Group, Line, Status};
 
 /// Groups listed under each heading. The rest are counted, which bounds a reply on any site.
@@ -68,7 +68,10 @@ pub(super) struct Item {
     pub bytes: Option<u64>,
     pub code: &'static str,
     pub why: String,
+    /// When the reason ends.
     pub until: Option<Timestamp>,
+    /// When the first of them may be deleted.
+    pub due_at: Option<Timestamp>,
     pub command: Option<String>,
 }
 
@@ -94,9 +97,7 @@ impl Backlog {
         self.attention.add_held(id, group, urgent);
         self.held.add_held(id, group, lasting.collect());
         self.in_progress.add_under_way(id, group);
-        if group.verdict.as_ref().is_some_and(Verdict::is_finished) {
-            self.add_upcoming(id, group, &reasons);
-        }
+        self.add_upcoming(id, group);
     }
 
     fn count(&mut self, group: &Group, reasons: &[Reason]) {
@@ -114,16 +115,29 @@ impl Backlog {
             group.expiries.iter().filter(|line| line.status == Status::Planned).count();
     }
 
-    fn add_upcoming(&mut self, id: &GroupId, group: &Group, reasons: &[Reason]) {
-        let lapsing = reasons.iter().filter(|reason| {
-            matches!(reason, Reason::CapReached | Reason::Paused(_)) || reason.until().is_some()
-        });
-        let items = lapsing.map(|reason| Item::held(id, group, reason));
+    /// One item for each of the group's deadlines. In a pause without an end there are none, and
+    /// what only waits is listed last.
+    fn add_upcoming(&mut self, id: &GroupId, group: &Group) {
+        let deadline = |line: &Line| {
+            let reason = line.reason.as_ref()?;
+            let only_waits = reason.is_waiting() || matches!(reason, Reason::Paused(_));
+            let is_held = line.status == Status::Kept || *reason == Reason::CapReached;
+            (is_held && (line.due_at.is_some() || only_waits)).then_some(line.due_at)
+        };
+        let lines = group.resources.iter().rev();
+        let deadlines: BTreeMap<_, _> =
+            lines.filter_map(|line| Some((deadline(line)?, line.reason.as_ref()?))).collect();
         let upcoming = &mut self.upcoming;
-        for (index, mut item) in items.filter(|item| !item.kinds.is_empty()).enumerate() {
-            item.command = Some(format!("oc-watchdog keep {id}"));
+        for (index, (due_at, reason)) in deadlines.into_iter().enumerate() {
+            let is_due_then = |line: &Line| deadline(line) == Some(due_at);
+            let item = Item {
+                until: reason.until(),
+                command: Some(format!("oc-watchdog keep {id}")),
+                ..Item::new(id, group, reason.code(), reason.to_string(), is_due_then)
+            };
             upcoming.count(&item, index == 0);
-            let place = upcoming.first.partition_point(|other| other.until <= item.until);
+            let turn = |item: &Item| item.due_at.unwrap_or(Timestamp::MAX);
+            let place = upcoming.first.partition_point(|other| turn(other) <= turn(&item));
             upcoming.first.insert(place, item);
             upcoming.first.truncate(LISTED);
         }
@@ -196,6 +210,7 @@ impl Item {
             code,
             why,
             until: None,
+            due_at: lines().filter_map(|line| line.due_at).min(),
             command: None,
         }
     }

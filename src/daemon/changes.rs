@@ -37,7 +37,7 @@ pub(super) enum Change<'a> {
         id: &'a GroupId,
         group: &'a Group,
     },
-    /// A retention or an in-use hold ends within `notify.ahead`.
+    /// What waits or is in use for this reason is due within `notify.ahead`.
     HoldEnding {
         id: &'a GroupId,
         group: &'a Group,
@@ -108,11 +108,13 @@ impl ChangeDetector {
         changes: &mut Vec<Change<'a>>,
     ) {
         let is_new = self.is_new((id, topic(&reason)));
-        let is_near = |until: &Timestamp| horizon.is_some_and(|horizon| *until <= horizon);
+        let is_near = group.due_at(&reason).is_some_and(|due| Some(due) <= horizon);
         let is_ending = match &reason {
-            Reason::Retained { of, until } => is_near(until) && self.is_new((id, "ending", of)),
-            // Being told that a group is in use includes when that hold ends.
-            Reason::InUse { until, .. } => is_near(until) && self.is_new((id, "ending")) && !is_new,
+            Reason::Retained { of, .. } => is_near && self.is_new((id, "ending", of)),
+            // Being told that a group is in use includes its deadline.
+            Reason::InUse { .. } | Reason::Booked { .. } => {
+                is_near && self.is_new((id, "ending")) && !(is_new && reason.needs_attention())
+            }
             _ => false,
         };
         if is_ending {
@@ -196,10 +198,13 @@ impl Change<'_> {
                 if tried.any(|line| line.reason.as_ref() == Some(reason)) {
                     return;
                 }
+                let due_at = group.due_at(reason).map(time);
                 if reason.needs_attention() {
-                    warn!(group = %id, reason = reason.code(), why = %reason, "needs attention");
+                    warn!(group = %id, reason = reason.code(), why = %reason, due_at, "needs attention");
+                } else if reason.is_waiting() {
+                    info!(group = %id, reason = reason.code(), due_at, "waiting");
                 } else {
-                    info!(group = %id, reason = reason.code(), why = %reason, "held");
+                    info!(group = %id, reason = reason.code(), why = %reason, due_at, "held");
                 }
             }
             Self::Deferred { groups, bookings } => {

@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::scan_kind::ScanKind;
 use crate::model::GroupId;
+use crate::plan::Reason;
 use crate::report::{Group, Line, Report, Status};
 
 #[derive(Default)]
@@ -102,6 +103,21 @@ impl Findings {
 /// the newer lines replace the older ones kind by kind.
 fn correct(group: &mut Group, newer: Group) {
     let older = std::mem::replace(group, newer);
+    // A bookings scan reads no volumes for a group that waits, so its deadlines in the cluster are
+    // only guesses.
+    let only_waits = |line: &Line| line.reason.as_ref().is_some_and(Reason::is_waiting);
+    for line in
+        group.resources.iter_mut().filter(|line| only_waits(line) && !line.id.kind.is_in_minio())
+    {
+        let is_known = |older: &&Line| {
+            only_waits(older) || matches!(older.reason, Some(Reason::KeepMarker { .. }))
+        };
+        if let Some(older) =
+            older.resources.iter().find(|older| older.id == line.id).filter(is_known)
+        {
+            line.clone_from(older);
+        }
+    }
     let is_replaced = |line: &Line| {
         let mut newer = group.resources.iter().filter(|newer| newer.id.kind == line.id.kind);
         newer.any(|newer| newer.id == line.id || newer.status != Status::Gone)

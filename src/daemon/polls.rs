@@ -23,6 +23,8 @@ const PING_WHILE_UP: Duration = Duration::from_secs(10);
 const PING_WHILE_DOWN: Duration = Duration::from_secs(2);
 /// The orders are read at the first interval, or up to the second on a site that has many.
 const ORDERS_EVERY: (Duration, Duration) = (Duration::from_secs(2), Duration::from_secs(10));
+/// The time is stored at the second interval, or down to the first on a site with short waits.
+const ATTEND_EVERY: (Duration, Duration) = (Duration::from_secs(1), Duration::from_secs(120));
 /// The journal is counted after a scan that wrote to it, but not more often than the first interval.
 /// At the second it is counted anyway, for what commands and other instances have done.
 const COUNT_EVERY: (Duration, Duration) = (Duration::from_secs(5), Duration::from_secs(300));
@@ -68,8 +70,7 @@ pub(super) async fn watch_pauses(
     loop {
         let (engine, started) = (engine(), Instant::now());
         match surviving(engine.orders(apply)).await {
-            Some(Ok(orders)) => {
-                let now = Timestamp::now();
+            Some(Ok((orders, now))) => {
                 let standing = orders.pauses(now).cloned().collect();
                 let earlier = std::mem::replace(&mut lock(state).pauses, standing);
                 let changes = pauses::changes(&earlier, &orders, now);
@@ -85,6 +86,23 @@ pub(super) async fn watch_pauses(
         drop(engine);
         let rest = (started.elapsed() * 100).clamp(ORDERS_EVERY.0, ORDERS_EVERY.1);
         let _ = timeout(rest, due.notified()).await;
+    }
+}
+
+/// Stores the time beside the clocks, whatever the scans' schedule. A restore of a backup that is
+/// younger than the interval goes unnoticed, so short waits get a shorter one.
+pub(super) async fn attend(engine: impl Fn() -> Arc<Engine>) {
+    loop {
+        let wait = engine().settings.policy.retention.namespace;
+        sleep(if wait.is_zero() {
+            ATTEND_EVERY.1
+        } else {
+            (wait / 100).clamp(ATTEND_EVERY.0, ATTEND_EVERY.1)
+        })
+        .await;
+        if let Some(Err(error)) = surviving(engine().attend()).await {
+            debug!(%error, "cannot store the time");
+        }
     }
 }
 

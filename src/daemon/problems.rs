@@ -37,7 +37,7 @@ pub(super) fn problems(state: &State) -> Vec<Problem> {
 
 /// The one thing to know. A pause always leads it.
 pub(super) fn headline(state: &State) -> String {
-    let pause = state.standing_pauses().last().map(|pause| format!("Paused {}", pause.signature()));
+    let pause = state.pauses.last().map(|pause| format!("Paused {}", pause.signature()));
     let problem = problems(state).into_iter().next().map(|problem| problem.summary);
     match (pause, problem) {
         (Some(pause), Some(problem)) => format!("{pause}. {problem}"),
@@ -52,7 +52,7 @@ pub(super) fn site_summary(state: &State) -> String {
         return "Scanning for the first time".to_owned();
     }
     match state.backlog.attention.groups {
-        0 if state.standing_pauses().next().is_some() => "Nothing else needs attention".to_owned(),
+        0 if !state.pauses.is_empty() => "Nothing else needs attention".to_owned(),
         0 => format!("All is well: {}", counted(state.backlog.live_groups, "live group")),
         1 => "1 group needs attention".to_owned(),
         count => format!("{count} groups need attention"),

@@ -40,7 +40,7 @@ pub(super) fn title(reason: &Reason) -> &'static str {
         Reason::SignsOfLife(_) => "Overdue, but the run seems to have launched",
         Reason::LifeUnchecked(_) => "Overdue, and whether the run launched could not be checked",
         Reason::WarmingUp => "Overdue, and waiting for the watchdog to warm up",
-        Reason::InUse { .. } => "Pods are still running, although the records are closed",
+        Reason::InUse { .. } => "Still in use, although the records are closed",
         Reason::Paused(_) => "Waiting for the pause to end",
         Reason::KeepOrder(_) => "Kept by order",
         Reason::NotInPlan => "Not in the saved plan",
@@ -48,7 +48,9 @@ pub(super) fn title(reason: &Reason) -> &'static str {
         Reason::MalformedMarker { .. } => {
             "A keep marker is mistyped, and keeps until it is corrected"
         }
-        Reason::Retained { .. } => "Retained",
+        Reason::Booked { .. } => "Waiting for the booked time to end",
+        Reason::Retained { .. } => "Waiting",
+        Reason::TooLarge => "The bucket is too large to tell whether it is still written",
         Reason::CapReached => "Waiting for room in a later scan",
         Reason::BackingOff { .. } => "A delete failed, and will be tried again",
         Reason::LookAlike => "Named like a run's resources, but not by the rules",

@@ -28,7 +28,7 @@ pub(super) struct State {
     pub wrong_settings: Vec<String>,
     /// The keys of settings that have changed, but are read only at start-up.
     pub restart_needed_for: Vec<&'static str>,
-    /// As last read. One may have run out of time since.
+    /// The pauses in force when they were last read, oldest first.
     pub pauses: Vec<Order>,
     pub findings: Findings,
     pub backlog: Arc<Backlog>,
@@ -120,11 +120,6 @@ impl State {
 
     pub fn pinged(&mut self, errors: Vec<backend::Error>) {
         self.ping_errors = Some(errors);
-    }
-
-    /// The pauses in force, oldest first.
-    pub fn standing_pauses(&self) -> impl Iterator<Item = &Order> {
-        self.pauses.iter().filter(|pause| pause.stands(Timestamp::now()))
     }
 
     pub fn is_waiting_for_settings(&self) -> bool {

@@ -191,7 +191,10 @@ fn groups_behind_the_cap_are_one_change_with_one_number() {
 #[test]
 fn the_end_of_each_retention_is_told_once_when_it_comes_near() {
     let at = |second| Timestamp::from_second(second).unwrap();
-    let retained = |of, until| line(of, "name", Some(Reason::Retained { of, until: at(until) }));
+    let retained = |of, until| {
+        let reason = Reason::Retained { of, until: at(until), after_absence: false };
+        Line { due_at: Some(at(until)), ..line(of, "name", Some(reason)) }
+    };
     let report = whole([("a", vec![retained(Kind::Namespace, 100), retained(Kind::Bucket, 200)])]);
     let mut detector = ChangeDetector::default();
     let endings = [99, 100, 101, 200, 201].map(|horizon| {

@@ -89,6 +89,7 @@ impl<'a> Workers<'a> {
             tokio::join!(
                 polls::ping_backends(engine, state, metrics, scheduler),
                 polls::watch_pauses(engine, state, announcer, scheduler, &self.orders_changed),
+                polls::attend(engine),
                 polls::count_journal(engine, state, &self.journal_changed),
                 announcer.events.publish(engine),
                 announcer.notices.send(engine, self.apply, metrics),

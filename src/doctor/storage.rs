@@ -21,7 +21,14 @@ const FOR_BUCKETS: [&str; 10] = [
     "s3:DeleteBucket",
 ];
 const FOR_ACCOUNTS: [&str; 2] = ["admin:ListServiceAccounts", "admin:RemoveServiceAccount"];
-const FOR_SPEED: &str = "s3:ForceDeleteBucket";
+/// The rights that the watchdog can do without, each with what is then different.
+const OPTIONAL: [(&str, &str); 2] = [
+    ("s3:ForceDeleteBucket", "buckets are emptied a page at a time"),
+    (
+        "s3:ListMultipartUploadParts",
+        "an unfinished upload counts as work when it began, and its later parts are not seen",
+    ),
+];
 
 /// Returns the buckets that could be listed.
 pub(super) async fn examine(engine: &Engine, findings: &mut Findings) -> Inventory {
@@ -103,7 +110,7 @@ impl Subject<'_> {
 
     async fn rights(&self, real: Option<&Resource>, findings: &mut Findings) {
         let (check, attach) = (self.check("rights"), self.attach());
-        let mut needed = [&FOR_BUCKETS[..], &[FOR_SPEED]].concat();
+        let mut needed = [&FOR_BUCKETS[..], &OPTIONAL.map(|(right, _)| right)].concat();
         needed.extend(FOR_ACCOUNTS.iter().filter(|_| self.server.sweeps_accounts()));
         let buckets: Vec<_> = match real {
             Some(bucket) => vec![bucket.id.name.clone()],
@@ -118,17 +125,17 @@ impl Subject<'_> {
                 }
                 Err(error) => return findings.warn(&check, error.to_string(), attach),
             };
-            match denied.as_slice() {
-                [] => {}
-                [FOR_SPEED] => {
-                    let message =
-                        format!("without {FOR_SPEED}, buckets are emptied a page at a time");
-                    return findings.warn(&check, message, attach);
-                }
-                denied => {
-                    let message = format!("the user's policy lacks {} on {bucket}", joined(denied));
-                    return findings.add(Level::Failure, &check, message, attach);
-                }
+            let (lacking, required): (Vec<_>, Vec<_>) = (denied.into_iter())
+                .partition(|right| OPTIONAL.iter().any(|(optional, _)| optional == right));
+            if !required.is_empty() {
+                let message = format!("the user's policy lacks {} on {bucket}", joined(required));
+                return findings.add(Level::Failure, &check, message, attach);
+            }
+            for (right, effect) in OPTIONAL.iter().filter(|(right, _)| lacking.contains(right)) {
+                findings.warn(&check, format!("without {right}, {effect}"), attach);
+            }
+            if !lacking.is_empty() {
+                return self.excess_rights(findings).await;
             }
         }
         findings.ok(&check, "the user's policy allows all that a teardown needs");

@@ -1,4 +1,4 @@
-//! What was seen when a group was checked for signs of life.
+//! What was seen of a group's work: its pods, and what is written to its buckets.
 
 use std::fmt;
 
@@ -16,8 +16,10 @@ pub enum Probe<T> {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum PodState {
-    /// It has ended, or none of its containers has started.
-    Idle,
+    /// Succeeded or Failed.
+    Ended,
+    /// Pending, and none of its containers has started.
+    Waiting,
     /// Pending, with a container or an init container that has started.
     Starting,
     /// Its node does not report, so it may well be running.
@@ -25,7 +27,8 @@ pub enum PodState {
     Running,
 }
 
-/// The pods of one namespace, told by one of them: the newest active pod if there is any.
+/// The pods of one namespace, told by one of them: the newest active pod, or else the newest
+/// unfinished one.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PodSighting {
     pub name: String,
@@ -33,6 +36,28 @@ pub struct PodSighting {
     pub created: Timestamp,
     /// When the namespace's newest pod was created, active or not.
     pub newest: Timestamp,
+    /// When a container of any of its pods last ended.
+    pub last_end: Option<Timestamp>,
+}
+
+/// When a group's buckets were last written: objects, and unfinished uploads with their parts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Writes {
+    pub latest: Option<Timestamp>,
+    /// The latest date that lay in the future. It is kept apart, or it would hide the real writes.
+    pub ahead: Option<Timestamp>,
+    pub reach: Reach,
+}
+
+/// How far a look into a bucket got.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reach {
+    #[default]
+    Whole,
+    /// It ran out of time, and a scan with more may get through.
+    CutShort,
+    /// It ran out of all the time that any scan would give it.
+    TooLarge,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -40,6 +65,7 @@ pub struct Activity {
     pub pod: Probe<PodSighting>,
     /// The name of a bucket of the group that holds an object.
     pub filled_bucket: Probe<String>,
+    pub writes: Probe<Writes>,
 }
 
 impl<T> Probe<T> {
@@ -60,25 +86,41 @@ impl<T> Probe<T> {
 
 impl PodSighting {
     pub fn of_one(name: String, state: PodState, created: Timestamp) -> Self {
-        Self { name, state, created, newest: created }
+        Self { name, state, created, newest: created, last_end: None }
     }
 
     pub fn is_active(&self) -> bool {
-        self.state != PodState::Idle
+        self.state > PodState::Waiting
+    }
+
+    pub fn is_unfinished(&self) -> bool {
+        self.state != PodState::Ended
     }
 
     /// The sighting of both's pods together.
     pub fn and(self, other: Self) -> Self {
-        let newest = self.newest.max(other.newest);
-        let rank = |pod: &Self| (pod.is_active(), pod.created, pod.state);
-        Self { newest, ..std::cmp::max_by_key(self, other, rank) }
+        let (newest, last_end) = (self.newest.max(other.newest), self.last_end.max(other.last_end));
+        let rank = |pod: &Self| (pod.is_active(), pod.is_unfinished(), pod.created, pod.state);
+        Self { newest, last_end, ..std::cmp::max_by_key(self, other, rank) }
+    }
+}
+
+impl Writes {
+    pub fn add(&mut self, written: Timestamp, now: Timestamp) {
+        let latest = if written > now { &mut self.ahead } else { &mut self.latest };
+        *latest = Some(written).max(*latest);
+    }
+
+    pub fn dates(&self) -> impl Iterator<Item = Timestamp> + use<> {
+        [self.latest, self.ahead].into_iter().flatten()
     }
 }
 
 impl fmt::Display for PodSighting {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let state = match self.state {
-            PodState::Idle => "exists but is not Running",
+            PodState::Ended => "has ended",
+            PodState::Waiting => "is Pending",
             PodState::Starting => "is Pending with a container that has started",
             PodState::Unknown => "is on a node that does not report",
             PodState::Running => "is Running",

@@ -13,7 +13,7 @@ mod records;
 mod resource;
 pub mod text;
 
-pub use activity::{Activity, PodSighting, PodState, Probe};
+pub use activity::{Activity, PodSighting, PodState, Probe, Reach, Writes};
 pub use blocker::Blocker;
 pub use id::{GroupId, OrderId, PeerId, RecordId, ServerName};
 pub use marker::{KEEP_MARKER, Marker};
@@ -21,7 +21,7 @@ pub use names::Names;
 pub use naming::{Attribution, Naming, Pattern};
 pub use order::{Directive, Ending, Order, Release, Signature};
 pub use record::{Booking, Execution, Phase, RecordKind, RecordRef, State, Unreadable};
-pub use records::{Fingerprint, Labels, Records};
+pub use records::{Checksum, Fingerprint, Labels, Records};
 pub use resource::{
     ADMIRALTY_DOMAIN, Carrier, Detail, Inventory, Kind, Place, Replication, Resource, ResourceId,
     Volume, is_admiraltys,

@@ -19,6 +19,9 @@ pub struct Order {
     /// Set once it no longer stands, unless its time simply ran out.
     #[serde(default)]
     pub ended: Option<Ending>,
+    /// When `ended` was set, which is the last time that its document was written.
+    #[serde(skip)]
+    pub ended_at: Option<Timestamp>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

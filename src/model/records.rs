@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use md5::{Digest, Md5};
 use serde::{Deserialize, Serialize};
 
-use super::{Booking, Execution, Phase, RecordKind, RecordRef, Unreadable};
+use super::{Booking, Execution, PeerId, Phase, RecordKind, RecordRef, Unreadable};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Records {
@@ -19,6 +19,7 @@ pub struct Records {
     /// Closed records that exist and are not in the lists.
     pub omitted_bookings: usize,
     pub omitted_executions: usize,
+    pub omitted_checksum: Checksum,
     pub labels: Labels,
 }
 
@@ -34,6 +35,46 @@ pub struct Labels {
 /// Stands for a group's records, so that a later scan can tell whether they have changed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Fingerprint(String);
+
+/// The sum of a hash of each record, over every field that a rule reads. Unlike a [`Fingerprint`],
+/// it covers the omitted records too. Checksums are stored, so the hashed text must stay as it is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Checksum(i64);
+
+trait Checked {
+    fn checksum(&self) -> Checksum;
+}
+
+impl Checksum {
+    fn of(record: RecordRef, rest: fmt::Arguments<'_>) -> Self {
+        let RecordRef { kind, id, state, start, end } = record;
+        let text = format!("{kind} {id} {state} {} {} {rest}", millis(start), millis(end));
+        Self(u128::from_be_bytes(Md5::digest(text).into()) as i64)
+    }
+
+    pub fn and(self, other: Self) -> Self {
+        Self(self.0.wrapping_add(other.0))
+    }
+}
+
+impl Checked for Booking {
+    fn checksum(&self) -> Checksum {
+        let kind = self.resource_type.unwrap_or_default();
+        let resource = self.resource_id.as_ref().map(ToString::to_string).unwrap_or_default();
+        let peer = self.destination.as_ref().map_or("", PeerId::as_str);
+        Checksum::of(self.into(), format_args!("{kind} {resource} {peer}"))
+    }
+}
+
+impl Checked for Execution {
+    fn checksum(&self) -> Checksum {
+        Checksum::of(self.into(), format_args!(""))
+    }
+}
+
+fn millis(date: Option<Timestamp>) -> i64 {
+    date.map_or(0, Timestamp::as_millisecond)
+}
 
 impl Labels {
     /// Takes the other's labels if it has any and comes from a better record.
@@ -112,16 +153,23 @@ impl Records {
     /// Omits the closed records that change no rule's answer. The result does not depend on the
     /// order of the records, or on how often this was called while they arrived.
     pub fn compact(&mut self) {
-        self.omitted_bookings += thin_out(&mut self.bookings, |booking| {
+        let omitted = &mut self.omitted_checksum;
+        self.omitted_bookings += thin_out(&mut self.bookings, omitted, |booking| {
             let Booking { state, resource_type, resource_id, destination, .. } = booking;
             (*state, *resource_type, resource_id.clone(), destination.clone())
         });
-        self.omitted_executions += thin_out(&mut self.executions, |execution| execution.state);
+        self.omitted_executions +=
+            thin_out(&mut self.executions, omitted, |execution| execution.state);
+    }
+
+    pub fn checksum(&self) -> Checksum {
+        let bookings = self.bookings.iter().map(Checked::checksum);
+        let listed = bookings.chain(self.executions.iter().map(Checked::checksum));
+        listed.fold(self.omitted_checksum, Checksum::and)
     }
 
     /// Fingerprints are stored, so the text that is hashed must stay as it is.
     pub fn fingerprint(&self) -> Fingerprint {
-        let millis = |date: Option<Timestamp>| date.map_or(0, Timestamp::as_millisecond);
         let readable = self.iter().map(|RecordRef { kind, id, state, start, end }| {
             format!("{kind} {id} {state} {} {}", millis(start), millis(end))
         });
@@ -135,8 +183,12 @@ impl Records {
 }
 
 /// Keeps the open records, the latest closed ones, and of the closed ones that share a `likeness`
-/// the one that ends last. Returns how many went.
-fn thin_out<T: Ord, Likeness: Ord>(records: &mut Vec<T>, likeness: impl Fn(&T) -> Likeness) -> usize
+/// the one that ends last. Returns how many went, and adds them to `omitted`.
+fn thin_out<T: Ord + Checked, Likeness: Ord>(
+    records: &mut Vec<T>,
+    omitted: &mut Checksum,
+    likeness: impl Fn(&T) -> Likeness,
+) -> usize
 where
     for<'a> RecordRef: From<&'a T>,
 {
@@ -160,6 +212,7 @@ where
     }
     last_to_end.into_values().for_each(|(_, Reverse(index))| stays[index] = true);
     let mut stays = stays.into_iter();
-    records.retain(|_| stays.next() == Some(true));
+    let gone = records.extract_if(.., |_| stays.next() == Some(false));
+    *omitted = gone.map(|record| record.checksum()).fold(*omitted, Checksum::and);
     before - records.len()
 }

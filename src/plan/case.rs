@@ -17,7 +17,7 @@ impl Case {
     /// Whether signs of life could change the verdict or an expiry.
     pub fn needs_activity(&self, policy: &Policy, moment: Moment) -> bool {
         let records = &self.records;
-        records.iter().any(|record| policy.is_overdue(&record, moment.now))
+        records.iter().any(|record| policy.is_overdue(&record, moment))
             && !records.iter().any(|record| record.state.phase() == Phase::Running)
             && matches!(judge(self, policy, moment), Verdict::Live { .. })
     }

@@ -37,7 +37,7 @@ pub(super) fn assume_closed<'a>(records: &mut Records, closed: impl Iterator<Ite
 /// The group's overdue bookings, and why they must wait, if they must.
 pub fn expiries(case: &Case, policy: &Policy, moment: Moment) -> (Vec<Expiry>, Option<Reason>) {
     let mut due: Vec<_> = (case.records.bookings.iter())
-        .filter(|booking| policy.is_overdue(&(*booking).into(), moment.now))
+        .filter(|booking| policy.is_overdue(&(*booking).into(), moment))
         .filter_map(|booking| {
             let (start, to) = (booking.start?, closed_form(booking.state)?);
             Some(Expiry { booking: booking.id.clone(), start, from: booking.state, to })
@@ -47,7 +47,7 @@ pub fn expiries(case: &Case, policy: &Policy, moment: Moment) -> (Vec<Expiry>, O
     let wait = match judge(case, policy, moment) {
         Verdict::Unknown(reason) => Some(reason),
         Verdict::Live { .. } => life::doubt(case, moment),
-        Verdict::Finished(_) => moment.warming_up.then_some(Reason::WarmingUp),
+        Verdict::Finished(_) => None,
     };
     (due, wait)
 }

@@ -6,12 +6,13 @@ use std::sync::Arc;
 
 use super::orders::has_lapsed;
 use super::steps::{Released, Terms, steps};
+use super::wait::{Wait, deadline};
 use super::{
     Backoff, Clock, Decision, Expiry, Memory, Moment, Observed, Orders, Part, Policy, Reason,
-    Request, Step, Verdict, expiries, in_use, judge,
+    Request, Retention, Step, Verdict, expiries, judge,
 };
 use crate::model::journal::Authority;
-use crate::model::{GroupId, Resource};
+use crate::model::{GroupId, Kind, Resource};
 
 /// What a scan is decided by, besides what it has read.
 #[derive(Clone, Copy)]
@@ -26,8 +27,12 @@ pub struct GroupPlan {
     pub seen: Arc<Observed>,
     pub verdict: Verdict,
     pub authority: Authority,
-    /// The retention clock of a Finished group.
+    /// The clock of a Finished group, with the work that was seen now.
     pub clock: Option<Clock>,
+    /// The periods that apply to it. All are zero without a clock.
+    pub periods: Retention,
+    /// Whether its accounts, which may not have been listed, have waited long enough.
+    pub accounts_are_due: bool,
     pub expiries: Vec<ExpiryStep>,
     /// In the order of teardown.
     pub steps: Vec<Step>,
@@ -52,8 +57,12 @@ impl GroupPlan {
     ) -> Self {
         let (Rules { request, policy, memory }, case, now) = (rules, &seen.case, moment.now);
         let verdict = judge(case, policy, moment);
-        let clock =
-            verdict.is_finished().then(|| Clock::of_finished(stored_clock, &case.records, now));
+        let (today, pauses) = (policy.retention_for(&case.records), orders.paused_time(now));
+        let mut clock = verdict.is_finished().then(|| Clock::of(stored_clock, seen, today, now));
+        if let Some(clock) = clock.as_mut().filter(|_| request.backdates(case)) {
+            clock.backdate(&case.records, now);
+        }
+        let wait = clock.map(|clock| Wait::new(clock, today, &pauses, now).with_pods_of(seen));
         let released = released(seen, orders, request);
         let authority =
             if released == Released::Nothing { Authority::Verdict } else { Authority::Operator };
@@ -61,7 +70,11 @@ impl GroupPlan {
             seen: Arc::clone(seen),
             verdict,
             authority,
-            clock,
+            clock: wait.as_ref().zip(clock).map(|(wait, clock)| wait.clock(clock)),
+            periods: wait.as_ref().map(|wait| wait.periods).unwrap_or_default(),
+            accounts_are_due: wait
+                .as_ref()
+                .is_none_or(|wait| wait.retained(Kind::Account).is_none()),
             expiries: Vec::new(),
             steps: Vec::new(),
         };
@@ -75,22 +88,18 @@ impl GroupPlan {
         if *part == Part::Expiry {
             plan.expiries = expiry_steps(seen, rules, moment);
         } else if is_a_group && !is_left_alone {
-            let backdated = case.records.last_date(now).filter(|_| request.backdate);
             let terms = Terms {
-                case,
+                seen,
                 verdict: &plan.verdict,
                 released,
                 keep_order: orders.keep_hold(&case.id, now),
-                in_use: clock
-                    .and_then(|clock| in_use::hold(seen, clock.since, orders, policy, now)),
-                retained_since: clock
-                    .map(|clock| clock.since.min(backdated.unwrap_or(clock.since))),
+                wait: wait.as_ref(),
                 reviewed: request.reviewed.as_ref().map(|reviewed| reviewed.deletes_of(case)),
                 backoff: if request.unattended { &memory.backoff } else { &Backoff::default() },
                 policy,
                 now,
             };
-            let mut all = steps(&seen.resources, &terms);
+            let mut all = steps(&terms);
             all.retain(|step| part.has(&step.resource.id));
             plan.steps = all;
         }
@@ -112,6 +121,20 @@ impl GroupPlan {
 
     pub fn has_writes(&self) -> bool {
         self.deletes().next().is_some() || self.closings().next().is_some()
+    }
+
+    /// Whether a delete is due only because nothing has been written to the group's buckets.
+    pub fn rests_on_quiet_buckets(&self) -> bool {
+        let has_waited = |kind: Kind| kind.is_in_minio() && !self.periods.of(kind).is_zero();
+        self.deletes().any(|resource| has_waited(resource.kind()))
+    }
+
+    /// Holds back every write until the pause ends, and so moves the deadlines too.
+    pub(super) fn pause(&mut self, pause: &Reason) {
+        self.hold(pause);
+        for step in &mut self.steps {
+            step.due_at = step.due_at.and_then(|due| deadline(due, [pause]));
+        }
     }
 
     /// Holds back every write.

@@ -1,5 +1,7 @@
 //! What a keep marker holds.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 
 use super::{Flaw, Reason};
@@ -28,14 +30,14 @@ pub(super) fn goes_with_namespace(resource: &Resource) -> bool {
     }
 }
 
-/// A marker on anything that goes with the namespace. What could not be read may carry one, so it
+/// The markers on anything that goes with the namespace. What could not be read may carry one, so it
 /// holds too.
-pub(super) fn namespace_marker_hold(resources: &[Resource], now: Timestamp) -> Option<Reason> {
+pub(super) fn namespace_marker_holds(resources: &[Resource], now: Timestamp) -> Vec<Reason> {
     let hold = |resource: &Resource| {
         marker_hold(resource, now).or_else(|| resource.unreadable.clone().map(Reason::ReadFailed))
     };
-    (resources.iter().filter(|resource| goes_with_namespace(resource)))
+    let holds: BTreeMap<_, _> = (resources.iter().filter(|resource| goes_with_namespace(resource)))
         .filter_map(|resource| Some((&resource.id, hold(resource)?)))
-        .min_by_key(|(id, _)| *id)
-        .map(|(_, reason)| reason)
+        .collect();
+    holds.into_values().collect()
 }

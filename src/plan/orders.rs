@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
-use super::{Case, Reason};
+use super::{Case, Pauses, Reason};
 use crate::model::{Directive, GroupId, Order, Release};
 
-/// The orders that have not been ended, oldest first. Some may have run out of time.
+/// The orders that have not been ended, oldest first. Some may have run out of time. Pauses that
+/// have been ended are here too, since they stopped the clocks.
 #[derive(Clone, Debug, Default)]
 pub struct Orders {
     site: Vec<Order>,
@@ -16,7 +17,8 @@ pub struct Orders {
 
 impl FromIterator<Order> for Orders {
     fn from_iter<I: IntoIterator<Item = Order>>(orders: I) -> Self {
-        let mut orders: Vec<_> = orders.into_iter().filter(|order| order.ended.is_none()).collect();
+        let matters = |order: &Order| order.ended.is_none() || order.group().is_none();
+        let mut orders: Vec<_> = orders.into_iter().filter(matters).collect();
         orders.sort_by_key(|order| order.at);
         let mut all = Self::default();
         for order in orders {
@@ -61,9 +63,8 @@ impl Orders {
         longest(self.keeps(group, now)).map(|order| Reason::KeepOrder(order.signature()))
     }
 
-    /// When the site last came out of a pause, by `resume` or because its time was up.
-    pub(super) fn last_resume(&self, now: Timestamp) -> Option<Timestamp> {
-        self.site.iter().filter_map(Order::until).filter(|until| *until <= now).max()
+    pub(super) fn paused_time(&self, now: Timestamp) -> Pauses {
+        Pauses::of(self.all_pauses(), now)
     }
 
     /// For each group that has tripped the breaker, the last time that a `resume` accepted it.
@@ -90,7 +91,8 @@ impl Orders {
     /// The groups whose fate could end an order.
     pub(super) fn awaited(&self) -> impl Iterator<Item = &GroupId> {
         let released = self.groups.keys().filter(|group| self.releases(group).next().is_some());
-        released.chain(self.all_pauses().flat_map(Order::tripped_by))
+        let unended = self.all_pauses().filter(|pause| pause.ended.is_none());
+        released.chain(unended.flat_map(Order::tripped_by))
     }
 
     /// The pauses and keeps that stand: what a restore of the database must not undo.

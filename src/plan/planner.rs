@@ -1,5 +1,5 @@
 //! The plan for one part of a scan: each group's own plan, then what bears on groups together. That
-//! is the breaker, the pause, whose turn it is, and the caps.
+//! is the pause, whose turn it is, and the caps.
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
@@ -8,8 +8,8 @@ use std::sync::Arc;
 use super::expiry::assume_closed;
 use super::questions::{about_resources, waits_for_minio};
 use super::{Coverage, GroupPlan, Listing, Moment, Part, Reason, Rules, Snapshot, Tally};
+use crate::model::GroupId;
 use crate::model::journal::Authority;
-use crate::model::{GroupId, Order};
 
 /// Of one group's bookings that the cap defers, this many are listed and the rest are counted.
 const LISTED_DEFERRALS: usize = 20;
@@ -24,16 +24,10 @@ pub struct Plan {
     pub groups: Vec<GroupPlan>,
     /// Overdue bookings that wait for a later scan, and have no step of their own.
     pub deferred_bookings: usize,
-    /// The breaker's pause, if this part tripped it.
-    pub trip: Option<Order>,
 }
 
 pub fn plan(snapshot: &Snapshot, part: &Part, rules: Rules<'_>, tally: &mut Tally) -> Plan {
-    let (request, now) = (rules.request, snapshot.moment.now);
-    let trip = tally.breaker.count(snapshot, rules);
-    let own_pause = tally.breaker.hold().filter(|_| request.may_pause());
-    let pause = rules.memory.pause_hold(now).or(own_pause);
-
+    let pause = rules.memory.pause_hold(snapshot.moment.now);
     let mut groups = drafts(snapshot, part, rules, tally);
     if !tally.is_last_round() {
         put_off(&mut groups, snapshot, part, rules, tally);
@@ -43,7 +37,7 @@ pub fn plan(snapshot: &Snapshot, part: &Part, rules: Rules<'_>, tally: &mut Tall
             Part::Expiry => admit_expiries(group, tally),
             Part::Cluster | Part::Server(_) => admit_teardown(group, snapshot, rules, tally),
         }
-        pause.iter().for_each(|pause| group.hold(pause));
+        pause.iter().for_each(|pause| group.pause(pause));
     }
     let deferred_bookings =
         if *part == Part::Expiry { count_backlog(&mut groups, snapshot) } else { 0 };
@@ -55,7 +49,6 @@ pub fn plan(snapshot: &Snapshot, part: &Part, rules: Rules<'_>, tally: &mut Tall
         healthy,
         groups,
         deferred_bookings,
-        trip,
     }
 }
 
@@ -83,14 +76,10 @@ pub(super) fn drafts(
         .collect();
     groups.sort_by_cached_key(|group| {
         let latest = group.expiries.iter().map(|step| step.expiry.start).max();
-        let is_bare = *part == Part::Expiry && !has_resources(group, rules);
+        let is_bare = *part == Part::Expiry && !group.seen.owns_anything();
         (stored.last_failure(group.id()), is_bare, Reverse(latest))
     });
     groups
-}
-
-fn has_resources(group: &GroupPlan, rules: Rules<'_>) -> bool {
-    group.seen.owns_anything() || rules.memory.has_bucket(group.id())
 }
 
 /// Takes out the groups that the first round leaves to the last.
@@ -131,8 +120,10 @@ fn put_off(
     }
 
     // A server can show a group that the cluster's part never heard of, and it may have a node too.
-    let is_due =
-        |group: &&GroupPlan| group.verdict.is_finished() || group.authority == Authority::Operator;
+    let is_due = |group: &&GroupPlan| {
+        let is_new = group.clock.is_some() && !snapshot.stored.clocks.contains_key(group.id());
+        is_new || group.has_writes() || group.authority == Authority::Operator
+    };
     for group in groups
         .iter()
         .filter(is_due)

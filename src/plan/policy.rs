@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use crate::model::{Phase, RecordRef};
+use crate::model::{Kind, Phase, RecordRef, Records, State};
 
 #[derive(Clone, Debug)]
 pub struct Policy {
@@ -15,7 +15,6 @@ pub struct Policy {
     pub retention: Retention,
     /// For groups that have a FAILURE.
     pub failed_retention: Retention,
-    pub in_use: Duration,
     pub breaker: Breaker,
 }
 
@@ -23,37 +22,103 @@ pub struct Policy {
 pub struct Breaker {
     pub min_groups: usize,
     pub percent: usize,
+    /// How long pods may outlive their records before they contradict them.
+    pub after: Duration,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Retention {
     pub namespace: Duration,
+    pub account: Duration,
     pub volume: Duration,
     pub bucket: Duration,
+    /// The longest that booked time holds a Finished group.
+    pub booked: Duration,
+    /// The longest that a pod which never ends does.
+    pub in_use: Duration,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub struct Moment {
-    /// The earlier of this host's clock and MongoDB's.
+    /// By MongoDB's clock, which every instance shares.
     pub now: Timestamp,
+    /// By this host's clock.
+    pub host_now: Timestamp,
     /// The daemon has had MongoDB for less than the start grace.
     pub warming_up: bool,
 }
 
+impl Moment {
+    /// Whether a record's date has passed. OpenCloud goes by neither clock, so both have to agree.
+    pub fn is_past(self, date: Timestamp) -> bool {
+        date < self.now.min(self.host_now)
+    }
+}
+
 impl Policy {
-    pub fn is_overdue(&self, record: &RecordRef, now: Timestamp) -> bool {
+    pub fn is_overdue(&self, record: &RecordRef, moment: Moment) -> bool {
         record.state.phase() == Phase::Waiting
-            && record.start.is_some_and(|start| after(start, self.start_grace) < now)
+            && record.start.is_some_and(|start| moment.is_past(after(start, self.start_grace)))
     }
 
-    pub fn retains_anything(&self) -> bool {
-        [self.retention, self.failed_retention] != [Retention::default(); 2]
+    pub fn retention_for(&self, records: &Records) -> Retention {
+        match records.iter().any(|record| record.state == State::Failure) {
+            true => self.failed_retention,
+            false => self.retention,
+        }
+    }
+
+    /// Each period at the longest that any group gets.
+    pub fn longest_retention(&self) -> Retention {
+        self.retention.longer(self.failed_retention)
+    }
+}
+
+impl Retention {
+    /// How long a resource of that kind waits once its group is quiet.
+    pub fn of(&self, kind: Kind) -> Duration {
+        match kind {
+            Kind::Secret | Kind::Target | Kind::Source | Kind::Namespace | Kind::Claim => {
+                self.namespace
+            }
+            Kind::Binding | Kind::Finalizer | Kind::Pod | Kind::Node => self.namespace,
+            Kind::Account => self.account,
+            Kind::Volume => self.volume,
+            Kind::Bucket => self.bucket,
+        }
+    }
+
+    /// The longest wait of any kind of resource.
+    pub fn longest(&self) -> Duration {
+        self.namespace.max(self.account).max(self.volume).max(self.bucket)
+    }
+
+    /// Whether a group without an unfinished pod can be made to wait at all.
+    pub fn has_waits(&self) -> bool {
+        !self.longest().max(self.booked).is_zero()
+    }
+
+    /// Each period at the longer of the two.
+    pub fn longer(self, other: Self) -> Self {
+        Self {
+            namespace: self.namespace.max(other.namespace),
+            account: self.account.max(other.account),
+            volume: self.volume.max(other.volume),
+            bucket: self.bucket.max(other.bucket),
+            booked: self.booked.max(other.booked),
+            in_use: self.in_use.max(other.in_use),
+        }
     }
 }
 
 /// `start + duration`, or the end of time: dates come from outside and may be absurd.
 pub fn after(start: Timestamp, duration: Duration) -> Timestamp {
     start.checked_add(duration).unwrap_or(Timestamp::MAX)
+}
+
+/// `end - duration`, or the beginning of time.
+pub fn before(end: Timestamp, duration: Duration) -> Timestamp {
+    end.checked_sub(duration).unwrap_or(Timestamp::MIN)
 }
 
 /// How long ago `since` was; zero if it is still ahead.

@@ -2,7 +2,7 @@
 //! only where they could change something, and only for as many groups as the cap has room for.
 
 use super::planner::drafts;
-use super::{Decision, Detailing, GroupPlan, Hosting, Part, Rules, Snapshot, Tally, is_few};
+use super::{Decision, Detailing, GroupPlan, Hosting, Part, Rules, Snapshot, Step, Tally, is_few};
 use crate::model::journal::{Action, Authority, Unsettled};
 use crate::model::{Detail, GroupId, Kind, Probe, ResourceId};
 
@@ -18,6 +18,11 @@ pub enum Question {
     VolumesOf(GroupId),
     /// A bucket's tags and replication.
     Bucket(GroupId, ResourceId),
+    /// The same for a bucket that is not due, where an answer from earlier will do: it only goes
+    /// into the deadline that is shown.
+    WaitingBucket(GroupId, ResourceId),
+    /// When the group's buckets on this part's server were last written.
+    Writes(GroupId),
     /// A Target's kubeconfig Secret.
     SecretOf(GroupId, ResourceId),
     /// Admiralty's finalizers in a namespace that is due to be unstuck.
@@ -49,6 +54,11 @@ pub fn questions(
         false => true,
     });
     let lacks_listing = snapshot.coverage.has_put_off_listing(part);
+    // A namespace's deadline turns on its volumes. The daemon leaves that to its infra scan.
+    let is_shown = !rules.request.unattended && drafts.iter().any(has_waiting_claim);
+    if *part == Part::Cluster && lacks_listing && is_shown {
+        return vec![Question::Leftovers];
+    }
     if *part == Part::Cluster && lacks_listing && needs_leftovers(&drafts, snapshot, tally) {
         let markers = unread_markers(&drafts, snapshot, rules);
         return if markers.is_empty() { vec![Question::Leftovers] } else { markers };
@@ -60,10 +70,11 @@ pub fn questions(
         if has_room || rules.request.detailing == Detailing::Full {
             asked.extend(about_resources(group, snapshot, rules));
         }
+        asked.extend(about_deadlines(group, rules));
     }
     asked.retain(|question| !snapshot.answered.contains(question));
     if matches!(part, Part::Server(_)) && asked.is_empty() {
-        let revokes = |group| may_lose_accounts(group, snapshot, rules, tally);
+        let revokes = |group| may_lose_accounts(group, snapshot, tally);
         asked.extend((lacks_listing && drafts.iter().any(revokes)).then_some(Question::Accounts));
         let mut steps = drafts.iter().flat_map(|group| &group.steps);
         asked.extend(
@@ -106,8 +117,9 @@ pub(super) fn about_resources(
                 let has_secret = resource.detail != Detail::Target { kubeconfig_secret: None };
                 // A Target that is already on its way out can still have a marked Secret.
                 let secret_goes = goes || group.deletes().any(|it| it.kind() == Kind::Namespace);
+                let is_shown = detailing == Detailing::Full && is_waiting(step);
                 asked.extend(
-                    (secret_goes && has_secret)
+                    ((secret_goes || is_shown) && has_secret)
                         .then(|| Question::SecretOf(id.clone(), resource.id.clone())),
                 );
             }
@@ -122,7 +134,31 @@ pub(super) fn about_resources(
         }
     }
     asked.dedup();
+    // Last, since listing a bucket costs the most, and a marker or a pause may yet hold it.
+    let is_last = asked.iter().all(|question| snapshot.answered.contains(question));
+    if is_last
+        && group.rests_on_quiet_buckets()
+        && rules.memory.pause_hold(snapshot.moment.now).is_none()
+    {
+        asked.push(Question::Writes(id.clone()));
+    }
     asked
+}
+
+/// A waiting bucket may have a marker that outlasts its wait.
+fn about_deadlines(group: &GroupPlan, rules: Rules<'_>) -> impl Iterator<Item = Question> {
+    let is_unread = rules.request.detailing != Detailing::Full;
+    let buckets = group.steps.iter().filter(|step| step.resource.is(Kind::Bucket));
+    (buckets.filter(move |step| is_unread && is_waiting(step)))
+        .map(|step| Question::WaitingBucket(group.id().clone(), step.resource.id.clone()))
+}
+
+fn is_waiting(step: &Step) -> bool {
+    matches!(step.decision, Decision::Keep(_)) && step.due_at.is_some()
+}
+
+fn has_waiting_claim(group: &GroupPlan) -> bool {
+    group.steps.iter().any(|step| step.resource.is(Kind::Claim) && is_waiting(step))
 }
 
 /// A group whose marker is on a volume or a Secret seems due in every scan until that is read. While
@@ -163,21 +199,17 @@ fn needs_leftovers(drafts: &[GroupPlan], snapshot: &Snapshot, tally: &Tally) -> 
 }
 
 /// Listing accounts takes 64 MiB, so a scan that did not begin with it asks only when a group's
-/// teardown is beginning or under way. A group that is merely being retained does not count.
-fn may_lose_accounts(
-    group: &GroupPlan,
-    snapshot: &Snapshot,
-    rules: Rules<'_>,
-    tally: &Tally,
-) -> bool {
+/// teardown is beginning or under way. A group that merely waits does not count.
+fn may_lose_accounts(group: &GroupPlan, snapshot: &Snapshot, tally: &Tally) -> bool {
     let (id, stored) = (group.id(), &snapshot.stored);
     let is_entitled = group.authority == Authority::Operator
-        || (group.verdict.is_finished() && group.seen.case.hosting == Hosting::Here);
-    let retention_begins = rules.policy.retains_anything()
-        && group.seen.owns_anything()
-        && group.clock != stored.clocks.get(id).copied();
+        || (group.verdict.is_finished()
+            && group.seen.case.hosting == Hosting::Here
+            && group.accounts_are_due);
+    let wait_begins =
+        group.periods.has_waits() && group.seen.owns_anything() && !stored.clocks.contains_key(id);
     let is_awaited = stored.unsettled_of(id).iter().any(
         |entry| matches!(&entry.action, Action::Delete { resource } if resource.kind == Kind::Account),
     );
-    is_awaited || (is_entitled && (group.has_writes() || tally.has_begun(id) || retention_begins))
+    is_awaited || (is_entitled && (group.has_writes() || tally.has_begun(id) || wait_begins))
 }

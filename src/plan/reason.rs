@@ -25,11 +25,21 @@ pub enum Reason {
     SignsOfLife(Sign),
     LifeUnchecked(String),
     WarmingUp,
-    // Running work.
+    // The wait.
     InUse {
-        pod: PodSighting,
+        by: Use,
         until: Timestamp,
     },
+    Booked {
+        until: Timestamp,
+    },
+    Retained {
+        of: Kind,
+        until: Timestamp,
+        /// Whether the period counts from the end of an absence, and not from the group's clock.
+        after_absence: bool,
+    },
+    TooLarge,
     // The operator's brakes.
     Paused(Signature),
     KeepOrder(Signature),
@@ -43,10 +53,6 @@ pub enum Reason {
         on: Kind,
         name: String,
         flaw: Flaw,
-    },
-    Retained {
-        of: Kind,
-        until: Timestamp,
     },
     CapReached,
     BackingOff {
@@ -82,6 +88,14 @@ pub enum Reason {
     Interrupted,
     ReadFailed(String),
     Failed(String),
+}
+
+/// What shows a Finished group to be in use.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Use {
+    Pod(PodSighting),
+    /// Other work, last seen at that time, which has gone on for longer than `retention.in_use`.
+    Work(Timestamp),
 }
 
 /// What is wrong with a keep marker.
@@ -137,7 +151,7 @@ impl Reason {
             | Self::TargetRemains(_) => (Kept, Mention, None),
             Self::Paused(order) | Self::KeepOrder(order) => (Kept, Mention, order.until),
             Self::KeepMarker { until, .. } => (Kept, Mention, *until),
-            Self::Retained { until, .. } => (Kept, Mention, Some(*until)),
+            Self::Booked { until } | Self::Retained { until, .. } => (Kept, Mention, Some(*until)),
             Self::InUse { until, .. } | Self::BackingOff { until, .. } => {
                 (Kept, Attention, Some(*until))
             }
@@ -152,6 +166,7 @@ impl Reason {
             | Self::NotHostedHere
             | Self::PeerUnknown
             | Self::NodeReady
+            | Self::TooLarge
             | Self::Stuck { .. } => (Kept, Attention, None),
             Self::CapReached => (Deferred, Mention, None),
             Self::InProgress | Self::Interrupted => (Deferred, Concern::None, None),
@@ -170,6 +185,11 @@ impl Reason {
     /// Whether it is the ordinary course of things, and not worth a mention of its own.
     pub fn is_passing(&self) -> bool {
         self.nature().1 == Concern::None
+    }
+
+    /// Whether it is the plain wait that every Finished group has.
+    pub fn is_waiting(&self) -> bool {
+        matches!(self, Self::Booked { .. } | Self::Retained { .. })
     }
 
     /// Whether a person should look at it.
@@ -213,20 +233,31 @@ impl fmt::Display for Reason {
                     "keep marker on {on} {name} has the key {key:?}, which should be {KEEP_MARKER}"
                 )
             }
-            Self::InUse { pod, until } => {
+            Self::InUse { by: Use::Pod(pod), .. } => {
+                write!(f, "in use: {pod}, although the records are closed")
+            }
+            Self::InUse { by: Use::Work(at), .. } => {
+                write!(f, "in use: still at work at {}, although the records are closed", time(*at))
+            }
+            Self::Booked { .. } => f.write_str("waits for the end of its booked time"),
+            Self::Retained { of, after_absence: false, .. } => {
+                write!(f, "waits for retention.{of}")
+            }
+            Self::Retained { of, after_absence: true, .. } => {
                 write!(
                     f,
-                    "in use: {pod}, although the records are closed; held until {}",
-                    time(*until)
+                    "waits for retention.{of} again, after a restore or a time with no daemon"
                 )
             }
+            Self::TooLarge => f.write_str(
+                "the bucket is too large to list within a scan, so it may still be written",
+            ),
             Self::Paused(order) => write!(f, "paused {order}"),
             Self::KeepOrder(order) => write!(f, "kept {order}"),
             Self::NotInPlan => {
                 f.write_str("not in the saved plan, or it or its group's records changed since")
             }
             Self::LeftToProvisioner(name) => write!(f, "waits for provisioner {name} to erase it"),
-            Self::Retained { of, until } => write!(f, "retention.{of} runs until {}", time(*until)),
             Self::CapReached => f.write_str("this scan's cap is used up; it waits for the next"),
             Self::BackingOff { until, cause } => {
                 write!(f, "next try after {}: {cause}", time(*until))

@@ -22,8 +22,8 @@ impl Neglect {
     /// unclaimed group is running, so its objects count only when old groups were asked for.
     pub fn quiet_period(self, older_than: Option<Duration>, policy: &Policy) -> Option<Duration> {
         match self {
-            Self::Stale => Some(policy.in_use),
-            Self::Unclaimed => older_than.map(|age| age.min(policy.in_use)),
+            Self::Stale => Some(policy.retention.in_use),
+            Self::Unclaimed => older_than.map(|age| age.min(policy.retention.in_use)),
         }
     }
 }
@@ -109,10 +109,10 @@ impl<'a> Candidate<'a> {
         });
         let objects = objects.filter(|_| case.bucket_shows_life(now)).map(|it| it.to_string());
         let written = match last_write {
-            Probe::Found(at) if now < after(*at, policy.in_use) => Some(format!(
+            Probe::Found(at) if now < after(*at, policy.retention.in_use) => Some(format!(
                 "its bucket was written at {}, within {}",
                 time(*at),
-                span(policy.in_use)
+                span(policy.retention.in_use)
             )),
             Probe::Failed(cause) => Some(Reason::LifeUnchecked(cause.clone()).to_string()),
             Probe::Found(_) | Probe::Nothing | Probe::NotMade => None,
@@ -176,6 +176,8 @@ fn is_released_with_the_rest(reason: &Reason) -> bool {
         | Reason::InUse { .. }
         | Reason::Paused(_)
         | Reason::NotInPlan
+        | Reason::Booked { .. }
+        | Reason::TooLarge
         | Reason::Retained { .. }
         | Reason::CapReached
         | Reason::BackingOff { .. }

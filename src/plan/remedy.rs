@@ -15,6 +15,7 @@ impl Reason {
             Self::Stale(_) => release("stale"),
             Self::Unclaimed => release("unclaimed"),
             Self::InUse { .. } => format!("release {id}"),
+            Self::TooLarge => format!("release {id} --now"),
             Self::ForeignVolume => format!("release {id} --with-volumes"),
             Self::Paused(_) => "resume".to_owned(),
             Self::KeepOrder(_) => format!("keep {id} --clear"),
@@ -39,6 +40,7 @@ impl Reason {
             | Self::Overrunning(_)
             | Self::SignsOfLife(_)
             | Self::WarmingUp
+            | Self::Booked { .. }
             | Self::Retained { .. }
             | Self::WithNamespace
             | Self::TargetRemains(_)

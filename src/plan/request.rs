@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use super::{Budget, Reviewed};
+use super::{Budget, Case, Reviewed};
 use crate::model::journal::Authority;
 use crate::model::{GroupId, RecordId, ResourceId, ServerName};
 
@@ -85,6 +85,11 @@ impl Request {
     /// Whether the breaker pauses the site when it trips. Otherwise the report says that it would.
     pub fn may_pause(&self) -> bool {
         self.apply && self.unattended
+    }
+
+    /// With a saved plan, the operator has vouched only for the records that it was made from.
+    pub(super) fn backdates(&self, case: &Case) -> bool {
+        self.backdate && self.reviewed.as_ref().is_none_or(|reviewed| reviewed.has_records_of(case))
     }
 
     /// The groups that are read in full whatever exists.

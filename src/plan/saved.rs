@@ -23,8 +23,9 @@ struct Writes {
 }
 
 impl Reviewed {
-    /// The writes of a dry run, with the volumes that follow their namespaces.
-    pub fn of<'a>(plans: impl IntoIterator<Item = &'a Plan>) -> Self {
+    /// The writes of a dry run, with the volumes that follow their namespaces. With `backdate`, also
+    /// the groups that have yet to wait, since their clocks will be set back.
+    pub fn of<'a>(plans: impl IntoIterator<Item = &'a Plan>, backdate: bool) -> Self {
         let mut all = BTreeMap::<_, Writes>::new();
         for plan in plans {
             for group in &plan.groups {
@@ -42,7 +43,8 @@ impl Reviewed {
                 };
                 let deletes: Vec<_> =
                     group.steps.iter().filter(goes).map(|step| step.resource.id.clone()).collect();
-                if !group.has_writes() && deletes.is_empty() {
+                let is_backdated = backdate && group.clock.is_some() && !group.steps.is_empty();
+                if !group.has_writes() && deletes.is_empty() && !is_backdated {
                     continue;
                 }
                 let writes = all.entry(group.id().clone()).or_default();
@@ -68,9 +70,15 @@ impl Reviewed {
         self.0.get(group).is_some_and(|writes| writes.expire.contains(&expiry.action()))
     }
 
+    pub(super) fn has_records_of(&self, case: &Case) -> bool {
+        self.writes_for(case).is_some()
+    }
+
     pub(super) fn deletes_of(&self, case: &Case) -> &[ResourceId] {
-        let writes = self.0.get(&case.id);
-        let writes = writes.filter(|writes| writes.records == Some(case.records.fingerprint()));
-        writes.map_or(&[], |writes| &writes.delete)
+        self.writes_for(case).map_or(&[], |writes| &writes.delete)
+    }
+
+    fn writes_for(&self, case: &Case) -> Option<&Writes> {
+        self.0.get(&case.id).filter(|writes| writes.records == Some(case.records.fingerprint()))
     }
 }

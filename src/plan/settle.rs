@@ -1,28 +1,35 @@
-//! What a scan leaves behind it: journal outcomes, clocks, back-off, and the end of orders.
+//! What a scan leaves behind it: journal outcomes, clocks, back-off, the end of orders, and
+//! the breaker's pause.
 //!
 //! An entry that a crash or a slow delete left unsettled is settled by a later scan, from what that
 //! scan sees. A delete is done when its resource is seen absent, and not before.
 
 use std::collections::BTreeSet;
 
-use super::breaker::still_gives_cause;
+use super::breaker::{still_gives_cause, trip};
 use super::orders::has_lapsed;
 use super::snapshot::Presence;
+use super::wait::Wait;
 use super::{
-    Attempt, Attempts, Clock, Decision, Effect, GroupPlan, Part, Plan, Reason, Rules, Selection,
-    Stored, Tally, has_revived,
+    Attempt, Attempts, Attendance, Clock, Decision, Effect, GroupPlan, Part, Plan, Reason, Rules,
+    Selection, Stored, Tally,
 };
 use crate::model::journal::{Action, Conclusion, Outcome, Unsettled};
-use crate::model::{Ending, GroupId, OrderId, ResourceId};
+use crate::model::{Ending, GroupId, Order, OrderId, ResourceId};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Settlement {
     pub conclusions: Vec<Conclusion>,
+    pub attendance: Option<Attendance>,
     pub clocks_started: Vec<(GroupId, Clock)>,
+    /// Stored clocks that have seen more work, or have been backdated.
+    pub clocks_moved: Vec<(GroupId, Clock)>,
     pub clocks_dropped: Vec<GroupId>,
     /// The deletes that must back off.
     pub failures: Vec<(ResourceId, Reason)>,
     pub orders_ended: Vec<(OrderId, Ending)>,
+    /// The breaker's pause, if the scan has tripped it.
+    pub trip: Option<Order>,
 }
 
 /// Settles one part.
@@ -47,6 +54,12 @@ pub fn settle(
                 _ => {}
             }
         }
+        // Listing such a bucket takes minutes, which is not worth it in every scan.
+        let too_large =
+            group.steps.iter().filter(|step| step.decision == Decision::Keep(Reason::TooLarge));
+        settlement
+            .failures
+            .extend(too_large.map(|step| (step.resource.id.clone(), Reason::TooLarge)));
         if let Some(reason) = attempts.namespace_conflict(group) {
             tally.halted.insert(group.id().clone(), reason.clone());
         }
@@ -143,24 +156,35 @@ fn found_outcome(
     }
 }
 
-/// A clock is stored only where a hold counts from it, so a site without holds pays for none.
+/// A clock is stored only where a hold counts from it, so a site without waits pays for none.
 fn set_clocks(settlement: &mut Settlement, plan: &Plan, stored: &Stored, rules: Rules<'_>) {
+    let has_clocks = rules.policy.longest_retention().has_waits() || !stored.clocks.is_empty();
+    settlement.attendance =
+        stored.new_attendance.filter(|_| has_clocks && plan.part == Part::Cluster);
     let healthy = stored.clocks.keys().filter(|group| plan.healthy.contains(*group));
     settlement.clocks_dropped.extend(healthy.cloned());
     for group in &plan.groups {
-        let (case, before) = (&group.seen.case, stored.clocks.get(group.id()).copied());
-        let has_active_pod = case.activity.pod.found().is_some_and(|pod| pod.is_active());
-        let is_needed =
-            rules.policy.retains_anything() || (has_active_pod && !rules.policy.in_use.is_zero());
-        let owns_something_here = group.steps.iter().any(|step| step.resource.owned);
-        match group.clock {
-            Some(clock) if is_needed && owns_something_here && before != Some(clock) => {
-                settlement.clocks_started.push((group.id().clone(), clock));
+        let (id, before) = (group.id().clone(), stored.clocks.get(group.id()));
+        let is_needed = |clock: Clock| {
+            (group.periods.has_waits() || clock.work.pod_unfinished.is_some())
+                && group.steps.iter().any(|step| step.resource.owned)
+        };
+        match (before, group.clock) {
+            (Some(before), Some(clock)) if *before == clock => {}
+            (Some(before), Some(clock))
+                if (before.first_seen, before.records) == (clock.first_seen, clock.records) =>
+            {
+                settlement.clocks_moved.push((id, clock));
             }
-            None if before.is_some() && has_revived(case, &group.verdict, plan.moment) => {
-                settlement.clocks_dropped.push(group.id().clone());
+            (_, Some(clock)) if before.is_some() || is_needed(clock) => {
+                settlement.clocks_started.push((id, clock))
             }
-            Some(_) | None => {}
+            (Some(before), None)
+                if before.is_ended_by(&group.seen.case, &group.verdict, plan.moment) =>
+            {
+                settlement.clocks_dropped.push(id);
+            }
+            (_, Some(_) | None) => {}
         }
     }
 }
@@ -173,23 +197,31 @@ pub fn settle_site(plans: &[&Plan], stored: &Stored, rules: Rules<'_>) -> Settle
     let mut settlement =
         Settlement { orders_ended: ended_releases(&groups, stored), ..Settlement::default() };
 
-    // The rest concludes from what is absent, and a listing that is missing could hide anything.
-    let is_whole = plans.iter().all(|plan| plan.coverage.is_whole(&plan.part));
-    let Some(last) = plans.last().filter(|_| is_whole) else { return settlement };
+    let Some(now) = plans.first().map(|plan| plan.moment.now) else { return settlement };
+    // A share of some chosen groups says nothing about the site.
+    if !matches!(rules.request.groups, Selection::Only(_)) {
+        settlement.trip = trip(plans, &stored.orders, rules.policy, now);
+    }
 
+    // The rest concludes from what is absent, and a listing that is missing could hide anything.
+    if !plans.iter().all(|plan| plan.coverage.is_whole(&plan.part)) {
+        return settlement;
+    }
     if rules.request.groups == Selection::All {
         let owners = groups.iter().filter(|(_, group)| group.seen.owns_anything());
         let owners: BTreeSet<_> = owners.map(|(_, group)| group.id()).collect();
-        settlement
-            .clocks_dropped
-            .extend(stored.clocks.keys().filter(|group| !owners.contains(group)).cloned());
+        let (today, pauses) = (rules.policy.longest_retention(), stored.orders.paused_time(now));
+        let over = stored.clocks.iter().filter(|(group, clock)| {
+            !owners.contains(group) && Wait::new(**clock, today, &pauses, now).is_long_over()
+        });
+        settlement.clocks_dropped.extend(over.map(|(group, _)| group.clone()));
     }
 
     let causes = groups.iter().filter(|(plan, group)| still_gives_cause(group, plan, rules.policy));
     let causes: BTreeSet<_> = causes.map(|(_, group)| group.id()).collect();
     let is_cleared =
         |group: &GroupId| rules.request.groups.allows(group) && !causes.contains(group);
-    for pause in stored.orders.pauses(last.moment.now) {
+    for pause in stored.orders.pauses(now) {
         if !pause.tripped_by().is_empty() && pause.tripped_by().iter().all(is_cleared) {
             settlement.orders_ended.push((pause.id.clone(), Ending::Lifted));
         }

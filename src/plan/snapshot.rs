@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::{Case, Clock, Moment, Orders, Part, Question};
+use super::{Attendance, Case, Clock, Moment, Orders, Part, Question};
 use crate::model::journal::{Outcome, Unsettled};
-use crate::model::{Detail, GroupId, Kind, Resource, ResourceId, ServerName, State};
+use crate::model::{Detail, GroupId, Kind, PodSighting, Resource, ResourceId, ServerName, State};
 
 #[derive(Clone, Debug)]
 pub struct Snapshot {
@@ -37,6 +37,8 @@ pub struct Stored {
     /// They are read apart from their groups, since a scan omits most closed records.
     pub awaited_bookings: BTreeMap<String, State>,
     pub clocks: BTreeMap<GroupId, Clock>,
+    /// Set when this scan has noticed an absence, or is the site's first daemon.
+    pub new_attendance: Option<Attendance>,
 }
 
 /// One group, as it was seen.
@@ -75,6 +77,26 @@ pub(super) enum Presence {
 }
 
 impl Stored {
+    /// Tells each clock of the last absence. `known` is as in [`Attendance::for_daemon`].
+    pub fn attend(
+        &mut self,
+        stored: Option<Attendance>,
+        known: Option<Timestamp>,
+        is_daemon: bool,
+        now: Timestamp,
+    ) {
+        let newest_clock = self.clocks.values().map(|clock| clock.first_seen).max();
+        let attendance = match is_daemon {
+            true => Some(Attendance::for_daemon(stored, known, newest_clock, now)),
+            false => stored.map(|stored| stored.for_command(now)),
+        };
+        let back_at = attendance.and_then(|attendance| attendance.back_at);
+        for clock in self.clocks.values_mut() {
+            clock.back_at = back_at.filter(|back_at| clock.first_seen < *back_at);
+        }
+        self.new_attendance = attendance.filter(|_| attendance != stored);
+    }
+
     pub fn unsettled_of(&self, group: &GroupId) -> &[Unsettled] {
         self.unsettled.get(group).map_or(&[], Vec::as_slice)
     }
@@ -101,6 +123,15 @@ impl Observed {
 
     pub fn namespace(&self) -> Option<&Resource> {
         self.own(Kind::Namespace).next()
+    }
+
+    pub fn has_standing_namespace(&self) -> bool {
+        self.namespace().is_some_and(|namespace| namespace.deleting_since.is_none())
+    }
+
+    /// The pods of a namespace that is Terminating are being stopped, which is no work.
+    pub fn pods_that_count(&self) -> Option<&PodSighting> {
+        self.case.activity.pod.found().filter(|_| self.has_standing_namespace())
     }
 
     /// The names of the volumes that the group's claims are bound to.

@@ -1,15 +1,16 @@
 //! What becomes of each resource of a group, and in which order.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
-use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::markers::{marker_hold, namespace_marker_hold};
-use super::{Backoff, Case, Hosting, Policy, Reason, Retention, Verdict, after, elapsed};
+use super::markers::{marker_hold, namespace_marker_holds};
+use super::wait::{Wait, deadline};
+use super::{Backoff, Case, Hosting, Observed, Policy, Reason, Verdict, elapsed};
 use crate::model::journal::Authority;
 use crate::model::{
-    Attribution, Blocker, Detail, Kind, Place, Probe, RecordKind, Replication, Resource,
+    Attribution, Blocker, Detail, Kind, Place, Probe, Reach, RecordKind, Replication, Resource,
     ResourceId, Volume,
 };
 
@@ -25,17 +26,18 @@ pub enum Decision {
 pub struct Step {
     pub resource: Resource,
     pub decision: Decision,
+    /// When it may be deleted. `None` while a hold without an end stands, and once it has been.
+    pub due_at: Option<Timestamp>,
 }
 
 /// What a group's resources are decided under.
 pub(super) struct Terms<'a> {
-    pub case: &'a Case,
+    pub seen: &'a Observed,
     pub verdict: &'a Verdict,
     pub released: Released,
     pub keep_order: Option<Reason>,
-    pub in_use: Option<Reason>,
-    /// When retention began. `None` for a group that is not Finished, which has no retention.
-    pub retained_since: Option<Timestamp>,
+    /// `None` for a group that is not Finished.
+    pub wait: Option<&'a Wait<'a>>,
     /// What a saved plan allows, if there is one.
     pub reviewed: Option<&'a [ResourceId]>,
     pub backoff: &'a Backoff,
@@ -65,12 +67,10 @@ impl Authority {
 }
 
 /// One step for each resource, in the order of teardown.
-pub(super) fn steps(resources: &[Resource], terms: &Terms<'_>) -> Vec<Step> {
-    let planner =
-        Planner { resources, terms, retention: terms.policy.retention_for(&terms.case.records) };
-    let mut steps: Vec<_> = (resources.iter())
-        .map(|resource| Step { resource: resource.clone(), decision: planner.decide(resource) })
-        .collect();
+pub(super) fn steps(terms: &Terms<'_>) -> Vec<Step> {
+    let planner = Planner { resources: &terms.seen.resources, terms };
+    let step = |resource: &Resource| planner.fate(resource).into_step(resource, terms.now);
+    let mut steps: Vec<_> = planner.resources.iter().map(step).collect();
     steps.sort_by(|a, b| order(&a.resource).cmp(&order(&b.resource)));
     steps
 }
@@ -86,54 +86,88 @@ fn order(resource: &Resource) -> impl Ord {
     }
 }
 
+/// All that stands between a resource and its delete.
+#[derive(Default)]
+struct Fate {
+    /// The first is the one that is shown.
+    holds: Vec<Reason>,
+    /// Why the watchdog sends no delete even with nothing to hold it.
+    instead: Option<Reason>,
+}
+
+impl Fate {
+    fn held(holds: impl IntoIterator<Item = Reason>) -> Self {
+        Self { holds: holds.into_iter().collect(), instead: None }
+    }
+
+    fn waiting(reason: Reason) -> Self {
+        Self { holds: Vec::new(), instead: Some(reason) }
+    }
+
+    fn into_step(self, resource: &Resource, now: Timestamp) -> Step {
+        let is_deleted = matches!(
+            self.instead,
+            Some(Reason::Terminating { .. } | Reason::Stuck { .. } | Reason::LeftToProvisioner(_))
+        );
+        let due_at = deadline(now, &self.holds).filter(|_| !is_deleted);
+        let decision = match (self.holds.into_iter().next(), self.instead) {
+            (Some(hold), _) => Decision::Keep(hold),
+            (None, Some(reason)) => Decision::Wait(reason),
+            (None, None) => Decision::Delete,
+        };
+        Step { resource: resource.clone(), decision, due_at }
+    }
+}
+
 struct Planner<'a> {
     resources: &'a [Resource],
     terms: &'a Terms<'a>,
-    retention: Retention,
 }
 
 impl Planner<'_> {
-    fn decide(&self, resource: &Resource) -> Decision {
+    fn fate(&self, resource: &Resource) -> Fate {
         let Terms { verdict, released, keep_order, .. } = self.terms;
         if !resource.owned && !resource.is_claimed_volume() {
-            return Decision::Keep(Reason::LookAlike);
+            return Fate::held([Reason::LookAlike]);
         }
         let authority =
             if *released == Released::Nothing { Authority::Verdict } else { Authority::Operator };
         if let Some(reason) = authority.refusal(verdict) {
-            return Decision::Keep(keep_order.clone().unwrap_or(reason));
+            return Fate::held(keep_order.iter().cloned().chain([reason]));
         }
         // Unsticking acts on what is Terminating already; everything else is deleted only once.
         let unsticks = matches!(resource.detail, Detail::Finalizer { .. } | Detail::Pod { .. });
         if let Some(since) = resource.deleting_since.filter(|_| !unsticks) {
-            return Decision::Wait(self.terminating(resource, since));
+            return Fate::waiting(self.terminating(resource, since));
         }
-        if let Some(reason) = self.operators_hold(resource).or_else(|| self.runs_hold(resource)) {
-            return Decision::Keep(reason);
+        let mut fate = self.fate_by_kind(resource);
+        fate.holds.splice(..0, self.operators_holds(resource).chain(self.runs_holds(resource)));
+        if fate.holds.is_empty() && fate.instead.is_none() {
+            fate.holds.extend(self.last_hold(resource));
         }
-        match self.decide_by_kind(resource) {
-            Decision::Delete => delete_unless(self.last_hold(resource)),
-            other => other,
-        }
+        fate
     }
 
-    /// A keep order, or a marker on the namespace or on the resource itself.
-    fn operators_hold(&self, resource: &Resource) -> Option<Reason> {
+    /// A keep order, and markers on the namespace or on the resource itself.
+    fn operators_holds<'r>(&'r self, resource: &'r Resource) -> impl Iterator<Item = Reason> {
         let marked = self.of(Kind::Namespace).chain([resource]);
-        let mut markers = marked.filter_map(|marked| marker_hold(marked, self.terms.now));
-        self.terms.keep_order.clone().or_else(|| markers.next())
+        let markers = marked.filter_map(|marked| marker_hold(marked, self.terms.now));
+        self.terms.keep_order.clone().into_iter().chain(markers)
     }
 
     /// Why the run may still need the resource. A release overrules that for what it covers, but
     /// it lapses with a new pod, so it too needs to have seen the pods.
-    fn runs_hold(&self, resource: &Resource) -> Option<Reason> {
-        let Terms { case, verdict, in_use, .. } = self.terms;
-        match (self.is_released(resource), &case.activity.pod) {
-            (true, Probe::Failed(cause)) => Some(Reason::LifeUnchecked(cause.clone())),
-            (true, _) => None,
+    fn runs_holds(&self, resource: &Resource) -> Vec<Reason> {
+        let Terms { seen, verdict, wait, .. } = self.terms;
+        match (self.is_released(resource), &seen.case.activity.pod) {
+            (true, Probe::Failed(cause)) => vec![Reason::LifeUnchecked(cause.clone())],
+            (true, _) => Vec::new(),
             // A release does not cover a volume that is not the group's, which has its own reason.
-            (false, _) if !resource.owned && self.terms.released != Released::Nothing => None,
-            (false, _) => verdict.hold().or_else(|| in_use.clone()),
+            (false, _) if !resource.owned && self.terms.released != Released::Nothing => Vec::new(),
+            (false, _) => {
+                let waits = wait.iter().flat_map(|wait| wait.group_holds(seen));
+                verdict.hold().into_iter().chain(waits).collect()
+            }
         }
     }
 
@@ -162,31 +196,33 @@ impl Planner<'_> {
                 && self.of(Kind::Namespace).any(|namespace| chosen(&namespace.id)))
     }
 
-    fn decide_by_kind(&self, resource: &Resource) -> Decision {
+    fn fate_by_kind(&self, resource: &Resource) -> Fate {
         match resource.kind() {
             Kind::Secret | Kind::Target | Kind::Source | Kind::Namespace | Kind::Binding => {
-                delete_unless(self.namespace_hold())
+                Fate::held(self.namespace_holds())
             }
             Kind::Claim => self.following_namespace(Reason::WithNamespace),
             Kind::Finalizer | Kind::Pod => match resource.detail {
-                Detail::ProxyPod { may_delete: true } => delete_unless(self.namespace_hold()),
+                Detail::ProxyPod { may_delete: true } => Fate::held(self.namespace_holds()),
                 Detail::ProxyPod { may_delete: false } => {
                     self.following_namespace(Reason::WithNamespace)
                 }
                 _ => self.unstick(resource),
             },
-            Kind::Node if resource.detail == Detail::Node { ready: false } => self.dead_node(),
-            Kind::Node => Decision::Keep(Reason::NodeReady),
+            Kind::Node => self.node(resource),
             Kind::Volume => match resource.volume() {
                 Some(volume) => self.volume(resource, volume),
-                None => Decision::Keep(Reason::ForeignVolume),
+                None => Fate::held([Reason::ForeignVolume]),
             },
-            Kind::Account => delete_unless(self.storage_hold(resource)),
-            Kind::Bucket => delete_unless(
-                (self.storage_hold(resource))
-                    .or_else(|| self.retained(Kind::Bucket, self.retention.bucket))
-                    .or_else(|| replication_hold(resource)),
-            ),
+            Kind::Account | Kind::Bucket => {
+                let holds = [
+                    self.storage_hold(resource),
+                    self.retained(&[resource.kind()]),
+                    replication_hold(resource),
+                    self.unseen_writes(resource.kind()),
+                ];
+                Fate::held(holds.into_iter().flatten())
+            }
         }
     }
 
@@ -201,18 +237,31 @@ impl Planner<'_> {
         Reason::Stuck { since, blockers: resource.blockers() }
     }
 
-    fn retained(&self, of: Kind, period: Duration) -> Option<Reason> {
-        let until = after(self.terms.retained_since?, period);
-        (!period.is_zero() && self.terms.now < until).then_some(Reason::Retained { of, until })
+    /// Of the periods of these kinds, and the wait after an absence, the one that ends last.
+    fn retained(&self, kinds: &[Kind]) -> Option<Reason> {
+        let wait = self.terms.wait?;
+        let periods = kinds.iter().filter_map(|kind| wait.retained(*kind));
+        wait.absence().into_iter().chain(periods).max_by_key(Reason::until)
     }
 
-    fn namespace_hold(&self) -> Option<Reason> {
-        let volume = self
-            .retained(Kind::Volume, self.retention.volume)
-            .filter(|_| self.namespace_holds_data());
-        let retained = [self.retained(Kind::Namespace, self.retention.namespace), volume];
-        namespace_marker_hold(self.resources, self.terms.now)
-            .or_else(|| retained.into_iter().flatten().max_by_key(Reason::until))
+    /// A look into the group's buckets that did not show whether they are still written.
+    fn unseen_writes(&self, kind: Kind) -> Option<Reason> {
+        self.terms.wait.filter(|wait| !wait.periods.of(kind).is_zero())?;
+        match &self.terms.seen.case.activity.writes {
+            Probe::Failed(cause) => Some(Reason::ReadFailed(cause.clone())),
+            Probe::Found(writes) if writes.reach == Reach::CutShort => Some(Reason::Interrupted),
+            Probe::Found(writes) if writes.reach == Reach::TooLarge => Some(Reason::TooLarge),
+            Probe::Found(_) | Probe::Nothing | Probe::NotMade => None,
+        }
+    }
+
+    fn namespace_holds(&self) -> Vec<Reason> {
+        let mut holds = namespace_marker_holds(self.resources, self.terms.now);
+        holds.extend(match self.namespace_holds_data() {
+            true => self.retained(&[Kind::Namespace, Kind::Volume]),
+            false => self.retained(&[Kind::Namespace]),
+        });
+        holds
     }
 
     /// Whether deleting the namespace would destroy a volume's data. A claim whose volume was not
@@ -229,51 +278,55 @@ impl Planner<'_> {
     }
 
     /// Waits while the namespace is going, and stays for the namespace's reason while that stays.
-    fn following_namespace(&self, waiting: Reason) -> Decision {
-        match self.of(Kind::Namespace).next().map(|namespace| self.decide(namespace)) {
-            Some(Decision::Keep(reason)) => Decision::Keep(reason),
-            Some(Decision::Delete | Decision::Wait(_)) | None => Decision::Wait(waiting),
-        }
+    fn following_namespace(&self, waiting: Reason) -> Fate {
+        let namespace = self.of(Kind::Namespace).next().map(|namespace| self.fate(namespace));
+        Fate { instead: Some(waiting), ..namespace.unwrap_or_default() }
     }
 
-    fn dead_node(&self) -> Decision {
+    /// Admiralty creates a node again for as long as its Target exists, so the node follows that.
+    /// It is Ready until then, which is worth telling only once the wait is over.
+    fn node(&self, node: &Resource) -> Fate {
+        let mut fate = Fate::held(self.retained(&[Kind::Namespace]));
         let mut targets: Vec<_> = self.of(Kind::Target).collect();
         targets.sort_by_key(|target| &target.id);
-        let remaining = targets.into_iter().find_map(|target| {
-            let reason = Reason::TargetRemains(target.id.name.clone());
-            match self.decide(target) {
-                Decision::Delete => None,
-                Decision::Wait(_) => Some(Decision::Wait(reason)),
-                Decision::Keep(_) => Some(Decision::Keep(reason)),
-            }
-        });
-        remaining.unwrap_or(Decision::Delete)
+        for target in targets {
+            let remains = Reason::TargetRemains(target.id.name.clone());
+            let Fate { holds, instead } = self.fate(target);
+            let passed_on =
+                |hold: Reason| if hold.until().is_some() { hold } else { remains.clone() };
+            fate.holds.extend(holds.into_iter().map(passed_on));
+            fate.instead = fate.instead.or(instead.map(|_| remains));
+        }
+        if fate.holds.is_empty() && node.detail != (Detail::Node { ready: false }) {
+            return Fate::held([Reason::NodeReady]);
+        }
+        fate.holds.sort_by_key(|hold| Reverse(hold.until().unwrap_or(Timestamp::MAX)));
+        fate
     }
 
-    fn volume(&self, resource: &Resource, volume: &Volume) -> Decision {
+    fn volume(&self, resource: &Resource, volume: &Volume) -> Fate {
         let claim =
             self.of(Kind::Claim).find(|claim| Some(&claim.id.name) == volume.claim.as_ref());
         let is_adopted =
             volume.was_made_for_claim && volume.retains_data && self.is_released(resource);
         // Removing the object before its provisioner has acted would leave the disk for ever.
         if let (None, Some(provisioner)) = (claim, &volume.erased_by) {
-            return Decision::Wait(self.left_to(provisioner, resource, volume));
+            return Fate::waiting(self.left_to(provisioner, resource, volume));
         }
         if !resource.owned && !is_adopted {
             return match claim.is_some() && !volume.retains_data {
                 true => self.following_namespace(Reason::WithNamespace),
-                false => Decision::Keep(Reason::ForeignVolume),
+                false => Fate::held([Reason::ForeignVolume]),
             };
         }
         let waiting = Reason::ClaimRemains(volume.claim.clone().unwrap_or_default());
-        match (self.retained(Kind::Volume, self.retention.volume), claim) {
-            (Some(reason), _) => Decision::Keep(reason),
-            (None, Some(_)) => self.following_namespace(waiting),
-            (None, None) if !resource.owned && volume.released_since.is_none() => {
-                Decision::Wait(waiting)
-            }
-            (None, None) => Decision::Delete,
-        }
+        let mut fate = match claim {
+            Some(_) => self.following_namespace(waiting),
+            None if !resource.owned && volume.released_since.is_none() => Fate::waiting(waiting),
+            None => Fate::default(),
+        };
+        fate.holds.splice(..0, self.retained(&[Kind::Volume]));
+        fate
     }
 
     fn left_to(&self, provisioner: &str, resource: &Resource, volume: &Volume) -> Reason {
@@ -294,7 +347,7 @@ impl Planner<'_> {
     }
 
     fn storage_hold(&self, resource: &Resource) -> Option<Reason> {
-        let Case { hosting, records, .. } = self.terms.case;
+        let Case { hosting, records, .. } = &self.terms.seen.case;
         // With no booking to say where the storage is, the operator's word stands in for one.
         let is_vouched_for = self.is_released(resource)
             && !records.has(RecordKind::Booking)
@@ -307,7 +360,7 @@ impl Planner<'_> {
         }
     }
 
-    fn unstick(&self, resource: &Resource) -> Decision {
+    fn unstick(&self, resource: &Resource) -> Fate {
         let Terms { policy, now, .. } = *self.terms;
         let since = self.of(Kind::Namespace).find_map(|namespace| namespace.deleting_since);
         let due = since.is_some_and(|since| policy.unsticks(since, now));
@@ -316,8 +369,8 @@ impl Planner<'_> {
             _ => true,
         };
         match due && ours {
-            true => delete_unless(namespace_marker_hold(self.resources, now)),
-            false => Decision::Wait(Reason::WithNamespace),
+            true => Fate::held(namespace_marker_holds(self.resources, now)),
+            false => Fate::waiting(Reason::WithNamespace),
         }
     }
 
@@ -325,7 +378,7 @@ impl Planner<'_> {
     fn is_dead_virtual_node(&self, name: &str) -> bool {
         let mut listed =
             self.resources.iter().filter(|node| node.kind() == Kind::Node && node.id.name == name);
-        Attribution::owner_after("admiralty-", name).as_ref() == Some(&self.terms.case.id)
+        Attribution::owner_after("admiralty-", name).as_ref() == Some(&self.terms.seen.case.id)
             && listed.all(|node| node.owned && node.detail == Detail::Node { ready: false })
     }
 }
@@ -344,8 +397,4 @@ fn replication_hold(bucket: &Resource) -> Option<Reason> {
         Replication::Bucket => Reason::Replicated,
         Replication::Site => Reason::SiteReplicated(bucket.id.name.clone()),
     })
-}
-
-fn delete_unless(hold: Option<Reason>) -> Decision {
-    hold.map_or(Decision::Delete, Decision::Keep)
 }

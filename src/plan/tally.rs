@@ -1,4 +1,4 @@
-//! What one scan's parts pass on to each other: the caps, the breaker's count, and who must wait.
+//! What one scan's parts pass on to each other: the caps, and who must wait.
 //!
 //! A scan has up to two rounds. The first waits for nothing that it can do without. It puts off the
 //! groups whose verdict needs an answer from MinIO, and retries that could crowd newer work out of
@@ -8,14 +8,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
-use super::breaker::Count;
 use super::{Caps, Part, Reason};
-use crate::model::{GroupId, OrderId};
+use crate::model::GroupId;
 
 #[derive(Debug)]
 pub struct Tally {
     pub caps: Caps,
-    pub(super) breaker: Count,
     /// Groups that lose nothing more in this scan, because their teardown met a change.
     pub(super) halted: BTreeMap<GroupId, Reason>,
     /// Groups that had a booking closed, or in a dry run would have.
@@ -27,11 +25,9 @@ pub struct Tally {
 }
 
 impl Tally {
-    /// `pause_id` is for the breaker's pause, should it trip.
-    pub fn new(caps: Caps, pause_id: OrderId) -> Self {
+    pub fn new(caps: Caps) -> Self {
         Self {
             caps,
-            breaker: Count::new(pause_id),
             halted: BTreeMap::new(),
             expired: BTreeSet::new(),
             put_off: BTreeSet::new(),

@@ -26,7 +26,7 @@ pub fn triage(id: GroupId, summary: Records, policy: &Policy, moment: Moment) ->
     if !judge(&case, policy, moment).is_healthy() || case.records.undated().next().is_some() {
         Triage::Suspect
     } else if !records()
-        .any(|record| record.kind == RecordKind::Booking && policy.is_overdue(&record, moment.now))
+        .any(|record| record.kind == RecordKind::Booking && policy.is_overdue(&record, moment))
     {
         Triage::Healthy
     } else if records().any(|record| record.state.phase() == Phase::Running) {

@@ -2,8 +2,6 @@
 
 use std::fmt;
 
-use jiff::Timestamp;
-
 use super::{Case, Moment, Policy, Reason, after, life};
 use crate::model::{Phase, RecordKind, RecordRef};
 
@@ -40,13 +38,16 @@ pub fn judge(case: &Case, policy: &Policy, moment: Moment) -> Verdict {
         return Verdict::Unknown(Reason::Unclaimed);
     }
 
-    let overdue = |record: &RecordRef| policy.is_overdue(record, moment.now);
+    let overdue = |record: &RecordRef| policy.is_overdue(record, moment);
     let mut open: Vec<_> = records.open().collect();
     let all_closed = |kind| !open.iter().any(|record| record.kind == kind);
 
     if records.has(RecordKind::Execution) && all_closed(RecordKind::Execution) {
         // A booking left running is what a missed "done" event looks like, so it holds nothing.
-        open.retain(|booking| booking.state.phase() == Phase::Waiting && !overdue(booking));
+        // An overdue one does during the warm-up, since its scheduler may be about to launch it.
+        open.retain(|booking| {
+            booking.state.phase() == Phase::Waiting && (moment.warming_up || !overdue(booking))
+        });
         if open.is_empty() {
             return Verdict::Finished(Finish::ExecutionsClosed);
         }
@@ -57,14 +58,16 @@ pub fn judge(case: &Case, policy: &Policy, moment: Moment) -> Verdict {
         }
     }
 
-    let stale = open.iter().all(|record| is_stale(record, policy, moment.now));
+    let stale = open.iter().all(|record| is_stale(record, policy, moment));
     Verdict::Live { holders: Holders::of(open), stale }
 }
 
-fn is_stale(record: &RecordRef, policy: &Policy, now: Timestamp) -> bool {
+fn is_stale(record: &RecordRef, policy: &Policy, moment: Moment) -> bool {
     let ran_too_long = record.state.phase() == Phase::Running
-        && record.start.is_some_and(|start| after(start, policy.stale_after) < now);
-    ran_too_long || policy.is_overdue(record, now) || record.end.is_some_and(|end| end < now)
+        && record.start.is_some_and(|start| moment.is_past(after(start, policy.stale_after)));
+    ran_too_long
+        || policy.is_overdue(record, moment)
+        || record.end.is_some_and(|end| moment.is_past(end))
 }
 
 impl Verdict {

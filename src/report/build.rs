@@ -1,10 +1,12 @@
 //! Turns each part's plan and attempts into lines of the report.
 
+use jiff::Timestamp;
+
 use super::{ExpiryLine, Group, Line, Report, Status};
 use crate::model::journal::{Action, Conclusion};
 use crate::model::text::counted;
 use crate::model::{Detail, Kind, Probe};
-use crate::plan::{Attempt, Attempts, Decision, GroupPlan, Plan, Reason, Request, Step, Verdict};
+use crate::plan::{Attempt, Attempts, Decision, Effect, GroupPlan, Plan, Reason, Step, Verdict};
 
 /// A group's entry names at most this many of its records that have no date.
 const NOTED_RECORDS: usize = 5;
@@ -15,19 +17,16 @@ pub struct PartResult {
     pub attempts: Attempts,
     /// The journal entries that this scan was the first to mark done, and so is the one to count.
     pub done: Vec<Conclusion>,
+    /// How many clocks it started, or in a dry run would have.
+    pub marked: usize,
 }
 
 impl Report {
-    pub fn add(&mut self, result: &PartResult, request: &Request) {
-        let PartResult { plan, attempts, done } = result;
+    pub fn add(&mut self, result: &PartResult) {
+        let PartResult { plan, attempts, done, marked } = result;
+        self.begins_waits |= *marked > 0;
         self.live.extend(plan.healthy.iter().filter(|id| !self.groups.contains_key(*id)).cloned());
         self.deferred_bookings += plan.deferred_bookings;
-        if let Some(pause) = plan.trip.as_ref().filter(|_| !request.may_pause()) {
-            let groups = counted(pause.tripped_by().len(), "group");
-            self.warnings.insert(format!(
-                "the daemon's breaker would pause the site here, since {groups} turned at once"
-            ));
-        }
         for group in &plan.groups {
             self.add_group(group, plan, attempts);
             self.warnings.extend(stranding(group, attempts));
@@ -93,7 +92,11 @@ impl Group {
         });
         self.expiries.extend(held.chain(closings));
 
-        let mut lines: Vec<_> = planned.steps.iter().map(|step| line(step, attempts)).collect();
+        let mut lines: Vec<_> = planned
+            .steps
+            .iter()
+            .map(|step| Line { due_at: due_at(step, attempts), ..line(step, attempts) })
+            .collect();
         // A claim or a volume that waits for the namespace is on its way out only if the namespace's
         // delete was accepted, so it takes its status from the namespace's line.
         let namespace =
@@ -136,7 +139,13 @@ fn stranding(group: &GroupPlan, attempts: &Attempts) -> Option<String> {
     ))
 }
 
-fn line(Step { resource, decision }: &Step, attempts: &Attempts) -> Line {
+/// A delete that was sent has no deadline any more, and the next scan gives one that was withdrawn its own.
+fn due_at(step: &Step, attempts: &Attempts) -> Option<Timestamp> {
+    let is_due = |attempt: &Attempt| attempt.reason().is_some_and(|it| it.effect() != Effect::Kept);
+    step.due_at.filter(|_| attempts.deletes.get(&step.resource.id).is_none_or(is_due))
+}
+
+fn line(Step { resource, decision, .. }: &Step, attempts: &Attempts) -> Line {
     let attempt = match (decision, attempts.deletes.get(&resource.id)) {
         (Decision::Keep(reason), _) => return Line::held(resource, reason.clone()),
         (Decision::Wait(reason), _) => {

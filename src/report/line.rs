@@ -45,6 +45,8 @@ pub struct Line {
     pub id: ResourceId,
     pub status: Status,
     pub reason: Option<Reason>,
+    /// When it may be deleted. `None` while a hold without an end stands, and once it has been.
+    pub due_at: Option<Timestamp>,
     pub created_at: Option<Timestamp>,
     pub bytes: Option<u64>,
     pub terminating_since: Option<Timestamp>,
@@ -67,6 +69,7 @@ impl Line {
             id: resource.id.clone(),
             status,
             reason,
+            due_at: None,
             created_at: resource.created_at,
             bytes: resource.bytes,
             terminating_since: resource.deleting_since,
@@ -82,6 +85,11 @@ impl Line {
 
     pub fn gone(id: ResourceId) -> Self {
         Self::new(&Resource::new(id, Detail::None), Status::Gone, None)
+    }
+
+    /// The deadline of what is being kept until then.
+    pub fn kept_until(&self) -> Option<Timestamp> {
+        self.due_at.filter(|_| self.status == Status::Kept)
     }
 
     pub(super) fn seen_gone(&mut self) {

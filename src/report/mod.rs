@@ -39,6 +39,8 @@ pub struct Report {
     pub live: BTreeSet<GroupId>,
     /// Overdue bookings of a backlog, which wait for later scans and are counted rather than listed.
     pub deferred_bookings: usize,
+    /// Whether some group's clock was started, or in a dry run would have been.
+    pub begins_waits: bool,
     /// The pauses in force. `None` when the orders could not be read.
     pub pauses: Option<Vec<Order>>,
     pub warnings: BTreeSet<String>,
@@ -136,6 +138,12 @@ impl Group {
                 self.resources.insert(after.map_or(0, |index| index + 1), line);
             }
         }
+    }
+
+    /// The first deadline among the resources that are kept for this reason.
+    pub fn due_at(&self, reason: &Reason) -> Option<Timestamp> {
+        let held = self.resources.iter().filter(|line| line.reason.as_ref() == Some(reason));
+        held.filter_map(Line::kept_until).min()
     }
 
     /// Every reason given in this group, once each.

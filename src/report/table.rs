@@ -72,6 +72,8 @@ impl Report {
         self.sizes(text);
         if self.count(Status::Planned) > 0 {
             text.dim("Nothing was changed. Add --apply to carry this out.");
+        } else if !self.applied && self.begins_waits {
+            text.dim("Nothing was changed. Add --apply to start the waits.");
         }
     }
 }
@@ -119,7 +121,9 @@ impl Group {
             (line.status, "expire", "booking".to_owned(), line.booking.to_string(), why)
         });
         let resources = self.resources.iter().map(|line| {
-            (line.status, "delete", line.id.kind.to_string(), name(line), why(&line.reason))
+            let due = line.kept_until().map(|due| format!("due {}; ", time(due)));
+            let why = due.unwrap_or_default() + &why(&line.reason);
+            (line.status, "delete", line.id.kind.to_string(), name(line), why)
         });
         let rows: Vec<_> = expiries.chain(resources).collect();
         let width = rows

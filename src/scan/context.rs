@@ -2,7 +2,7 @@
 //! Nothing in it bears on a decision.
 
 use std::sync::Mutex;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use tokio::sync::OnceCell;
@@ -38,8 +38,10 @@ pub(super) struct Context<'a> {
     pub servers: Vec<ServerLink>,
     /// Once cancelled, nothing new is started.
     pub stop: CancellationToken,
-    /// Before anything was listed.
+    /// Before anything was listed, by MongoDB's clock.
     pub started_at: Timestamp,
+    /// Looks into buckets may take the first half of a scan, which leaves the rest to the deletes.
+    pub looks_end: Instant,
     /// Only errors and warnings are put here, and nothing reads them until the scan has ended.
     problems: Mutex<Report>,
 }
@@ -98,7 +100,8 @@ impl<'a> Context<'a> {
             cluster,
             servers: servers.collect(),
             stop: stop.child_token(),
-            started_at: ours.min(theirs),
+            started_at: theirs,
+            looks_end: Instant::now() + engine.settings.limits.time_for_looks(),
             problems: Report { applied: request.apply, warnings, ..Report::default() }.into(),
         })
     }
@@ -149,8 +152,12 @@ impl<'a> Context<'a> {
     }
 
     pub async fn moment(&self) -> Result<Moment> {
-        let now = self.store.time().await?.min(Timestamp::now());
-        Ok(Moment { now, warming_up: self.request.unattended && self.engine.is_warming_up() })
+        let now = self.store.time().await?;
+        Ok(Moment {
+            now,
+            host_now: Timestamp::now(),
+            warming_up: self.request.unattended && self.engine.is_warming_up(),
+        })
     }
 
     pub fn server(&self, name: &ServerName) -> Option<&ServerLink> {
@@ -177,7 +184,7 @@ pub fn skew(ours: Timestamp, theirs: Timestamp) -> Option<String> {
     let rounded = Duration::from_secs(gap.as_secs().saturating_add(5) / 10 * 10);
     (gap > TOLERATED_SKEW).then(|| {
         format!(
-            "clock skew: this host is {} {direction} MongoDB; the earlier clock is used",
+            "clock skew: this host is {} {direction} MongoDB; waits and orders go by MongoDB's clock, and expiry by the earlier",
             span(rounded)
         )
     })

@@ -9,8 +9,8 @@ use tracing::warn;
 use super::locks::{GroupLocks, lock};
 use crate::backend::{Backend, Connections, Error, Result};
 use crate::config::Settings;
-use crate::model::OrderId;
-use crate::plan::{Memory, Orders, Request};
+use crate::model::{Order, OrderId};
+use crate::plan::{Attendance, Memory, Orders, Request, before};
 
 pub struct Engine {
     pub settings: Arc<Settings>,
@@ -48,20 +48,37 @@ impl Engine {
         Request::everything(limits.teardowns_per_scan, limits.expiries_per_scan)
     }
 
-    /// The orders in force. They include any pause or keep that this process has seen and that a
-    /// restore of the database has since lost, which with `rewrite` is also stored again.
-    pub async fn orders(&self, rewrite: bool) -> Result<Orders> {
+    /// The orders in force, and MongoDB's time. They include any pause or keep that this process has
+    /// seen and that a restore of the database has since lost, which with `rewrite` is stored again.
+    pub async fn orders(&self, rewrite: bool) -> Result<(Orders, Timestamp)> {
         let store = self.connections.store().await?;
         let asked = self.memory().brakes();
-        let (read, now) = (store.orders(&asked).await?, Timestamp::now());
+        let (read, now) = tokio::try_join!(store.orders(&asked), store.time())?;
         let (orders, lost) = self.memory().reconcile(&asked, read, now);
         if rewrite {
-            store.give(&lost, now, self.settings.journal.expire_after).await?;
+            store.give(&lost, now).await?;
             for order in lost {
                 warn!(order = %order.directive, by = order.by, "an order was missing from the journal, and is back");
             }
         }
-        Ok(orders)
+        Ok((orders, now))
+    }
+
+    pub async fn pauses(&self) -> Result<Vec<Order>> {
+        let (orders, now) = self.orders(false).await?;
+        Ok(orders.pauses(now).cloned().collect())
+    }
+
+    /// Stores the time, to show that a daemon is watching the clocks. After an absence it stores
+    /// nothing, so that a scan notices.
+    pub async fn attend(&self) -> Result<()> {
+        let Some(known) = self.memory().attended_at else { return Ok(()) };
+        let store = self.connections.store().await?;
+        let now = store.time().await?;
+        if store.attend(known.max(before(now, Attendance::LONGEST_GAP)), now).await? {
+            self.memory().attended_at = Some(now);
+        }
+        Ok(())
     }
 
     /// Checks that MongoDB and Kubernetes can be read, at the least cost to them.

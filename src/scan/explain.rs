@@ -1,6 +1,8 @@
 //! Reads that are only for a person: one group in full, when its buckets were last written, and
 //! the journal.
 
+use std::time::Instant;
+
 use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 
@@ -9,9 +11,10 @@ use super::engine::Engine;
 use super::observe::{filled_bucket, site};
 use super::progress::Progress;
 use crate::backend::Result;
+use crate::backend::minio::Look;
 use crate::backend::mongo::{Extent, HistoryFilter};
-use crate::model::{Activity, GroupId, Probe, Resource};
-use crate::plan::{Case, Life, Site, judge};
+use crate::model::{Activity, GroupId, Probe, Reach, Resource, Writes};
+use crate::plan::{Case, Life, Reason, Site, judge};
 use crate::report::{Explanation, History, Report};
 
 /// The group as it stands, with every record, and an empty report for the caller to fill.
@@ -22,8 +25,11 @@ pub async fn examine(engine: &Engine, group: &GroupId) -> Result<Explanation> {
         Some(cluster) => Probe::of(cluster.pods_in(group).await.map(|pods| pods.sighting)),
         None => Probe::Nothing,
     };
-    let activity =
-        Activity { pod, filled_bucket: filled_bucket(&scan, &scan.servers, group).await };
+    let activity = Activity {
+        pod,
+        filled_bucket: filled_bucket(&scan, &scan.servers, group).await,
+        ..Activity::default()
+    };
 
     let mut all = scan.store.records(std::slice::from_ref(group), Extent::Whole).await?;
     let site = if scan.servers.is_empty() {
@@ -51,16 +57,19 @@ pub async fn last_write<'a>(
     since: Timestamp,
 ) -> Probe<Timestamp> {
     let servers = engine.connections.servers().await;
+    let look = Look::Until(Instant::now() + engine.settings.limits.time_for_looks());
     for bucket in buckets {
         let mut servers = servers.iter().flatten();
-        let written = match servers
-            .find(|server| Some(server.name.as_str()) == bucket.id.location.as_deref())
-        {
-            Some(server) => Probe::of(server.written_since(bucket, since).await),
-            None => Probe::Failed(format!("the server of {} is not connected", bucket.id)),
+        let Some(server) =
+            servers.find(|it| Some(it.name.as_str()) == bucket.id.location.as_deref())
+        else {
+            return Probe::Failed(format!("the server of {} is not connected", bucket.id));
         };
-        if written != Probe::Nothing {
-            return written;
+        match server.writes([bucket].into_iter(), look, since).await {
+            Ok(Writes { ahead: Some(written), .. }) => return Probe::Found(written),
+            Ok(Writes { reach: Reach::Whole, .. }) => {}
+            Ok(_) => return Probe::Failed(Reason::TooLarge.to_string()),
+            Err(error) => return Probe::Failed(error.to_string()),
         }
     }
     Probe::Nothing
@@ -76,10 +85,10 @@ pub async fn history(engine: &Engine, wanted: &HistoryFilter) -> Result<History>
         ..*wanted
     };
     let (entries, orders, in_force) =
-        tokio::join!(store.history(&more), store.order_history(&more), engine.orders(false));
+        tokio::join!(store.history(&more), store.order_history(&more), engine.pauses());
     let mut history = History::new(entries?, orders?, wanted.limit as usize);
     match in_force {
-        Ok(orders) => history.pauses = orders.pauses(Timestamp::now()).cloned().collect(),
+        Ok(pauses) => history.pauses = pauses,
         Err(error) => history.warnings.push(error.to_string()),
     }
     Ok(history)

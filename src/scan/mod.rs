@@ -18,7 +18,6 @@ use std::sync::{Arc, Mutex};
 
 use futures::FutureExt;
 use futures::future::join_all;
-use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 
 pub use context::skew;
@@ -65,7 +64,6 @@ async fn one_part(
         scan.unless_stopped(observe::answer(scan, &part, snapshot, questions)).await?;
     }
     let plan = scan.decide(|rules| plan(snapshot, &part, rules, &mut tally()));
-    scan.engine.memory().planned(&plan, scan.request, &scan.engine.settings.policy);
 
     let attempts = execute(scan, &plan).await?;
 
@@ -74,7 +72,8 @@ async fn one_part(
     scan.engine.memory().settled(&settlement, plan.moment.now);
     let done = store(scan, &settlement, &attempts).await;
 
-    lock(&shared.results).push(PartResult { plan: plan.clone(), attempts, done });
+    let marked = settlement.clocks_started.len();
+    lock(&shared.results).push(PartResult { plan: plan.clone(), attempts, done, marked });
     Ok(plan)
 }
 
@@ -112,6 +111,10 @@ async fn all_rounds(scan: &Context<'_>, shared: &Shared) -> Result<(), Halt> {
         let results = lock(&shared.results);
         settle_site(&Vec::from_iter(results.iter().map(|part| &part.plan)), &stored, rules)
     });
+    if let Some(pause) = settlement.trip.as_ref().filter(|_| !scan.request.may_pause()) {
+        let why = pause.why.as_deref().unwrap_or_default();
+        scan.warn(format!("the daemon's breaker would pause the site: {why}"));
+    }
     store(scan, &settlement, &Attempts::default()).await;
     Ok(())
 }
@@ -123,10 +126,8 @@ pub async fn run(
     stop: &CancellationToken,
     progress: &Progress,
 ) -> Scanned {
-    let shared = Shared {
-        tally: Tally::new(request.caps.clone(), new_order_id()).into(),
-        results: Mutex::default(),
-    };
+    let shared =
+        Shared { tally: Tally::new(request.caps.clone()).into(), results: Mutex::default() };
     let mut report = match Context::open(engine, request, stop, progress).await {
         Ok(scan) => scan.within_deadline(Box::pin(all_rounds(&scan, &shared))).await,
         Err(error) => Report { applied: request.apply, errors: vec![error], ..Report::default() },
@@ -134,13 +135,8 @@ pub async fn run(
     engine.note_failures(&report.errors).await;
 
     let (tally, results) = (lock(&shared.tally), std::mem::take(&mut *lock(&shared.results)));
-    let (mut memory, now) = (engine.memory(), Timestamp::now());
-    // A group's page runs a scan too, and a visit must not change what the breaker remembers.
-    if request.unattended {
-        memory.scanned(&tally, report.complete, now);
-    }
-    report.pauses = memory.pauses(now);
-    results.iter().for_each(|result| report.add(result, request));
+    report.pauses = engine.memory().pauses();
+    results.iter().for_each(|result| report.add(result));
     Scanned {
         report,
         plans: results.into_iter().map(|result| result.plan).collect(),

@@ -39,9 +39,9 @@ fn rights(objects: &[Value]) -> BTreeSet<String> {
 }
 
 #[test]
-fn a_first_install_is_a_dry_run_and_its_notes_take_it_live_with_buckets_retained() {
+fn a_first_install_is_a_dry_run_and_its_notes_take_it_live_with_the_default_waits() {
     let site = Site::on(Mongo::shared(), Cluster::start(ClusterOptions::default()));
-    let (run, storage) = (site.run().finished().everything(), site.storage());
+    let (run, storage) = (site.run().ended(2).everything(), site.storage());
     let connections = json!({
         "OC_WATCHDOG_MONGO__URL": site.mongo.url,
         "OC_WATCHDOG_MONGO__DATABASE": site.database.name(),
@@ -67,17 +67,25 @@ fn a_first_install_is_a_dry_run_and_its_notes_take_it_live_with_buckets_retained
     }
     let commands = advice("kubectl exec -n default deploy/oc-watchdog -- /oc-watchdog ");
     let printed: String = commands.map(|command| container.exec(command).exits(0).stdout).collect();
-    assert!(printed.contains(&format!("delete     namespace  {}", run.id)), "{printed}");
+    assert!(printed.contains(&format!("kept       namespace  {}", run.id)), "{printed}");
     daemon.stop().exits(0);
-    run.assert_intact();
+    assert_eq!(run.clock(), None);
 
     site.cluster.helm(advice("helm ").next().unwrap()).exits(0).prints("is live");
     let container = Container::of(&site.cluster, "default", "oc-watchdog");
     let daemon = container.start();
-    daemon.process.until("only the bucket is left", || run.left() == ["bucket"]);
-    let plan = container.exec("scan --output json").exits(0).group(&run);
-    let until = plan["resources"][0]["reason"]["until"].as_str().unwrap().parse().unwrap();
-    assert_eq!(jiff::Timestamp::now().duration_until(until).as_hours(), 7 * 24 - 1);
+    daemon.process.until("it is marked", || run.clock().is_some());
+    let plan = container.exec("scan --output json").exits(0);
+    assert_eq!(
+        ["namespace", "bucket"].map(|kind| due_in(&plan, &run, kind)),
+        [Some(24), Some(168)]
+    );
+
+    // Its role must do for a teardown too.
+    let old = site.run().ended(200).namespace().target().source().dead_node().volume().claim();
+    container.exec("scan --apply --backdate --wait 2m").exits(0);
+    old.assert_gone();
+    run.assert_intact();
 }
 
 #[test]

@@ -140,7 +140,7 @@ fn storage_that_would_leak_is_a_warning() {
 #[test]
 fn buckets_that_are_not_retained_at_all_are_a_warning() {
     let site = sound_site();
-    site.set("retention.bucket", Value::Null);
+    site.set("retention.bucket", "0s");
     assert_eq!(trouble(&site.json("doctor").exits(0)), ["warning retention.bucket"]);
     site.set("retention.failed.bucket", "7d");
     assert_eq!(trouble(&site.json("doctor").exits(0)), [""; 0]);

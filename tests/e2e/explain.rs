@@ -25,7 +25,7 @@ fn it_shows_records_verdict_what_happens_when_and_history() {
     (site.watchdog(&format!("explain {}", run.id)).exits(0))
         .prints(&format!("{}  finished", run.id))
         .prints(&format!("booking    {booking}  SUCCESS"))
-        .prints("retention.bucket runs until")
+        .prints("; waits for retention.bucket")
         .prints(&format!("done       delete node {}", run.node_name()));
 }
 

@@ -1,7 +1,5 @@
 //! A backend fails. An error is never taken for absence.
 
-use std::io::{Read, Write};
-use std::net::{TcpListener, TcpStream};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use crate::prelude::*;
@@ -200,10 +198,7 @@ fn a_host_clock_two_hours_fast_expires_nothing_early() {
     let site = Site::shared();
     let early = site.run().booking(Scheduled).namespace();
     let overdue = site.run().booking_with(Scheduled, -130, doc! {});
-    site.set(
-        "mongo.url",
-        format!("mongodb://{}/?directConnection=true", two_hours_behind(site.mongo.port)),
-    );
+    site.shift_time().set(-120);
     site.settle().complains("clock skew: this host is 2h ahead of MongoDB");
     assert_eq!(
         (early.booking_states(), overdue.booking_states()),
@@ -211,34 +206,4 @@ fn a_host_clock_two_hours_fast_expires_nothing_early() {
     );
     early.assert_intact();
     site.watchdog("doctor").exits(0).prints("2h ahead of MongoDB");
-}
-
-/// The address of a relay to MongoDB that turns back the `localTime` in its replies.
-fn two_hours_behind(port: u16) -> std::net::SocketAddr {
-    const FIELD: &[u8] = b"\x09localTime\0";
-    let relay = |mut from: TcpStream, mut to: TcpStream| -> std::io::Result<()> {
-        loop {
-            let mut length = [0; 4];
-            from.read_exact(&mut length)?;
-            let mut message = vec![0; u32::from_le_bytes(length) as usize - 4];
-            from.read_exact(&mut message)?;
-            if let Some(at) = message.windows(FIELD.len()).position(|bytes| bytes == FIELD) {
-                let millis = message[at + FIELD.len()..].first_chunk_mut().unwrap();
-                *millis = (i64::from_le_bytes(*millis) - 7_200_000).to_le_bytes();
-            }
-            to.write_all(&[&length[..], &message].concat())?;
-        }
-    };
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let address = listener.local_addr().unwrap();
-    std::thread::spawn(move || {
-        for client in listener.incoming().flatten() {
-            let server = TcpStream::connect(("127.0.0.1", port)).unwrap();
-            let back = (server.try_clone().unwrap(), client.try_clone().unwrap());
-            for (from, to) in [(client, server), back] {
-                std::thread::spawn(move || relay(from, to));
-            }
-        }
-    });
-    address
 }

@@ -1,4 +1,4 @@
-//! An active pod outranks the records that say its run is over.
+//! An unfinished pod outranks the records that say its run is over.
 
 use jiff::{SignedDuration, Timestamp};
 
@@ -42,7 +42,7 @@ fn a_group_is_held_whole_until_its_pod_ends() {
 }
 
 #[test]
-fn a_pod_is_active_once_any_container_has_started_and_until_it_ends() {
+fn a_pod_holds_its_group_in_every_phase_until_it_ends() {
     let site = site_for_crowds();
     let run = || site.run().finished().namespace();
     let active = [
@@ -52,16 +52,13 @@ fn a_pod_is_active_once_any_container_has_started_and_until_it_ends() {
         run().pending_pod("terminated", "waiting"),
         run().pending_pod("terminated", "running"),
         run().pod("Running").pod_with("tidy", json!({ "phase": "Succeeded" })),
-    ];
-    let idle = [
-        run().pod("Succeeded"),
-        run().pod("Failed"),
         run().pod("Pending"),
         run().pending_pod("waiting", "waiting"),
     ];
+    let idle = [run().pod("Succeeded"), run().pod("Failed")];
     let result = site.json("scan --apply").exits(0);
-    assert_eq!(active.map(|run| result.lines(&run).concat()), ["namespace kept in_use"; 6]);
-    assert_eq!(idle.map(|run| result.lines(&run).concat()), ["namespace pending"; 4]);
+    assert_eq!(active.map(|run| result.lines(&run).concat()), ["namespace kept in_use"; 8]);
+    assert_eq!(idle.map(|run| result.lines(&run).concat()), ["namespace pending"; 2]);
 }
 
 #[test]
@@ -74,7 +71,7 @@ fn an_init_container_keeps_an_overdue_booking_past_its_end() {
     assert_eq!(result.lines(&fetching)[0], "booking kept signs_of_life");
     assert_eq!(fetching.booking_states(), [Scheduled]);
     fetching.assert_intact();
-    assert_eq!(result.lines(&unscheduled), ["booking expired", "namespace pending"]);
+    assert_eq!(result.lines(&unscheduled), ["booking expired", "namespace kept in_use"]);
 }
 
 #[test]
@@ -87,7 +84,7 @@ fn the_hold_runs_from_when_the_group_was_first_seen_finished_and_then_ends() {
     until_clearly_after(since);
     assert_eq!(held_since(&site, &run).as_second(), since.as_second());
 
-    site.set("retention.in_use", "1s");
+    site.shift_time().set(DAY);
     assert_eq!(site.json("scan --apply").exits(0).lines(&run), ["namespace pending"]);
 }
 
@@ -103,27 +100,19 @@ fn an_old_clock_from_a_backup_does_not_shorten_the_hold_of_a_new_pod() {
 }
 
 #[test]
-fn a_resume_starts_the_hold_again() {
-    let site = site_for_crowds();
-    let run = site.run().finished().namespace().pod("Running");
-    let before = held_since(&site, &run);
-    site.watchdog("pause --reason weekend").exits(0);
-    until_clearly_after(before);
-    let resumed = Timestamp::now();
-    site.watchdog("resume").exits(0);
-    assert!(held_since(&site, &run).as_second() >= resumed.as_second());
-}
-
-#[test]
 fn zero_switches_the_hold_off_and_a_release_ends_it() {
     let site = site_for_crowds();
-    let [released, other] = [(); 2].map(|()| site.run().finished().namespace().pod("Running"));
+    let in_use = || site.run().finished().namespace().pod("Running");
+    let (released, other) = (in_use(), in_use());
     let result = site.json(&format!("release {} --apply", released.id)).exits(0);
     assert_eq!(result.lines(&released), ["namespace pending"]);
     assert_eq!(site.json("scan --apply").exits(0).lines(&other), ["namespace kept in_use"]);
 
     site.set("retention.in_use", "0s");
-    assert_eq!(site.json("scan --apply").exits(0).lines(&other), ["namespace pending"]);
+    let later = in_use();
+    let result = site.json("scan --apply").exits(0);
+    assert_eq!(result.lines(&later), ["namespace pending"]);
+    assert_eq!(result.lines(&other), ["namespace kept in_use"], "its hold had begun");
 }
 
 #[test]

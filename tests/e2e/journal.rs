@@ -171,8 +171,10 @@ fn history_filters_by_group_name_time_and_count() {
 fn a_version_1_entry_and_clock_stay_readable() {
     let site = Site::shared();
     site.set("retention.volume", "1h");
-    let (run, then) = (site.run().finished().volume(), minutes_from_now(-90));
-    site.insert("oc_watchdog_retention", doc! { "_id": &run.id, "v": 1, "finished_since": then, "records": 2_i64, "latest_start": minutes_from_now(0) });
+    let (run, then) = (site.run().finished().volume(), minutes_from_now(0));
+    site.shift_time().set(90);
+    let latest_start = run.bookings()[0].get("expected_start_date").cloned();
+    site.insert("oc_watchdog_retention", doc! { "_id": &run.id, "v": 1, "finished_since": then, "records": 2_i64, "latest_start": latest_start });
     site.insert(JOURNAL, doc! {
         "_id": format!("node/{}/-/old-node/u1", run.id), "v": 1, "at": then, "updated_at": then,
         "expires_at": minutes_from_now(DAY), "attempts": 1_i64, "outcome": "accepted", "detail": null,

@@ -1,6 +1,7 @@
 //! The built binary against real servers. Each test has a database of its own. One that breaks a
 //! server, or needs an empty one, starts its own; the rest share.
 
+mod absence;
 mod accounts;
 mod bad_data;
 mod breaker;
@@ -43,6 +44,8 @@ mod storage_servers;
 mod stuck;
 mod unwell;
 mod verdicts;
+mod work;
+mod wrong_records;
 
 /// What nearly every test needs.
 mod prelude {
@@ -84,6 +87,23 @@ mod prelude {
 
     pub fn time(text: &Value) -> jiff::Timestamp {
         text.as_str().unwrap_or_else(|| panic!("{text} is not a time")).parse().unwrap()
+    }
+
+    /// The `due_at` of the run's first resource of that kind.
+    #[track_caller]
+    pub fn due_at(result: &Outcome, run: &Run, kind: &str) -> Option<jiff::Timestamp> {
+        let group = result.group(run);
+        let line =
+            group["resources"].as_array().and_then(|all| all.iter().find(|it| it["kind"] == kind));
+        let due = &line.unwrap_or_else(|| panic!("no {kind} in {group}"))["due_at"];
+        (!due.is_null()).then(|| time(due))
+    }
+
+    /// The same in hours from now, to the nearest.
+    #[track_caller]
+    pub fn due_in(result: &Outcome, run: &Run, kind: &str) -> Option<i64> {
+        let seconds = due_at(result, run, kind)?.as_second() - jiff::Timestamp::now().as_second();
+        Some((seconds + 1800).div_euclid(3600))
     }
 
     /// Refuses the first DELETE for longer than a clearance lasts, and runs `race` meanwhile.

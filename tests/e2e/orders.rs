@@ -141,13 +141,13 @@ fn a_daemon_writes_a_pause_and_a_keep_again_after_a_restore_but_not_after_their_
     site.watchdog("pause --reason earlier").exits(0);
     site.watchdog("resume").exits(0);
     let [kept, due] = [(); 2].map(|()| site.run().finished().dead_node());
-    let backup = site.dump();
+    let backup = site.back_up();
     site.watchdog(&format!("keep {}", kept.id)).exits(0);
     site.watchdog("pause --reason restore").exits(0);
     let daemon = site.daemon();
     daemon.until_scanned(1);
 
-    site.restore(&backup);
+    site.restore(&backup, "*");
     daemon.until_scanned(3);
     due.assert_intact();
     assert_eq!(Vec::from_iter(pauses(&site).iter().map(|pause| &pause["why"])), ["restore"]);

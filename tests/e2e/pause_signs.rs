@@ -72,10 +72,11 @@ fn a_pause_shows_everywhere_without_waiting_for_a_scan_and_probes_stay_healthy()
 fn when_the_breaker_trips_its_pause_leads_and_each_group_in_use_has_an_event() {
     let site = site_with_own_cluster();
     site.set("breaker.min_groups", 3);
+    site.set("breaker.after", "0s");
     let runs = in_parallel(&[(); 3], |()| site.run().booking(Started).namespace().pod("Running"));
     let daemon = site.daemon();
     daemon.until_scanned(2);
-    site.update_at_once("booking", true, doc! { "state": Failure });
+    site.update("booking", doc! {}, doc! { "state": Failure });
 
     eventually("it is paused", || daemon.metric("paused") == 1.0);
     daemon.until_scanned(2);

@@ -4,12 +4,18 @@ use std::collections::BTreeSet;
 
 use crate::prelude::*;
 
-fn fixture(name: &str) -> String {
-    format!("{PROJECT}/tests/released/0.1.0/{name}")
+const RELEASES: [&str; 2] = ["0.1.0", "0.2.0"];
+
+fn fixture(release: &str, name: &str) -> String {
+    format!("{PROJECT}/tests/released/{release}/{name}")
 }
 
-fn read(name: &str) -> String {
-    std::fs::read_to_string(fixture(name)).unwrap()
+fn read(release: &str, name: &str) -> String {
+    std::fs::read_to_string(fixture(release, name)).unwrap()
+}
+
+fn promised() -> String {
+    RELEASES.map(|release| read(release, "offered.txt")).concat()
 }
 
 /// What this build was seen to offer, in the words of `offered.txt`.
@@ -30,7 +36,7 @@ impl Offered {
     }
 
     fn daemon(&mut self, daemon: &Watchdog) {
-        let promised = read("offered.txt");
+        let promised = promised();
         let routes = promised.lines().filter_map(|line| line.strip_prefix("route "));
         let served = routes.filter(|route| daemon.get(route).status == 200);
         self.0.extend(served.map(|route| format!("route {route}")));
@@ -59,7 +65,7 @@ impl Offered {
     }
 
     fn dropped(&self) -> Vec<String> {
-        let promised = read("offered.txt");
+        let promised = promised();
         promised.lines().filter(|line| !self.0.contains(*line)).map(str::to_owned).collect()
     }
 }
@@ -67,30 +73,41 @@ impl Offered {
 #[test]
 fn every_released_flag_field_route_and_metric_is_still_offered() {
     let mut offered = Offered::default();
-    for name in ["completions", "doctor", "explain", "history", "release", "run", "scan"] {
+    for name in
+        "completions config doctor explain history keep pause release resume run scan".split(' ')
+    {
         offered.flags(name);
     }
 
     // Without controllers a deleted namespace stays Terminating, which some fields need.
     let site = site_with_own_cluster();
     site.set("retention.bucket", "7d");
-    let retained = site.run().finished().namespace().volume().bucket().account();
-    let unclaimed = site.run().bucket();
+    let retained = site.run().finished().namespace().pod("Succeeded").volume().bucket().account();
+    let unclaimed = site.run().dead_node().bucket().object_named("result");
     site.run().booking(Scheduled).namespace();
     site.run().booking_with(Started, -3 * DAY, doc! {}).namespace();
-    site.run().finished().dead_node().keep("node", "true");
+    site.run().finished().dead_node().keep("node", "2122-01-01");
+    let [kept, one, other] = [(); 3].map(|()| site.run().finished().dead_node().id);
     for arguments in [
+        "config",
         "doctor",
+        &format!("keep {kept} --for 30d --reason asked"),
+        &format!("release {one} {other}"),
+        "pause --reason maintenance --for 1h",
+        "scan",
+        "resume",
         "scan",
         "scan --apply",
         &format!("explain {}", retained.id),
         &format!("release {}", unclaimed.id),
+        &format!("release {} --apply", unclaimed.id),
+        "scan",
         "history",
     ] {
         offered.command(&site, arguments);
     }
 
-    let torn_down = site.run().finished().dead_node();
+    let torn_down = site.run().finished().dead_node().volume();
     let daemon = site.daemon();
     eventually("the node is gone", || torn_down.is_gone());
     daemon.until_scanned(2);
@@ -131,32 +148,38 @@ fn as_released(now: &Value, then: &Value) -> Value {
 }
 
 #[test]
-fn stored_documents_give_the_same_history_and_retention() {
-    let site = Site::shared();
-    let released: Value = serde_json::from_str(&read("database.json")).unwrap();
-    for (collection, documents) in released["stored"].as_object().unwrap() {
-        for document in documents.as_array().unwrap() {
-            site.insert(collection, serde_json::from_value(document.clone()).unwrap());
+fn stored_documents_give_the_same_history_orders_and_retention() {
+    for release in RELEASES {
+        let site = Site::shared();
+        let released: Value = serde_json::from_str(&read(release, "database.json")).unwrap();
+        for (collection, documents) in released["stored"].as_object().unwrap() {
+            for document in documents.as_array().unwrap() {
+                site.insert(collection, serde_json::from_value(document.clone()).unwrap());
+            }
         }
-    }
-    let history = site.json("history").exits(0);
-    assert_eq!(history.stderr, "");
-    assert_eq!(as_released(&history.json()["entries"], &released["history"]), released["history"]);
+        let history = site.json("history").exits(0);
+        assert_eq!(history.stderr, "");
+        for (now, then) in [("entries", "history"), ("orders", "orders")] {
+            let then = released.get(then).cloned().unwrap_or(json!([]));
+            assert_eq!(as_released(&history.json()[now], &then), then, "{release}");
+        }
 
-    let retained = &released["retained"];
-    site.set("peer.id", released["stored"]["booking"][0]["dest_peer_id"].clone());
-    site.set("retention.bucket", retained["retention.bucket"].clone());
-    let run = site.run_named(retained["group"].as_str().unwrap()).bucket();
-    for scan in ["scan", "scan --apply", "scan"] {
-        let group = site.json(scan).exits(0).group(&run);
-        assert_eq!(group["resources"][0]["reason"]["until"], retained["until"], "{scan}");
+        // An account has no creation time, which would count as work that is newer than the clock.
+        site.set("peer.id", released["stored"]["booking"][0]["dest_peer_id"].clone());
+        site.set("retention.account", "5000 weeks");
+        let run = site.run_named(released["retained"]["group"].as_str().unwrap()).account();
+        let since = run.clock().unwrap().get_datetime("finished_since").unwrap().timestamp_millis();
+        for scan in ["scan", "scan --apply", "scan"] {
+            let due = due_at(&site.json(scan).exits(0), &run, "account").unwrap();
+            assert_eq!(due.as_millisecond() - since, 5000 * 7 * DAY * 60_000, "{release}: {scan}");
+        }
+        run.assert_intact();
     }
-    run.assert_intact();
 }
 
 /// A site on which the watchdog has the released Kubernetes roles in `manifests`, the released
 /// MinIO policy and the released MongoDB role, and no other right.
-fn site_with_released_logins(manifests: &[&str]) -> Site {
+fn site_with_released_logins(release: &str, manifests: &[&str]) -> Site {
     let (mut mongo, password) =
         (Mongo::start_with(&["--auth"], "directConnection=true"), Minio::secret_key());
     let anonymous = mongo.url.clone();
@@ -165,7 +188,7 @@ fn site_with_released_logins(manifests: &[&str]) -> Site {
     mongo.reconnect(as_user("root"));
     let site = Site::on(mongo.into(), Cluster::start(ClusterOptions::default()));
 
-    let role = read("deploy/mongo-role.json").replace("DC_myDC", site.database.name());
+    let role = read(release, "deploy/mongo-role.json").replace("DC_myDC", site.database.name());
     let role: Value = serde_json::from_str(&role).unwrap();
     let privileges = mongodb::bson::serialize_to_bson(&role["privileges"]).unwrap();
     site.mongo.admin(doc! { "createRole": "released", "privileges": privileges, "roles": [] });
@@ -175,7 +198,7 @@ fn site_with_released_logins(manifests: &[&str]) -> Site {
     for manifest in manifests {
         // Renamed, because the cluster already has today's roles.
         let renamed = site.directory.join(manifest);
-        let text = read(&format!("deploy/{manifest}")).replace("oc-watchdog", "released");
+        let text = read(release, &format!("deploy/{manifest}")).replace("oc-watchdog", "released");
         std::fs::write(&renamed, text).unwrap();
         output_of(site.cluster.kubectl().args(["create", "--validate=false", "-f"]).arg(renamed));
     }
@@ -184,14 +207,25 @@ fn site_with_released_logins(manifests: &[&str]) -> Site {
     site.set("kubernetes.kubeconfig", kubeconfig.to_str());
 
     let (minio, policy) = (&site.storage().server, format!("released-{}", &new_id()[..8]));
-    minio.mc(&["admin", "policy", "create", "s", &policy, &fixture("deploy/minio-policy.json")]);
+    minio.mc(&[
+        "admin",
+        "policy",
+        "create",
+        "s",
+        &policy,
+        &fixture(release, "deploy/minio-policy.json"),
+    ]);
     site.set("minio.main.access_key", minio.user(&policy));
     site
 }
 
 #[test]
 fn logins_made_from_the_released_files_can_do_all_that_they_could() {
-    let site = site_with_released_logins(&["rbac.yaml"]);
+    RELEASES.into_iter().for_each(use_the_logins_of);
+}
+
+fn use_the_logins_of(release: &str) {
+    let site = site_with_released_logins(release, &["rbac.yaml"]);
     site.set("retention.failed.bucket", "7d");
     let finished = site.run().finished().everything();
     let overdue = site.run().storage_booking(Scheduled).dead_node().bucket();
@@ -206,11 +240,10 @@ fn logins_made_from_the_released_files_can_do_all_that_they_could() {
     unclaimed.assert_gone();
     site.watchdog("history").exits(0).prints(&finished.id).prints(&unclaimed.id);
 
-    site.set("retention.failed.bucket", "1s");
+    let site = site.with_waits("2s");
+    let waiting = site.run().ended(3).dead_node().bucket().object_named("result").account();
     let daemon = site.daemon();
-    daemon.process.until("the bucket and its clock are gone", || {
-        overdue.is_gone() && site.find("oc_watchdog_retention", doc! {}).is_empty()
-    });
+    daemon.process.until("a group has waited and gone", || waiting.is_gone());
     daemon.until_scanned(2);
     assert_eq!(daemon.metric(r#"scans_total{scan="infra",result="failure"}"#), 0.0);
     daemon.stop().exits(0);
@@ -218,8 +251,9 @@ fn logins_made_from_the_released_files_can_do_all_that_they_could() {
 
 #[test]
 fn the_released_unstick_role_still_frees_a_namespace() {
-    let site = site_with_released_logins(&["rbac.yaml", "rbac-unstick.yaml"]);
+    let site = site_with_released_logins(RELEASES[0], &["rbac.yaml", "rbac-unstick.yaml"]);
     site.set("admiralty.unstick_after", "0s");
+    site.set("retention.in_use", "0s");
     let run = site.run().finished().namespace().dead_node();
     let node = run.node_name();
     let run = run.pod_on("proxy", Some(&node), &["multicluster.admiralty.io/target"]);

@@ -83,15 +83,15 @@ fn only_sighup_reloads_and_wrong_settings_leave_the_old_ones_in_force() {
     let (daemon, told) = under_systemd(&site, "run");
     let retained = || daemon.metric(r#"backlog_groups{reason="retained"}"#);
     eventually("it is retained", || retained() == 1.0);
-    site.set("retention.namespace", Value::Null);
-    daemon.until_scanned(2);
-    run.assert_intact();
+    site.set("retention.namespace", "0s");
+    let later = site.run().finished().namespace();
+    eventually("the old wait still applies", || retained() == 2.0);
 
     site.set("retention.namespaces", "1d");
     daemon.process.signal("HUP");
     daemon.until_logged("<3>the new settings are wrong, so the old ones stay in force");
     daemon.until_scanned(2);
-    assert_eq!((daemon.metric("settings_valid"), retained()), (0.0, 1.0));
+    assert_eq!((daemon.metric("settings_valid"), retained()), (0.0, 2.0));
     assert!(daemon.get("/").text().contains("retention.namespaces"));
     assert_eq!([daemon.get("/healthz").status, daemon.get("/readyz").status], [200, 200]);
     run.assert_intact();
@@ -99,7 +99,11 @@ fn only_sighup_reloads_and_wrong_settings_leave_the_old_ones_in_force() {
     site.set("retention.namespaces", Value::Null);
     site.set("log.level", "debug");
     reload(&daemon);
-    eventually("the namespace is on its way out", || !run.is_intact());
+    daemon.until_logged("reloaded the settings");
+    daemon.until_scanned(2);
+    let newest = site.run().finished().namespace();
+    eventually("a new group does not wait", || !newest.is_intact());
+    assert_eq!(count_intact(&[run, later]), 2, "what already waits keeps its deadline");
     assert_eq!(daemon.metric("settings_valid"), 1.0);
     assert_eq!(daemon.get("/status").json()["restart_needed_for"], json!(["log.level"]));
     daemon.until_logged("<4>a restart is needed for these to take effect settings=log.level");

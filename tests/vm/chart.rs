@@ -16,6 +16,10 @@ pub fn check(site: &Site) {
         "OC_WATCHDOG_MINIO__MAIN__ACCESS_KEY": storage.server.user("oc-watchdog"),
         "OC_WATCHDOG_MINIO__MAIN__SECRET_KEY": Minio::secret_key(),
         "OC_WATCHDOG_MINIO__MAIN__ACCOUNT_PARENTS": storage.parent,
+        "OC_WATCHDOG_RETENTION__NAMESPACE": "0s",
+        "OC_WATCHDOG_RETENTION__ACCOUNT": "0s",
+        "OC_WATCHDOG_RETENTION__VOLUME": "0s",
+        "OC_WATCHDOG_RETENTION__BOOKED": "0s",
         "OC_WATCHDOG_LIMITS__CALL_TIMEOUT": "2m",
         "OC_WATCHDOG_SCHEDULE__INFRA": "*/15 * * * * *",
     });

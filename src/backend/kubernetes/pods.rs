@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
@@ -52,7 +52,13 @@ struct Container {
 #[derive(Default, Deserialize)]
 struct ContainerState {
     running: Option<IgnoredAny>,
-    terminated: Option<IgnoredAny>,
+    terminated: Option<Terminated>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Terminated {
+    finished_at: Option<Time>,
 }
 
 impl Shape for Pod {}
@@ -72,19 +78,32 @@ impl Pod {
         GroupId::of_record(self.metadata.namespace.as_deref().unwrap_or_default())
     }
 
+    fn containers(&self) -> impl Iterator<Item = &Container> {
+        self.status.init_container_statuses.iter().chain(&self.status.container_statuses)
+    }
+
+    /// A pod that is being deleted was stopped, perhaps by the watchdog, so its end is no work.
+    /// Nor is a crash from which a container is restarted, or a forgotten pod would never go.
+    fn ended_at(&self) -> Option<Timestamp> {
+        let ends =
+            self.containers().filter_map(|it| it.state.terminated.as_ref()?.finished_at.as_ref());
+        let has_ended =
+            self.state() == PodState::Ended && self.metadata.deletion_timestamp.is_none();
+        ends.map(|time| time.0).max().filter(|_| has_ended)
+    }
+
     fn state(&self) -> PodState {
-        let Status { phase, init_container_statuses, container_statuses } = &self.status;
-        let containers = init_container_statuses.iter().chain(container_statuses);
-        let mut states = containers.flat_map(|container| [&container.state, &container.last_state]);
-        match phase.as_str() {
-            "Succeeded" | "Failed" => PodState::Idle,
+        let mut states =
+            self.containers().flat_map(|container| [&container.state, &container.last_state]);
+        match self.status.phase.as_str() {
+            "Succeeded" | "Failed" => PodState::Ended,
             "Running" => PodState::Running,
             "Pending" | ""
                 if states.any(|state| state.running.is_some() || state.terminated.is_some()) =>
             {
                 PodState::Starting
             }
-            "Pending" | "" => PodState::Idle,
+            "Pending" | "" => PodState::Waiting,
             _ => PodState::Unknown,
         }
     }
@@ -113,7 +132,10 @@ impl Pods {
         // A pod of unknown age is taken for a new one.
         let created =
             pod.metadata.creation_timestamp.as_ref().map_or(Timestamp::MAX, |time| time.0);
-        let one = PodSighting::of_one(name, pod.state(), created);
+        let one = PodSighting {
+            last_end: pod.ended_at(),
+            ..PodSighting::of_one(name, pod.state(), created)
+        };
         self.sighting = self.sighting.take().into_iter().chain([one]).reduce(PodSighting::and);
 
         let Some(finalizers) = pod.metadata.finalizers.clone() else { return };

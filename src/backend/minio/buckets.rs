@@ -1,6 +1,7 @@
 //! Listing buckets, and reading what protects one.
 
 use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
 
 use aws_sdk_s3::primitives::DateTime;
 use aws_sdk_s3::types::EncodingType;
@@ -21,11 +22,13 @@ pub(super) const NO_SUCH_BUCKET: &str = "NoSuchBucket";
 /// How the rules that MinIO's site replication puts on every bucket are named.
 const SITE_RULE_PREFIX: &str = "site-repl-";
 const MAX_PAGES: usize = 1000;
+const LATELY: Duration = Duration::from_hours(1);
 
 impl Server {
     /// Tags and replication cost a call each, so they are left for [`Self::bucket_now`].
     pub async fn buckets(&self) -> Result<Inventory> {
         let action = "list buckets";
+        self.read_lately.retain(|_, (at, _)| at.elapsed() < LATELY);
         let (mut inventory, mut token) = (Inventory::default(), None);
         for _ in 0..MAX_PAGES {
             let list = || {
@@ -79,7 +82,17 @@ impl Server {
         )?;
         let tags = tags.iter().flat_map(|tags| tags.tag_set());
         let marker = Marker::among(tags.map(|tag| (tag.key(), tag.value())));
-        Ok(Resource { marker, detail: Detail::Bucket { replication }, ..bucket.clone() })
+        let now = Resource { marker, detail: Detail::Bucket { replication }, ..bucket.clone() };
+        self.read_lately.insert(bucket.id.clone(), (Instant::now(), now.clone()));
+        Ok(now)
+    }
+
+    /// The same as read within the last hour, which is no evidence for a write.
+    pub async fn bucket_lately(&self, bucket: &Resource) -> Result<Resource> {
+        match self.read_lately.get(&bucket.id).map(|read| read.1.clone()) {
+            Some(read) => Ok(read),
+            None => self.bucket_now(bucket).await,
+        }
     }
 
     /// A server that is not MinIO may not know the question. Its word for that is taken only where
@@ -125,38 +138,6 @@ impl Server {
         Ok(patiently(list).await?.is_some_and(|page| !page.contents().is_empty()))
     }
 
-    /// When an object of the bucket was written after `since`, if one was.
-    pub async fn written_since(
-        &self,
-        bucket: &Resource,
-        since: Timestamp,
-    ) -> Result<Option<Timestamp>> {
-        let (action, mut token) = (format!("look into {}", bucket.id.name), None);
-        for _ in 0..MAX_PAGES {
-            let list = || {
-                let request = self
-                    .s3
-                    .list_objects_v2()
-                    .bucket(&bucket.id.name)
-                    .encoding_type(EncodingType::Url);
-                self.call(
-                    &action,
-                    &[NO_SUCH_BUCKET],
-                    request.set_continuation_token(token.clone()).send(),
-                )
-            };
-            let Some(page) = patiently(list).await? else { return Ok(None) };
-            let writes =
-                page.contents().iter().filter_map(|object| timestamp(object.last_modified()?));
-            let recent = writes.max().filter(|written| *written > since);
-            token = page.next_continuation_token.filter(|token| !token.is_empty());
-            if recent.is_some() || token.is_none() {
-                return Ok(recent);
-            }
-        }
-        Err(self.backend.error(action, format!("it has more than {MAX_PAGES} pages of objects")))
-    }
-
     /// Every bucket's size, by name, in one call. The figures come from MinIO's scanner, which shows
     /// zero for a bucket that it has not reached yet, so zero is left out as unknown.
     pub async fn bucket_sizes(&self) -> Result<BTreeMap<String, u64>> {
@@ -184,6 +165,6 @@ fn is_listing(reply: &HttpResponse) -> bool {
     reply.status().is_success() && body.contains("<ListBucketResult")
 }
 
-fn timestamp(time: &DateTime) -> Option<Timestamp> {
+pub(super) fn timestamp(time: &DateTime) -> Option<Timestamp> {
     Timestamp::from_nanosecond(time.as_nanos()).ok()
 }

@@ -8,11 +8,12 @@ use aws_sdk_s3::config::{ConfigBag, Intercept, RuntimeComponents};
 use aws_sdk_s3::error::BoxError;
 use aws_sdk_s3::types::{Delete, EncodingType, ObjectIdentifier};
 use base64::prelude::{BASE64_STANDARD, Engine};
+use jiff::Timestamp;
 use md5::{Digest, Md5};
 use percent_encoding::percent_decode_str;
 
 use super::Server;
-use super::buckets::NO_SUCH_BUCKET;
+use super::buckets::{NO_SUCH_BUCKET, timestamp};
 use crate::backend::Result;
 use crate::backend::call::patiently;
 use crate::model::Resource;
@@ -24,8 +25,9 @@ const LOCAL_CLASSES: [&str; 3] = ["", "STANDARD", "REDUCED_REDUNDANCY"];
 /// An unfinished multipart upload, which would survive its bucket.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Upload {
-    key: String,
-    id: String,
+    pub(super) key: String,
+    pub(super) id: String,
+    pub(super) begun: Option<Timestamp>,
 }
 
 /// An object version or a delete marker.
@@ -35,6 +37,7 @@ pub struct Version {
     id: Option<String>,
     /// Whether a lifecycle rule has moved its data to another server.
     pub is_tiered: bool,
+    pub(super) written: Option<Timestamp>,
 }
 
 /// Where a listing of versions goes on.
@@ -73,7 +76,8 @@ impl Server {
         let uploads = page.uploads.into_iter().flatten();
         Ok(uploads
             .filter_map(|upload| {
-                Some(Upload { key: decode(upload.key?, encoded), id: upload.upload_id? })
+                let begun = upload.initiated.as_ref().and_then(timestamp);
+                Some(Upload { key: decode(upload.key?, encoded), id: upload.upload_id?, begun })
             })
             .collect())
     }
@@ -158,17 +162,19 @@ impl Server {
         let encoded = page.encoding_type == Some(EncodingType::Url);
         let objects = page.versions.into_iter().flatten().map(|object| {
             let class = object.storage_class.as_ref().map_or("", |class| class.as_str());
-            (object.key, object.version_id, !LOCAL_CLASSES.contains(&class))
+            (object.key, object.version_id, !LOCAL_CLASSES.contains(&class), object.last_modified)
         });
         let markers = page
             .delete_markers
             .into_iter()
             .flatten()
-            .map(|marker| (marker.key, marker.version_id, false));
+            // A lifecycle rule makes delete markers too, so one is no sign of work.
+            .map(|marker| (marker.key, marker.version_id, false, None));
         let versions = objects
             .chain(markers)
-            .filter_map(|(key, id, is_tiered)| {
-                Some(Version { key: decode(key?, encoded), id, is_tiered })
+            .filter_map(|(key, id, is_tiered, written)| {
+                let written = written.as_ref().and_then(timestamp);
+                Some(Version { key: decode(key?, encoded), id, is_tiered, written })
             })
             .collect();
         let next = Cursor {

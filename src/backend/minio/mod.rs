@@ -9,26 +9,29 @@ mod policy;
 mod region;
 mod sealed;
 mod transport;
+mod writes;
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use aws_sdk_s3::config::retry::RetryConfig;
 use aws_sdk_s3::config::{BehaviorVersion, StalledStreamProtectionConfig};
 use aws_sdk_s3::error::{ProvideErrorMetadata, SdkError};
 use aws_smithy_runtime_api::client::http::{SharedHttpConnector, http_client_fn};
+use dashmap::DashMap;
 use secrecy::{ExposeSecret, SecretString};
 
 pub use accounts::KnownAccounts;
 pub use emptying::{Cursor, Version};
 pub use health::Health;
+pub use writes::Look;
 
 use self::region::SigningRegion;
 use super::call::{Deadline, throttling};
 use super::error::chain;
 use super::{Backend, Fault, Result};
 use crate::config::{self, Settings, read_text};
-use crate::model::{Pattern, ServerName};
+use crate::model::{Pattern, Resource, ResourceId, ServerName};
 
 #[derive(Clone)]
 pub struct Server {
@@ -41,6 +44,8 @@ pub struct Server {
     s3: aws_sdk_s3::Client,
     account_parents: Vec<String>,
     known: Arc<KnownAccounts>,
+    /// Buckets with their tags, and when those were read.
+    read_lately: Arc<DashMap<ResourceId, (Instant, Resource)>>,
     bucket_pattern: Pattern,
     deadline: Deadline,
 }
@@ -120,6 +125,7 @@ impl Server {
                 .clone()
                 .unwrap_or_else(|| vec![access_key.to_owned()]),
             known,
+            read_lately: Arc::default(),
             bucket_pattern: settings.naming.bucket.clone(),
             deadline: Deadline::new(settings.limits.call_timeout),
         })

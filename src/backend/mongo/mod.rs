@@ -57,6 +57,8 @@ pub struct Store {
     pub unknown_options: Arc<[String]>,
     timeout: Duration,
     scan_timeout: Duration,
+    /// How long an order stays once it is over. A pause must outlast the waits that it has moved.
+    order_lifetime: Duration,
     /// How many queries for records may be in flight.
     concurrency: usize,
     is_direct: bool,
@@ -94,6 +96,9 @@ impl Store {
         let hosts: Vec<_> = options.hosts.iter().map(ToString::to_string).collect();
         let client = Client::with_options(options)
             .map_err(|error| MONGO.bad_setting("mongo.url", cause(&error)))?;
+        let waits = settings.policy.longest_retention();
+        let longest_wait =
+            waits.longest().saturating_add(waits.booked).saturating_add(waits.in_use);
         Ok(Self {
             database: client.database(&settings.mongo.database),
             schema: Arc::new(settings.schema.clone()),
@@ -101,6 +106,7 @@ impl Store {
             unknown_options: unknown.into(),
             timeout,
             scan_timeout: settings.limits.scan_timeout,
+            order_lifetime: settings.journal.expire_after.max(longest_wait),
             concurrency: settings.mongo.concurrency,
             is_direct,
             may_step_down: Arc::default(),

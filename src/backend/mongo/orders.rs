@@ -1,15 +1,13 @@
 //! Orders are kept in the journal's collection, so they need no right beyond the journal's. Their
 //! keys share a prefix, which lets the `_id` index find them among any number of entries.
 
-use std::time::Duration;
-
 use jiff::Timestamp;
 use mongodb::bson::{self, DateTime, Document, RawDocument, doc};
 use mongodb::options::FindOptions;
 use serde::{Deserialize, Serialize};
 
 use super::journal::{JOURNAL, parse};
-use super::{HistoryFilter, MONGO, Store, to_date};
+use super::{HistoryFilter, MONGO, Store, from_date, to_date};
 use crate::backend::Result;
 use crate::model::{Ending, Order, OrderId};
 use crate::plan::after;
@@ -30,6 +28,7 @@ struct NewOrder<'a> {
 #[derive(Deserialize)]
 struct StoredOrder {
     order: Order,
+    updated_at: Option<DateTime>,
 }
 
 fn key(id: &OrderId) -> String {
@@ -46,11 +45,11 @@ impl Store {
         Ok(self.collections().await?.iter().any(|name| name == JOURNAL))
     }
 
-    /// Every order that has not been ended, and those of `also` that have. One that cannot be read
-    /// may be a pause, so it is an error.
+    /// Every pause, every other order that has not been ended, and those of `also` that have. One
+    /// that cannot be read may be a pause, so it is an error.
     pub async fn orders(&self, also: &[OrderId]) -> Result<Vec<Order>> {
         let also: Vec<_> = also.iter().map(OrderId::as_str).collect();
-        let filter = doc! { "_id": keys_of_orders(), "$or": [{ "order.ended": null }, { "order.id": { "$in": also } }] };
+        let filter = doc! { "_id": keys_of_orders(), "$or": [{ "order.ended": null }, { "order.kind": "pause" }, { "order.id": { "$in": also } }] };
         let (orders, unreadable) = self.find_orders(filter, FindOptions::default()).await?;
         match unreadable.first() {
             Some(problem) => Err(MONGO
@@ -74,7 +73,10 @@ impl Store {
         options.hint = Some(mongodb::options::Hint::Keys(doc! { "_id": 1 }));
         let visit = |(orders, unreadable): &mut (Vec<Order>, Vec<String>), stored: &RawDocument| {
             match parse(stored) {
-                Ok(StoredOrder { order }) => orders.push(order),
+                Ok(StoredOrder { order, updated_at }) => {
+                    let ended_at = order.ended.map(|_| updated_at.map_or(order.at, from_date));
+                    orders.push(Order { ended_at, ..order });
+                }
                 Err(error) => unreadable.push(format!(
                     "journal entry {} is unreadable: {error}",
                     stored.get_str("_id").unwrap_or("?")
@@ -85,14 +87,13 @@ impl Store {
     }
 
     /// Stores the orders, and then ends those that they name. Storing one again changes nothing.
-    /// Once an order is over, it stays in the journal for `lifetime`.
-    pub async fn give(&self, orders: &[Order], now: Timestamp, lifetime: Duration) -> Result<()> {
+    pub async fn give(&self, orders: &[Order], now: Timestamp) -> Result<()> {
         if orders.is_empty() {
             return Ok(());
         }
         // The journal's indexes are left to its next entry: a pause must not wait for them.
         let documents = orders.iter().map(|order| {
-            let expires_at = order.until().map(|until| to_date(after(until, lifetime)));
+            let expires_at = order.until().map(|until| to_date(after(until, self.order_lifetime)));
             let new = NewOrder {
                 _id: key(&order.id),
                 v: VERSION,
@@ -109,21 +110,16 @@ impl Store {
             .flat_map(Order::ends)
             .map(|id| (id.clone(), Ending::Countermanded))
             .collect();
-        self.end_orders(&ended, now, lifetime).await
+        self.end_orders(&ended, now).await
     }
 
-    pub async fn end_orders(
-        &self,
-        ended: &[(OrderId, Ending)],
-        now: Timestamp,
-        lifetime: Duration,
-    ) -> Result<()> {
+    pub async fn end_orders(&self, ended: &[(OrderId, Ending)], now: Timestamp) -> Result<()> {
         let end = |(id, ending): &(OrderId, Ending)| {
             let ending = bson::serialize_to_bson(ending)
                 .map_err(|error| MONGO.error("end an order", error))?;
             Ok(doc! {
                 "q": { "_id": key(id), "order.ended": null },
-                "u": { "$set": { "order.ended": ending, "updated_at": to_date(now), "expires_at": to_date(after(now, lifetime)) } },
+                "u": { "$set": { "order.ended": ending, "updated_at": to_date(now), "expires_at": to_date(after(now, self.order_lifetime)) } },
             })
         };
         self.update_all(JOURNAL, "end an order", ended.iter().map(end).collect::<Result<_>>()?)

@@ -81,6 +81,7 @@ impl Store {
             let records = found.entry(group).or_default();
             (records.executions, records.omitted_executions) =
                 (more.executions, more.omitted_executions);
+            records.omitted_checksum = records.omitted_checksum.and(more.omitted_checksum);
             records.unreadable.append(&mut more.unreadable);
             records.labels.learn(more.labels);
         }

@@ -96,8 +96,8 @@ fn about_site(notice: &Notice) -> String {
 fn about_group(notice: &Notice, subject: &Subject) -> String {
     let mut kinds: Vec<_> = subject.kinds.iter().map(ToString::to_string).collect();
     kinds.dedup();
-    let outlook = match notice.until {
-        Some(until) => format!("held until {}. To save it:", time(until)),
+    let outlook = match subject.due_at {
+        Some(due) => format!("due {}. To save it:", time(due)),
         None => format!("{}. To see more:", quoted(notice.why.as_deref().unwrap_or_default())),
     };
     let parts = [
@@ -144,7 +144,7 @@ mod tests {
         };
         let (group, kinds, command) =
             (GroupId::of_record("id"), vec![Kind::Bucket], "x".to_owned());
-        let subject = Some(Subject { group, about, kinds, bytes: None, command });
+        let subject = Some(Subject { group, about, kinds, bytes: None, due_at: None, command });
         Notice { topic: Topic::InUse, by: None, why: Some(text.to_owned()), until: None, subject }
     }
 

@@ -42,6 +42,8 @@ pub(super) struct Subject {
     /// The kinds of resource that it concerns, and their size where that is known.
     pub kinds: Vec<Kind>,
     pub bytes: Option<u64>,
+    /// When the first of them may be deleted.
+    pub due_at: Option<Timestamp>,
     pub command: String,
 }
 
@@ -97,6 +99,7 @@ impl Notice {
             about: About::of(group),
             kinds: lines.iter().map(|line| line.id.kind).collect(),
             bytes: lines.iter().filter_map(|line| line.bytes).reduce(u64::saturating_add),
+            due_at: group.due_at(reason),
             command: format!("oc-watchdog {subcommand} {id}"),
         };
         let (why, until) = (Some(reason.to_string()), reason.until());

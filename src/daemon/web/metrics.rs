@@ -174,10 +174,10 @@ fn register_site_gauges(registry: &mut Registry, state: &State, now: Timestamp) 
     }
     registry.register("backlog_groups", "Groups that have something held, by reason", by_reason);
 
-    let paused = ConstGauge::new(i64::from(state.standing_pauses().next().is_some()));
+    let paused = ConstGauge::new(i64::from(!state.pauses.is_empty()));
     registry.register("paused", "Whether the site is paused", paused);
 
-    let has_tripped = state.standing_pauses().any(|pause| !pause.tripped_by().is_empty());
+    let has_tripped = state.pauses.iter().any(|pause| !pause.tripped_by().is_empty());
     let help = "Whether the breaker has paused the site";
     registry.register("breaker_tripped", help, ConstGauge::new(i64::from(has_tripped)));
 

@@ -66,7 +66,7 @@ impl Status {
             let Signature { by, why, at, until } = order.signature();
             Pause { by, why, at, until }
         };
-        let pauses: Vec<_> = state.standing_pauses().map(pause).collect();
+        let pauses: Vec<_> = state.pauses.iter().map(pause).collect();
         Self {
             version: env!("CARGO_PKG_VERSION"),
             instance: state.instance.clone(),

@@ -13,7 +13,7 @@ impl World {
     }
 
     pub fn case_without_objects(&self) -> Case {
-        let activity = Activity { pod: self.activity.pod.clone(), ..Activity::default() };
+        let activity = Activity { filled_bucket: Probe::NotMade, ..self.activity.clone() };
         Case {
             id: self.id.clone(),
             records: self.records.clone(),
@@ -104,11 +104,21 @@ impl World {
 
     /// The retention clock as a scan leaves it.
     pub fn next_clock(&self) -> Option<Clock> {
-        let verdict = self.verdict();
-        match verdict.is_finished() {
-            true => Some(Clock::of_finished(self.clock, &self.records, self.moment.now)),
-            false => self.clock.filter(|_| !has_revived(&self.case(), &verdict, self.moment)),
+        let plan = self.group_plan(&Part::Cluster);
+        let stands =
+            |clock: &Clock| !clock.is_ended_by(&plan.seen.case, &plan.verdict, self.moment);
+        plan.clock.or(self.clock.filter(stands))
+    }
+
+    /// The deadline of the first resource of that kind, in minutes from [`NOW`].
+    pub fn due(&self, kind: Kind) -> Option<i64> {
+        let mut plans = [Part::Cluster, server()].map(|part| self.group_plan(&part));
+        if let Some(pause) = Orders::from_iter(self.orders.clone()).pause_hold(self.moment.now) {
+            plans.iter_mut().for_each(|plan| plan.pause(&pause));
         }
+        let mut steps = plans.iter().flat_map(|plan| &plan.steps);
+        let step = steps.find(|step| step.resource.kind() == kind).expect("one of that kind");
+        step.due_at.map(|due| due.duration_since(NOW).as_mins())
     }
 
     pub fn steps(&self) -> Vec<Step> {
@@ -131,14 +141,15 @@ impl World {
             None => format!("expire {booking} to {to}"),
             Some(reason) => format!("leave {booking}: {}", reason.code()),
         });
-        let steps = self.expired().steps().into_iter().map(|Step { resource, decision }| {
-            let what = format!("{} {}", resource.kind(), resource.id.name.replace(ID, "<id>"));
-            match decision {
-                Decision::Delete => format!("delete {what}"),
-                Decision::Wait(reason) => format!("await {what}: {}", reason.code()),
-                Decision::Keep(reason) => format!("keep {what}: {}", reason.code()),
-            }
-        });
+        let steps =
+            self.expired().steps().into_iter().map(|Step { resource, decision, .. }| {
+                let what = format!("{} {}", resource.kind(), resource.id.name.replace(ID, "<id>"));
+                match decision {
+                    Decision::Delete => format!("delete {what}"),
+                    Decision::Wait(reason) => format!("await {what}: {}", reason.code()),
+                    Decision::Keep(reason) => format!("keep {what}: {}", reason.code()),
+                }
+            });
         expiries.chain(steps).collect()
     }
 

@@ -2,12 +2,14 @@
 //! such as `keep bucket <id>: live`, so that a test states all that went and all that stayed.
 //!
 //! Unless a test says otherwise, records were due ten minutes ago, bookings last an hour and are
-//! for compute on this peer, and the settings are the defaults.
+//! for compute on this peer, and nothing waits unless a pod holds it.
 
+mod absence;
 mod asking;
 mod brakes;
 mod breaker;
 mod clearance;
+mod clock;
 mod expiry;
 mod freshness;
 mod guard;
@@ -62,7 +64,14 @@ fn minutes(count: u64) -> Duration {
 }
 
 fn retention(namespace: u64, volume: u64, bucket: u64) -> Retention {
-    Retention { namespace: minutes(namespace), volume: minutes(volume), bucket: minutes(bucket) }
+    let [namespace, volume, bucket] = [namespace, volume, bucket].map(minutes);
+    Retention { namespace, volume, bucket, in_use: minutes(24 * 60), ..Retention::default() }
+}
+
+/// The program's own.
+fn default_waits() -> Retention {
+    let (day, week) = (24 * 60, 7 * 24 * 60);
+    Retention { account: minutes(day), booked: minutes(week), ..retention(day, week, week) }
 }
 
 fn server() -> Part {
@@ -82,7 +91,8 @@ fn snapshot_of(worlds: &[World]) -> Snapshot {
     let listed = [Kind::Bucket, Kind::Account]
         .map(|kind| ((ServerName::new(SERVER), kind), Listing::Listed));
     let tags = worlds.iter().flat_map(|world| {
-        world.resources.iter().map(|bucket| Question::Bucket(world.id.clone(), bucket.id.clone()))
+        let tags = |bucket: &Resource| Question::Bucket(world.id.clone(), bucket.id.clone());
+        world.resources.iter().map(tags).chain([Question::Writes(world.id.clone())])
     });
     Snapshot {
         moment: worlds[0].moment,
@@ -104,11 +114,14 @@ fn snapshot_of(worlds: &[World]) -> Snapshot {
 
 /// How the orders end that a scan of the snapshot ends, by the rules of that world.
 fn orders_ended(snapshot: &Snapshot, world: &World) -> Vec<Ending> {
+    settled_site(snapshot, world).orders_ended.into_iter().map(|(_, ending)| ending).collect()
+}
+
+fn settled_site(snapshot: &Snapshot, world: &World) -> Settlement {
     world.by_its_rules(|rules| {
-        let mut tally = Tally::new(rules.request.caps.clone(), OrderId::new("trip"));
+        let mut tally = Tally::new(rules.request.caps.clone());
         let plans = [Part::Cluster, server()].map(|part| plan(snapshot, &part, rules, &mut tally));
-        let settlement = settle_site(&plans.each_ref(), &snapshot.stored, rules);
-        settlement.orders_ended.into_iter().map(|(_, ending)| ending).collect()
+        settle_site(&plans.each_ref(), &snapshot.stored, rules)
     })
 }
 
@@ -147,7 +160,11 @@ fn world() -> World {
         id: GroupId::of_record(ID),
         records: Records::default(),
         resources: Vec::new(),
-        activity: Activity { pod: Probe::Nothing, filled_bucket: Probe::Nothing },
+        activity: Activity {
+            pod: Probe::Nothing,
+            filled_bucket: Probe::Nothing,
+            writes: Probe::NotMade,
+        },
         site: Site {
             local_peer: Some(PeerId::new("here")),
             storage_types: vec![STORAGE],
@@ -158,12 +175,11 @@ fn world() -> World {
             stale_after: minutes(24 * 60),
             stuck_after: minutes(5),
             unstick_after: None,
-            retention: Retention::default(),
-            failed_retention: Retention::default(),
-            in_use: minutes(24 * 60),
-            breaker: Breaker { min_groups: 10, percent: 30 },
+            retention: retention(0, 0, 0),
+            failed_retention: retention(0, 0, 0),
+            breaker: Breaker { min_groups: 10, percent: 30, after: minutes(10) },
         },
-        moment: Moment { now: NOW, warming_up: false },
+        moment: Moment { now: NOW, host_now: NOW, warming_up: false },
         authority: Authority::Verdict,
         backoff: Backoff::default(),
         clock: None,
@@ -245,7 +261,7 @@ impl World {
     }
 
     fn at(mut self, now: Timestamp) -> Self {
-        self.moment.now = now;
+        (self.moment.now, self.moment.host_now) = (now, now);
         self
     }
 
@@ -262,7 +278,15 @@ impl World {
     /// An operator gives the order now.
     fn ordered(mut self, directive: Directive) -> Self {
         let (id, at) = (OrderId::new(&format!("o{}", self.orders.len() + 1)), self.moment.now);
-        self.orders.push(Order { id, at, by: "ops".to_owned(), why: None, directive, ended: None });
+        self.orders.push(Order {
+            id,
+            at,
+            by: "ops".to_owned(),
+            why: None,
+            directive,
+            ended: None,
+            ended_at: None,
+        });
         self
     }
 
@@ -272,10 +296,36 @@ impl World {
         self
     }
 
-    /// As if the group, with the records that it has so far, was first seen Finished at [`NOW`].
-    fn retaining(mut self, retention: Retention) -> Self {
-        (self.policy.retention, self.policy.failed_retention) = (retention, retention);
-        self.clock = Some(Clock::of_finished(None, &self.records, NOW));
+    /// A pause over these minutes from [`NOW`], which a `resume` has ended.
+    fn paused(self, from: i64, to: i64) -> Self {
+        let mut world = self.ordered(Directive::Pause { until: None, tripped_by: Vec::new() });
+        let pause = world.orders.last_mut().expect("the pause");
+        (pause.at, pause.ended, pause.ended_at) =
+            (at(from), Some(Ending::Countermanded), Some(at(to)));
+        world
+    }
+
+    /// A look into its bucket finds an object of that date.
+    fn written(mut self, date: Timestamp) -> Self {
+        let mut writes = self.activity.writes.found().copied().unwrap_or_default();
+        writes.add(date, self.moment.now);
+        self.activity.writes = Probe::Found(writes);
         self
+    }
+
+    fn setting(mut self, retention: Retention) -> Self {
+        (self.policy.retention, self.policy.failed_retention) = (retention, retention);
+        self
+    }
+
+    /// As if the group, with the records that it has so far, was first seen Finished at [`NOW`].
+    fn retaining(self, retention: Retention) -> Self {
+        let clock = Some(Clock::of(None, &self.observed(), retention, NOW));
+        Self { clock, ..self.setting(retention) }
+    }
+
+    /// After an applying scan at this moment.
+    fn scanned(self) -> Self {
+        Self { clock: self.next_clock(), ..self }
     }
 }

@@ -12,7 +12,7 @@ fn with_release(world: World, with_volumes: bool) -> World {
     let request =
         Request { authority: Authority::Operator, with_volumes, ..Request::everything(1, 0) };
     let rules = Rules { request: &request, policy: &world.policy, memory: &memory };
-    let mut tally = Tally::new(request.caps.clone(), OrderId::new("pause"));
+    let mut tally = Tally::new(request.caps.clone());
     let plans = [Part::Cluster, server()].map(|part| plan(&snapshot, &part, rules, &mut tally));
     let release = Candidate::all(&plans)[0].release().expect("something to release");
     world.ordered(Directive::Release(release))
@@ -80,7 +80,7 @@ fn brake_that_is_missing_is_lost_and_one_that_has_ended_is_forgotten() {
         .ordered(Directive::Pause { until: None, tripped_by: Vec::new() })
         .orders;
     let mut memory = Memory::default();
-    assert_eq!(memory.pauses(NOW), None);
+    assert_eq!(memory.pauses(), None);
     memory.reconcile(&[], given.clone(), NOW);
 
     let (orders, lost) = memory.reconcile(&memory.brakes(), Vec::new(), NOW);
@@ -90,7 +90,7 @@ fn brake_that_is_missing_is_lost_and_one_that_has_ended_is_forgotten() {
         given.iter().map(|order| Order { ended: Some(Ending::Countermanded), ..order.clone() });
     memory.reconcile(&memory.brakes(), ended.collect(), NOW);
     assert_eq!(memory.reconcile(&memory.brakes(), Vec::new(), NOW).1, []);
-    assert_eq!(memory.pauses(NOW), Some(Vec::new()));
+    assert_eq!(memory.pauses(), Some(Vec::new()));
 }
 
 #[test]
@@ -123,7 +123,7 @@ fn bulk_release_leaves_a_stale_group_whose_bucket_is_filled_while_it_is_still_bo
         let world = stale.ending(Some(end)).with([bucket()]);
         let mut snapshot = snapshot_of(std::slice::from_ref(&world));
         snapshot.group_mut(&world.id).unwrap().case.activity.filled_bucket = an_object();
-        let mut tally = Tally::new(daemon_request(1).caps, OrderId::new("pause"));
+        let mut tally = Tally::new(daemon_request(1).caps);
         let plans = [world.by_its_rules(|rules| plan(&snapshot, &server(), rules, &mut tally))];
         Candidate::all(&plans)[0].objection(&Probe::Nothing, &Orders::default(), &world.policy, NOW)
     };

@@ -7,10 +7,10 @@ use super::*;
 #[test]
 fn reason_is_serialized_with_its_code_message_and_end() {
     assert_eq!(
-        json!(Reason::Retained { of: Kind::Bucket, until: at(30) }),
+        json!(Reason::Retained { of: Kind::Bucket, until: at(30), after_absence: false }),
         json!({
             "code": "retained",
-            "message": "retention.bucket runs until 2026-06-01T12:30:00Z",
+            "message": "waits for retention.bucket",
             "until": "2026-06-01T12:30:00Z",
         })
     );
@@ -57,7 +57,7 @@ fn reason_is_passing_or_needs_attention_or_was_asked_for() {
     for (reason, is_passing, needs_attention) in [
         (hold(world().booking(Started)), true, false),
         (Reason::Terminating { since: NOW }, true, false),
-        (Reason::Retained { of: Kind::Bucket, until: NOW }, false, false),
+        (Reason::Retained { of: Kind::Bucket, until: NOW, after_absence: false }, false, false),
         (Reason::CapReached, false, false),
         (hold(world().booking(Scheduled)), false, true),
         (Reason::Unclaimed, false, true),

@@ -121,7 +121,7 @@ pub fn running_pod() -> Probe<PodSighting> {
 }
 
 pub fn idle_pod() -> Probe<PodSighting> {
-    pod_since(PodState::Idle, at(-10))
+    pod_since(PodState::Ended, at(-10))
 }
 
 pub fn an_object() -> Probe<String> {

@@ -24,8 +24,7 @@ fn with_failures(worlds: &[World], failures: usize) -> Snapshot {
 fn served(snapshot: &Snapshot, cap: usize) -> Vec<Vec<usize>> {
     let (request, policy, memory) = (daemon_request(cap), world().policy, Memory::default());
     let rules = Rules { request: &request, policy: &policy, memory: &memory };
-    let (mut tally, mut served) =
-        (Tally::new(request.caps.clone(), OrderId::new("pause")), Vec::new());
+    let (mut tally, mut served) = (Tally::new(request.caps.clone()), Vec::new());
     loop {
         for part in [Part::Cluster, server()] {
             let groups = plan(snapshot, &part, rules, &mut tally)
@@ -59,15 +58,6 @@ fn closer_looks_stop_at_the_cap_and_a_group_that_had_none_is_not_admitted() {
         Snapshot { answered: [].into(), ..snapshot_of(&many(0, 50, &finished().with([bucket()]))) };
     let (request, policy, memory) = (daemon_request(3), world().policy, Memory::default());
     let rules = Rules { request: &request, policy: &policy, memory: &memory };
-    assert_eq!(
-        questions(
-            &snapshot,
-            &server(),
-            rules,
-            &Tally::new(request.caps.clone(), OrderId::new("pause"))
-        )
-        .len(),
-        3
-    );
+    assert_eq!(questions(&snapshot, &server(), rules, &Tally::new(request.caps.clone())).len(), 3);
     assert_eq!(served(&snapshot, 3), [[0; 0]; 2]);
 }

@@ -10,23 +10,18 @@ mod reread;
 mod teardown;
 
 use futures::{StreamExt, stream};
+use jiff::Timestamp;
 use tracing::{info, warn};
 
 use self::reread::{GroupReads, SharedReads};
 use super::context::{Context, WRITE_GRACE};
 use crate::backend::Result;
 use crate::model::journal::{Action, Conclusion};
-use crate::plan::{Attempt, Attempts, GroupPlan, Part, Plan, Reason, Settlement};
+use crate::plan::{Attempt, Attempts, Attendance, GroupPlan, Part, Plan, Reason, Settlement};
 
 /// Several groups at once, and each group's writes in order. Fails only if nothing could be sent.
 pub(super) async fn execute(scan: &Context<'_>, plan: &Plan) -> Result<Attempts> {
     let (settings, mut attempts) = (&scan.engine.settings, Attempts::default());
-    let (now, lifetime) = (plan.moment.now, settings.journal.expire_after);
-    if let Some(pause) = plan.trip.as_ref().filter(|_| scan.request.may_pause()) {
-        warn!(why = pause.why, "the breaker paused the site; see `oc-watchdog resume`");
-        scan.store.give(std::slice::from_ref(pause), now, lifetime).await?;
-    }
-
     let (mut groups, mut locks) = (Vec::new(), Vec::new());
     for group in plan.groups.iter().filter(|group| scan.request.apply && group.has_writes()) {
         let to_delete = group.deletes().map(|resource| &resource.id);
@@ -46,7 +41,9 @@ pub(super) async fn execute(scan: &Context<'_>, plan: &Plan) -> Result<Attempts>
     }
     let intents: Vec<_> =
         groups.iter().flat_map(|group| group.intents(&settings.journal.instance)).collect();
-    scan.store.record(&intents, scan.started_at, scan.moment().await?.now, lifetime).await?;
+    scan.store
+        .record(&intents, scan.started_at, scan.moment().await?.now, settings.journal.expire_after)
+        .await?;
     drop(intents);
 
     let server = if let Part::Server(name) = &plan.part { scan.server(name) } else { None };
@@ -98,7 +95,7 @@ pub(super) async fn store(
     if !scan.request.apply || *settlement == Settlement::default() {
         return Vec::new();
     }
-    let (store, lifetime) = (&scan.store, scan.engine.settings.journal.expire_after);
+    let store = &scan.store;
     let mut done = Vec::new();
     let write = async {
         let now = scan.moment().await?.now;
@@ -110,9 +107,13 @@ pub(super) async fn store(
                 .filter(|conclusion| ours.contains(&conclusion.key()))
                 .cloned(),
         );
-        store.drop_clocks(&settlement.clocks_dropped).await?;
-        store.start_clocks(&settlement.clocks_started).await?;
-        store.end_orders(&settlement.orders_ended, now, lifetime).await?;
+        store_clocks(scan, settlement, now).await?;
+        if let Some(pause) = settlement.trip.as_ref().filter(|_| scan.request.may_pause()) {
+            warn!(why = pause.why, "the breaker paused the site; see `oc-watchdog resume`");
+            store.give(std::slice::from_ref(pause), now).await?;
+            scan.engine.orders(true).await?;
+        }
+        store.end_orders(&settlement.orders_ended, now).await?;
         for (order, ending) in &settlement.orders_ended {
             info!(%order, why = %ending, "order ended");
             scan.engine.memory().ended(order);
@@ -122,6 +123,22 @@ pub(super) async fn store(
     write.await.unwrap_or_else(|error| scan.note(&error));
     log_departures(&done, attempts);
     done
+}
+
+/// The attendance goes first, or a new clock could pass for a sign that a daemon had been running.
+async fn store_clocks(scan: &Context<'_>, settlement: &Settlement, now: Timestamp) -> Result<()> {
+    let store = &scan.store;
+    match settlement.attendance {
+        Some(attendance) if scan.request.unattended => {
+            store.set_attendance(Attendance { last_at: now, ..attendance }).await?;
+            scan.engine.memory().attended_at = Some(now);
+        }
+        Some(attendance) => store.set_attendance(attendance).await?,
+        None => {}
+    }
+    store.drop_clocks(&settlement.clocks_dropped).await?;
+    store.start_clocks(&settlement.clocks_started).await?;
+    store.move_clocks(&settlement.clocks_moved).await
 }
 
 /// Tells of the resources that an earlier scan deleted and that this one found gone.

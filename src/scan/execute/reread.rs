@@ -5,13 +5,16 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use futures::TryFutureExt;
 use futures::future::{join_all, try_join_all};
 
 use super::fresh_read::FreshRead;
 use crate::backend::kubernetes::{Cluster, Contents};
-use crate::backend::minio::Server;
+use crate::backend::minio::{Look, Server};
 use crate::backend::{Error, Result};
-use crate::model::{Activity, Attribution, GroupId, Inventory, Kind, Probe, Records, Resource};
+use crate::model::{
+    Activity, Attribution, GroupId, Inventory, Kind, Probe, Records, Resource, Writes,
+};
 use crate::plan::{
     Asked, Attempt, GroupPlan, Moment, Orders, Reason, Reread, Witness, good_until, is_few,
     reading_order,
@@ -42,7 +45,7 @@ pub(super) struct GroupReads<'a> {
     contents: FreshRead<Contents>,
     /// The namespace, its volumes and its kubeconfig Secrets.
     named: FreshRead<Vec<Resource>>,
-    storage: FreshRead<(Option<Resource>, Probe<String>)>,
+    storage: FreshRead<(Option<Resource>, Probe<String>, Probe<Writes>)>,
 }
 
 /// What the witnesses have said in one round.
@@ -170,7 +173,8 @@ impl<'a> GroupReads<'a> {
                 answers.asked.push(asked);
             }
             (Witness::Orders, _) => {
-                let read = shared.orders.get(scan.engine.orders(true)).await;
+                let read =
+                    shared.orders.get(scan.engine.orders(true).map_ok(|(orders, _)| orders)).await;
                 let (orders, asked) = read.inspect_err(|error| scan.note(error))?;
                 let mut answers = lock(answers);
                 answers.orders = orders;
@@ -265,7 +269,17 @@ impl<'a> GroupReads<'a> {
                 }
                 None => None,
             };
-            Ok((now, objects))
+            // The whole look may be minutes old by now.
+            let writes = match subject.filter(|_| self.group.rests_on_quiet_buckets()) {
+                Some((_, server)) => {
+                    let buckets = self.group.seen.own(Kind::Bucket);
+                    Probe::Found(
+                        server.writes(buckets, Look::FirstPage, self.planned_at.now).await?,
+                    )
+                }
+                None => Probe::NotMade,
+            };
+            Ok((now, objects, writes))
         };
         // Only the list of all buckets gives a creation time, which is a bucket's identity.
         let identities = async {
@@ -277,7 +291,7 @@ impl<'a> GroupReads<'a> {
         self.storage.forget().await;
         let ((read, asked), identities) = tokio::try_join!(self.storage.get(read), identities)?;
 
-        let (mut answers, (mut now, objects)) = (lock(answers), (*read).clone());
+        let (mut answers, (mut now, objects, writes)) = (lock(answers), (*read).clone());
         if let Some((buckets, asked)) = identities {
             let listed = |now: Resource| {
                 let namesake =
@@ -288,7 +302,7 @@ impl<'a> GroupReads<'a> {
             answers.asked.push(asked);
         }
         answers.resources.extend(now);
-        answers.activity.filled_bucket = objects;
+        (answers.activity.filled_bucket, answers.activity.writes) = (objects, writes);
         answers.asked.push(asked);
         Ok(())
     }

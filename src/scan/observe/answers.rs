@@ -6,15 +6,16 @@ use std::sync::Arc;
 use futures::{StreamExt, stream};
 
 use super::cluster::{add_leftovers, fetch};
-use super::storage::{accounts, add_accounts, filled_bucket};
+use super::storage::{accounts, add_accounts, filled_bucket, writes};
 use crate::backend::{Error, Result};
-use crate::model::{GroupId, Kind, Probe, Resource, ResourceId};
+use crate::model::{GroupId, Kind, Probe, Resource, ResourceId, Writes};
 use crate::plan::{Observed, Part, Question, Snapshot};
 use crate::scan::context::{Context, ServerLink};
 
 /// What a question about one group adds to it.
 enum Finding {
     Objects(Probe<String>),
+    Writes(Probe<Writes>),
     Resources(Vec<Resource>),
 }
 
@@ -33,6 +34,7 @@ pub async fn answer(
     for (group, finding) in findings.into_iter().flatten() {
         match (snapshot.group_mut(&group), finding) {
             (Some(seen), Finding::Objects(probe)) => seen.case.activity.filled_bucket = probe,
+            (Some(seen), Finding::Writes(probe)) => seen.case.activity.writes = probe,
             (Some(seen), Finding::Resources(all)) => all.into_iter().for_each(|it| seen.learn(it)),
             (None, _) => {}
         }
@@ -79,6 +81,15 @@ async fn about_one_group(
             let unread =
                 |error: Error| Resource { unreadable: Some(error.to_string()), ..bucket.clone() };
             (group, Finding::Resources(vec![now.unwrap_or_else(unread)]))
+        }
+        Question::WaitingBucket(group, id) => {
+            // If this fails the deadline is that of the wait, and the tags are read again when due.
+            let lately = server?.client.as_ref().ok()?.bucket_lately(listed(group, id)?).await;
+            (group, Finding::Resources(vec![lately.ok()?]))
+        }
+        Question::Writes(group) => {
+            let (client, seen) = (server?.client.as_ref().ok()?, snapshot.groups.get(group)?);
+            (group, Finding::Writes(writes(scan, client, seen, snapshot.moment.now).await))
         }
         Question::SecretOf(group, target) => {
             let secret = scan.cluster.as_ref()?.kubeconfig_secret(listed(group, target)?).await?;

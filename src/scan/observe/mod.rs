@@ -26,7 +26,9 @@ use crate::plan::{Plan, Selection, Snapshot, Stored};
 
 pub(super) async fn stored(scan: &Context<'_>) -> Result<Stored> {
     let (store, request) = (&scan.store, scan.request);
-    let ((), orders, mut unsettled, clocks) = tokio::try_join!(
+    // Before the read, which a later time of our own could overtake.
+    let attended_at = scan.engine.memory().attended_at;
+    let ((), (orders, _), mut unsettled, (clocks, attendance)) = tokio::try_join!(
         store.require_collections(),
         scan.engine.orders(request.apply),
         store.unsettled(),
@@ -38,7 +40,13 @@ pub(super) async fn stored(scan: &Context<'_>) -> Result<Stored> {
         Action::Delete { .. } => None,
     });
     let awaited_bookings = store.booking_states(expiring.collect()).await?;
-    Ok(Stored { orders, unsettled, awaited_bookings, clocks })
+    let mut stored = Stored { orders, unsettled, awaited_bookings, clocks, new_attendance: None };
+    stored.attend(attendance, attended_at, request.unattended, scan.started_at);
+    if request.unattended && request.apply && stored.new_attendance.is_none() {
+        let known = &mut scan.engine.memory().attended_at;
+        *known = known.or(attendance.map(|attendance| attendance.last_at));
+    }
+    Ok(stored)
 }
 
 /// The site without MinIO: every group that the request is about, or just those that were `put_off`.
@@ -80,21 +88,10 @@ pub(super) async fn snapshot(
 
 /// Every group that has resources or is in the bite of overdue bookings, and the size of any backlog.
 async fn whole_site(scan: &Context<'_>, names: Option<&Names>) -> Result<(Census, Option<usize>)> {
-    // A server or a cluster that has not answered is taken to hold what it last held, so that the
-    // breaker still counts the whole site.
-    let remembered: BTreeSet<_> = {
-        let memory = scan.engine.memory();
-        memory
-            .bucket_owners()
-            .chain(memory.sighted().filter(|_| names.is_none()))
-            .cloned()
-            .collect()
-    };
     let no_names = Names::default();
     let names = names.unwrap_or(&no_names);
-    let may_own = |group: &GroupId| names.may_own_something(group) || remembered.contains(group);
-    let unnamed = remembered.iter().filter(|group| names.of(group).is_empty());
-    let groups = names.groups().chain(unnamed).cloned().collect();
+    let may_own = |group: &GroupId| names.may_own_something(group);
+    let groups = names.groups().cloned().collect();
     let (mut census, (overdue, backlog)) =
         tokio::try_join!(records::census(scan, groups, may_own), records::overdue(scan))?;
     census.suspects.extend(overdue.into_iter().filter(|group| !census.healthy.contains(group)));

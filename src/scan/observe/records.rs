@@ -3,13 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use jiff::Timestamp;
-
 use crate::backend::Result;
 use crate::backend::mongo::{BATCH, Extent, Store};
 use crate::config::Settings;
 use crate::model::{Activity, GroupId, Records, Resource};
-use crate::plan::{Bite, Case, Moment, Observed, Site, Triage, triage};
+use crate::plan::{Bite, Case, Moment, Observed, Site, Triage, before, triage};
 use crate::scan::context::Context;
 
 #[derive(Default)]
@@ -57,7 +55,7 @@ pub(super) async fn overdue(scan: &Context<'_>) -> Result<(BTreeSet<GroupId>, Op
         return Ok(Default::default());
     }
     let (store, policy, now) = (&scan.store, &scan.engine.settings.policy, scan.started_at);
-    let ago = |period| now.checked_sub(period).unwrap_or(Timestamp::MIN);
+    let ago = |period| before(now, period);
     let (cutoff, bite) = (ago(policy.start_grace), Bite::first(scan.request.caps.expiries.room()));
     let (mut found, mut backlog) = (store.overdue(None, cutoff, bite).await?, None);
     if found.bookings == bite.size {

@@ -2,14 +2,17 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::Instant;
 
 use futures::future::join_all;
+use jiff::Timestamp;
 
 use super::records;
+use crate::backend::minio::{Look, Server};
 use crate::backend::{Error, Result};
 use crate::model::journal::Action;
-use crate::model::{Activity, GroupId, Inventory, Kind, Probe};
-use crate::plan::{Listing, Part, Selection, Snapshot};
+use crate::model::{Activity, GroupId, Inventory, Kind, Probe, Reach, Writes};
+use crate::plan::{Listing, Observed, Part, Selection, Snapshot};
 use crate::scan::context::{Context, ServerLink};
 
 /// Runs `work` while every server is being listed, so that their answers are ready when it needs them.
@@ -37,11 +40,7 @@ async fn first_listings<'a>(
 }
 
 async fn buckets<'a>(scan: &Context<'_>, server: &'a ServerLink) -> Listed<'a> {
-    let list = async {
-        let buckets = server.client.as_ref().map_err(Error::clone)?.buckets().await?;
-        scan.engine.memory().listed_buckets(&server.name, buckets.owners().cloned().collect());
-        Ok(buckets)
-    };
+    let list = async { server.client.as_ref().map_err(Error::clone)?.buckets().await };
     server.buckets.get_or_init(|| in_time(scan, list)).await.as_ref()
 }
 
@@ -180,4 +179,24 @@ pub async fn filled_bucket(
         }
     }
     Probe::Nothing
+}
+
+/// When the group's buckets on this server were last written.
+pub(super) async fn writes(
+    scan: &Context<'_>,
+    server: &Server,
+    seen: &Observed,
+    now: Timestamp,
+) -> Probe<Writes> {
+    let began = Instant::now();
+    let time = scan.looks_end.saturating_duration_since(began).min(scan.request.listing_time);
+    let mut writes = server.writes(seen.own(Kind::Bucket), Look::Until(began + time), now).await;
+    // One that began late, or in a scan that has to be prompt, may yet get through.
+    let had_its_chance = time >= scan.engine.settings.limits.time_for_looks() / 2;
+    if let Ok(Writes { reach: reach @ Reach::CutShort, .. }) = &mut writes
+        && had_its_chance
+    {
+        *reach = Reach::TooLarge;
+    }
+    Probe::of(writes.map(Some))
 }

@@ -1,23 +1,8 @@
-//! What can be done to a site's whole database: a mass write, a backup and a restore, a profile.
+//! What can be done to a site's whole database: a mass write, a profile.
 
-use std::collections::{BTreeMap, BTreeSet};
-
-use mongodb::bson::{Bson, Document, doc};
-use mongodb::error::ErrorKind;
+use mongodb::bson::{Document, doc};
 
 use crate::{Site, State, wait};
-
-const NAMESPACE_EXISTS: i32 = 48;
-const DUPLICATE_KEY: i32 = 11000;
-
-/// Every collection's documents.
-pub struct Dump(BTreeMap<String, Vec<Document>>);
-
-impl Dump {
-    pub fn documents(&self, collection: &str) -> &[Document] {
-        self.0.get(collection).map_or(&[], Vec::as_slice)
-    }
-}
 
 /// The watchdog's commands, as MongoDB's profiler recorded them.
 pub struct Profile(pub Vec<Document>);
@@ -34,67 +19,12 @@ impl Site {
     /// Gives every record on the site this state, as an `updateMany` without its filter would.
     pub fn turn_all(&self, state: State) {
         for collection in ["workflow_execution", "booking"] {
-            self.update_at_once(collection, true, doc! { "state": state });
+            self.update(collection, doc! {}, doc! { "state": state });
         }
-    }
-
-    /// Sets the fields wherever the expression holds. The collection is replaced whole, since a scan
-    /// can fall in the middle of an `updateMany` and count only some of its groups.
-    pub fn update_at_once(&self, collection: &str, chosen: impl Into<Bson>, fields: Document) {
-        let updated = doc! { "$mergeObjects": ["$$ROOT", { "$literal": fields }] };
-        let each = doc! { "$replaceWith": { "$cond": [chosen.into(), updated, "$$ROOT"] } };
-        wait(self.collection(collection).aggregate([each, doc! { "$out": collection }])).unwrap();
     }
 
     pub fn insert_many(&self, collection: &str, documents: impl IntoIterator<Item = Document>) {
         wait(self.collection(collection).insert_many(documents)).unwrap();
-    }
-
-    pub fn dump(&self) -> Dump {
-        let names = wait(self.database.list_collection_names()).unwrap();
-        Dump(names.into_iter().map(|name| (name.clone(), self.find(&name, doc! {}))).collect())
-    }
-
-    /// Replaces the database a collection at a time, as `mongorestore --drop` does, and returns
-    /// what was there.
-    pub fn restore(&self, dump: &Dump) -> Dump {
-        let present = wait(self.database.list_collection_names()).unwrap();
-        let mut replaced = BTreeMap::new();
-        for name in BTreeSet::from_iter(present.iter().chain(dump.0.keys())) {
-            if present.contains(name) {
-                replaced.insert(name.clone(), self.take(name));
-            }
-            if let Some(documents) = dump.0.get(name) {
-                self.fill(name, documents);
-            }
-        }
-        Dump(replaced)
-    }
-
-    /// Drops a collection. It is renamed first, so that no write falls between the read and the drop.
-    fn take(&self, name: &str) -> Vec<Document> {
-        let [from, to] = [name, "taken"].map(|name| format!("{}.{name}", self.database.name()));
-        self.mongo.admin(doc! { "renameCollection": from, "to": to });
-        let documents = self.find("taken", doc! {});
-        wait(self.collection("taken").drop()).unwrap();
-        documents
-    }
-
-    /// A document that a running watchdog has written meanwhile stays.
-    fn fill(&self, name: &str, documents: &[Document]) {
-        let written = match documents {
-            [] => wait(self.database.create_collection(name)),
-            _ => wait(self.collection(name).insert_many(documents).ordered(false)).map(drop),
-        };
-        let Err(error) = written else { return };
-        let lost_a_race = match &*error.kind {
-            ErrorKind::Command(refusal) => refusal.code == NAMESPACE_EXISTS,
-            ErrorKind::InsertMany(refusals) => {
-                refusals.write_errors.iter().flatten().all(|one| one.code == DUPLICATE_KEY)
-            }
-            _ => false,
-        };
-        assert!(lost_a_race, "cannot restore {name}: {error}");
     }
 
     /// What the watchdog asks of this database during `work`.

@@ -4,8 +4,11 @@
 //! the watchdog at them. A [`Run`] is a group on a site. The watchdog always runs with an empty
 //! environment, under exactly the Kubernetes role and the MinIO policy in `deploy/`.
 //!
+//! So that a test need not wait a week, a site has every wait at zero until it is given others.
+//!
 //! Everything here blocks, and panics when it fails.
 
+mod backup;
 mod browser;
 mod client;
 mod cluster;
@@ -23,6 +26,7 @@ mod proxy;
 mod run;
 mod seaweed;
 mod site;
+mod time_shift;
 pub mod tools;
 mod tunnel;
 mod watchdog;
@@ -31,11 +35,12 @@ mod workload;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
+pub use backup::Backup;
 pub use browser::Browser;
 pub use client::{Client, Reply};
 pub use cluster::{Cluster, ClusterOptions, User};
 pub use container::Container;
-pub use database::{Dump, Profile};
+pub use database::Profile;
 pub use meter::Meter;
 pub use minio::{Minio, MinioOptions, Storage};
 pub use mongo::Mongo;
@@ -47,6 +52,7 @@ pub use proxy::{Call, Proxy};
 pub use run::{Run, State, minutes_from_now};
 pub use seaweed::Seaweed;
 pub use site::{LOCAL_PEER, Site};
+pub use time_shift::TimeShift;
 pub use tunnel::Tunnel;
 pub use watchdog::Watchdog;
 

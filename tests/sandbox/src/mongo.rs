@@ -56,6 +56,14 @@ impl Mongo {
         });
     }
 
+    /// A member of a set answers some time before it takes writes.
+    pub fn until_primary(&self) {
+        self.until_ready();
+        self.process.until("mongod is the primary", || {
+            self.admin(doc! { "isMaster": 1 }).get_bool("ismaster").unwrap()
+        });
+    }
+
     #[track_caller]
     pub fn admin(&self, command: Document) -> Document {
         wait(self.client.database("admin").run_command(command)).unwrap()

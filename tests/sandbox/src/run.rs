@@ -123,6 +123,11 @@ impl Run {
             .collect()
     }
 
+    /// Its stored clock, if a scan has found it Finished.
+    pub fn clock(&self) -> Option<Document> {
+        self.site.find("oc_watchdog_retention", doc! { "_id": &self.id }).pop()
+    }
+
     pub fn journal(&self) -> Vec<Document> {
         self.site.find("oc_watchdog_journal", doc! { "group": &self.id })
     }
@@ -315,6 +320,10 @@ impl Run {
     /// The API path, or the name in MinIO, of the last resource of that kind.
     pub fn path(&self, kind: &str) -> &str {
         &self.made.iter().rfind(|(made, _)| *made == kind).unwrap().1
+    }
+
+    pub(crate) fn forget_last(&mut self, kind: &str) {
+        self.made.remove(self.made.iter().rposition(|(made, _)| *made == kind).unwrap());
     }
 
     /// Each resource's kind and name.

@@ -53,7 +53,21 @@ impl Site {
         site.set("mongo.database", site.database.name());
         site.set("http.listen", "127.0.0.1:0");
         site.log_in(&site.cluster.url, User::Watchdog);
-        site
+        site.with_waits("0s")
+    }
+
+    /// Sets the wait of every kind of resource, and the limit on booked time. Null leaves them to
+    /// the program.
+    pub fn with_waits(self, wait: impl Into<Value>) -> Self {
+        let wait = wait.into();
+        for key in ["namespace", "account", "volume", "bucket", "booked"] {
+            self.set(&format!("retention.{key}"), wait.clone());
+        }
+        self
+    }
+
+    pub fn with_default_waits(self) -> Self {
+        self.with_waits(Value::Null)
     }
 
     /// A new group, with no records or resources yet.

@@ -18,6 +18,7 @@ pub const CURRENT: Tools = Tools(&[
 ]);
 pub(crate) const SEAWEED: Tools = Tools(&["seaweedfs=4.18"]);
 pub(crate) const OPENSSL: Tools = Tools(&["openssl=3.0.8"]);
+pub(crate) const MONGO_TOOLS: Tools = Tools(&["mongo-tools=100.13.0"]);
 pub const JQ: Tools = Tools(&["jq=1.8.2"]);
 const OLD: Tools = Tools(&["mongodb=5.0.3", "minio-server=2024.02.06.21.36.22"]);
 pub(crate) const HELM: Tools = Tools(&["kubernetes-helm=4.2.0"]);

@@ -4,7 +4,7 @@
 use mongodb::bson::doc;
 use serde_json::{Value, json};
 
-use crate::State::Started;
+use crate::State::{Scheduled, Started, Success};
 use crate::{Run, minutes_from_now, new_id, wait};
 
 const DRIVER: &str = "sandbox.example";
@@ -14,6 +14,17 @@ impl Run {
     /// An execution and a storage booking, both STARTED.
     pub fn running(self) -> Self {
         self.execution(Started).storage_booking(Started)
+    }
+
+    /// An execution and a storage booking that closed, and whose booked time ended, so many hours ago.
+    pub fn ended(self, hours: i64) -> Self {
+        let start = -(hours + 1) * 60;
+        self.execution_at(Success, start).booking_with(Success, start, doc! { "resource_type": 3 })
+    }
+
+    /// The records of a schedule's next run, which is in ten hours.
+    pub fn booked_again(self) -> Self {
+        self.execution_at(Scheduled, 600).booking_with(Scheduled, 600, doc! { "resource_type": 3 })
     }
 
     /// A storage booking that has been STARTED for three days.
@@ -62,6 +73,13 @@ impl Run {
     /// Ends the last pod.
     pub fn end_pod(&self) {
         self.report("pod", json!({ "phase": "Succeeded" }));
+    }
+
+    /// Deletes the last pod, as Argo may once a step has ended.
+    pub fn remove_pod(mut self) -> Self {
+        self.site.cluster.delete(self.path("pod"));
+        self.forget_last("pod");
+        self
     }
 
     fn report(&self, kind: &str, status: Value) {

@@ -19,7 +19,7 @@ const REFRESH_SECONDS: u32 = 30;
 /// A listing shows this many rows, and folds the rest.
 const UNFOLDED: usize = 5;
 /// The reasons whose groups are all under "Deleted next", and so not again under "Kept".
-const ONLY_DELAYS: [&str; 3] = ["retained", "cap_reached", "paused"];
+const ONLY_DELAYS: [&str; 4] = ["booked", "retained", "cap_reached", "paused"];
 
 pub(in crate::daemon::web) fn overview(status: &Status) -> Markup {
     let backlog = &status.backlog;
@@ -90,11 +90,11 @@ fn upcoming(backlog: &Backlog, now: Timestamp) -> Markup {
 
 fn due(item: &Item, now: Timestamp) -> Markup {
     html! {
-        @match item.until {
-            Some(until) if until > now => b { time datetime=(time(until)) { "In " (between(now, until)) } },
+        @match item.due_at {
+            Some(_) if item.code == Reason::CapReached.code() => b { "In a later scan" },
+            Some(due) if due > now => b { time datetime=(time(due)) title=(time(due)) { "In " (between(now, due)) } },
             Some(_) => b { "At the next scan" },
-            None if item.code == Reason::CapReached.code() => b { "In a later scan" },
-            None => b { "When the pause ends" },
+            None => b { "Not before a hold or the pause ends" },
         }
         " " span.muted { (printable(&item.why)) }
     }

@@ -16,9 +16,8 @@ pub struct History {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Settings {
-    /// In minutes: for the namespace, volumes and buckets.
-    pub retention: [u64; 3],
-    pub failed_retention: [u64; 3],
+    pub retention: Retention,
+    pub failed_retention: Retention,
     pub teardowns_per_scan: usize,
     /// A provider holds bookings and no executions.
     pub is_provider: [bool; GROUPS],
@@ -99,7 +98,9 @@ pub fn failed_reads() -> Vec<FailedRead> {
 }
 
 pub fn histories() -> impl Strategy<Value = History> {
-    let retention = || select(vec![[0, 0, 0], [0, 0, 0], [30, 0, 0], [0, 30, 0], [2, 30, 90]]);
+    let periods = [[0, 0, 0], [0, 0, 0], [30, 0, 0], [0, 30, 0], [2, 30, 90]];
+    let periods = periods.map(|[namespace, volume, bucket]| retention(namespace, volume, bucket));
+    let retention = || select(periods.to_vec());
     let settings = (retention(), retention(), 1..=GROUPS, any::<[bool; GROUPS]>()).prop_map(
         |(retention, failed_retention, teardowns_per_scan, is_provider)| Settings {
             retention,

@@ -2,9 +2,9 @@
 //! restarts. Each property also counts the situations that it met, and fails if the histories
 //! stop reaching one, so that it cannot pass by having nothing to check.
 
+mod harm;
 mod history;
 mod oracle;
-mod rewrites;
 mod scanner;
 mod simulator;
 

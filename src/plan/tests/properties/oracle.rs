@@ -45,8 +45,10 @@ impl<'a> Oracle<'a> {
 
     pub fn is_finished(&self) -> bool {
         let by_executions = self.has_only_closed(RecordKind::Execution)
-            && (self.rows(RecordKind::Booking))
-                .all(|row| !WAITING.contains(&row.state) || self.is_overdue(row));
+            && (self.rows(RecordKind::Booking)).all(|row| {
+                !WAITING.contains(&row.state)
+                    || (self.is_overdue(row) && !self.peer.is_warming_up())
+            });
         let is_sure = !self.may_be_running() && !self.peer.is_warming_up();
         let by_bookings = self.has_only_closed(RecordKind::Booking)
             && (self.rows(RecordKind::Execution))
@@ -80,14 +82,15 @@ impl<'a> Oracle<'a> {
     fn is_retained(&self, kind: Kind) -> bool {
         let Settings { retention, failed_retention, .. } = self.peer.settings;
         let has_failed = self.rows.iter().any(|row| row.state == Failure);
-        let [namespace, volume, bucket] = if has_failed { failed_retention } else { retention };
+        let Retention { namespace, volume, bucket, .. } =
+            if has_failed { failed_retention } else { retention };
         let period = match kind {
             Kind::Secret | Kind::Target | Kind::Source | Kind::Namespace => namespace,
             Kind::Volume => volume,
             Kind::Bucket => bucket,
-            _ => 0,
+            _ => Duration::ZERO,
         };
-        self.group.finished_at.map_or(0, |since| self.peer.now.abs_diff(since)) < period
+        minutes(self.group.finished_at.map_or(0, |since| self.peer.now.abs_diff(since))) < period
     }
 
     /// Why deleting `resource` now would be wrong even for a Finished group.

@@ -29,11 +29,15 @@ impl Scan {
 
 impl Peer {
     pub fn scan(&mut self, faults: Faults) -> [Written; GROUPS] {
-        let request = daemon_request(self.settings.teardowns_per_scan);
+        let request = Request {
+            unattended: self.has_daemon,
+            ..daemon_request(self.settings.teardowns_per_scan)
+        };
+        self.memory.reconcile(&[], self.orders.clone(), at(self.now));
         let mut scan = Scan {
             policy: self.read(&self.groups[0], None).policy,
             stored: Arc::new(self.stored()),
-            tally: Tally::new(request.caps.clone(), OrderId::new("pause")),
+            tally: Tally::new(request.caps.clone()),
             plans: Vec::new(),
             written: Default::default(),
             request,
@@ -51,7 +55,6 @@ impl Peer {
             }
         }
         self.store(&settle_site(&Vec::from_iter(&scan.plans), &scan.stored, scan.rules(self)));
-        self.memory.scanned(&scan.tally, true, at(self.now));
         for index in 0..GROUPS {
             if Oracle::of(self, &self.groups[index]).is_finished() {
                 self.groups[index].finished_at.get_or_insert(self.now);
@@ -77,7 +80,6 @@ impl Peer {
         }
         let rules = Rules { request: &scan.request, policy: &scan.policy, memory: &self.memory };
         let plan = plan(&snapshot, part, rules, &mut scan.tally);
-        self.memory.planned(&plan, &scan.request, &scan.policy);
         let mut attempts = Attempts::default();
         plan.groups.iter().for_each(|group| self.execute(scan, group, &mut attempts));
         let rules = Rules { request: &scan.request, policy: &scan.policy, memory: &self.memory };
@@ -102,16 +104,19 @@ impl Peer {
             Some((group.id(), Vec::from_iter(entries.cloned())))
                 .filter(|(_, entries)| !entries.is_empty())
         };
-        Stored {
+        let mut stored = Stored {
             awaited_bookings: [].into(),
-            orders: Orders::default(),
+            new_attendance: None,
+            orders: self.orders.iter().cloned().collect(),
             unsettled: self.groups.iter().filter_map(unsettled).collect(),
             clocks: self
                 .groups
                 .iter()
                 .filter_map(|group| Some((group.id(), group.clock?)))
                 .collect(),
-        }
+        };
+        stored.attend(self.attendance, self.memory.attended_at, self.has_daemon, at(self.now));
+        stored
     }
 
     fn observe(&self, scan: &Scan, put_off: Option<&BTreeSet<GroupId>>) -> Snapshot {
@@ -206,7 +211,11 @@ impl Peer {
         for id in &settlement.clocks_dropped {
             self.group_mut(id).clock = None;
         }
-        for (id, clock) in &settlement.clocks_started {
+        self.attendance = settlement.attendance.or(self.attendance);
+        if self.has_daemon {
+            self.memory.attended_at = self.attendance.map(|stored| stored.last_at);
+        }
+        for (id, clock) in settlement.clocks_started.iter().chain(&settlement.clocks_moved) {
             self.group_mut(id).clock = Some(*clock);
         }
     }

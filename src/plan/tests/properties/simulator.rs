@@ -28,6 +28,8 @@ pub struct Group {
     pub resources: Vec<Resource>,
     /// A run leaves its pod in the namespace and its results in the bucket.
     pub has_pod: bool,
+    /// What the pod of a run that is under way is doing, if it is not Running.
+    pub pod_state: Option<PodState>,
     pub has_object: bool,
     pub launched_at: i64,
     /// The first scan since the last booking at which the oracle found it Finished.
@@ -45,6 +47,12 @@ pub struct Peer {
     pub now: i64,
     pub started: i64,
     pub memory: Memory,
+    /// Without one, a scan is a command's.
+    pub has_daemon: bool,
+    /// How many minutes the host's clock is ahead.
+    pub skew: i64,
+    pub orders: Vec<Order>,
+    pub attendance: Option<Attendance>,
 }
 
 impl Peer {
@@ -56,6 +64,10 @@ impl Peer {
             now: 0,
             started: -DAY,
             memory: Memory::default(),
+            has_daemon: true,
+            skew: 0,
+            orders: Vec::new(),
+            attendance: None,
         };
         for event in &history.events {
             match *event {
@@ -74,6 +86,15 @@ impl Peer {
     }
 
     pub fn wait(&mut self, minutes: i64) {
+        let is_unbroken = |stored: &&mut Attendance| {
+            self.has_daemon
+                && self.memory.attended_at.is_some_and(|known| known <= stored.last_at)
+                && elapsed(stored.last_at, at(self.now)) <= Attendance::LONGEST_GAP
+        };
+        if let Some(stored) = self.attendance.as_mut().filter(is_unbroken) {
+            stored.last_at = at(self.now + minutes);
+            self.memory.attended_at = Some(stored.last_at);
+        }
         self.now += minutes;
         self.groups.iter_mut().for_each(Group::finish_deletes);
     }
@@ -107,7 +128,11 @@ impl Peer {
             };
         }
         if group.has_pod {
-            let state = if group.is_under_way() { PodState::Running } else { PodState::Idle };
+            let state = if group.is_under_way() {
+                group.pod_state.unwrap_or(PodState::Running)
+            } else {
+                PodState::Ended
+            };
             world = world.pod(pod_since(state, at(group.launched_at)));
         }
         if group.has_object {
@@ -125,9 +150,9 @@ impl Peer {
             }
             Some(FailedRead::Record(_)) | None => {}
         }
-        let periods = |[namespace, volume, bucket]: [u64; 3]| retention(namespace, volume, bucket);
-        world.policy.retention = periods(self.settings.retention);
-        world.policy.failed_retention = periods(self.settings.failed_retention);
+        world.policy.retention = self.settings.retention;
+        world.policy.failed_retention = self.settings.failed_retention;
+        (world.moment.host_now, world.orders) = (at(self.now + self.skew), self.orders.clone());
         world.moment.warming_up = self.is_warming_up();
         World { backoff: self.memory.backoff.clone(), clock: group.clock, ..world }
     }
@@ -169,7 +194,7 @@ impl Group {
                 }
                 self.runs.push(Run::Booked);
                 self.finished_at = None;
-                self.provision(run);
+                self.provision(run, now);
             }
             Change::Launch { state, missed } => {
                 let can_launch = |run: &usize| {
@@ -207,7 +232,7 @@ impl Group {
     }
 
     /// Creates whatever is missing, once the previous namespace has gone.
-    fn provision(&mut self, run: usize) {
+    fn provision(&mut self, run: usize, now: i64) {
         self.finish_deletes();
         for mut resource in [
             namespace(),
@@ -225,6 +250,7 @@ impl Group {
             bucket().called("backup-<id>").foreign(),
             retain_volume("shared").foreign(),
         ] {
+            resource.created_at = Some(at(now));
             let id = &mut resource.id;
             id.uid = Some(format!("{}-{run}", self.index));
             if !self.resources.iter().any(|it| it.id.kind == id.kind && it.id.name == id.name) {
