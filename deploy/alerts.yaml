@@ -6,7 +6,7 @@ groups:
         expr: oc_watchdog_breaker_tripped == 1
         labels: { severity: critical }
         annotations:
-          summary: Many running groups turned Finished at once, so the watchdog paused itself; check the database.
+          summary: Pods still run in many groups whose records are closed, so the watchdog paused itself; check the database.
           runbook_url: docs/alerts.md#ocwatchdogbreakertripped
       - alert: OcWatchdogPaused
         expr: oc_watchdog_paused == 1 unless oc_watchdog_breaker_tripped == 1
@@ -20,7 +20,7 @@ groups:
         for: 15m
         labels: { severity: warning }
         annotations:
-          summary: Pods are running although their records are closed, and will be deleted when the hold ends.
+          summary: Work goes on although its records are closed, and will be deleted when its wait is over.
           runbook_url: docs/alerts.md#ocwatchdoginuse
       - alert: OcWatchdogNotScanning
         expr: >-
