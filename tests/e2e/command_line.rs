@@ -187,6 +187,7 @@ fn variables_alone_are_enough() {
     scan.args(["scan", "--apply"]).env("KUBECONFIG", kubeconfig).env("OC_WATCHDOG_CONFIG", empty);
     scan.env("OC_WATCHDOG_MONGO__URL", format!("{}\n", site.mongo.url));
     scan.env("OC_WATCHDOG_MONGO__DATABASE", site.database.name())
+        .env("OC_WATCHDOG_RETENTION__NAMESPACE", "0s")
         .env("OC_WATCHDOG_PORT", "tcp://10.0.0.1:9788");
     Outcome::of(&mut scan).exits(0);
     run.assert_gone();

@@ -7,6 +7,7 @@ use crate::prelude::*;
 const MAY_BE_LEFT: &str = "the delegates of 1 proxy pod, such as proxy, may be left";
 
 fn run_with_proxy_pod(site: &Site) -> Run {
+    site.set("retention.in_use", "0s");
     site.run().finished().namespace().target().dead_node().proxy_pod()
 }
 

@@ -12,6 +12,12 @@ fn until_explained(site: &Site, run: &Run, blocker: &str) -> Outcome {
     explain()
 }
 
+fn site_that_waits_for_no_pod() -> Site {
+    let site = Site::shared();
+    site.set("retention.in_use", "0s");
+    site
+}
+
 fn unsticking(site: &Site, after: &str) {
     site.set("admiralty.unstick_after", after);
     site.log_in(&site.cluster.url, User::Unsticker);
@@ -19,7 +25,7 @@ fn unsticking(site: &Site, after: &str) {
 
 #[test]
 fn foreign_finalizers_and_pods_are_named_and_never_forced() {
-    let site = Site::shared();
+    let site = site_that_waits_for_no_pod();
     unsticking(&site, "0s");
     site.set("kubernetes.stuck_after", "0s");
     let run = || site.run().finished().namespace();
@@ -46,7 +52,7 @@ fn foreign_finalizers_and_pods_are_named_and_never_forced() {
 
 #[test]
 fn admiraltys_hold_is_broken_only_with_the_setting_and_in_its_time() {
-    let site = Site::shared();
+    let site = site_that_waits_for_no_pod();
     let held = |run: Run| {
         let run = run
             .namespace()
@@ -112,7 +118,7 @@ fn follow_remedies(site: &Site, explanation: &Outcome) {
 
 #[test]
 fn every_kind_names_its_finalizers_with_a_remedy_that_works() {
-    let site = Site::shared();
+    let site = site_that_waits_for_no_pod();
     site.set("kubernetes.stuck_after", "0s");
     let run = || site.run().finished();
     let held = json!({ "finalizers": [FOREIGN, "backup.example.org/index"] });
@@ -157,7 +163,7 @@ fn a_finalizer_in_a_namespaces_spec_has_a_remedy_that_works() {
 
 #[test]
 fn a_proxy_pod_that_no_condition_names_is_named_with_its_finalizer() {
-    let site = Site::shared();
+    let site = site_that_waits_for_no_pod();
     let run = site.run().finished().namespace().dead_node().proxy_pod();
     site.watchdog("scan --apply").exits(0);
     eventually("the pod is being deleted", || run.left() == ["namespace…", "pod…"]);

@@ -15,6 +15,7 @@ fn begin_upload(site: &Site, run: &Run) -> impl Fn() + use<> {
 fn a_result_that_is_still_being_uploaded_keeps_its_bucket_and_account_from_a_backdate() {
     let site = site_for_crowds().with_default_waits();
     let old = || site.run().ended(30 * 24).bucket().old_object("log", 6, 30).account();
+    // MinIO lists the upload among the quiet bucket's too.
     let (uploading, quiet) = (old(), old());
     let send_part = begin_upload(&site, &uploading);
     send_part();

@@ -1,6 +1,7 @@
 //! The calls that destroy a bucket. Each is one request under one clearance; the order in which
 //! they are made is the teardown's business.
 
+use std::collections::BTreeSet;
 use std::time::Instant;
 
 use aws_sdk_s3::config::interceptors::BeforeTransmitInterceptorContextMut;
@@ -8,6 +9,7 @@ use aws_sdk_s3::config::{ConfigBag, Intercept, RuntimeComponents};
 use aws_sdk_s3::error::BoxError;
 use aws_sdk_s3::types::{Delete, EncodingType, ObjectIdentifier};
 use base64::prelude::{BASE64_STANDARD, Engine};
+use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use md5::{Digest, Md5};
 use percent_encoding::percent_decode_str;
@@ -21,6 +23,8 @@ use crate::plan::{Attempt, Clearance, Teardown};
 
 /// Any other storage class is the name of a remote tier.
 const LOCAL_CLASSES: [&str; 3] = ["", "STANDARD", "REDUCED_REDUNDANCY"];
+
+const KEYS_AT_ONCE: usize = 8;
 
 /// An unfinished multipart upload, which would survive its bucket.
 #[derive(Debug, PartialEq, Eq)]
@@ -58,18 +62,26 @@ impl Version {
 
 impl Server {
     /// The first page of unfinished uploads.
+    ///
+    /// MinIO releases before June 2025 answer with the uploads of every bucket, unless they are
+    /// asked about one key. So each key that is listed is then asked about.
     pub async fn uploads(&self, bucket: &Resource) -> Result<Vec<Upload>> {
+        let listed = self.list_uploads(bucket, None).await?;
+        let keys: BTreeSet<String> = listed.into_iter().map(|upload| upload.key).collect();
+        let of_key = |key: String| async move {
+            let mut uploads = self.list_uploads(bucket, Some(&key)).await?;
+            uploads.retain(|upload| upload.key == key);
+            Ok(uploads)
+        };
+        stream::iter(keys).map(of_key).buffered(KEYS_AT_ONCE).try_concat().await
+    }
+
+    async fn list_uploads(&self, bucket: &Resource, prefix: Option<&str>) -> Result<Vec<Upload>> {
         let action = format!("list the uploads of {}", bucket.id.name);
         let list = || {
-            self.call(
-                &action,
-                &[NO_SUCH_BUCKET],
-                self.s3
-                    .list_multipart_uploads()
-                    .bucket(&bucket.id.name)
-                    .encoding_type(EncodingType::Url)
-                    .send(),
-            )
+            let uploads = self.s3.list_multipart_uploads().bucket(&bucket.id.name);
+            let request = uploads.set_prefix(prefix.map(str::to_owned));
+            self.call(&action, &[NO_SUCH_BUCKET], request.encoding_type(EncodingType::Url).send())
         };
         let Some(page) = patiently(list).await? else { return Ok(Vec::new()) };
         let encoded = page.encoding_type == Some(EncodingType::Url);
