@@ -4,6 +4,7 @@ apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 resources:
   - rbac.yaml
+  # - marker-policy.yaml
   # - rbac-proxy-pods.yaml
   # - rbac-unstick.yaml
 patches:

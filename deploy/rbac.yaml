@@ -25,7 +25,11 @@ rules:
   - apiGroups: [""]
     resources: [namespaces, nodes, persistentvolumes]
     verbs: [list, get, delete]
-  # Keep markers on claims, and signs of life.
+  # The marker of `oc-watchdog keep`. RBAC cannot limit this to two annotations; marker-policy.yaml does.
+  - apiGroups: [""]
+    resources: [namespaces, persistentvolumes]
+    verbs: [patch]
+  # Keep markers on claims and pods, and signs of life.
   - apiGroups: [""]
     resources: [persistentvolumeclaims, pods]
     verbs: [list]

@@ -28,9 +28,10 @@ site=$1
 
 lay_out_settings() {
   # The service's user is a throwaway, so what it reads itself must be readable by all.
-  install -D -m 644 "$site/watchdog.toml" "$1/etc/oc/watchdog.toml"
+  # A file that was edited where it lies, or is another program's, is kept as NAME.~1~.
+  install -C --backup=numbered -D -m 644 "$site/watchdog.toml" "$1/etc/oc/watchdog.toml"
   for authority in "$site"/*.pem; do
-    [ ! -f "$authority" ] || grep -q 'PRIVATE KEY' "$authority" || install -m 644 "$authority" "$1/etc/oc/"
+    [ ! -f "$authority" ] || grep -q 'PRIVATE KEY' "$authority" || install -C --backup=numbered -m 644 "$authority" "$1/etc/oc/"
   done
   install -d -m 700 "$1/etc/oc/watchdog"
   for name in $credentials; do

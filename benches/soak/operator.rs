@@ -9,7 +9,7 @@ use fastrand::Rng;
 use jiff::Timestamp;
 use mongodb::bson::{Document, doc};
 use sandbox::State::Failure;
-use sandbox::{Backup, Site, Watchdog, eventually, wait};
+use sandbox::{Backup, Site, Watchdog, eventually, in_parallel, wait};
 use serde_json::Value;
 
 use crate::DAY;
@@ -21,7 +21,7 @@ const TWO_SCANS: Duration = Duration::from_secs(7);
 
 #[derive(Clone, Copy, Debug)]
 pub enum Blunder {
-    /// A script makes every record FAILURE, a group at a time.
+    /// A script makes every record FAILURE, a few groups at a time.
     MassWrite,
     /// The same for a few groups, which is too few for the breaker.
     SmallWrite,
@@ -81,7 +81,7 @@ impl<'a> Operator<'a> {
         let truth = RECORDS.map(|collection| site.find(collection, doc! {}));
         let began = Timestamp::now();
         match blunder {
-            Blunder::MassWrite => groups.iter().for_each(|group| group.run.turn(Failure)),
+            Blunder::MassWrite => drop(in_parallel(groups, |group| group.run.turn(Failure))),
             Blunder::SmallWrite => {
                 rng.choose_multiple(groups, 8).into_iter().for_each(|group| group.run.turn(Failure))
             }

@@ -100,7 +100,7 @@ fn hand_over_a_neglected_site(site: &Site) {
     println!("  oc-watchdog doctor\n  oc-watchdog scan --backdate --save plan.json");
     println!("  oc-watchdog scan --apply --plan plan.json --wait 5m");
     for sort in ["stale", "unclaimed"] {
-        println!("  oc-watchdog release --all {sort} --with-volumes --apply --wait 5m");
+        println!("  oc-watchdog release --all {sort} --with-volumes --now --apply --wait 5m");
     }
     heading("MinIO takes a minute or two to learn its buckets' sizes. Ctrl-C stops everything.");
     loop {

@@ -99,7 +99,9 @@ impl Retries {
                 tokio::time::sleep(wait).await;
             }
             Fault::Lapsed => {}
-            Fault::Throttled(_) | Fault::Setting | Fault::Other => return Err(error),
+            Fault::Throttled(_) | Fault::Setting | Fault::Unbound | Fault::Other => {
+                return Err(error);
+            }
         }
         Ok(())
     }

@@ -43,7 +43,7 @@ impl Connections {
     /// `None` when Kubernetes is switched off.
     pub async fn cluster(&self) -> Result<Option<Cluster>> {
         let Some(kubernetes) = &self.settings.kubernetes else { return Ok(None) };
-        let context = Context::read(&kubernetes.access)?;
+        let context = Context::read(kubernetes)?;
         let connect = async { Cluster::connect(&context, kubernetes, &self.settings) };
         self.cluster.get(context.fingerprint(), connect).await.map(Some)
     }

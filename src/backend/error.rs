@@ -27,6 +27,8 @@ pub enum Fault {
     Throttled(Duration),
     /// The clearance ran out before the write was sent.
     Lapsed,
+    /// The database and the cluster are not a pair that the journal is bound to.
+    Unbound,
     Other,
 }
 
@@ -46,6 +48,10 @@ impl Backend {
 
     pub(super) fn bad_setting(&self, key: &str, problem: impl fmt::Display) -> Error {
         Error { backend: self.clone(), fault: Fault::Setting, message: format!("{key}: {problem}") }
+    }
+
+    pub fn unbound(&self, message: String) -> Error {
+        Error { backend: self.clone(), fault: Fault::Unbound, message }
     }
 
     /// Fails unless the clearance was found to cover the write.

@@ -42,6 +42,7 @@ impl Application {
             let _spinner = progress.waiting(&awaited, awaited != announced);
             announced = awaited;
             if stop.run_until_cancelled(tokio::time::sleep(BETWEEN_SCANS)).await.is_none() {
+                all.report.complete = false;
                 break;
             }
             // A group that has lost its namespace and bucket by now must stay in view.

@@ -31,12 +31,8 @@ impl Args {
 fn table(listing: &Listing) -> Text {
     let key_width = listing.settings.iter().map(|row| row.key.len()).max().unwrap_or_default();
     let mut text = Text::default();
-    for Row { key, value, source } in &listing.settings {
-        let value = match value.as_deref() {
-            None => "(not set)",
-            Some("") => "\"\"",
-            Some(value) => value,
-        };
+    for row @ Row { key, source, .. } in &listing.settings {
+        let value = Row::for_people(Some(row));
         text.line([
             (Style::new(), &*format!("{key:key_width$}  ")),
             (Style::new().bold(), &format!("{value:VALUE_WIDTH$}  ")),

@@ -13,14 +13,19 @@ use crate::scan::Engine;
 Examples:
   oc-watchdog --config watchdog.toml doctor
   oc-watchdog doctor --create-indexes
+  oc-watchdog doctor --bind
   oc-watchdog doctor --minio-policy > policy.json")]
 pub(super) struct Args {
-    /// Create the missing MongoDB indexes, which is the only write that doctor makes
+    /// Create the missing MongoDB indexes
     #[arg(long)]
     create_indexes: bool,
 
+    /// Allow writes with this database and this cluster, beside the pairs that the journal has
+    #[arg(long)]
+    bind: bool,
+
     /// Check nothing, and print the narrowest MinIO policy for the buckets of naming.bucket
-    #[arg(long, conflicts_with = "create_indexes")]
+    #[arg(long, conflicts_with_all = ["create_indexes", "bind"])]
     minio_policy: bool,
 
     #[command(flatten)]
@@ -34,7 +39,7 @@ impl Args {
             return output::write(format!("{policy:#}\n").as_bytes());
         }
         let (findings, pauses) =
-            tokio::join!(doctor::examine(engine, self.create_indexes), engine.pauses());
+            tokio::join!(doctor::examine(engine, self.create_indexes, self.bind), engine.pauses());
         // If the orders cannot be read, the findings say why.
         self.output.aside(&Text::under(&pauses.unwrap_or_default()))?;
         self.output.print(&findings, Findings::table)?;

@@ -5,17 +5,22 @@ use std::collections::BTreeSet;
 use super::Failure;
 use crate::backend::mongo::Extent;
 use crate::model::GroupId;
+use crate::model::text::quoted;
 use crate::scan::{Engine, lookup};
 
 const LISTED_MATCHES: usize = 20;
 
 /// The group for a command that writes, which takes only its id or a prefix of that.
 pub(super) async fn one_group(engine: &Engine, text: &str) -> Result<GroupId, Failure> {
-    let text = text.trim();
+    let text = &*text.trim().to_lowercase();
     let usage = |problem: String| Err(Failure::Usage(vec![problem]));
-    match GroupId::parse(text) {
+    match GroupId::however_spelt(text) {
         Some(id) => {
-            match lookup::in_database(engine, text).await?.into_iter().find(|group| *group != id) {
+            match lookup::in_database(engine, id.as_str())
+                .await?
+                .into_iter()
+                .find(|group| *group != id)
+            {
                 Some(group) => {
                     usage(format!("{id} is a record of group {group}; give the group's id"))
                 }
@@ -28,8 +33,9 @@ pub(super) async fn one_group(engine: &Engine, text: &str) -> Result<GroupId, Fa
             the_one(engine, text, groups).await
         }
         None => usage(format!(
-            "{text:?} is not a group's id, which is a lower-case UUID, or a prefix of one; \
-             `oc-watchdog explain` finds it from a resource's name"
+            "{text:?} is not a group's id, which is a UUID, or a prefix of one; \
+             `oc-watchdog explain {}` looks for it as a name",
+            quoted(text)
         )),
     }
 }

@@ -1,11 +1,13 @@
 //! The command line. Results go to standard output, and logs and errors to standard error.
 
 mod apply;
+mod choice;
 mod config;
 mod doctor;
 mod explain;
 mod groups;
 mod history;
+mod keep;
 mod orders;
 mod output;
 mod plan_file;
@@ -13,13 +15,14 @@ mod release;
 mod run;
 mod scan;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
 use self::output::complain;
 use crate::config::{Sources, load};
+use crate::model::text::{printable, quoted};
 use crate::scan::Engine;
 use crate::{backend, daemon};
 
@@ -39,11 +42,23 @@ Exit status: 0 when all went well, 1 when a backend or a step failed, 2 for wron
 #[command(name = "oc-watchdog", version, after_help = EXAMPLES)]
 pub struct Cli {
     /// Settings file [default: $OC_WATCHDOG_CONFIG, else /etc/oc/watchdog.toml if it exists]
-    #[arg(long, global = true, value_name = "FILE", display_order = 100)]
+    #[arg(
+        long,
+        global = true,
+        value_name = "FILE",
+        display_order = 100,
+        overrides_with = "config"
+    )]
     config: Option<PathBuf>,
 
     /// Take the MongoDB and Kubernetes connections from oc-datacenter's JSON settings
-    #[arg(long, global = true, value_name = "FILE", display_order = 101)]
+    #[arg(
+        long,
+        global = true,
+        value_name = "FILE",
+        display_order = 101,
+        overrides_with = "datacenter_config"
+    )]
     datacenter_config: Option<PathBuf>,
 
     #[command(subcommand)]
@@ -56,7 +71,7 @@ enum Command {
     Scan(scan::Args),
     Explain(explain::Args),
     Release(release::Args),
-    Keep(orders::Keep),
+    Keep(keep::Args),
     Pause(orders::Pause),
     Resume(orders::Resume),
     History(history::Args),
@@ -80,6 +95,14 @@ enum Failure {
     Site(Vec<String>),
 }
 
+impl Failure {
+    fn and(mut self, problem: &str) -> Self {
+        let (Self::Usage(problems) | Self::Site(problems)) = &mut self;
+        problems.push(problem.to_owned());
+        self
+    }
+}
+
 impl From<backend::Error> for Failure {
     fn from(error: backend::Error) -> Self {
         Self::Site(vec![error.to_string()])
@@ -88,6 +111,12 @@ impl From<backend::Error> for Failure {
 
 impl Cli {
     pub async fn execute(self) -> ExitCode {
+        let flag = |name, path: &Option<PathBuf>| {
+            path.as_ref().map(|path| format!(" --{name} {}", argument(path)))
+        };
+        let flags =
+            [flag("config", &self.config), flag("datacenter-config", &self.datacenter_config)];
+        output::SITE_FLAGS.get_or_init(|| flags.into_iter().flatten().collect());
         let (status, problems) = match self.dispatch().await {
             Ok(()) => return ExitCode::SUCCESS,
             Err(Failure::Site(problems)) => (1, problems),
@@ -118,6 +147,12 @@ impl Cli {
             }
         }
     }
+}
+
+/// A path as it has to be typed.
+fn argument(path: &Path) -> String {
+    let path = path.to_string_lossy();
+    quoted(&printable(&if path.starts_with('-') { format!("./{path}") } else { path.into_owned() }))
 }
 
 async fn start(sources: &Sources) -> Result<Engine, Failure> {

@@ -1,12 +1,12 @@
-//! `oc-watchdog pause`, `resume` and `keep`
+//! `oc-watchdog pause` and `resume`, and what all orders have in common.
 
 use std::time::Duration;
 
 use jiff::Timestamp;
 
 use super::Failure;
-use super::groups::one_group;
 use super::output::{Output, complain};
+use crate::backend;
 use crate::config::duration;
 use crate::model::{Directive, Order};
 use crate::plan::after;
@@ -51,32 +51,6 @@ pub(super) struct Resume {
     output: Output,
 }
 
-/// Hold all of one group's resources, whatever its records say
-#[derive(clap::Args)]
-#[command(after_help = "\
-Examples:
-  oc-watchdog keep 6f1c0b0e --for 30d --reason 'results are under review'
-  oc-watchdog keep 6f1c0b0e --clear")]
-pub(super) struct Keep {
-    /// The group's id, or a unique prefix of it
-    id: String,
-
-    /// End the hold by itself after this long [default: never]
-    #[arg(long = "for", value_name = "DURATION", value_parser = length, conflicts_with = "clear")]
-    length: Option<Duration>,
-
-    /// Why, for whoever finds the group kept
-    #[arg(long, value_name = "TEXT", value_parser = reason)]
-    reason: Option<String>,
-
-    /// End the group's keep orders
-    #[arg(long)]
-    clear: bool,
-
-    #[command(flatten)]
-    output: Output,
-}
-
 pub(super) fn reason(text: &str) -> Result<String, &'static str> {
     match text.trim() {
         "" => Err("it must not be empty"),
@@ -85,7 +59,7 @@ pub(super) fn reason(text: &str) -> Result<String, &'static str> {
     }
 }
 
-fn length(text: &str) -> Result<Duration, String> {
+pub(super) fn length(text: &str) -> Result<Duration, String> {
     Some(duration(text)?)
         .filter(|length| !length.is_zero())
         .ok_or_else(|| "it must be longer than zero".to_owned())
@@ -121,29 +95,8 @@ impl Resume {
     }
 }
 
-impl Keep {
-    pub async fn execute(self, engine: &Engine) -> Result<(), Failure> {
-        let (now, group) = (site_time(engine).await?, one_group(engine, &self.id).await?);
-        let (orders, _) = engine.orders(false).await?;
-        let ended: Vec<_> = orders.keeps(&group, now).filter(|_| self.clear).cloned().collect();
-        let directive = match self.clear {
-            true if ended.is_empty() => None,
-            true => Some(Directive::ClearKeep {
-                group,
-                ends: ended.iter().map(|keep| keep.id.clone()).collect(),
-            }),
-            false => {
-                Some(Directive::Keep { group, until: self.length.map(|length| after(now, length)) })
-            }
-        };
-        let given = give(engine, Vec::from_iter(directive), self.reason, now).await?;
-        self.output
-            .print(&receipt(given, ended, orders.pauses(now).cloned().collect()), Receipt::table)
-    }
-}
-
 fn receipt(given: Vec<Order>, ended: Vec<Order>, pauses: Vec<Order>) -> Receipt {
-    Receipt { order: given.into_iter().next(), ended, pauses }
+    Receipt { order: given.into_iter().next(), ended, pauses, ..Receipt::default() }
 }
 
 /// MongoDB's time. An order in the wrong database would bind nobody, so this fails
@@ -163,7 +116,7 @@ pub(super) async fn give(
     directives: Vec<Directive>,
     why: Option<String>,
     at: Timestamp,
-) -> Result<Vec<Order>, Failure> {
+) -> backend::Result<Vec<Order>> {
     let journal = &engine.settings.journal;
     let user =
         ["SUDO_USER", "USER", "LOGNAME"].into_iter().find_map(|name| std::env::var(name).ok());

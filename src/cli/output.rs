@@ -1,13 +1,22 @@
 //! Prints results in the form that was asked for.
 
 use std::io::{ErrorKind, Write};
+use std::sync::OnceLock;
 
 use console::style;
 use serde::Serialize;
 
 use super::Failure;
 use crate::model::text::{counted, printable};
-use crate::report::{Report, Status, Text};
+use crate::report::{Report, Status, Text, with_flags};
+
+/// The flags that chose this command's settings. A printed command that lacked them would be
+/// pasted into another site.
+pub(super) static SITE_FLAGS: OnceLock<String> = OnceLock::new();
+
+fn site_flags() -> &'static str {
+    SITE_FLAGS.get().map_or("", String::as_str)
+}
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Format {
@@ -29,7 +38,7 @@ impl Output {
         table: impl FnOnce(&T) -> Text,
     ) -> Result<(), Failure> {
         match self.output {
-            Format::Table => write(table(result).render(columns()).as_bytes()),
+            Format::Table => write(table(result).render(columns(), site_flags()).as_bytes()),
             Format::Json => {
                 let json = serde_json::to_string_pretty(result)
                     .map_err(|error| Failure::Site(vec![error.to_string()]))?;
@@ -41,7 +50,7 @@ impl Output {
     /// Text that goes with a table, and has no place in JSON.
     pub fn aside(&self, text: &Text) -> Result<(), Failure> {
         match self.output {
-            Format::Table => write(text.render(columns()).as_bytes()),
+            Format::Table => write(text.render(columns(), site_flags()).as_bytes()),
             Format::Json => Ok(()),
         }
     }
@@ -81,7 +90,11 @@ pub(super) fn complain(severity: &str, problem: &str) {
         (true, _) => "<4>",
     };
     // With standard error closed there is nobody left to tell.
-    let _ = writeln!(std::io::stderr(), "{priority}{label} {}", printable(problem));
+    let _ = writeln!(
+        std::io::stderr(),
+        "{priority}{label} {}",
+        with_flags(&printable(problem), site_flags())
+    );
 }
 
 /// Prints the report's warnings, and fails with its errors.

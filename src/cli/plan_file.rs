@@ -1,6 +1,8 @@
 //! A saved plan on disk: versioned JSON that names the site that it is for.
 
 use std::fmt;
+use std::fs::File;
+use std::io::BufReader;
 use std::path::Path;
 
 use jiff::Timestamp;
@@ -52,6 +54,23 @@ impl fmt::Display for Origin {
 }
 
 impl PlanFile {
+    /// Fails if `path` is a file that holds anything but a plan.
+    pub fn may_replace(path: &Path) -> Result<(), Failure> {
+        let is_a_plan = || {
+            File::open(path)
+                .is_ok_and(|file| serde_json::from_reader::<_, Self>(BufReader::new(file)).is_ok())
+        };
+        match path.metadata() {
+            Ok(found) if found.is_file() && found.len() > 0 && !is_a_plan() => {
+                Err(Failure::Usage(vec![format!(
+                    "{} exists and is not a saved plan, so it is not overwritten",
+                    path.display()
+                )]))
+            }
+            Ok(_) | Err(_) => Ok(()),
+        }
+    }
+
     pub async fn save(
         path: &Path,
         engine: &Engine,
@@ -65,6 +84,7 @@ impl PlanFile {
             backdate,
             groups,
         };
+        Self::may_replace(path)?;
         let json = serde_json::to_string_pretty(&file).map_err(std::io::Error::from);
         json.and_then(|json| std::fs::write(path, json + "\n")).map_err(|error| {
             Failure::Site(vec![format!("cannot save the plan as {}: {error}", path.display())])

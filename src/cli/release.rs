@@ -9,36 +9,50 @@ use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 
 use super::apply::Application;
+use super::choice::{Choice, Wanted, choose};
 use super::groups::one_group;
-use super::orders::{give, reason, site_time};
-use super::output::{Output, conclude};
+use super::orders::{give, reason};
+use super::output::{Output, complain, conclude};
 use super::{Failure, stop_on_signal};
 use crate::backend::mongo::HistoryFilter;
-use crate::config::duration;
+use crate::config::{duration, size};
 use crate::model::journal::Authority;
+use crate::model::text::{self, in_words};
 use crate::model::{Directive, GroupId, Probe};
-use crate::plan::{Candidate, Detailing, Neglect, Request, before};
-use crate::report::{BulkRelease, Explanation, Skipped};
-use crate::scan::{self, Engine, Progress, Scanned};
+use crate::plan::{Bulk, Candidate, Preview, Reason, Request};
+use crate::report::{BulkRelease, Skipped, Text, what_becomes_of_the_data};
+use crate::scan::{self, Engine, Progress, Scanned, Standing};
 
-/// Tear down stale, unknown or in-use groups on your own word; a dry run without --apply
+/// With a shorter prefix, a slip of the finger is too likely to name another group.
+const SHORTEST_PREFIX_FOR_NOW: usize = 8;
+
+/// Tear down groups on your own word, and keep their data for its wait; a dry run without --apply
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("groups").required(true).args(["ids", "all"]), after_help = "\
-Keep markers and keep orders still hold, no OpenCloud record is changed, and the journal names it as
-your decision. A stale or unknown group does not wait for retention.
+Buckets and volumes stay for their retention, and `keep` takes a release back. Only --now destroys
+data early. Keep markers and keep orders still hold, and no OpenCloud record is changed.
 
 Examples:
   oc-watchdog release 6f1c0b0e
   oc-watchdog release 6f1c0b0e 0a1b2c3d --apply --wait 2m
-  oc-watchdog release --all stale --older-than 7d --with-volumes --apply")]
+  oc-watchdog release --all stale --older-than 7d --with-volumes --now --apply
+  oc-watchdog release --all retained --now --free 500GiB")]
 pub(super) struct Args {
     /// The groups' ids, or unique prefixes of them
     #[arg(value_name = "ID")]
     ids: Vec<String>,
 
-    /// Every such group that has no active pod, marker or order
+    /// Every such group that has no unfinished pod, marker or keep
     #[arg(long, value_enum, value_name = "KIND")]
     all: Option<All>,
+
+    /// Also end the wait of the buckets and volumes, which cannot be undone
+    #[arg(long)]
+    now: bool,
+
+    /// Only the largest groups, until they come to this much, such as 500GiB
+    #[arg(long, requires = "now", conflicts_with = "ids", value_name = "SIZE", value_parser = size)]
+    free: Option<u64>,
 
     /// Only groups whose newest record and resource are this old, and whose bucket is not in use
     #[arg(long, conflicts_with = "ids", value_name = "DURATION", value_parser = duration)]
@@ -63,72 +77,81 @@ pub(super) struct Args {
 enum All {
     Stale,
     Unclaimed,
+    Retained,
 }
 
-impl From<All> for Neglect {
+impl From<All> for Bulk {
     fn from(all: All) -> Self {
         match all {
             All::Stale => Self::Stale,
             All::Unclaimed => Self::Unclaimed,
+            All::Retained => Self::Retained,
         }
     }
 }
 
 impl Args {
     pub async fn execute(self, engine: &Engine) -> Result<(), Failure> {
-        let mut groups = BTreeSet::new();
-        for id in &self.ids {
-            groups.insert(one_group(engine, id).await?);
-        }
+        let mut choice = Choice { groups: self.named(engine).await?, ..Choice::default() };
         let signals = stop_on_signal()?;
-        if let (Some(id), 1) = (groups.first().cloned(), self.ids.len()) {
-            let mut explanation = scan::examine(engine, &id).await?;
-            explanation.report = self.release(engine, groups, &signals.stop).await?.report;
-            self.output.print(&explanation, Explanation::table)?;
-            return conclude(&explanation.report);
+        let lone = match choice.groups.first().filter(|_| self.ids.len() == 1) {
+            Some(id) => Some(scan::examine(engine, id).await?),
+            None => None,
+        };
+        if let Some(kind) = self.all.map(Bulk::from) {
+            let wanted = Wanted { kind, older_than: self.older_than, free: self.free };
+            choice = choose(engine, wanted, &signals.stop).await?;
         }
-        let mut skipped = Vec::new();
-        if let Some(all) = self.all {
-            (groups, skipped) = self.neglected(engine, all.into(), &signals.stop).await?;
+        let mut release = self.release(engine, choice.groups, &signals.stop).await?;
+        release.skipped.append(&mut choice.skipped);
+        match lone {
+            Some(mut explanation) => {
+                explanation.report = release.report.clone();
+                self.output.print(&explanation, |it| self.ending(it.table(), &release))?;
+            }
+            None => self.output.print(&release, |it| self.ending(it.table(), it))?,
         }
-        let mut release = self.release(engine, groups, &signals.stop).await?;
-        release.skipped.append(&mut skipped);
-        self.output.print(&release, BulkRelease::table)?;
-        conclude(&release.report)
+        conclude(&release.report)?;
+        self.fall_short(&release, choice.bytes)
     }
 
-    /// The groups to release, and those that a person must look at one by one.
-    async fn neglected(
-        &self,
-        engine: &Engine,
-        neglect: Neglect,
-        stop: &CancellationToken,
-    ) -> Result<(BTreeSet<GroupId>, Vec<Skipped>), Failure> {
-        let request = Request { expire: false, detailing: Detailing::Full, ..engine.request() };
-        let Scanned { report, plans, .. } =
-            scan::run(engine, &request, stop, &Progress::on_terminal()).await;
-        if !report.complete || !report.errors.is_empty() {
-            conclude(&report)?;
-        }
-        let (now, orders, policy) =
-            (site_time(engine).await?, engine.orders(false).await?.0, &engine.settings.policy);
-        let (mut chosen, mut skipped) = (BTreeSet::new(), Vec::new());
-        for group in Candidate::all(&plans).into_iter().filter(|group| group.is(neglect)) {
-            if self.older_than.is_some_and(|age| !group.is_older_than(age, now)) {
-                continue;
+    async fn named(&self, engine: &Engine) -> Result<BTreeSet<GroupId>, Failure> {
+        let mut groups = BTreeSet::new();
+        for id in &self.ids {
+            if self.now && id.trim().len() < SHORTEST_PREFIX_FOR_NOW {
+                let problem = format!(
+                    "--now takes at least {SHORTEST_PREFIX_FOR_NOW} characters of an id, and {id:?} has fewer"
+                );
+                return Err(Failure::Usage(vec![problem]));
             }
-            let last_write = match neglect.quiet_period(self.older_than, policy) {
-                Some(period) => {
-                    scan::last_write(engine, group.buckets(), before(now, period)).await
-                }
-                None => Probe::NotMade,
-            };
-            match group.objection(&last_write, &orders, policy, now) {
-                Some(why) => skipped.push(Skipped { id: group.id().clone(), why }),
-                None => drop(chosen.insert(group.id().clone())),
-            }
+            groups.insert(one_group(engine, id).await?);
         }
-        Ok((chosen, skipped))
+        Ok(groups)
+    }
+
+    fn ending(&self, mut text: Text, release: &BulkRelease) -> Text {
+        if let Some(age) = self.older_than {
+            text.plain(&format!("Only groups that are older than {} were taken.", in_words(age)));
+        }
+        what_becomes_of_the_data(&release.report, &mut text);
+        release.standing(&mut text);
+        text
+    }
+
+    /// Fails if the scan went well, and yet what was asked for did not happen.
+    fn fall_short(&self, release: &BulkRelease, chosen_bytes: u64) -> Result<(), Failure> {
+        let lapsed =
+            release.report.lapsed.iter().map(|id| format!("{id}: {}", Reason::ReleaseLapsed));
+        let short = self.free.filter(|wanted| chosen_bytes < *wanted).map(|wanted| {
+            let [chosen, wanted] = [chosen_bytes, wanted].map(text::size);
+            format!("this comes to {chosen} of the {wanted} asked for: no other such group has data of a known size, or the cap is reached")
+        });
+        let problems: Vec<_> = lapsed.chain(short).collect();
+        if self.application.apply && !problems.is_empty() {
+            return Err(Failure::Site(problems));
+        }
+        problems.iter().for_each(|problem| complain("warning", problem));
+        Ok(())
     }
 
     async fn release(
@@ -137,34 +160,45 @@ impl Args {
         groups: BTreeSet<GroupId>,
         stop: &CancellationToken,
     ) -> Result<BulkRelease, Failure> {
-        let request = Request { expire: false, ..engine.request().about(groups) };
-        let preview = Request {
-            authority: Authority::Operator,
-            with_volumes: self.with_volumes,
-            ..request.clone()
-        };
-        let Scanned { mut report, plans, .. } =
-            scan::run(engine, &preview, stop, &Progress::on_terminal()).await;
+        let request = Request { expire: false, ..engine.request().about(groups.clone()) };
+        let preview = Some(Preview { with_volumes: self.with_volumes, now: self.now });
+        let Scanned { mut report, plans, .. } = scan::run(
+            engine,
+            &Request { preview, ..request.clone() },
+            stop,
+            &Progress::on_terminal(),
+        )
+        .await;
         let mut candidates = Candidate::all(&plans);
-        if self.all.is_none() {
-            self.check_named(engine, &candidates).await?;
+        if self.all.is_none() && report.complete {
+            check_named(engine, &candidates, report.errors.is_empty()).await?;
         }
         if !self.application.apply || !report.complete {
-            return Ok(BulkRelease { report, skipped: Vec::new() });
+            let not_released = if self.application.apply { groups } else { BTreeSet::new() };
+            return Ok(BulkRelease {
+                report,
+                released: BTreeSet::new(),
+                not_released,
+                skipped: Vec::new(),
+            });
         }
         if let Some(pause) = report.pauses.iter().flatten().next() {
             let problem =
                 format!("nothing is released while the site is paused {}", pause.signature());
             return Err(Failure::Site(vec![problem]));
         }
+        if let Standing::Refused(error) | Standing::ClusterUnread(error) =
+            engine.identify(true).await?
+        {
+            return Err(error.into());
+        }
 
         // The order is for the groups as the preview saw them, which was later than they were chosen.
-        let (now, orders, mut skipped) =
-            (site_time(engine).await?, engine.orders(false).await?.0, Vec::new());
+        let ((orders, now), mut skipped) = (engine.orders(false).await?, Vec::new());
         if let Some(all) = self.all {
             for group in &candidates {
                 let why = match group.is(all.into()) {
-                    true => group.objection(&Probe::NotMade, &orders, &engine.settings.policy, now),
+                    true => group.objection(&Probe::NotMade, &orders, now),
                     false => Some(format!("it has changed: {}", group.verdict())),
                 };
                 skipped.extend(why.map(|why| Skipped { id: group.id().clone(), why }));
@@ -174,11 +208,16 @@ impl Args {
             report.groups.retain(|id, _| !is_skipped(id));
         }
 
-        let admitted = candidates.iter().filter(|group| !group.is_deferred());
-        let releases: Vec<_> = admitted.filter_map(Candidate::release).collect();
+        let admitted =
+            candidates.iter().filter(|group| !group.is_deferred() && !stop.is_cancelled());
+        let releases: Vec<_> =
+            admitted.filter_map(|group| group.release(self.now, &engine.settings.policy)).collect();
         let released: BTreeSet<_> = releases.iter().map(|release| release.group.clone()).collect();
         let orders = releases.into_iter().map(Directive::Release).collect();
-        give(engine, orders, self.reason.clone(), now).await?;
+        give(engine, orders, self.reason.clone(), now).await.map_err(|error| {
+            Failure::from(error)
+                .and("some of the releases may stand; `oc-watchdog history --since 10m` shows them")
+        })?;
         let mut result = self
             .application
             .see_through(engine, request.about(released.clone()), stop)
@@ -186,27 +225,30 @@ impl Args {
             .report;
         // For a group that got no order, the preview is what says why.
         result.groups.extend(report.groups.into_iter().filter(|(id, _)| !released.contains(id)));
-        Ok(BulkRelease { report: result, skipped })
+        result.lapsed.retain(|id| released.contains(id));
+        let released = &released - &result.lapsed;
+        Ok(BulkRelease { report: result, not_released: &groups - &released, released, skipped })
     }
+}
 
-    /// One wrong id among several stops them all, since it suggests that the list is not the right one.
-    async fn check_named(
-        &self,
-        engine: &Engine,
-        candidates: &[Candidate<'_>],
-    ) -> Result<(), Failure> {
-        for group in candidates.iter().filter(|group| self.ids.len() > 1 && group.is_void()) {
-            let wanted = HistoryFilter { group: Some(group.id().clone()), since: None, limit: 1 };
-            if scan::history(engine, &wanted).await?.entries.is_empty() {
-                return Err(Failure::Usage(vec![format!(
-                    "no group, record or resource is known as {}",
-                    group.id()
-                )]));
-            }
+/// One wrong id stops them all, since it suggests that the list is not the right one.
+async fn check_named(
+    engine: &Engine,
+    candidates: &[Candidate<'_>],
+    saw_everything: bool,
+) -> Result<(), Failure> {
+    for group in candidates.iter().filter(|group| saw_everything && group.is_void()) {
+        let wanted = HistoryFilter { group: Some(group.id().clone()), since: None, limit: 1 };
+        if scan::history(engine, &wanted).await?.entries.is_empty() {
+            return Err(Failure::Usage(vec![format!(
+                "no group, record or resource is known as {}",
+                group.id()
+            )]));
         }
-        let refusals: Vec<_> = (candidates
-            .iter()
-            .filter(|group| Authority::Operator.refusal(group.verdict()).is_some()))
+    }
+    let live =
+        candidates.iter().filter(|group| Authority::Operator.refusal(group.verdict()).is_some());
+    let refusals: Vec<_> = live
         .map(|group| {
             format!(
                 "{} is live and not stale, so it is not released: {}",
@@ -215,6 +257,5 @@ impl Args {
             )
         })
         .collect();
-        if refusals.is_empty() { Ok(()) } else { Err(Failure::Site(refusals)) }
-    }
+    if refusals.is_empty() { Ok(()) } else { Err(Failure::Site(refusals)) }
 }

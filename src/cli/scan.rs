@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::apply::Application;
 use super::output::{Output, conclude};
 use super::plan_file::PlanFile;
-use super::{Failure, stop_on_signal};
+use super::{Failure, argument, stop_on_signal};
 use crate::plan::{Detailing, Request, Reviewed, Selection};
 use crate::scan::Engine;
 
@@ -66,10 +66,11 @@ impl Args {
             (None, Some(Only::Infra)) => Request { expire: false, ..request },
             (None, None) => request,
         };
+        self.save.as_deref().map(PlanFile::may_replace).transpose()?;
         let signals = stop_on_signal()?;
         let scanned = self.application.see_through(engine, request, &signals.stop).await;
         let to_apply = match &self.save {
-            Some(path) => format!("oc-watchdog scan --apply --plan {}", path.display()),
+            Some(path) => format!("oc-watchdog scan --apply --plan {}", argument(path)),
             None => "this command with --apply".to_owned(),
         };
         self.output.print(&scanned.report, |report| report.table(&to_apply))?;

@@ -12,8 +12,9 @@ use super::{Journal, Limits, Log, Schedule, Schema, read};
 use crate::model::Pattern;
 
 /// The `Option`s below, to suggest in place of an unknown key.
-pub(super) const WITHOUT_DEFAULT: [&str; 8] = [
+pub(super) const WITHOUT_DEFAULT: [&str; 9] = [
     "admiralty.unstick_after",
+    "kubernetes.context",
     "kubernetes.kubeconfig",
     "mongo.database",
     "mongo.url",
@@ -82,6 +83,8 @@ pub(super) struct Kubernetes {
     pub enabled: bool,
     #[serde(default, deserialize_with = "read::word")]
     pub kubeconfig: Option<String>,
+    #[serde(default, deserialize_with = "read::word")]
+    pub context: Option<String>,
     #[serde(deserialize_with = "read::concurrency")]
     pub concurrency: usize,
     #[serde(deserialize_with = "read::boolean")]

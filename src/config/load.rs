@@ -118,6 +118,7 @@ impl Builder<'_> {
         let own = self.path(kubernetes.kubeconfig).map(ClusterAccess::Kubeconfig);
         kubernetes.enabled.then(|| Kubernetes {
             access: own.or(inherited).unwrap_or(ClusterAccess::Discover),
+            context: kubernetes.context,
             concurrency: kubernetes.concurrency,
             events: kubernetes.events,
         })

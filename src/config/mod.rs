@@ -22,14 +22,14 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-pub use listing::{Listing, Row, list};
+pub use listing::{Listing, Row, list, load_and_list};
 pub use load::load;
 pub use reporting::Reporting;
 pub use schedule::Schedule;
 pub use schema::Schema;
 pub use secret::Secret;
 pub use sources::{Sources, read_text};
-pub use value::duration;
+pub use value::{duration, size};
 
 use crate::model::{Naming, PeerId, ServerName};
 use crate::plan::Policy;
@@ -74,6 +74,8 @@ pub struct Mongo {
 #[derive(Debug)]
 pub struct Kubernetes {
     pub access: ClusterAccess,
+    /// The kubeconfig's context to use, in place of its current one.
+    pub context: Option<String>,
     pub concurrency: usize,
     pub events: bool,
 }

@@ -343,3 +343,11 @@ fn every_released_setting_is_accepted_and_all_but_the_waits_keep_their_defaults(
     assert_eq!(optional.minio.len(), 2);
     assert_eq!(optional.policy.failed_retention.bucket, Duration::from_secs(604_800));
 }
+
+#[test]
+fn a_size_is_read_as_people_type_it_and_needs_a_unit() {
+    let sizes = ["500GiB", "500 gib", "1.5T", "20mb", "512B", "500", "0GiB", "much"]
+        .map(|text| size(text).ok());
+    assert_eq!(sizes[..5], [500 << 30, 500 << 30, 1_500_000_000_000, 20_000_000, 512].map(Some));
+    assert_eq!(sizes[5..], [None; 3]);
+}

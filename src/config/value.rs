@@ -7,6 +7,7 @@ use jiff::{Span, SpanRelativeTo};
 
 use super::LogFormat;
 use crate::model::Pattern;
+use crate::model::text::quantity;
 
 pub(super) fn word(text: &str) -> Result<String, String> {
     match text {
@@ -43,6 +44,14 @@ pub fn duration(text: &str) -> Result<Duration, String> {
     let signed = (span.to_duration(SpanRelativeTo::days_are_24_hours()))
         .map_err(|_| format!("{text:?} has no fixed length; give months and years in days"))?;
     signed.try_into().map_err(|_| format!("{text:?} is negative"))
+}
+
+/// `500GiB`, `1.5 TB` or `20g`, in bytes. A bare number is refused, as it is for a duration.
+pub fn size(text: &str) -> Result<u64, String> {
+    let plain = text.replace(' ', "").to_uppercase().replace('I', "i");
+    let bytes = quantity(plain.strip_suffix('B').unwrap_or(&plain));
+    (bytes.filter(|_| text.trim().ends_with(char::is_alphabetic)))
+        .ok_or_else(|| format!("{text:?} is not a size such as \"500GiB\" or \"2TB\""))
 }
 
 pub(super) fn positive_duration(text: &str) -> Result<Duration, String> {

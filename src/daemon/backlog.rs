@@ -150,7 +150,9 @@ impl Section {
         for reason in reasons {
             let listing = self.reasons.entry(reason.code()).or_insert_with(|| Listing {
                 title: title(reason),
-                command: reason.remedy(None).filter(|command| !command.contains(" ID")),
+                command: reason
+                    .remedy(id, true)
+                    .filter(|command| !command.contains(id.as_str()) && id.can_own_resources()),
                 ..Listing::default()
             });
             listing.add(Item::held(id, group, reason), codes.insert(reason.code()));
@@ -220,7 +222,7 @@ impl Item {
             line.reason.as_ref() == Some(reason)
         });
         // An id that is not a UUID is any text that a record holds, and must not reach a shell.
-        let command = reason.remedy(Some(id)).filter(|_| id.can_own_resources());
+        let command = reason.remedy(id, false).filter(|_| id.can_own_resources());
         Self { until: reason.until(), command, ..item }
     }
 }

@@ -173,6 +173,7 @@ pub(super) fn is_failure(reason: &Reason) -> bool {
         Reason::Failed(_)
             | Reason::ReadFailed(_)
             | Reason::ObjectsLocked(_)
+            | Reason::DeleteDenied
             | Reason::BackingOff { .. }
     )
 }

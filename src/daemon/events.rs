@@ -44,7 +44,7 @@ impl Events {
             let engine = engine();
             let instance = &engine.settings.journal.instance;
             let sent = match engine.connections.cluster().await {
-                Ok(Some(cluster)) => cluster.publish(event, instance).await,
+                Ok(Some(cluster)) if engine.is_at_home() => cluster.publish(event, instance).await,
                 other => other.map(drop),
             };
             if let (Err(error), false) = (&sent, was_failing) {

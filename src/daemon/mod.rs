@@ -99,8 +99,9 @@ pub async fn run(find_sources: impl Fn() -> Sources, options: Options) -> Result
         info!("stopped");
         return Ok(());
     };
-    let (sources, engine) = started?;
-    let loader = Loader::new(sources, engine.settings.listen, log_settings);
+    let (mut loader, engine) = started?;
+    // The log began before the settings were known to be right.
+    loader.log = log_settings;
     loader.report_in_force(&engine.settings, &state);
 
     let workers = Workers::start(engine, options.apply, &state, &metrics, &signals.stop).await?;
@@ -111,7 +112,7 @@ pub async fn run(find_sources: impl Fn() -> Sources, options: Options) -> Result
         let reloads = async {
             loop {
                 hangups.next().await;
-                reload(&loader, &workers, &state).await;
+                reload(&mut loader, &workers, &state).await;
             }
         };
         signals.stop.run_until_cancelled(reloads).await;
@@ -123,14 +124,15 @@ pub async fn run(find_sources: impl Fn() -> Sources, options: Options) -> Result
 }
 
 /// A scan that is running ends under the settings that it began with.
-async fn reload(loader: &Loader, workers: &Workers<'_>, state: &Mutex<State>) {
+async fn reload(loader: &mut Loader, workers: &Workers<'_>, state: &Mutex<State>) {
     systemd::reloading();
     let reloaded = async {
-        let engine = loader.reload(&workers.engine()).await?;
-        workers.switch_to(engine).await
+        let (engine, listing) = loader.reload(&workers.engine()).await?;
+        workers.switch_to(engine).await.map(|()| listing)
     };
     match reloaded.await {
-        Ok(()) => {
+        Ok(listing) => {
+            loader.reloaded(listing);
             info!("reloaded the settings");
             loader.report_in_force(&workers.engine().settings, state);
         }

@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use super::scan_kind::ScanKind;
 use super::state::{LastScan, State};
+use crate::backend::Fault;
 use crate::model::text::counted;
 
 const DOCTOR: &str = "oc-watchdog doctor";
@@ -77,6 +78,12 @@ fn failed_scan(kind: ScanKind, last: &LastScan) -> Option<Problem> {
             Vec::new(),
             "This is a bug in the watchdog, and its log says where. Each scan starts afresh.",
             None,
+        ),
+        Some(error) if error.fault == Fault::Unbound => (
+            "this is not the site that the journal is bound to".to_owned(),
+            vec![error.to_string()],
+            "Nothing is expired or deleted meanwhile. To check the site:",
+            Some(DOCTOR),
         ),
         Some(error) => (
             format!("a call to {} went wrong", error.backend),

@@ -61,6 +61,8 @@ pub(super) fn title(reason: &Reason) -> &'static str {
         Reason::Replicated => "The bucket is replicated, so its replica could go too",
         Reason::SiteReplicated(_) => "Site replication would delete the bucket on every site",
         Reason::ObjectsLocked(_) => "Objects are locked against deletion",
+        Reason::DeleteDenied => "A policy forbids deleting the bucket",
+        Reason::ReleaseLapsed => "Used again while it was being released",
         Reason::WithNamespace => "Going with the namespace",
         Reason::TargetRemains(_) => "A node is waiting for its Target to go",
         Reason::ClaimRemains(_) => "A volume is waiting for its claim to go",

@@ -7,13 +7,13 @@ use std::net::SocketAddr;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use tracing::{error, warn};
+use tracing::{error, info, warn};
 
 use super::signals::Hangups;
 use super::state::State;
 use super::web::Server;
 use super::{Error, systemd};
-use crate::config::{self, Log, Reporting, Settings, Sources, read_text};
+use crate::config::{self, Listing, Log, Reporting, Settings, Sources, read_text};
 use crate::scan::{Engine, lock};
 
 const RETRY_EVERY: Duration = Duration::from_secs(2);
@@ -24,10 +24,12 @@ const REMIND_EVERY: Duration = Duration::from_secs(300);
 pub(super) async fn start(
     sources: Sources,
     server: &mut Server,
-) -> Result<(Sources, Engine), Error> {
-    let engine = checked(Engine::new(config::load(&sources)?)).await?;
+) -> Result<(Loader, Engine), Error> {
+    let (settings, listing) = config::load_and_list(&sources)?;
+    let engine = checked(Engine::new(settings)).await?;
     server.listen_on(engine.settings.listen).await?;
-    Ok((sources, engine))
+    let Settings { listen, log, .. } = *engine.settings;
+    Ok((Loader { sources, in_force: listing, listen, log }, engine))
 }
 
 /// Tries to start until the settings allow it. Meanwhile the server answers, and says what is wrong.
@@ -36,7 +38,7 @@ pub(super) async fn wait(
     server: &mut Server,
     state: &Mutex<State>,
     hangups: &mut Hangups,
-) -> (Sources, Engine) {
+) -> (Loader, Engine) {
     let mut logged_at = None;
     loop {
         let mut wrong = match start(find_sources(), server).await {
@@ -80,19 +82,25 @@ async fn until_file_is_still(find_sources: impl Fn() -> Sources) {
 /// Reads the settings again from where they were first found.
 pub(super) struct Loader {
     sources: Sources,
+    in_force: Listing,
     /// These two stay as they were at start-up.
     listen: Option<SocketAddr>,
-    log: Log,
+    pub log: Log,
 }
 
 impl Loader {
-    pub fn new(sources: Sources, listen: Option<SocketAddr>, log: Log) -> Self {
-        Self { sources, listen, log }
+    /// An engine with the new settings, and all that `current` remembers.
+    pub async fn reload(&self, current: &Engine) -> Result<(Engine, Listing), config::Error> {
+        let (settings, listing) = config::load_and_list(&self.sources)?;
+        Ok((checked(current.with_settings(settings)).await?, listing))
     }
 
-    /// An engine with the new settings, and all that `current` remembers.
-    pub async fn reload(&self, current: &Engine) -> Result<Engine, config::Error> {
-        checked(current.with_settings(config::load(&self.sources)?)).await
+    /// Logs each setting that the reload has changed.
+    pub fn reloaded(&mut self, listing: Listing) {
+        for (setting, [old, new]) in self.in_force.changes(&listing) {
+            info!(setting, old, new, "a setting has changed");
+        }
+        self.in_force = listing;
     }
 
     /// Notes that `settings` were accepted, and which of them only a restart would apply.

@@ -13,7 +13,7 @@ use super::backlog::Backlog;
 use super::findings::Findings;
 use super::liveness::Liveness;
 use super::scan_kind::ScanKind;
-use crate::backend::{self, Backend};
+use crate::backend::{self, Backend, Fault};
 use crate::config::Settings;
 use crate::model::Order;
 use crate::report::Report;
@@ -134,7 +134,9 @@ impl State {
     /// The latest failure of MongoDB or Kubernetes, without which nothing can be judged.
     pub fn outage(&self) -> Option<&backend::Error> {
         let mut errors = self.ping_errors.iter().flatten().chain(&self.scan_errors);
-        errors.find(|error| !matches!(error.backend, Backend::Minio(_)))
+        errors.find(|error| {
+            !matches!(error.backend, Backend::Minio(_)) && error.fault != Fault::Unbound
+        })
     }
 
     /// Why no scan can work, or `None` when one can.

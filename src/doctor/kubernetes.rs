@@ -63,6 +63,15 @@ pub(super) async fn examine(engine: &Engine, findings: &mut Findings) -> Invento
         )
         .await;
     }
+    rights(
+        &cluster,
+        Right::to_mark(),
+        Level::Warning,
+        "the marker of `keep`",
+        "deploy/rbac.yaml",
+        findings,
+    )
+    .await;
     match cluster.everything().await {
         Err(_) if !may_scan => Inventory::default(),
         listed => findings

@@ -6,6 +6,7 @@ mod findings;
 mod kubernetes;
 mod names;
 mod policy;
+mod site;
 mod storage;
 
 pub use findings::{Findings, Level};
@@ -13,13 +14,17 @@ pub use policy::BucketNames;
 
 use crate::scan::Engine;
 
-pub async fn examine(engine: &Engine, create_indexes: bool) -> Findings {
+pub async fn examine(engine: &Engine, create_indexes: bool, bind: bool) -> Findings {
     let mut findings = Findings::default();
     let database = database::examine(engine, create_indexes, &mut findings).await;
     let mut inventory = kubernetes::examine(engine, &mut findings).await;
     inventory.merge(storage::examine(engine, &mut findings).await);
     if let Some(database) = database {
         names::examine(engine, &database, &inventory, &mut findings).await;
+        site::identity(engine, bind, &mut findings).await;
+        site::database(&database, &inventory, &mut findings).await;
+        site::orders(engine, &mut findings).await;
     }
+    site::waits(&engine.settings, &mut findings);
     findings
 }

@@ -3,7 +3,7 @@
 use super::BucketNames;
 use super::findings::{Findings, Level, joined};
 use crate::backend::minio::{Cursor, Health, Server};
-use crate::config::{Minio, Settings};
+use crate::config::Minio;
 use crate::model::text::counted;
 use crate::model::{Detail, Inventory, Kind, Replication, Resource};
 use crate::scan::{Engine, Progress};
@@ -22,7 +22,11 @@ const FOR_BUCKETS: [&str; 10] = [
 ];
 const FOR_ACCOUNTS: [&str; 2] = ["admin:ListServiceAccounts", "admin:RemoveServiceAccount"];
 /// The rights that the watchdog can do without, each with what is then different.
-const OPTIONAL: [(&str, &str); 2] = [
+const OPTIONAL: [(&str, &str); 3] = [
+    (
+        "s3:PutBucketTagging",
+        "`keep` cannot mark a bucket, so a restore of the database can lose it",
+    ),
     ("s3:ForceDeleteBucket", "buckets are emptied a page at a time"),
     (
         "s3:ListMultipartUploadParts",
@@ -48,7 +52,6 @@ pub(super) async fn examine(engine: &Engine, findings: &mut Findings) -> Invento
         subject.accounts(&buckets, findings).await;
         all.merge(buckets);
     }
-    retention(settings, findings);
     all
 }
 
@@ -71,17 +74,6 @@ async fn connect(
     let owned = buckets.iter().filter(|(_, bucket)| bucket.owned).count();
     findings.ok(&check, format!("connected; {} named for a group", counted(owned, "bucket")));
     Some((server, health, buckets))
-}
-
-fn retention(settings: &Settings, findings: &mut Findings) {
-    let retentions = [settings.policy.retention, settings.policy.failed_retention];
-    if !settings.minio.is_empty() && retentions.iter().all(|retention| retention.bucket.is_zero()) {
-        findings.warn(
-            "retention.bucket",
-            "buckets are not retained: one wrong record, and a run's results are gone at once",
-            "set retention.bucket, to \"1d\" or however long it takes to notice",
-        );
-    }
 }
 
 /// A server that answers.
@@ -169,7 +161,7 @@ impl Subject<'_> {
             Detail::Bucket { replication: Some(Replication::Site) } => findings.warn(
                 &check,
                 "site replication is on, so every bucket is kept",
-                "delete them by hand, with the command that `oc-watchdog explain ID` gives",
+                "delete them by hand, with the commands that `oc-watchdog scan` gives",
             ),
             _ => findings.ok(&check, format!("read {} as a teardown would", bucket.id.name)),
         }

@@ -5,6 +5,7 @@ use std::fmt;
 use serde::Serialize;
 use serde_json::json;
 
+use super::text::quoted;
 use super::{ADMIRALTY_DOMAIN, Kind, ResourceId, is_admiraltys};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -130,14 +131,6 @@ fn lifting(finalizer: &str, on: &ResourceId, position: usize) -> String {
         _ => {
             format!("start the controller that owns {finalizer}; if it is gone for good, {remove}")
         }
-    }
-}
-
-/// One word for a shell. Some kinds allow any character in a name.
-fn quoted(text: &str) -> String {
-    match text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-".contains(&byte)) {
-        true => text.to_owned(),
-        false => format!("'{}'", text.replace('\'', r"'\''")),
     }
 }
 

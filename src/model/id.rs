@@ -5,6 +5,7 @@ use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
 use serde::{Deserialize, Serialize, Serializer};
+use uuid::Uuid;
 
 static UUID: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new("[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}").expect("a constant pattern")
@@ -25,6 +26,12 @@ impl GroupId {
     /// The group that `text` names, if all of it is a lower-case UUID.
     pub fn parse(text: &str) -> Option<Self> {
         is_uuid(text).then(|| Self(text.into()))
+    }
+
+    /// The group that `text` names in any spelling: any case, any punctuation, or as a URN.
+    pub fn however_spelt(text: &str) -> Option<Self> {
+        let digits = text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
+        Uuid::try_parse(digits.trim_start_matches("urnuuid")).ok().map(Self::from)
     }
 
     /// Every group id inside `name`.
@@ -50,6 +57,12 @@ impl GroupId {
     pub fn could_name_a_namespace(&self) -> bool {
         (1..=63).contains(&self.0.len())
             && self.0.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
+    }
+}
+
+impl From<Uuid> for GroupId {
+    fn from(id: Uuid) -> Self {
+        Self(id.to_string().into())
     }
 }
 

@@ -1,9 +1,59 @@
 //! The keep marker. A value that cannot be understood keeps, and so does a key that is nearly right,
 //! since someone meant something by it.
 
+use std::collections::BTreeMap;
+
 use jiff::{Timestamp, civil::Date, tz::TimeZone};
 
+use super::{Order, OrderId};
+
 pub const KEEP_MARKER: &str = "oc-watchdog/keep";
+/// Beside a marker that `keep` wrote: the order's id, and the value that it wrote.
+pub const KEEP_NOTE: &str = "oc-watchdog/kept-by-order";
+
+/// What `keep` wants of a resource's marker.
+#[derive(Clone, Debug)]
+pub enum Marking {
+    Set { order: OrderId, until: Option<Timestamp> },
+    Clear,
+}
+
+/// What that takes, given a resource's annotations or tags.
+#[derive(Debug, PartialEq, Eq)]
+pub enum MarkerEdit {
+    Unneeded,
+    /// A person's marker is in the way, and does not keep for as long.
+    Obstructed,
+    /// The new value of the marker and of the note. `None` removes one.
+    Write([(&'static str, Option<String>); 2]),
+}
+
+impl Marking {
+    pub fn of(order: &Order) -> Self {
+        Self::Set { order: order.id.clone(), until: order.until() }
+    }
+
+    /// A marker is the watchdog's own only while it has the value that the note beside it gives.
+    pub fn edit(&self, pairs: &BTreeMap<String, String>) -> MarkerEdit {
+        let value = pairs.get(KEEP_MARKER).map(String::as_str);
+        let noted = pairs.get(KEEP_NOTE).and_then(|note| Some(note.split_once(' ')?.1));
+        let is_a_persons = value.is_some() && value != noted;
+        let write = |marker, note| MarkerEdit::Write([(KEEP_MARKER, marker), (KEEP_NOTE, note)]);
+        let Self::Set { order, until } = self else {
+            return if is_a_persons || noted.is_none() {
+                MarkerEdit::Unneeded
+            } else {
+                write(None, None)
+            };
+        };
+        if value.and_then(Marker::parse) >= Some(until.map_or(Marker::Forever, Marker::Until)) {
+            return MarkerEdit::Unneeded;
+        }
+        let value = until.map_or("true".to_owned(), |until| until.to_string());
+        let note = format!("{order} {value}");
+        if is_a_persons { MarkerEdit::Obstructed } else { write(Some(value), Some(note)) }
+    }
+}
 
 /// Ordered from weakest to strongest, so the maximum of a label and an annotation is the safe one.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -3,6 +3,7 @@
 mod activity;
 mod blocker;
 mod id;
+mod identity;
 pub mod journal;
 mod marker;
 mod names;
@@ -16,10 +17,11 @@ pub mod text;
 pub use activity::{Activity, PodSighting, PodState, Probe, Reach, Writes};
 pub use blocker::Blocker;
 pub use id::{GroupId, OrderId, PeerId, RecordId, ServerName};
-pub use marker::{KEEP_MARKER, Marker};
+pub use identity::{Identity, is_wrong_database};
+pub use marker::{KEEP_MARKER, Marker, MarkerEdit, Marking};
 pub use names::Names;
 pub use naming::{Attribution, Naming, Pattern};
-pub use order::{Directive, Ending, Order, Release, Signature};
+pub use order::{DataWait, Directive, Ending, Order, Release, Signature};
 pub use record::{Booking, Execution, Phase, RecordKind, RecordRef, State, Unreadable};
 pub use records::{Checksum, Fingerprint, Labels, Records};
 pub use resource::{

@@ -4,6 +4,7 @@ use std::fmt;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use strum::{EnumIter, EnumString, IntoStaticStr};
 
 use super::text::{counted, time};
 use super::{Fingerprint, GroupId, OrderId, ResourceId};
@@ -39,6 +40,9 @@ pub enum Directive {
     Keep {
         group: GroupId,
         until: Option<Timestamp>,
+        /// The releases that it takes back.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        ends: Vec<OrderId>,
     },
     ClearKeep {
         group: GroupId,
@@ -54,10 +58,36 @@ pub struct Release {
     pub records: Fingerprint,
     pub newest_pod: Option<Timestamp>,
     pub resources: Vec<ResourceId>,
+    /// Whether the data goes without its wait.
+    #[serde(default)]
+    pub now: bool,
+    /// The settings when it was given, which a shorter one must not undercut.
+    #[serde(default)]
+    pub wait: DataWait,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct DataWait {
+    pub volume_seconds: i64,
+    pub bucket_seconds: i64,
+}
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    EnumIter,
+    EnumString,
+    IntoStaticStr,
+    Serialize,
+    Deserialize,
+)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Ending {
     /// A later order names it.
     Countermanded,
@@ -65,7 +95,7 @@ pub enum Ending {
     Lifted,
     /// The released resources have gone.
     Done,
-    /// The released group's records changed, or it got a new pod.
+    /// The released group showed a sign of being in use again.
     Lapsed,
 }
 
@@ -81,6 +111,14 @@ pub struct Signature {
 impl Order {
     /// The author of the pauses that the daemon gives itself.
     pub const BREAKER: &str = "the breaker";
+
+    /// The author of what stands in for a stored order that cannot be read: a keep of its group if
+    /// that much is clear, or else a pause.
+    pub const UNREADABLE: &str = "an unreadable order";
+
+    pub fn is_unreadable(&self) -> bool {
+        self.by == Self::UNREADABLE
+    }
 
     /// `None` for an order about the whole site.
     pub fn group(&self) -> Option<&GroupId> {
@@ -108,8 +146,10 @@ impl Order {
     /// The orders that it countermands.
     pub fn ends(&self) -> &[OrderId] {
         match &self.directive {
-            Directive::Resume { ends, .. } | Directive::ClearKeep { ends, .. } => ends,
-            Directive::Pause { .. } | Directive::Keep { .. } | Directive::Release(_) => &[],
+            Directive::Resume { ends, .. }
+            | Directive::Keep { ends, .. }
+            | Directive::ClearKeep { ends, .. } => ends,
+            Directive::Pause { .. } | Directive::Release(_) => &[],
         }
     }
 
@@ -141,10 +181,11 @@ impl fmt::Display for Directive {
             Self::Resume { ends, .. } => {
                 write!(f, "resume, ending {}", counted(ends.len(), "pause"))
             }
-            Self::Keep { group, until } => write!(f, "keep {group}{}", ending(until)),
+            Self::Keep { group, until, .. } => write!(f, "keep {group}{}", ending(until)),
             Self::ClearKeep { group, .. } => write!(f, "stop keeping {group}"),
-            Self::Release(Release { group, resources, .. }) => {
-                write!(f, "release {} of {group}", counted(resources.len(), "resource"))
+            Self::Release(Release { group, resources, now, .. }) => {
+                let data = if *now { ", with no wait for the data" } else { "" };
+                write!(f, "release {} of {group}{data}", counted(resources.len(), "resource"))
             }
         }
     }
@@ -156,7 +197,7 @@ impl fmt::Display for Ending {
             Self::Countermanded => "ended by a later order",
             Self::Lifted => "lifted: its groups were repaired or have gone",
             Self::Done => "done",
-            Self::Lapsed => "lapsed: the records changed, or a pod was created",
+            Self::Lapsed => "lapsed: its records changed, or it was used again",
         })
     }
 }

@@ -69,6 +69,10 @@ impl Kind {
         }
     }
 
+    pub fn is_data(self) -> bool {
+        matches!(self, Self::Volume | Self::Bucket)
+    }
+
     pub fn is_in_minio(self) -> bool {
         self.place() == Place::Minio
     }
@@ -145,6 +149,11 @@ impl Resource {
             Detail::Namespace { blockers } => blockers.clone(),
             _ => Blocker::finalizers(&self.id, &self.finalizers).collect(),
         }
+    }
+
+    /// Whether deleting it destroys data. Deleting a Retain volume's object leaves its disk.
+    pub fn holds_data(&self) -> bool {
+        self.kind() == Kind::Bucket || self.volume().is_some_and(|volume| !volume.retains_data)
     }
 
     pub fn volume(&self) -> Option<&Volume> {

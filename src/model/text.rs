@@ -36,21 +36,31 @@ pub fn time(at: Timestamp) -> String {
 
 /// The two largest units, as in `3d 4h` or `12s`.
 pub fn span(duration: Duration) -> String {
+    let units = units(duration).into_iter().skip_while(|(count, _)| *count == 0).take(2);
+    let parts =
+        units.filter(|(count, _)| *count > 0).map(|(count, unit)| format!("{count}{unit:.1}"));
+    parts
+        .reduce(|all, part| format!("{all} {part}"))
+        .unwrap_or_else(|| format!("{}ms", duration.as_millis()))
+}
+
+/// `6 minutes`, `1 day 12 hours`: so that nobody takes `6m` for months.
+pub fn in_words(duration: Duration) -> String {
+    let parts = units(duration).into_iter().filter(|(count, _)| *count > 0);
+    let parts = parts.map(|(count, unit)| counted(count as usize, unit));
+    parts
+        .reduce(|all, part| format!("{all} {part}"))
+        .unwrap_or_else(|| format!("{} seconds", duration.as_secs_f64()))
+}
+
+fn units(duration: Duration) -> [(u64, &'static str); 4] {
     let seconds = duration.as_secs();
-    let units = [
-        (seconds / 86_400, "d"),
-        (seconds / 3600 % 24, "h"),
-        (seconds / 60 % 60, "m"),
-        (seconds % 60, "s"),
-    ];
-    let parts: Vec<_> = units
-        .into_iter()
-        .skip_while(|(count, _)| *count == 0)
-        .take(2)
-        .filter(|(count, _)| *count > 0)
-        .map(|(count, unit)| format!("{count}{unit}"))
-        .collect();
-    if parts.is_empty() { format!("{}ms", duration.as_millis()) } else { parts.join(" ") }
+    [
+        (seconds / 86_400, "day"),
+        (seconds / 3600 % 24, "hour"),
+        (seconds / 60 % 60, "minute"),
+        (seconds % 60, "second"),
+    ]
 }
 
 /// `512 B`, `1.5 GiB`.
@@ -62,4 +72,30 @@ pub fn size(bytes: u64) -> String {
             format!("{:.1} {}", bytes as f64 / 1024_u64.pow(power) as f64, units[power as usize])
         }
     }
+}
+
+/// One word for a shell.
+pub fn quoted(text: &str) -> String {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"./_-".contains(&byte);
+    match !text.is_empty() && text.bytes().all(is_plain) {
+        true => text.to_owned(),
+        false => format!("'{}'", text.replace('\'', r"'\''")),
+    }
+}
+
+/// A Kubernetes quantity, such as `10Gi`, `500M` or `1e9`, in bytes.
+pub fn quantity(quantity: &str) -> Option<u64> {
+    let number = quantity.trim_end_matches(char::is_alphabetic);
+    let power = |prefix: &str| {
+        ["", "K", "M", "G", "T", "P", "E"].iter().zip(0..).find(|(known, _)| **known == prefix)
+    };
+    let unit = match &quantity[number.len()..] {
+        "m" => 0.001,
+        "k" => 1000.0,
+        suffix => match suffix.strip_suffix('i') {
+            Some(prefix) => 1024_f64.powi(power(prefix)?.1),
+            None => 1000_f64.powi(power(suffix)?.1),
+        },
+    };
+    Some((number.parse::<f64>().ok()? * unit).ceil() as u64).filter(|bytes| *bytes > 0)
 }

@@ -96,6 +96,8 @@ impl Attempts {
             || earlier().filter(|step| matches!(attempt(step), Some(Attempt::Conflict(_))));
         let takes_content = resource.kind() == Kind::Binding || goes_with_namespace(resource);
         let is_halted = self.namespace_conflict(group).is_some()
+            || conflicts()
+                .any(|step| attempt(step) == Some(&Attempt::Conflict(Reason::ReleaseLapsed)))
             || (takes_content && conflicts().any(|step| goes_with_namespace(&step.resource)));
         if is_halted {
             return conflicts().find_map(|step| attempt(step)?.reason().cloned());

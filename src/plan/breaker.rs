@@ -24,7 +24,7 @@ pub(super) fn trip(
     now: Timestamp,
 ) -> Option<Order> {
     let (breaker, accepted) = (policy.breaker, orders.accepted());
-    let already_paused_for: BTreeSet<_> = orders.pauses(now).flat_map(Order::tripped_by).collect();
+    let already_paused_for: BTreeSet<_> = orders.tripped_by().collect();
     let contradicted: BTreeMap<&GroupId, Timestamp> = (plans.iter().flat_map(|plan| &plan.groups))
         .filter(|group| is_held_by_a_started_pod(group))
         .filter_map(|group| Some((group.id(), group.clock?.first_seen)))

@@ -10,8 +10,10 @@ use std::time::Instant;
 
 use super::markers::goes_with_namespace;
 use super::{
-    Attempt, Case, Decision, Expiry, GroupPlan, Moment, Observed, Orders, Part, Reason, Rules,
+    Attempt, Attempts, Case, Decision, Expiry, GroupPlan, Moment, Observed, Orders, Part, Reason,
+    Rules,
 };
+use crate::model::journal::Authority;
 use crate::model::{Activity, Kind, Records, Resource, ResourceId, ServerName};
 
 #[derive(Debug)]
@@ -68,6 +70,9 @@ impl Clearance<Teardown> {
         };
         let now = GroupPlan::of(&seen, &part, planned.clock, &orders, rules, moment);
 
+        if planned.authority == Authority::Operator && now.has_lapsed(&Attempts::default()) {
+            return stop(Reason::ReleaseLapsed);
+        }
         if let Some(reason) = now.authority.refusal(&now.verdict) {
             return stop(reason);
         }

@@ -24,7 +24,7 @@ pub struct Clock {
 }
 
 /// Enough of a group's records to tell that they have changed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct RecordsSeen {
     pub count: usize,
     pub latest_start: Option<Timestamp>,
@@ -63,18 +63,16 @@ impl Clock {
         let mut clock = match stored.filter(|stored| stored.records.are(records)) {
             Some(stored) if stored.records.checksum.is_some() => stored,
             Some(stored) => Self { records, booked_end, periods: today, ..stored },
-            None => Self {
-                first_seen: now,
-                records,
-                booked_end,
-                periods: today,
-                backdate: None,
-                work: Work::default(),
-                back_at: None,
-            },
+            None => Self { records, booked_end, ..Self::bare(now, today) },
         };
         clock.note_work(seen, now);
         clock
+    }
+
+    /// One that knows of no records and no work.
+    pub(super) fn bare(first_seen: Timestamp, periods: Retention) -> Self {
+        let (records, booked_end, backdate, work, back_at) = Default::default();
+        Self { first_seen, records, booked_end, periods, backdate, work, back_at }
     }
 
     fn note_work(&mut self, seen: &Observed, now: Timestamp) {

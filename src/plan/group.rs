@@ -1,15 +1,14 @@
 //! One group's plan, before any cap: its verdict, and what becomes of each booking and resource.
 //! A scan's plan and each clearance both come from here, so they cannot disagree on a rule.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::orders::has_lapsed;
-use super::steps::{Released, Terms, steps};
+use super::released::Released;
+use super::steps::{Terms, steps};
 use super::wait::{Wait, deadline};
 use super::{
-    Backoff, Clock, Decision, Expiry, Memory, Moment, Observed, Orders, Part, Policy, Reason,
-    Request, Retention, Step, Verdict, expiries, judge,
+    Attempts, Backoff, Clock, Decision, Expiry, Memory, Moment, Observed, Orders, Part, Policy,
+    Reason, Request, Retention, Step, Verdict, expiries, judge,
 };
 use crate::model::journal::Authority;
 use crate::model::{GroupId, Kind, Resource};
@@ -27,6 +26,8 @@ pub struct GroupPlan {
     pub seen: Arc<Observed>,
     pub verdict: Verdict,
     pub authority: Authority,
+    /// Whether it has releases, of which none stands any more.
+    has_only_lapsed_releases: bool,
     /// The clock of a Finished group, with the work that was seen now.
     pub clock: Option<Clock>,
     /// The periods that apply to it. All are zero without a clock.
@@ -63,13 +64,14 @@ impl GroupPlan {
             clock.backdate(&case.records, now);
         }
         let wait = clock.map(|clock| Wait::new(clock, today, &pauses, now).with_pods_of(seen));
-        let released = released(seen, orders, request);
-        let authority =
-            if released == Released::Nothing { Authority::Verdict } else { Authority::Operator };
+        let released = Released::all(seen, orders, request, now);
+        let authority = if released.is_empty() { Authority::Verdict } else { Authority::Operator };
         let mut plan = Self {
             seen: Arc::clone(seen),
             verdict,
             authority,
+            has_only_lapsed_releases: released.is_empty()
+                && orders.releases(&case.id).next().is_some(),
             clock: wait.as_ref().zip(clock).map(|(wait, clock)| wait.clock(clock)),
             periods: wait.as_ref().map(|wait| wait.periods).unwrap_or_default(),
             accounts_are_due: wait
@@ -91,7 +93,10 @@ impl GroupPlan {
             let terms = Terms {
                 seen,
                 verdict: &plan.verdict,
-                released,
+                authority,
+                released: &released,
+                today,
+                pauses: &pauses,
                 keep_order: orders.keep_hold(&case.id, now),
                 wait: wait.as_ref(),
                 reviewed: request.reviewed.as_ref().map(|reviewed| reviewed.deletes_of(case)),
@@ -123,10 +128,17 @@ impl GroupPlan {
         self.deletes().next().is_some() || self.closings().next().is_some()
     }
 
+    /// Whether its release lapsed before this plan was made, or while it was carried out.
+    pub fn has_lapsed(&self, attempts: &Attempts) -> bool {
+        let mut reasons = self.deletes().filter_map(|it| attempts.deletes.get(&it.id)?.reason());
+        self.has_only_lapsed_releases || reasons.any(|reason| *reason == Reason::ReleaseLapsed)
+    }
+
     /// Whether a delete is due only because nothing has been written to the group's buckets.
     pub fn rests_on_quiet_buckets(&self) -> bool {
-        let has_waited = |kind: Kind| kind.is_in_minio() && !self.periods.of(kind).is_zero();
-        self.deletes().any(|resource| has_waited(resource.kind()))
+        let goes =
+            |step: &&Step| step.decision == Decision::Delete && step.resource.kind().is_in_minio();
+        self.steps.iter().filter(goes).any(|step| step.has_a_wait)
     }
 
     /// Holds back every write until the pause ends, and so moves the deadlines too.
@@ -146,16 +158,6 @@ impl GroupPlan {
             step.hold.get_or_insert_with(|| reason.clone());
         }
     }
-}
-
-fn released(seen: &Observed, orders: &Orders, request: &Request) -> Released {
-    if request.authority == Authority::Operator {
-        return Released::Everything { with_volumes: request.with_volumes };
-    }
-    let releases = orders.releases(&seen.case.id).map(|(_, release)| release);
-    let standing = releases.filter(|release| !has_lapsed(release, &seen.case));
-    let covered: BTreeSet<_> = standing.flat_map(|release| &release.resources).cloned().collect();
-    if covered.is_empty() { Released::Nothing } else { Released::These(covered) }
 }
 
 fn expiry_steps(seen: &Observed, rules: Rules<'_>, moment: Moment) -> Vec<ExpiryStep> {

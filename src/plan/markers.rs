@@ -25,7 +25,7 @@ pub(super) fn goes_with_namespace(resource: &Resource) -> bool {
             resource.owned
         }
         Kind::Volume => resource.is_claimed_volume(),
-        Kind::Pod => resource.is_proxy_pod(),
+        Kind::Pod => resource.is_proxy_pod() || resource.marker.is_some(),
         Kind::Binding | Kind::Finalizer | Kind::Node | Kind::Account | Kind::Bucket => false,
     }
 }

@@ -37,7 +37,9 @@ impl Memory {
         let found: BTreeSet<_> = read.iter().map(|order| &order.id).collect();
         let missing =
             asked.iter().filter(|id| !found.contains(id)).filter_map(|id| self.brakes.get(id));
-        let lost: Vec<_> = missing.filter(|order| order.stands(now)).cloned().collect();
+        let lost: Vec<_> =
+            missing.filter(|order| order.stands(now) && !order.is_unreadable()).cloned().collect();
+        self.brakes.retain(|_, order| !order.is_unreadable());
         for ended in read.iter().filter(|order| order.ended.is_some()) {
             self.brakes.remove(&ended.id);
         }

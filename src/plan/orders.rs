@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
-use super::{Case, Pauses, Reason};
+use super::{Pauses, Reason};
 use crate::model::{Directive, GroupId, Order, Release};
 
 /// The orders that have not been ended, oldest first. Some may have run out of time. Pauses that
@@ -81,7 +81,7 @@ impl Orders {
     }
 
     /// Every release of the group, whether or not it has lapsed.
-    pub(super) fn releases(&self, group: &GroupId) -> impl Iterator<Item = (&Order, &Release)> {
+    pub fn releases(&self, group: &GroupId) -> impl Iterator<Item = (&Order, &Release)> {
         self.about(group).iter().filter_map(|order| match &order.directive {
             Directive::Release(release) => Some((order, release)),
             _ => None,
@@ -91,8 +91,17 @@ impl Orders {
     /// The groups whose fate could end an order.
     pub(super) fn awaited(&self) -> impl Iterator<Item = &GroupId> {
         let released = self.groups.keys().filter(|group| self.releases(group).next().is_some());
-        let unended = self.all_pauses().filter(|pause| pause.ended.is_none());
-        released.chain(unended.flat_map(Order::tripped_by))
+        released.chain(self.tripped_by())
+    }
+
+    /// The groups that the breaker has paused the site for.
+    pub(super) fn tripped_by(&self) -> impl Iterator<Item = &GroupId> {
+        self.all_pauses().filter(|pause| pause.ended.is_none()).flat_map(Order::tripped_by)
+    }
+
+    /// What stands in for the orders that cannot be read.
+    pub fn unreadable(&self) -> impl Iterator<Item = &Order> {
+        self.site.iter().chain(self.groups.values().flatten()).filter(|order| order.is_unreadable())
     }
 
     /// The pauses and keeps that stand: what a restore of the database must not undo.
@@ -103,10 +112,4 @@ impl Orders {
 
 fn longest<'a>(orders: impl Iterator<Item = &'a Order>) -> Option<&'a Order> {
     orders.max_by_key(|order| order.until().unwrap_or(Timestamp::MAX))
-}
-
-/// A release is about the group as the operator saw it. A changed record or a new pod ends that.
-pub(super) fn has_lapsed(release: &Release, case: &Case) -> bool {
-    let newest_pod = case.activity.pod.found().map(|pod| pod.newest);
-    newest_pod > release.newest_pod || case.records.fingerprint() != release.records
 }

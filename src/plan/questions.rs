@@ -192,7 +192,7 @@ fn needs_leftovers(drafts: &[GroupPlan], snapshot: &Snapshot, tally: &Tally) -> 
     let is_in_cluster =
         |entry: &Unsettled| entry.action.kind().is_some_and(|kind| !kind.is_in_minio());
     stored.unsettled.values().flatten().any(is_in_cluster)
-        || stored.orders.awaited().next().is_some()
+        || stored.orders.tripped_by().next().is_some()
         || drafts
             .iter()
             .any(|group| is_going(group) || tally.has_begun(group.id()) || is_newly_finished(group))

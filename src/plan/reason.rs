@@ -69,6 +69,7 @@ pub enum Reason {
     /// With the bucket's name.
     SiteReplicated(String),
     ObjectsLocked(usize),
+    DeleteDenied,
     // What it waits for.
     WithNamespace,
     TargetRemains(String),
@@ -84,6 +85,7 @@ pub enum Reason {
     // What happened on the way.
     Changed,
     RecordsChanged,
+    ReleaseLapsed,
     InProgress,
     Interrupted,
     ReadFailed(String),
@@ -170,10 +172,13 @@ impl Reason {
             | Self::Stuck { .. } => (Kept, Attention, None),
             Self::CapReached => (Deferred, Mention, None),
             Self::InProgress | Self::Interrupted => (Deferred, Concern::None, None),
-            Self::Replicated | Self::SiteReplicated(_) | Self::ObjectsLocked(_) => {
-                (Blocked, Attention, None)
+            Self::Replicated
+            | Self::SiteReplicated(_)
+            | Self::ObjectsLocked(_)
+            | Self::DeleteDenied => (Blocked, Attention, None),
+            Self::Changed | Self::RecordsChanged | Self::ReleaseLapsed => {
+                (Superseded, Mention, None)
             }
-            Self::Changed | Self::RecordsChanged => (Superseded, Mention, None),
             Self::ReadFailed(_) | Self::Failed(_) => (Failed, Attention, None),
         }
     }
@@ -280,6 +285,12 @@ impl fmt::Display for Reason {
             Self::ObjectsLocked(count) => {
                 write!(f, "object versions under legal hold or retention: {count}")
             }
+            Self::DeleteDenied => f.write_str(
+                "the user's policy does not allow deleting the bucket, so it is not emptied",
+            ),
+            Self::ReleaseLapsed => f.write_str(
+                "the group is in use again or its records changed, so its release has lapsed",
+            ),
             Self::WithNamespace => f.write_str("goes with its namespace"),
             Self::TargetRemains(name) => write!(f, "waits for target {name} to go"),
             Self::ClaimRemains(name) => write!(f, "waits for claim {name} to go"),

@@ -6,26 +6,20 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::markers::marker_hold;
-use super::{Decision, GroupPlan, Orders, Part, Plan, Policy, Reason, Sign, Step, Verdict, after};
-use crate::model::text::{span, time};
+use super::{
+    Decision, Effect, GroupPlan, Orders, Part, Plan, Policy, Reason, Sign, Step, Verdict, after,
+    before,
+};
+use crate::model::text::time;
 use crate::model::{GroupId, Kind, Probe, Release, Resource};
 
-/// The two kinds of group that only an operator can tear down, and that can be released in bulk.
+/// The kinds of group that can be released in bulk.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Neglect {
+pub enum Bulk {
     Stale,
     Unclaimed,
-}
-
-impl Neglect {
-    /// For how long nothing may have been written to the group's buckets. Nothing says that an
-    /// unclaimed group is running, so its objects count only when old groups were asked for.
-    pub fn quiet_period(self, older_than: Option<Duration>, policy: &Policy) -> Option<Duration> {
-        match self {
-            Self::Stale => Some(policy.retention.in_use),
-            Self::Unclaimed => older_than.map(|age| age.min(policy.retention.in_use)),
-        }
-    }
+    /// Finished, and only waiting.
+    Retained,
 }
 
 /// One group, as every part of a scan planned it.
@@ -69,12 +63,64 @@ impl<'a> Candidate<'a> {
         self.parts[0].seen.case.records.is_empty() && self.steps().next().is_none()
     }
 
-    pub fn is(&self, neglect: Neglect) -> bool {
-        let fits = match neglect {
-            Neglect::Stale => matches!(self.verdict(), Verdict::Live { stale: true, .. }),
-            Neglect::Unclaimed => *self.verdict() == Verdict::Unknown(Reason::Unclaimed),
+    pub fn is(&self, kind: Bulk) -> bool {
+        let fits = match kind {
+            Bulk::Retained => self.verdict().is_finished(),
+            Bulk::Stale => matches!(self.verdict(), Verdict::Live { stale: true, .. }),
+            Bulk::Unclaimed => *self.verdict() == Verdict::Unknown(Reason::Unclaimed),
         };
         fits && self.resources().next().is_some()
+    }
+
+    pub fn has_resources(&self) -> bool {
+        self.resources().any(|resource| resource.owned)
+    }
+
+    pub fn has_records(&self) -> bool {
+        !self.parts[0].seen.case.records.is_empty()
+    }
+
+    /// Whether some of it waits, where the rest may be held for any reason.
+    pub fn waits(&self) -> bool {
+        self.holds().any(|hold| hold.is_waiting() || *hold == Reason::TooLarge)
+    }
+
+    fn holds(&self) -> impl Iterator<Item = &'a Reason> {
+        self.steps().filter_map(|step| match &step.decision {
+            Decision::Keep(reason) => Some(reason),
+            Decision::Delete | Decision::Wait(_) => None,
+        })
+    }
+
+    /// The space that a release with `--now` would free, as far as it is known.
+    pub fn bytes(&self) -> u64 {
+        let would_go = |step: &&Step| match &step.decision {
+            Decision::Keep(reason) => {
+                is_released_with_the_rest(reason) && reason.effect() != Effect::Blocked
+            }
+            Decision::Delete | Decision::Wait(_) => true,
+        };
+        let data = self.steps().filter(would_go).filter(|step| step.resource.holds_data());
+        data.filter_map(|step| step.resource.bytes).fold(0, u64::saturating_add)
+    }
+
+    /// The time since which a write to its buckets leaves it out of a bulk release. Nothing says that
+    /// an unclaimed group is running, so its objects count only when old groups were asked for.
+    pub fn must_be_quiet_since(
+        &self,
+        kind: Bulk,
+        older_than: Option<Duration>,
+        policy: &Policy,
+        now: Timestamp,
+    ) -> Option<Timestamp> {
+        let in_use = policy.retention.in_use;
+        match kind {
+            Bulk::Stale => Some(before(now, in_use)),
+            Bulk::Unclaimed => older_than.map(|age| before(now, age.min(in_use))),
+            Bulk::Retained => {
+                self.parts[0].clock.map(|clock| clock.first_seen.max(before(now, in_use)))
+            }
+        }
     }
 
     /// Whether its newest record and resource are that old. An unknown age is not old.
@@ -85,17 +131,17 @@ impl<'a> Candidate<'a> {
         starts.chain(made).max().is_some_and(|newest| after(newest, age) <= now)
     }
 
-    /// Why a bulk release leaves the group. `last_write` is the newest object in its buckets.
+    /// Why a bulk release leaves the group. `last_write` is a write to its buckets that came too late.
     pub fn objection(
         &self,
         last_write: &Probe<Timestamp>,
         orders: &Orders,
-        policy: &Policy,
         now: Timestamp,
     ) -> Option<String> {
         let case = &self.parts[0].seen.case;
+        let is_doubted = !self.verdict().is_finished();
         let life = match &case.activity.pod {
-            Probe::Found(pod) if pod.is_active() || case.is_booked(now) => {
+            Probe::Found(pod) if pod.is_unfinished() || (is_doubted && case.is_booked(now)) => {
                 Some(format!("signs of life: {pod}"))
             }
             Probe::Failed(cause) => Some(Reason::LifeUnchecked(cause.clone()).to_string()),
@@ -107,22 +153,21 @@ impl<'a> Candidate<'a> {
             Probe::Failed(cause) => Some(Reason::LifeUnchecked(cause.clone())),
             Probe::Nothing | Probe::NotMade => None,
         });
-        let objects = objects.filter(|_| case.bucket_shows_life(now)).map(|it| it.to_string());
+        let objects =
+            objects.filter(|_| is_doubted && case.bucket_shows_life(now)).map(|it| it.to_string());
         let written = match last_write {
-            Probe::Found(at) if now < after(*at, policy.retention.in_use) => Some(format!(
-                "its bucket was written at {}, within {}",
-                time(*at),
-                span(policy.retention.in_use)
-            )),
+            Probe::Found(at) => Some(format!("its bucket was written at {}", time(*at))),
             Probe::Failed(cause) => Some(Reason::LifeUnchecked(cause.clone()).to_string()),
-            Probe::Found(_) | Probe::Nothing | Probe::NotMade => None,
+            Probe::Nothing | Probe::NotMade => None,
         };
+        let promised =
+            self.holds().find(|hold| matches!(hold, Reason::Booked { .. } | Reason::InUse { .. }));
         let brake = |resource: &Resource| {
             marker_hold(resource, now)
                 .or_else(|| resource.unreadable.clone().map(Reason::ReadFailed))
         };
         let held = orders.keep_hold(self.id(), now).or_else(|| self.resources().find_map(brake));
-        held.map(|reason| reason.to_string()).or(life).or(objects).or(written)
+        held.as_ref().or(promised).map(ToString::to_string).or(life).or(objects).or(written)
     }
 
     /// Whether the cap left the group out of this preview of a release.
@@ -132,7 +177,7 @@ impl<'a> Candidate<'a> {
 
     /// The order that this preview of a release stands for, if it would delete anything. It leaves
     /// out what a brake holds now, so lifting the brake later deletes nothing by surprise.
-    pub fn release(&self) -> Option<Release> {
+    pub fn release(&self, now: bool, policy: &Policy) -> Option<Release> {
         let is_covered = |step: &&Step| match &step.decision {
             Decision::Keep(reason) => is_released_with_the_rest(reason),
             Decision::Delete | Decision::Wait(_) => true,
@@ -145,6 +190,8 @@ impl<'a> Candidate<'a> {
             records: case.records.fingerprint(),
             newest_pod: case.activity.pod.found().map(|pod| pod.newest),
             resources,
+            now,
+            wait: policy.retention_for(&case.records).into(),
         })
     }
 }
@@ -185,6 +232,8 @@ fn is_released_with_the_rest(reason: &Reason) -> bool {
         | Reason::Replicated
         | Reason::SiteReplicated(_)
         | Reason::ObjectsLocked(_)
+        | Reason::DeleteDenied
+        | Reason::ReleaseLapsed
         | Reason::WithNamespace
         | Reason::ClaimRemains(_)
         | Reason::LeftToProvisioner(_)

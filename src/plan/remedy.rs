@@ -2,15 +2,16 @@
 
 use super::Reason;
 use crate::model::GroupId;
+use crate::model::text::{printable, quoted};
 
 impl Reason {
-    /// The command for one `group`, or with `None` for all that have this reason. `None` when the
-    /// reason passes by itself, or when it names its own remedy.
-    pub fn remedy(&self, group: Option<&GroupId>) -> Option<String> {
-        // An id that is no UUID can be any text, which must not be pasted into a shell.
-        let id = group.filter(|id| id.can_own_resources()).map_or("ID", GroupId::as_str);
+    /// The command for the `group`, or with `for_all` one for every group that has this reason, where
+    /// there is such a command. `None` when the reason passes by itself, or names its own remedy.
+    pub fn remedy(&self, group: &GroupId, for_all: bool) -> Option<String> {
+        // An id that is no UUID can be any text.
+        let id = quoted(&printable(group.as_str()));
         let release =
-            |all| group.map_or(format!("release --all {all}"), |_| format!("release {id}"));
+            |all| if for_all { format!("release --all {all}") } else { format!("release {id}") };
         let command = match self {
             Self::Stale(_) => release("stale"),
             Self::Unclaimed => release("unclaimed"),
@@ -34,6 +35,7 @@ impl Reason {
             | Self::LookAlike
             | Self::NotHostedHere
             | Self::PeerUnknown
+            | Self::DeleteDenied
             | Self::ReadFailed(_)
             | Self::Failed(_) => "doctor".to_owned(),
             Self::Live(_)
@@ -49,6 +51,7 @@ impl Reason {
             | Self::Terminating { .. }
             | Self::Changed
             | Self::RecordsChanged
+            | Self::ReleaseLapsed
             | Self::InProgress
             | Self::Interrupted => return None,
         };

@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::{Budget, Case, Reviewed};
-use crate::model::journal::Authority;
 use crate::model::{GroupId, RecordId, ResourceId, ServerName};
 
 #[derive(Clone, Debug)]
@@ -16,10 +15,8 @@ pub struct Request {
     pub groups: Selection,
     pub detailing: Detailing,
     pub caps: Caps,
-    /// `Operator` previews a release. A real one is an order, which every scan obeys.
-    pub authority: Authority,
-    /// Whether that preview takes in the Retain volumes that were provisioned for the groups.
-    pub with_volumes: bool,
+    /// Set to preview a release. A real one is an order, which every scan obeys.
+    pub preview: Option<Preview>,
     /// Whether retention counts from the records' dates, and not from the first sight of them.
     pub backdate: bool,
     /// Nothing outside this saved plan is written.
@@ -28,6 +25,14 @@ pub struct Request {
     pub unattended: bool,
     /// How long a MinIO server may take over a listing before it is left to another scan.
     pub listing_time: Duration,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Preview {
+    /// Whether it takes in the Retain volumes that were provisioned for the groups.
+    pub with_volumes: bool,
+    /// Whether the data goes without its wait.
+    pub now: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -73,8 +78,7 @@ impl Request {
             groups: Selection::All,
             detailing: Detailing::None,
             caps: Caps { teardowns: Budget::new(teardowns), expiries: Budget::new(expiries) },
-            authority: Authority::Verdict,
-            with_volumes: false,
+            preview: None,
             backdate: false,
             reviewed: None,
             unattended: false,

@@ -7,7 +7,7 @@
 use std::collections::BTreeSet;
 
 use super::breaker::{still_gives_cause, trip};
-use super::orders::has_lapsed;
+use super::released::has_lapsed;
 use super::snapshot::Presence;
 use super::wait::Wait;
 use super::{
@@ -60,6 +60,14 @@ pub fn settle(
         settlement
             .failures
             .extend(too_large.map(|step| (step.resource.id.clone(), Reason::TooLarge)));
+        // What showed it may be gone by the next scan, so the lapse is stored now.
+        if plan.part != Part::Expiry && group.has_lapsed(attempts) {
+            let releases = stored.orders.releases(group.id());
+            settlement
+                .orders_ended
+                .extend(releases.map(|(order, _)| (order.id.clone(), Ending::Lapsed)));
+            tally.halted.insert(group.id().clone(), Reason::ReleaseLapsed);
+        }
         if let Some(reason) = attempts.namespace_conflict(group) {
             tally.halted.insert(group.id().clone(), reason.clone());
         }
@@ -238,7 +246,11 @@ fn ended_releases(groups: &[(&Plan, &GroupPlan)], stored: &Stored) -> Vec<(Order
                 plan.part.has(id) && plan.coverage.presence(&group.seen, id) == Presence::Absent
             };
             absent.extend(release.resources.iter().filter(is_absent));
-            releases.push((order, release, has_lapsed(release, &group.seen.case)));
+            releases.push((
+                order,
+                release,
+                has_lapsed(order, release, &group.seen, plan.moment.now),
+            ));
         }
     }
     let ended = releases.into_iter().filter_map(|(order, release, has_lapsed)| {

@@ -1,16 +1,18 @@
 //! What becomes of each resource of a group, and in which order.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 
 use super::markers::{marker_hold, namespace_marker_holds};
+use super::released::{Released, is_among};
 use super::wait::{Wait, deadline};
-use super::{Backoff, Case, Hosting, Observed, Policy, Reason, Verdict, elapsed};
+use super::{
+    Backoff, Case, Clock, Hosting, Observed, Pauses, Policy, Reason, Retention, Verdict, elapsed,
+};
 use crate::model::journal::Authority;
 use crate::model::{
-    Attribution, Blocker, Detail, Kind, Place, Probe, Reach, RecordKind, Replication, Resource,
+    Attribution, Blocker, Detail, Kind, Probe, Reach, RecordKind, Replication, Resource,
     ResourceId, Volume,
 };
 
@@ -28,32 +30,27 @@ pub struct Step {
     pub decision: Decision,
     /// When it may be deleted. `None` while a hold without an end stands, and once it has been.
     pub due_at: Option<Timestamp>,
+    /// Whether it has a period of quiet to wait out, or has had.
+    pub has_a_wait: bool,
 }
 
 /// What a group's resources are decided under.
 pub(super) struct Terms<'a> {
     pub seen: &'a Observed,
     pub verdict: &'a Verdict,
-    pub released: Released,
+    pub authority: Authority,
+    pub released: &'a [Released<'a>],
     pub keep_order: Option<Reason>,
     /// `None` for a group that is not Finished.
     pub wait: Option<&'a Wait<'a>>,
+    /// Today's settings for this group.
+    pub today: Retention,
+    pub pauses: &'a Pauses,
     /// What a saved plan allows, if there is one.
     pub reviewed: Option<&'a [ResourceId]>,
     pub backoff: &'a Backoff,
     pub policy: &'a Policy,
     pub now: Timestamp,
-}
-
-/// What an operator's word covers of the group.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Released {
-    Nothing,
-    These(BTreeSet<ResourceId>),
-    /// The preview of a release.
-    Everything {
-        with_volumes: bool,
-    },
 }
 
 impl Authority {
@@ -69,7 +66,15 @@ impl Authority {
 /// One step for each resource, in the order of teardown.
 pub(super) fn steps(terms: &Terms<'_>) -> Vec<Step> {
     let planner = Planner { resources: &terms.seen.resources, terms };
-    let step = |resource: &Resource| planner.fate(resource).into_step(resource, terms.now);
+    let step = |resource: &Resource| {
+        let (decision, due_at) = planner.fate(resource).decide(terms.now);
+        Step {
+            resource: resource.clone(),
+            decision,
+            due_at,
+            has_a_wait: planner.has_a_wait(resource),
+        }
+    };
     let mut steps: Vec<_> = planner.resources.iter().map(step).collect();
     steps.sort_by(|a, b| order(&a.resource).cmp(&order(&b.resource)));
     steps
@@ -104,7 +109,8 @@ impl Fate {
         Self { holds: Vec::new(), instead: Some(reason) }
     }
 
-    fn into_step(self, resource: &Resource, now: Timestamp) -> Step {
+    /// The decision, and the deadline.
+    fn decide(self, now: Timestamp) -> (Decision, Option<Timestamp>) {
         let is_deleted = matches!(
             self.instead,
             Some(Reason::Terminating { .. } | Reason::Stuck { .. } | Reason::LeftToProvisioner(_))
@@ -115,7 +121,7 @@ impl Fate {
             (None, Some(reason)) => Decision::Wait(reason),
             (None, None) => Decision::Delete,
         };
-        Step { resource: resource.clone(), decision, due_at }
+        (decision, due_at)
     }
 }
 
@@ -126,12 +132,11 @@ struct Planner<'a> {
 
 impl Planner<'_> {
     fn fate(&self, resource: &Resource) -> Fate {
-        let Terms { verdict, released, keep_order, .. } = self.terms;
+        let Terms { verdict, authority, keep_order, .. } = self.terms;
         if !resource.owned && !resource.is_claimed_volume() {
             return Fate::held([Reason::LookAlike]);
         }
-        let authority =
-            if *released == Released::Nothing { Authority::Verdict } else { Authority::Operator };
+
         if let Some(reason) = authority.refusal(verdict) {
             return Fate::held(keep_order.iter().cloned().chain([reason]));
         }
@@ -163,7 +168,7 @@ impl Planner<'_> {
             (true, Probe::Failed(cause)) => vec![Reason::LifeUnchecked(cause.clone())],
             (true, _) => Vec::new(),
             // A release does not cover a volume that is not the group's, which has its own reason.
-            (false, _) if !resource.owned && self.terms.released != Released::Nothing => Vec::new(),
+            (false, _) if !resource.owned && !self.terms.released.is_empty() => Vec::new(),
             (false, _) => {
                 let waits = wait.iter().flat_map(|wait| wait.group_holds(seen));
                 verdict.hold().into_iter().chain(waits).collect()
@@ -175,36 +180,43 @@ impl Planner<'_> {
     fn last_hold(&self, resource: &Resource) -> Option<Reason> {
         let Terms { reviewed, backoff, now, .. } = self.terms;
         let is_new =
-            reviewed.is_some_and(|reviewed| !self.is_among(resource, |id| reviewed.contains(id)));
+            reviewed.is_some_and(|reviewed| !is_among(resource, self.terms.seen, reviewed));
         (resource.unreadable.clone().map(Reason::ReadFailed))
             .or(is_new.then_some(Reason::NotInPlan))
             .or_else(|| backoff.hold(&resource.id, *now))
     }
 
-    fn is_released(&self, resource: &Resource) -> bool {
-        match &self.terms.released {
-            Released::Nothing => false,
-            Released::These(covered) => self.is_among(resource, |id| covered.contains(id)),
-            Released::Everything { with_volumes } => resource.owned || *with_volumes,
-        }
+    fn release_of(&self, resource: &Resource) -> Option<&Released<'_>> {
+        self.terms.released.iter().find(|released| released.covers(resource, self.terms.seen))
     }
 
-    /// Whoever chose the namespace chose all that is in it.
-    fn is_among(&self, resource: &Resource, chosen: impl Fn(&ResourceId) -> bool) -> bool {
-        chosen(&resource.id)
-            || (resource.kind().place() == Place::Namespace
-                && self.of(Kind::Namespace).any(|namespace| chosen(&namespace.id)))
+    fn is_released(&self, resource: &Resource) -> bool {
+        self.release_of(resource).is_some()
+    }
+
+    /// Released data waits as its group does, or from the release where the group has no clock.
+    fn wait_of(&self, resource: &Resource) -> Option<Wait<'_>> {
+        let Terms { wait, today, pauses, now, .. } = *self.terms;
+        let Some(released) = self.release_of(resource) else { return wait.copied() };
+        let periods = released.periods(today);
+        let from_the_release =
+            || Wait::new(Clock::bare(released.at, periods), periods, pauses, now);
+        (!released.now).then(|| wait.copied().unwrap_or_else(from_the_release).for_data_only())
+    }
+
+    fn has_a_wait(&self, resource: &Resource) -> bool {
+        self.wait_of(resource).is_some_and(|wait| !wait.period(resource.kind()).is_zero())
     }
 
     fn fate_by_kind(&self, resource: &Resource) -> Fate {
         match resource.kind() {
             Kind::Secret | Kind::Target | Kind::Source | Kind::Namespace | Kind::Binding => {
-                Fate::held(self.namespace_holds())
+                Fate::held(self.namespace_holds(resource))
             }
             Kind::Claim => self.following_namespace(Reason::WithNamespace),
             Kind::Finalizer | Kind::Pod => match resource.detail {
-                Detail::ProxyPod { may_delete: true } => Fate::held(self.namespace_holds()),
-                Detail::ProxyPod { may_delete: false } => {
+                Detail::ProxyPod { may_delete: true } => Fate::held(self.namespace_holds(resource)),
+                Detail::ProxyPod { may_delete: false } | Detail::None => {
                     self.following_namespace(Reason::WithNamespace)
                 }
                 _ => self.unstick(resource),
@@ -217,9 +229,9 @@ impl Planner<'_> {
             Kind::Account | Kind::Bucket => {
                 let holds = [
                     self.storage_hold(resource),
-                    self.retained(&[resource.kind()]),
+                    self.retained(resource, &[resource.kind()]),
                     replication_hold(resource),
-                    self.unseen_writes(resource.kind()),
+                    self.unseen_writes().filter(|_| self.has_a_wait(resource)),
                 ];
                 Fate::held(holds.into_iter().flatten())
             }
@@ -238,15 +250,14 @@ impl Planner<'_> {
     }
 
     /// Of the periods of these kinds, and the wait after an absence, the one that ends last.
-    fn retained(&self, kinds: &[Kind]) -> Option<Reason> {
-        let wait = self.terms.wait?;
-        let periods = kinds.iter().filter_map(|kind| wait.retained(*kind));
-        wait.absence().into_iter().chain(periods).max_by_key(Reason::until)
+    fn retained(&self, resource: &Resource, kinds: &[Kind]) -> Option<Reason> {
+        let wait = self.wait_of(resource)?;
+        let holds = kinds.iter().flat_map(|kind| [wait.absence(*kind), wait.retained(*kind)]);
+        holds.flatten().max_by_key(Reason::until)
     }
 
     /// A look into the group's buckets that did not show whether they are still written.
-    fn unseen_writes(&self, kind: Kind) -> Option<Reason> {
-        self.terms.wait.filter(|wait| !wait.periods.of(kind).is_zero())?;
+    fn unseen_writes(&self) -> Option<Reason> {
         match &self.terms.seen.case.activity.writes {
             Probe::Failed(cause) => Some(Reason::ReadFailed(cause.clone())),
             Probe::Found(writes) if writes.reach == Reach::CutShort => Some(Reason::Interrupted),
@@ -255,11 +266,11 @@ impl Planner<'_> {
         }
     }
 
-    fn namespace_holds(&self) -> Vec<Reason> {
+    fn namespace_holds(&self, resource: &Resource) -> Vec<Reason> {
         let mut holds = namespace_marker_holds(self.resources, self.terms.now);
         holds.extend(match self.namespace_holds_data() {
-            true => self.retained(&[Kind::Namespace, Kind::Volume]),
-            false => self.retained(&[Kind::Namespace]),
+            true => self.retained(resource, &[Kind::Namespace, Kind::Volume]),
+            false => self.retained(resource, &[Kind::Namespace]),
         });
         holds
     }
@@ -286,7 +297,7 @@ impl Planner<'_> {
     /// Admiralty creates a node again for as long as its Target exists, so the node follows that.
     /// It is Ready until then, which is worth telling only once the wait is over.
     fn node(&self, node: &Resource) -> Fate {
-        let mut fate = Fate::held(self.retained(&[Kind::Namespace]));
+        let mut fate = Fate::held(self.retained(node, &[Kind::Namespace]));
         let mut targets: Vec<_> = self.of(Kind::Target).collect();
         targets.sort_by_key(|target| &target.id);
         for target in targets {
@@ -325,7 +336,7 @@ impl Planner<'_> {
             None if !resource.owned && volume.released_since.is_none() => Fate::waiting(waiting),
             None => Fate::default(),
         };
-        fate.holds.splice(..0, self.retained(&[Kind::Volume]));
+        fate.holds.splice(..0, self.retained(resource, &[Kind::Volume]));
         fate
     }
 

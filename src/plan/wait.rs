@@ -11,16 +11,18 @@ use crate::model::{Kind, Probe};
 /// Another instance may see resources that this one does not, so a clock outlasts its deadlines.
 const KEPT_FOR: Duration = Duration::from_hours(24);
 
+#[derive(Clone, Copy)]
 pub(super) struct Wait<'a> {
     clock: Clock,
     pub periods: Retention,
     pauses: &'a Pauses,
     now: Timestamp,
+    is_released: bool,
 }
 
 impl<'a> Wait<'a> {
     pub fn new(clock: Clock, today: Retention, pauses: &'a Pauses, now: Timestamp) -> Self {
-        Self { clock, periods: clock.periods.longer(today), pauses, now }
+        Self { clock, periods: clock.periods.longer(today), pauses, now, is_released: false }
     }
 
     /// An unfinished pod is work for as long as it holds the group, so its whole hold is counted in.
@@ -28,6 +30,16 @@ impl<'a> Wait<'a> {
         let until = self.pod_hold(seen).and_then(|hold| hold.until());
         self.clock.work.pod_unfinished = self.clock.work.pod_unfinished.max(until);
         self
+    }
+
+    /// The wait of a released resource: only the data's periods are left, with the same deadlines.
+    pub fn for_data_only(self) -> Self {
+        Self { is_released: true, ..self }
+    }
+
+    /// How long a resource of that kind waits.
+    pub fn period(&self, of: Kind) -> Duration {
+        if self.is_released && !of.is_data() { Duration::ZERO } else { self.periods.of(of) }
     }
 
     /// The clock to store: of a pod's hold, only what has passed.
@@ -46,9 +58,9 @@ impl<'a> Wait<'a> {
 
     /// The period that a resource of this kind has yet to wait out.
     pub fn retained(&self, of: Kind) -> Option<Reason> {
-        let period = Some(self.periods.of(of)).filter(|period| !period.is_zero())?;
+        let period = Some(self.period(of)).filter(|period| !period.is_zero())?;
         let until = self.after(self.quiet_since(), period);
-        let hold = match self.late_work() {
+        let hold = match self.late_work().filter(|_| !self.is_released) {
             Some(at) => Reason::InUse { by: Use::Work(at), until },
             None => Reason::Retained { of, until, after_absence: false },
         };
@@ -56,8 +68,9 @@ impl<'a> Wait<'a> {
     }
 
     /// Nobody has checked the records for a while, or the clock came back from a backup.
-    pub fn absence(&self) -> Option<Reason> {
-        let until = self.after(self.clock.back_at?, self.periods.namespace);
+    pub fn absence(&self, of: Kind) -> Option<Reason> {
+        let back_at = self.clock.back_at.filter(|_| !self.is_released || of.is_data())?;
+        let until = self.after(back_at, self.periods.namespace);
         let hold = Reason::Retained { of: Kind::Namespace, until, after_absence: true };
         Some(hold).filter(|hold| self.stands(hold))
     }
@@ -66,7 +79,7 @@ impl<'a> Wait<'a> {
     pub fn is_long_over(&self) -> bool {
         let last = self.after(self.quiet_since(), self.periods.longest());
         let last = last.max(self.after(self.clock.first_seen, self.periods.longest()));
-        self.absence().is_none() && after(last, KEPT_FOR) <= self.now
+        self.absence(Kind::Bucket).is_none() && after(last, KEPT_FOR) <= self.now
     }
 
     fn quiet_since(&self) -> Timestamp {

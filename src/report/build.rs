@@ -30,6 +30,9 @@ impl Report {
         for group in &plan.groups {
             self.add_group(group, plan, attempts);
             self.warnings.extend(stranding(group, attempts));
+            if self.applied && group.has_lapsed(attempts) {
+                self.lapsed.insert(group.id().clone());
+            }
         }
         for Conclusion { group, action, bytes, .. } in done {
             let Action::Delete { resource } = action else { continue };

@@ -1,15 +1,22 @@
-//! The release of several groups: a report, and the groups that were left out of it.
+//! What `release` adds to a report: which groups stand released, and what becomes of their data.
+
+use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use super::{Report, Status, Text};
+use super::{Line, Report, Status, Text, table};
 use crate::model::GroupId;
 use crate::model::text::counted;
+use crate::plan::Reason;
 
 #[derive(Debug, Serialize)]
 pub struct BulkRelease {
     #[serde(flatten)]
     pub report: Report,
+    /// The groups that got an order. It stands even if this command was cut short.
+    pub released: BTreeSet<GroupId>,
+    /// With `--apply`, the chosen groups that got none, or whose order lapsed.
+    pub not_released: BTreeSet<GroupId>,
     pub skipped: Vec<Skipped>,
 }
 
@@ -34,11 +41,9 @@ impl BulkRelease {
         self.report.summary(&mut text, "this command with --apply");
         text.gap();
         self.report.totals(&mut text);
-        let groups = self.report.groups.values();
-        match groups
-            .filter(|group| group.resources.iter().any(|line| line.status == Status::Deferred))
-            .count()
-        {
+        let is_capped = |line: &Line| line.reason == Some(Reason::CapReached);
+        let groups = self.report.groups.iter().filter(|(id, _)| !self.released.contains(*id));
+        match groups.filter(|(_, group)| group.resources.iter().any(is_capped)).count() {
             0 => {}
             left => text.plain(&format!(
                 "The cap leaves {} unreleased. Run this again for them.",
@@ -46,5 +51,58 @@ impl BulkRelease {
             )),
         }
         text
+    }
+
+    /// Which groups stand released and which do not. The first are named only where the report
+    /// may not show them.
+    pub fn standing(&self, text: &mut Text) {
+        if !self.report.complete && !self.released.is_empty() {
+            text.heading(&format!(
+                "Released, and later scans go on with the teardown: {}",
+                counted(self.released.len(), "group")
+            ));
+            self.released.iter().for_each(|id| {
+                text.plain(&format!("  {id}  to take it back: `oc-watchdog keep {id}`"))
+            });
+        }
+        if !self.not_released.is_empty() {
+            text.heading(&format!("Not released: {}", counted(self.not_released.len(), "group")));
+            self.not_released.iter().for_each(|id| text.plain(&format!("  {id}")));
+        }
+    }
+}
+
+/// Names the data that a preview would destroy, and says how to keep or to destroy what still waits.
+pub fn what_becomes_of_the_data(report: &Report, text: &mut Text) {
+    let data = || report.lines().filter(|(_, line)| line.id.kind.is_data());
+    let goes = |line: &Line| matches!(line.status, Status::Planned | Status::Pending);
+    let destroyed: Vec<_> = data().filter(|(_, line)| line.holds_data && goes(line)).collect();
+    if !report.applied && !destroyed.is_empty() {
+        text.heading("This destroys data, which cannot be undone");
+        for (id, line) in destroyed {
+            let size = if line.bytes.is_none() { "  size not known" } else { "" };
+            text.plain(&format!(
+                "  {:<6}  {}{size}  {}",
+                line.id.kind,
+                table::name(line),
+                report.groups[id].labels
+            ));
+        }
+    }
+    let waits = |line: &Line| {
+        line.reason.as_ref().is_some_and(|it| it.is_waiting() || *it == Reason::TooLarge)
+    };
+    let waiting: BTreeSet<_> = data().filter(|(_, line)| waits(line)).map(|(id, _)| id).collect();
+    match Vec::from_iter(waiting).as_slice() {
+        [] => {}
+        [id] => text.plain(&format!(
+            "The data stays until it is due. `oc-watchdog keep {id}` takes the release back, and \
+             `oc-watchdog release {id} --now` shows what ending that wait would destroy."
+        )),
+        several => text.plain(&format!(
+            "The data of {} stays until it is due, unless you add --now. To take a release back: `oc-watchdog keep {}`.",
+            counted(several.len(), "group"),
+            several[0]
+        )),
     }
 }

@@ -19,25 +19,24 @@ pub struct History {
     pub warnings: Vec<String>,
 }
 
-/// Documents, newest first, and a description of each that could not be read.
-type Read<T> = (Vec<T>, Vec<String>);
-
 impl History {
-    /// Keeps the newest `limit` of each.
+    /// Keeps the newest `limit` of each. They come newest first, with a warning for each entry that
+    /// could not be read.
     pub fn new(
-        (mut entries, mut warnings): Read<Entry>,
-        (mut orders, mut unreadable): Read<Order>,
+        (mut entries, mut warnings): (Vec<Entry>, Vec<String>),
+        mut orders: Vec<Order>,
         limit: usize,
     ) -> Self {
-        let more =
-            entries.len() + warnings.len() > limit || orders.len() + unreadable.len() > limit;
+        let more = entries.len() + warnings.len() > limit || orders.len() > limit;
         entries.truncate(limit);
         entries.sort_by_cached_key(|entry| {
             (entry.at, entry.intent.group.clone(), entry.intent.action.kind())
         });
         orders.truncate(limit);
         orders.sort_by_key(|order| order.at);
-        warnings.append(&mut unreadable);
+        warnings.extend(
+            orders.iter().filter(|order| order.is_unreadable()).filter_map(|it| it.why.clone()),
+        );
         Self { entries, orders, more, pauses: Vec::new(), warnings }
     }
 
@@ -61,9 +60,8 @@ impl History {
         }
         orders.for_each(|order| order_rows(order, text, indent));
         if self.more {
-            text.dim(&format!(
-                "{indent}Only the latest are shown; `oc-watchdog history --limit N` shows more."
-            ));
+            let limit = 10 * self.entries.len().max(self.orders.len()).max(1);
+            text.dim(&format!("{indent}Only the latest are shown; `oc-watchdog history --limit {limit}` shows more."));
         }
     }
 }

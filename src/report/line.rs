@@ -51,6 +51,9 @@ pub struct Line {
     pub bytes: Option<u64>,
     pub terminating_since: Option<Timestamp>,
     pub blockers: Vec<Blocker>,
+    /// Deleting it destroys data, which deleting a Retain volume's object does not.
+    #[serde(skip)]
+    pub holds_data: bool,
     /// This scan set about deleting it.
     #[serde(skip)]
     pub was_tried: bool,
@@ -74,6 +77,7 @@ impl Line {
             bytes: resource.bytes,
             terminating_since: resource.deleting_since,
             blockers,
+            holds_data: resource.holds_data(),
             was_tried: false,
             is_news: false,
         }
@@ -93,8 +97,12 @@ impl Line {
     }
 
     pub(super) fn seen_gone(&mut self) {
-        *self =
-            Self { created_at: self.created_at, bytes: self.bytes, ..Self::gone(self.id.clone()) };
+        *self = Self {
+            created_at: self.created_at,
+            bytes: self.bytes,
+            holds_data: self.holds_data,
+            ..Self::gone(self.id.clone())
+        };
     }
 }
 

@@ -17,12 +17,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 
 pub use build::PartResult;
-pub use bulk::{BulkRelease, Skipped};
+pub use bulk::{BulkRelease, Skipped, what_becomes_of_the_data};
 pub use explanation::Explanation;
 pub use history::History;
 pub use line::{ExpiryLine, Line, Status};
 pub use receipt::Receipt;
-pub use text::Text;
+pub use text::{Text, with_flags};
 
 use crate::backend;
 use crate::model::{Activity, GroupId, Labels, Order};
@@ -41,6 +41,8 @@ pub struct Report {
     pub deferred_bookings: usize,
     /// Whether some group's clock was started, or in a dry run would have been.
     pub begins_waits: bool,
+    /// The groups whose last release was found to have lapsed.
+    pub lapsed: BTreeSet<GroupId>,
     /// The pauses in force. `None` when the orders could not be read.
     pub pauses: Option<Vec<Order>>,
     pub warnings: BTreeSet<String>,
@@ -122,6 +124,7 @@ impl Report {
         }
         self.live.extend(later.live.into_iter().filter(|id| !self.groups.contains_key(id)));
         self.warnings.extend(later.warnings);
+        self.lapsed.extend(later.lapsed);
         self.pauses = later.pauses.or(self.pauses.take());
         (self.complete, self.errors, self.deferred_bookings) =
             (later.complete, later.errors, later.deferred_bookings);
@@ -153,11 +156,13 @@ impl Group {
             .iter()
             .map(|line| &line.reason)
             .chain(self.expiries.iter().map(|line| &line.reason));
-        // A group that an operator has released keeps its verdict, which then holds nothing.
-        let is_gone = self.expiries.is_empty()
-            && !self.resources.is_empty()
-            && self.resources.iter().all(|line| line.status == Status::Gone);
-        let of_verdict = self.verdict.as_ref().and_then(Verdict::hold).filter(|_| !is_gone);
+        // A group that an operator has released or kept has the same verdict, which then holds nothing.
+        let holds = |verdict: &Reason| {
+            self.resources.is_empty()
+                || !self.expiries.is_empty()
+                || self.resources.iter().any(|line| line.reason.as_ref() == Some(verdict))
+        };
+        let of_verdict = self.verdict.as_ref().and_then(Verdict::hold).filter(holds);
         let mut reasons = Vec::new();
         for reason in of_verdict.iter().chain(&self.notes).chain(of_lines.flatten()) {
             if !reasons.contains(reason) {

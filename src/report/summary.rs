@@ -108,7 +108,9 @@ impl Report {
                 text.dim(&format!("{:13}{:>10}  {id}  {name}", "", size(*bytes)));
             }
             let to_apply = (status == Status::Planned).then(|| to_apply.to_owned());
-            if let Some(command) = row.reason.and_then(|reason| reason.remedy(None)).or(to_apply) {
+            let remedy =
+                row.reason.zip(row.bytes.keys().next()).and_then(|(why, id)| why.remedy(id, true));
+            if let Some(command) = remedy.or(to_apply) {
                 text.plain(&format!("{:13}→ {command}", ""));
             }
         }

@@ -65,6 +65,9 @@ impl Report {
         };
         let summary = match (totals.is_empty(), self.complete) {
             (true, true) => "nothing to do".to_owned(),
+            (true, false) if self.applied => {
+                "`oc-watchdog history --since 1h` shows whether anything was done".to_owned()
+            }
             (true, false) => "nothing was done".to_owned(),
             (false, _) => totals.join(", "),
         };
@@ -150,7 +153,7 @@ impl Group {
     }
 }
 
-fn name(line: &Line) -> String {
+pub(super) fn name(line: &Line) -> String {
     let server = line.id.location.as_ref().filter(|_| line.id.kind.is_in_minio());
     let server = server.map(|server| format!("{server}/")).unwrap_or_default();
     let bytes = line.bytes.map(|bytes| format!("  {}", size(bytes))).unwrap_or_default();

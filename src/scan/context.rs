@@ -42,6 +42,7 @@ pub(super) struct Context<'a> {
     pub started_at: Timestamp,
     /// Looks into buckets may take the first half of a scan, which leaves the rest to the deletes.
     pub looks_end: Instant,
+    has_found_misspelt: OnceCell<()>,
     /// Only errors and warnings are put here, and nothing reads them until the scan has ended.
     problems: Mutex<Report>,
 }
@@ -102,6 +103,7 @@ impl<'a> Context<'a> {
             stop: stop.child_token(),
             started_at: theirs,
             looks_end: Instant::now() + engine.settings.limits.time_for_looks(),
+            has_found_misspelt: OnceCell::new(),
             problems: Report { applied: request.apply, warnings, ..Report::default() }.into(),
         })
     }
@@ -158,6 +160,11 @@ impl<'a> Context<'a> {
             host_now: Timestamp::now(),
             warming_up: self.request.unattended && self.engine.is_warming_up(),
         })
+    }
+
+    /// Searches for records that misspell their group, unless this scan already has.
+    pub async fn find_misspelt(&self) -> Result<()> {
+        self.has_found_misspelt.get_or_try_init(|| self.store.find_misspelt()).await.copied()
     }
 
     pub fn server(&self, name: &ServerName) -> Option<&ServerLink> {

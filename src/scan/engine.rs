@@ -6,8 +6,9 @@ use std::time::Instant;
 use jiff::Timestamp;
 use tracing::warn;
 
+use super::identity::Binding;
 use super::locks::{GroupLocks, lock};
-use crate::backend::{Backend, Connections, Error, Result};
+use crate::backend::{Backend, Connections, Error, Fault, Result};
 use crate::config::Settings;
 use crate::model::{Order, OrderId};
 use crate::plan::{Attendance, Memory, Orders, Request, before};
@@ -23,6 +24,7 @@ pub struct Engine {
 struct State {
     locks: GroupLocks,
     memory: Mutex<Memory>,
+    binding: Mutex<Binding>,
     /// Since when MongoDB has answered without a failure.
     mongo_since: Mutex<Option<Instant>>,
 }
@@ -55,7 +57,7 @@ impl Engine {
         let asked = self.memory().brakes();
         let (read, now) = tokio::try_join!(store.orders(&asked), store.time())?;
         let (orders, lost) = self.memory().reconcile(&asked, read, now);
-        if rewrite {
+        if rewrite && self.is_at_home() {
             store.give(&lost, now).await?;
             for order in lost {
                 warn!(order = %order.directive, by = order.by, "an order was missing from the journal, and is back");
@@ -72,7 +74,9 @@ impl Engine {
     /// Stores the time, to show that a daemon is watching the clocks. After an absence it stores
     /// nothing, so that a scan notices.
     pub async fn attend(&self) -> Result<()> {
-        let Some(known) = self.memory().attended_at else { return Ok(()) };
+        let Some(known) = self.memory().attended_at.filter(|_| self.is_at_home()) else {
+            return Ok(());
+        };
         let store = self.connections.store().await?;
         let now = store.time().await?;
         if store.attend(known.max(before(now, Attendance::LONGEST_GAP)), now).await? {
@@ -104,12 +108,16 @@ impl Engine {
         lock(&self.state.memory)
     }
 
+    pub(super) fn binding(&self) -> MutexGuard<'_, Binding> {
+        lock(&self.state.binding)
+    }
+
     pub(super) fn locks(&self) -> &GroupLocks {
         &self.state.locks
     }
 
     pub(super) async fn note_failures(&self, errors: &[Error]) {
-        for error in errors {
+        for error in errors.iter().filter(|error| error.fault != Fault::Unbound) {
             if error.backend == Backend::MongoDb {
                 *lock(&self.state.mongo_since) = None;
             }

@@ -1,8 +1,6 @@
 //! Reads that are only for a person: one group in full, when its buckets were last written, and
 //! the journal.
 
-use std::time::Instant;
-
 use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 
@@ -31,6 +29,7 @@ pub async fn examine(engine: &Engine, group: &GroupId) -> Result<Explanation> {
         ..Activity::default()
     };
 
+    scan.find_misspelt().await?;
     let mut all = scan.store.records(std::slice::from_ref(group), Extent::Whole).await?;
     let site = if scan.servers.is_empty() {
         Site::default()
@@ -55,9 +54,9 @@ pub async fn last_write<'a>(
     engine: &Engine,
     buckets: impl Iterator<Item = &'a Resource>,
     since: Timestamp,
+    look: Look,
 ) -> Probe<Timestamp> {
     let servers = engine.connections.servers().await;
-    let look = Look::Until(Instant::now() + engine.settings.limits.time_for_looks());
     for bucket in buckets {
         let mut servers = servers.iter().flatten();
         let Some(server) =

@@ -9,8 +9,10 @@ mod context;
 mod engine;
 mod execute;
 mod explain;
+mod identity;
 mod locks;
 pub mod lookup;
+mod marking;
 mod observe;
 mod progress;
 
@@ -23,7 +25,9 @@ use tokio_util::sync::CancellationToken;
 pub use context::skew;
 pub use engine::{Engine, new_order_id};
 pub use explain::{examine, history, last_write};
+pub use identity::Standing;
 pub use locks::lock;
+pub use marking::{Marked, mark};
 pub use observe::site;
 pub use progress::Progress;
 
@@ -97,9 +101,13 @@ async fn one_round(scan: &Context<'_>, shared: &Shared, mut site: Snapshot) -> R
 
 /// A round that waits for no MinIO server, and another for the groups that it had to put off.
 async fn all_rounds(scan: &Context<'_>, shared: &Shared) -> Result<(), Halt> {
+    let unread_cluster = scan.unless_stopped(observe::identity(scan)).await?;
     let stored = Arc::new(scan.unless_stopped(observe::stored(scan)).await?);
     let rounds = async {
-        let names = scan.unless_stopped(observe::names(scan).map(Ok)).await?;
+        let names = match unread_cluster {
+            Some(error) => Err(error),
+            None => scan.unless_stopped(observe::names(scan).map(Ok)).await?,
+        };
         let site = |put_off| scan.unless_stopped(observe::snapshot(scan, &stored, &names, put_off));
         one_round(scan, shared, site(None).await?).await?;
         let put_off = lock(&shared.tally).next_round();

@@ -144,3 +144,40 @@ fn naming_patterns_decide_what_is_the_groups() {
     named.assert_gone();
     others.assert_intact();
 }
+
+#[test]
+fn a_bucket_that_may_not_be_deleted_is_not_emptied() {
+    let site = Site::shared();
+    let (filled, uploading) = (versioned(&site), site.run().finished().bucket());
+    let (empty, other) = (site.run().finished().bucket(), versioned(&site));
+    let server = &site.storage().server;
+    let upload =
+        wait(server.s3.create_multipart_upload().bucket(&uploading.id).key("big").send()).unwrap();
+
+    let mut policy = site.watchdog("doctor --minio-policy").exits(0).json();
+    let buckets = [&filled, &uploading, &empty].map(|run| format!("arn:aws:s3:::{}", run.id));
+    let deny = json!({ "Effect": "Deny", "Action": ["s3:DeleteBucket"], "Resource": buckets });
+    policy["Statement"].as_array_mut().unwrap().push(deny);
+    site.set("minio.main.access_key", server.user_with(&policy));
+    let contents = || server.mc(&["ls", "--versions", "--recursive", &format!("s/{}", filled.id)]);
+    let before = contents();
+
+    let result = site.settle();
+    assert_eq!(
+        [&filled, &uploading, &empty].map(|run| result.lines(run).concat()),
+        ["bucket blocked delete_denied"; 3]
+    );
+    assert_eq!(contents(), before);
+    assert!(!filled.journal()[0].contains_key("emptying_began"));
+    wait(
+        server
+            .s3
+            .list_parts()
+            .bucket(&uploading.id)
+            .key("big")
+            .set_upload_id(upload.upload_id)
+            .send(),
+    )
+    .unwrap();
+    other.assert_gone();
+}

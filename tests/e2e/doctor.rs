@@ -18,10 +18,10 @@ fn trouble(outcome: &Outcome) -> Vec<String> {
 
 fn sound_site() -> Site {
     let site = Site::shared();
-    site.run().finished().booking(Started);
+    site.run().finished().booking(Started).dead_node();
     site.set("peer.id", LOCAL_PEER);
     site.log_in(&site.cluster.url, User::PodDeleter);
-    site.set("retention.bucket", "1d");
+    let site = site.with_waits("1d");
     site.storage().account(&[]);
     // Other tests' buckets are on this server too, and have no account under this site's parent.
     site.name_buckets(&format!(
@@ -138,12 +138,15 @@ fn storage_that_would_leak_is_a_warning() {
 }
 
 #[test]
-fn buckets_that_are_not_retained_at_all_are_a_warning() {
+fn data_that_waits_for_under_an_hour_is_a_warning_in_words() {
     let site = sound_site();
     site.set("retention.bucket", "0s");
     assert_eq!(trouble(&site.json("doctor").exits(0)), ["warning retention.bucket"]);
-    site.set("retention.failed.bucket", "7d");
-    assert_eq!(trouble(&site.json("doctor").exits(0)), [""; 0]);
+    site.set("retention.bucket", "6m");
+    site.set("retention.failed.volume", "59m");
+    let result = site.json("doctor").exits(0).prints("buckets wait 6 minutes");
+    assert_eq!(trouble(&result), ["warning retention.bucket", "warning retention.failed.volume"]);
+    site.watchdog("config").exits(0).prints("6m (6 minutes)");
 }
 
 #[test]

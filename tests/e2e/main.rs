@@ -16,10 +16,12 @@ mod deploy;
 mod doctor;
 mod explain;
 mod faults;
+mod identity;
 mod in_use;
 mod install;
 mod journal;
 mod judging;
+mod keep;
 mod kubeconfigs;
 mod leftovers;
 mod markers;
@@ -39,6 +41,7 @@ mod released;
 mod reload;
 mod retention;
 mod saved_plan;
+mod slips;
 mod stages;
 mod storage_servers;
 mod stuck;
@@ -104,6 +107,13 @@ mod prelude {
     pub fn due_in(result: &Outcome, run: &Run, kind: &str) -> Option<i64> {
         let seconds = due_at(result, run, kind)?.as_second() - jiff::Timestamp::now().as_second();
         Some((seconds + 1800).div_euclid(3600))
+    }
+
+    /// Runs the first command in backticks through a shell, with nothing added.
+    pub fn paste(printed: &str) -> Outcome {
+        let mut shell = command("sh");
+        let path = format!("{}:/usr/bin:/bin", Watchdog::binary().parent().unwrap().display());
+        Outcome::of(shell.env("PATH", path).args(["-c", printed.split('`').nth(1).unwrap()]))
     }
 
     /// Refuses the first DELETE for longer than a clearance lasts, and runs `race` meanwhile.

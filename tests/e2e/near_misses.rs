@@ -125,3 +125,77 @@ fn a_volume_that_its_provisioner_has_yet_to_erase_is_left_to_it_and_then_stuck()
     assert_eq!(lines(), ["volume pending stuck"; 2]);
     provisioned.iter().for_each(Run::assert_intact);
 }
+
+#[test]
+fn a_marker_on_a_pod_holds_its_namespace_also_when_it_comes_at_the_last_moment() {
+    let site = site_for_crowds();
+    let failed = || site.run().finished().namespace().pod("Failed");
+    let (marked, late) = (failed().keep("pod", "true").bucket(), failed());
+    let (proxy, racer) = (site.proxy_cluster(), late.clone());
+    before_the_retry(&proxy, move || drop(racer.keep("pod", "true")));
+    let result = site.json("scan --apply").exits(0);
+    assert_eq!(
+        result.lines(&marked),
+        ["namespace kept keep_marker", "pod kept keep_marker", "bucket gone"]
+    );
+    assert_eq!(result.lines(&late), ["namespace kept keep_marker"]);
+    late.assert_intact();
+
+    let lapsed = marked.keep("pod", "2020-01-01");
+    assert_eq!(site.json("scan --apply").exits(0).lines(&lapsed)[0], "namespace pending");
+}
+
+#[test]
+fn a_record_that_names_its_group_in_any_other_way_holds_it_and_is_reported() {
+    use mongodb::bson::spec::BinarySubtype::{Generic, Uuid, UuidOld};
+    use mongodb::bson::{Binary, Bson};
+    fn binary(subtype: mongodb::bson::spec::BinarySubtype, bytes: &[u8]) -> Bson {
+        Binary { subtype, bytes: bytes.to_vec() }.into()
+    }
+    let spellings: [fn(&str) -> Bson; 11] = [
+        |id| id.to_uppercase().into(),
+        |id| format!(" {id} ").into(),
+        |id| format!("{id}\n").into(),
+        |id| format!("{{{id}}}").into(),
+        |id| format!("urn:uuid:{id}").into(),
+        |id| id.replace('-', "").into(),
+        |id| binary(Uuid, id.parse::<uuid::Uuid>().unwrap().as_bytes()),
+        |id| binary(UuidOld, &id.parse::<uuid::Uuid>().unwrap().to_bytes_le()),
+        |id| binary(Generic, id.as_bytes()),
+        |id| vec![new_id(), id.to_uppercase()].into(),
+        |id| doc! { "id": id }.into(),
+    ];
+    let site = site_for_crowds();
+    let misspell = |run: &Run, collection, spelling: fn(&str) -> Bson| {
+        let mut record = run.booking_document(Scheduled, -10);
+        record.insert("executions_id", spelling(&run.id));
+        site.insert(collection, record);
+    };
+    let collections = ["booking", "workflow_execution"].into_iter().cycle();
+    let runs =
+        Vec::from_iter(spellings.into_iter().zip(collections).map(|(spelling, collection)| {
+            let run = site.run().finished().dead_node();
+            misspell(&run, collection, spelling);
+            run
+        }));
+    let result = site.settle().prints("executions_id is not written as the text");
+    runs.iter().for_each(|run| {
+        assert_eq!(result.lines(run), ["node kept unreadable_record"], "{}", run.id)
+    });
+    assert_eq!(site.find("booking", doc! { "state": Failure }), []);
+
+    // The daemon's bookings scan searches for them only when it has something to write.
+    site.set("schedule.bookings", "* * * * * *");
+    site.set("schedule.infra", "0 0 1 1 *");
+    let daemon = Watchdog::start(site.command("run"));
+    eventually("the first scans are over", || {
+        daemon.metric(r#"backlog_groups{reason="unreadable_record"}"#) >= 11.0
+    });
+    let run = site.run().running().namespace();
+    misspell(&run, "workflow_execution", spellings[0]);
+    run.turn(Success);
+    daemon.process.until("it is reported", || {
+        daemon.log().contains(&format!("not written as the text {}", run.id))
+    });
+    run.assert_intact();
+}

@@ -236,3 +236,33 @@ fn a_release_covers_only_what_it_saw_and_lapses_with_a_new_record_or_pod() {
     rebooked.assert_intact();
     relaunched.assert_intact();
 }
+
+#[test]
+fn an_order_that_cannot_be_read_holds_what_it_might_cover_and_doctors_remedy_works() {
+    let stored = |kind: &str, group: &str, rest: mongodb::bson::Document| {
+        let mut order = doc! { "id": "odd", "at": "2026-01-01T00:00:00Z", "by": "ops", "kind": kind, "group": group, "tripped_by": [] };
+        order.extend(rest);
+        mongodb::bson::Bson::from(order)
+    };
+    for (case, holds_the_site) in (0..5).zip([true, true, true, false, false]) {
+        let site = site_for_crowds();
+        let [run, other] = [(); 2].map(|()| site.run().finished().dead_node());
+        let order = match case {
+            0 => stored("pause", "", doc! { "ended": false }),
+            1 => "a pause".into(),
+            2 => stored("keep", "which one?", doc! {}),
+            3 => stored("keep", &run.id, doc! { "until": "next week" }),
+            _ => stored("keep", &run.id.to_uppercase(), doc! {}),
+        };
+        site.insert(JOURNAL, doc! { "_id": "order/odd", "v": 1, "order": order });
+        site.settle().complains("order/odd is unreadable");
+        assert_eq!((run.is_intact(), other.is_intact()), (true, holds_the_site), "case {case}");
+
+        let doctor = site.watchdog("doctor").exits(1).prints("order/odd is unreadable");
+        let remedy = doctor.stdout.lines().find(|line| line.contains("ends it")).unwrap();
+        paste(remedy).exits(0);
+        site.watchdog("doctor").exits(0);
+        site.settle();
+        run.assert_gone();
+    }
+}

@@ -245,6 +245,10 @@ fn use_the_logins_of(release: &str) {
     assert_eq!(overdue.left(), ["bucket"]);
     site.watchdog(&format!("release {} --apply --wait 2m", unclaimed.id)).exits(0);
     unclaimed.assert_gone();
+    let kept = site.run().running().namespace().bucket();
+    let told = site.watchdog(&format!("keep {}", kept.id)).exits(0);
+    told.complains("keep marker of namespace").complains("keep marker of bucket");
+    site.watchdog(&format!("keep {} --clear", kept.id)).exits(0);
     site.watchdog("history").exits(0).prints(&finished.id).prints(&unclaimed.id);
 
     let site = site.with_waits("2s");

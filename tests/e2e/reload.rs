@@ -129,3 +129,22 @@ fn a_reload_changes_the_schedule_and_keeps_the_back_off() {
     assert_eq!(daemon.metric(r#"backlog_groups{reason="backing_off"}"#), 1.0);
     assert_eq!(proxy.count("DELETE", "/nodes/"), 1);
 }
+
+#[test]
+fn a_reload_logs_each_setting_that_it_changes_and_no_secret() {
+    let site = site_for_crowds();
+    site.set("notify.url", "http://127.0.0.1:1/first-secret");
+    let daemon = site.daemon();
+    daemon.until_scanned(1);
+    site.set("retention.failed.bucket", "6m");
+    site.set("notify.url", "http://127.0.0.1:1/second-secret");
+    reload(&daemon);
+    let log = daemon.log();
+    let changes = Vec::from_iter(
+        log.lines().filter_map(|line| Some(line.split_once("a setting has changed ")?.1)),
+    );
+    assert_eq!(changes.len(), 2, "{log}");
+    assert!(changes[0].contains("notify.url") && changes[0].matches("(secret)").count() == 2);
+    assert!(changes[1].contains("0s (0 seconds)") && changes[1].contains("6m (6 minutes)"));
+    assert!(!log.contains("-secret"), "{log}");
+}

@@ -13,6 +13,7 @@ metadata:
     {{- include "oc-watchdog.labels" . | nindent 4 }}
 rules:
   - { apiGroups: [""], resources: [namespaces, nodes, persistentvolumes], verbs: [list, get, delete] }
+  - { apiGroups: [""], resources: [namespaces, persistentvolumes], verbs: [patch] }
   - { apiGroups: [""], resources: [persistentvolumeclaims, pods], verbs: [list] }
   - { apiGroups: [multicluster.admiralty.io], resources: [targets, sources], verbs: [list, get, delete] }
   - { apiGroups: [rbac.authorization.k8s.io], resources: [clusterrolebindings], verbs: [list, get, delete] }
@@ -38,4 +39,10 @@ metadata:
 roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ quote $role }} }
 subjects:
   - { kind: ServiceAccount, name: {{ include "oc-watchdog.account" . }}, namespace: {{ quote .Release.Namespace }} }
+{{- if .Capabilities.APIVersions.Has "admissionregistration.k8s.io/v1/ValidatingAdmissionPolicy" }}
+{{- $name := printf "%s.%s" (include "oc-watchdog.name" .) .Release.Namespace }}
+{{- $account := printf "%s:%s$" .Release.Namespace (include "oc-watchdog.account" .) }}
+---
+{{ .Files.Get "files/marker-policy.yaml" | replace "oc-watchdog-markers" $name | replace "[^:]+:oc-watchdog$" $account }}
+{{- end }}
 {{- end }}

@@ -49,6 +49,12 @@ impl Right {
         ["get", "delete"].map(|verb| Self { verb, collection: Collection::PODS }).into()
     }
 
+    pub fn to_mark() -> Vec<Self> {
+        [Collection::NAMESPACES, Collection::VOLUMES]
+            .map(|collection| Self { verb: "patch", collection })
+            .into()
+    }
+
     pub fn to_read_secrets() -> Vec<Self> {
         vec![Self { verb: "get", collection: Collection::SECRETS }]
     }

@@ -11,11 +11,11 @@ use secrecy::{ExposeSecret, SecretString};
 use super::KUBERNETES;
 use crate::backend::error::chain;
 use crate::backend::{self, Error};
-use crate::config::{ClusterAccess, datacenter, read_text};
+use crate::config::{ClusterAccess, Kubernetes, datacenter, read_text};
 
 type Result<T> = std::result::Result<T, String>;
 
-/// The current context, with the contents of every file that it names in place of the name.
+/// The pinned or else the current context, with the contents of every file that it names in place of the name.
 pub(in crate::backend) struct Context {
     /// The setting to blame for what is wrong with it.
     source: &'static str,
@@ -25,18 +25,26 @@ pub(in crate::backend) struct Context {
 }
 
 impl Context {
-    pub fn read(access: &ClusterAccess) -> backend::Result<Self> {
-        let (source, found) = match access {
+    pub fn read(settings: &Kubernetes) -> backend::Result<Self> {
+        let pinned = settings.context.as_deref();
+        let (source, found) = match &settings.access {
             ClusterAccess::Kubeconfig(path) => {
-                ("kubernetes.kubeconfig", current(std::slice::from_ref(path)).map(Some))
+                ("kubernetes.kubeconfig", current(std::slice::from_ref(path), pinned).map(Some))
             }
             ClusterAccess::Datacenter(path) => {
                 ("--datacenter-config", of_datacenter(path).map(Some))
             }
-            ClusterAccess::Discover => ("KUBECONFIG", discovered()),
+            ClusterAccess::Discover => ("KUBECONFIG", discovered(pinned)),
         };
         let found = found.map_err(|problem| KUBERNETES.bad_setting(source, problem))?;
         let in_cluster = found.is_none();
+        if pinned.is_some()
+            && (in_cluster || matches!(settings.access, ClusterAccess::Datacenter(_)))
+        {
+            return Err(
+                KUBERNETES.bad_setting("kubernetes.context", "is set, but no kubeconfig is used")
+            );
+        }
         let (cluster, user) = found.map_or_else(of_pod, Ok)?;
         let mut context = Self { source, cluster, user, in_cluster };
         context.read_files().map_err(|problem| context.wrong(problem))?;
@@ -93,20 +101,23 @@ fn embedded(data: Option<&str>, path: Option<String>) -> Result<Option<String>> 
 
 /// `None` when no kubeconfig is named and there is none at home. A broken one is an error: falling
 /// back to the pod's account could mean another cluster.
-fn discovered() -> Result<Option<(file::Cluster, AuthInfo)>> {
+fn discovered(pinned: Option<&str>) -> Result<Option<(file::Cluster, AuthInfo)>> {
     let exists = |path: &PathBuf| path.try_exists().unwrap_or(true);
     let Some(list) = std::env::var_os("KUBECONFIG").filter(|list| !list.is_empty()) else {
         let at_home = std::env::home_dir().map(|home| home.join(".kube/config"));
-        return at_home.filter(|path| path.exists()).map(|path| current(&[path])).transpose();
+        return at_home
+            .filter(|path| path.exists())
+            .map(|path| current(&[path], pinned))
+            .transpose();
     };
     match std::env::split_paths(&list).filter(exists).collect::<Vec<_>>().as_slice() {
         [] => Err(format!("no file in {} exists", list.display())),
-        paths => current(paths).map(Some),
+        paths => current(paths, pinned).map(Some),
     }
 }
 
 /// The first file to set a value, or to define a name, wins.
-fn current(paths: &[PathBuf]) -> Result<(file::Cluster, AuthInfo)> {
+fn current(paths: &[PathBuf], pinned: Option<&str>) -> Result<(file::Cluster, AuthInfo)> {
     let mut merged = Kubeconfig::default();
     for path in paths {
         let mut next = Kubeconfig::read_from(path).map_err(|error| match error {
@@ -119,7 +130,8 @@ fn current(paths: &[PathBuf]) -> Result<(file::Cluster, AuthInfo)> {
         next.current_context.take_if(|name| name.is_empty());
         merged = merged.merge(next).map_err(|error| chain(&error))?;
     }
-    let name = merged.current_context.ok_or("has no current-context")?;
+    let name =
+        pinned.map(str::to_owned).or(merged.current_context).ok_or("has no current-context")?;
     let context = (merged.contexts.into_iter().find(|context| context.name == name))
         .and_then(|named| named.context)
         .ok_or_else(|| format!("has no context named {name}"))?;

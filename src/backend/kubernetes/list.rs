@@ -11,7 +11,7 @@ use strum::IntoEnumIterator;
 
 use super::api::{Collection, Metadata, Shape};
 use super::pods::{Pod, Pods};
-use super::{Cluster, Fetch, convert, volumes};
+use super::{Cluster, Fetch, KUBERNETES, convert, volumes};
 use crate::backend::Result;
 use crate::model::{GroupId, Inventory, Kind, Names};
 
@@ -160,6 +160,15 @@ impl Cluster {
         sources.into_iter().for_each(|source| convert::add_source(&mut all.resources, source));
         pods.into_iter().for_each(|pod| all.pods.entry(pod.group()).or_default().add(pod));
         Ok(Some(all))
+    }
+
+    /// What tells this cluster from any other: the UID of a namespace that cannot be deleted.
+    pub async fn uid(&self) -> Result<String> {
+        let namespace = self.get::<Metadata>(Collection::NAMESPACES, None, "kube-system").await?;
+        let uid = namespace.and_then(|namespace| namespace.metadata.uid);
+        uid.ok_or_else(|| {
+            KUBERNETES.error("identify the cluster", "it has no namespace kube-system")
+        })
     }
 
     /// Fails unless namespaces could be listed now.

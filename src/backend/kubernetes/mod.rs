@@ -9,6 +9,7 @@ mod inspect;
 mod kubeconfig;
 mod list;
 mod login;
+mod marker;
 mod names;
 mod pods;
 mod remove;

@@ -71,6 +71,8 @@ pub struct Pods {
     pub blockers: Vec<Blocker>,
     /// Admiralty's proxy pods, with no right to delete them assumed.
     pub proxies: Vec<Resource>,
+    /// Those that carry a keep marker, which holds their namespace.
+    pub marked: Vec<Resource>,
 }
 
 impl Pod {
@@ -138,13 +140,16 @@ impl Pods {
         };
         self.sighting = self.sighting.take().into_iter().chain([one]).reduce(PodSighting::and);
 
-        let Some(finalizers) = pod.metadata.finalizers.clone() else { return };
-        let proxy =
-            convert::resource(Kind::Pod, pod.metadata, Detail::ProxyPod { may_delete: false });
+        let finalizers = pod.metadata.finalizers.clone().unwrap_or_default();
+        let pod = convert::resource(Kind::Pod, pod.metadata, Detail::None);
         if self.blockers.len() < NAMED {
-            self.blockers.extend(Blocker::finalizers(&proxy.id, &finalizers));
+            self.blockers.extend(Blocker::finalizers(&pod.id, &finalizers));
         }
-        self.proxies.extend(finalizers.iter().any(|name| is_admiraltys(name)).then_some(proxy));
+        if finalizers.iter().any(|name| is_admiraltys(name)) {
+            self.proxies
+                .push(Resource { detail: Detail::ProxyPod { may_delete: false }, ..pod.clone() });
+        }
+        self.marked.extend(pod.marker.is_some().then_some(pod));
     }
 }
 

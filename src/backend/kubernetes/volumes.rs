@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::api::Shape;
 use super::convert::resource;
+use crate::model::text::quantity;
 use crate::model::{Detail, GroupId, Inventory, Kind, Pattern, Resource, Volume};
 
 const PROVISIONED_BY: &str = "pv.kubernetes.io/provisioned-by";
@@ -28,7 +29,7 @@ pub(super) fn add_volume(
     let claimant = claim.and_then(|claim| GroupId::parse(claim.namespace.as_deref()?));
     let owned = claimant.is_some() && claimant == pattern.owner(&name);
     let detail = describe(&volume, owned);
-    let bytes = spec.and_then(|spec| bytes(&spec.capacity.as_ref()?.get("storage")?.0));
+    let bytes = spec.and_then(|spec| quantity(&spec.capacity.as_ref()?.get("storage")?.0));
     let unclaimed =
         Detail::Volume(Volume { retains_data: detail.retains_data, ..Volume::default() });
     let volume =
@@ -73,23 +74,6 @@ fn describe(volume: &PersistentVolume, owned: bool) -> Volume {
     }
 }
 
-/// A Kubernetes quantity, such as `10Gi`, `500M` or `1e9`, in bytes.
-fn bytes(quantity: &str) -> Option<u64> {
-    let number = quantity.trim_end_matches(char::is_alphabetic);
-    let power = |prefix: &str| {
-        ["", "K", "M", "G", "T", "P", "E"].iter().zip(0..).find(|(known, _)| **known == prefix)
-    };
-    let unit = match &quantity[number.len()..] {
-        "m" => 0.001,
-        "k" => 1000.0,
-        suffix => match suffix.strip_suffix('i') {
-            Some(prefix) => 1024_f64.powi(power(prefix)?.1),
-            None => 1000_f64.powi(power(suffix)?.1),
-        },
-    };
-    Some((number.parse::<f64>().ok()? * unit).ceil() as u64).filter(|bytes| *bytes > 0)
-}
-
 /// The volume as JSON, for the journal. Some drivers take credentials inline, and those are cut out.
 fn manifest(volume: &PersistentVolume) -> String {
     static CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| {
@@ -117,26 +101,4 @@ fn manifest(volume: &PersistentVolume) -> String {
         }
     }
     manifest.to_string()
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn a_capacity_is_read_in_every_notation_and_nonsense_is_unknown() {
-        for (quantity, bytes) in [
-            ("512", Some(512)),
-            ("2k", Some(2000)),
-            ("500M", Some(500_000_000)),
-            ("1Ki", Some(1024)),
-            ("1.5Gi", Some(3 << 29)),
-            ("1e9", Some(1_000_000_000)),
-            ("1288490188800m", Some(1_288_490_189)),
-            ("0", None),
-            ("-1Gi", None),
-            ("lots", None),
-            ("3Qi", None),
-        ] {
-            assert_eq!(super::bytes(quantity), bytes, "{quantity}");
-        }
-    }
 }

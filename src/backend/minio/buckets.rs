@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use aws_sdk_s3::primitives::DateTime;
-use aws_sdk_s3::types::EncodingType;
+use aws_sdk_s3::types::{EncodingType, Tag, Tagging};
 use aws_smithy_runtime_api::client::orchestrator::HttpResponse;
 use http::Method;
 use jiff::Timestamp;
@@ -15,7 +15,8 @@ use super::Server;
 use crate::backend::Result;
 use crate::backend::call::patiently;
 use crate::model::{
-    Attribution, Detail, Inventory, Kind, Marker, Replication, Resource, ResourceId,
+    Attribution, Detail, Inventory, Kind, Marker, MarkerEdit, Marking, Replication, Resource,
+    ResourceId,
 };
 
 pub(super) const NO_SUCH_BUCKET: &str = "NoSuchBucket";
@@ -71,17 +72,8 @@ impl Server {
     /// The bucket with its keep marker and replication as they are now. One that is gone has neither.
     pub async fn bucket_now(&self, bucket: &Resource) -> Result<Resource> {
         let name = &bucket.id.name;
-        let read_tags = format!("read the tags of bucket {name}");
-        let (tags, replication) = tokio::try_join!(
-            patiently(|| self.call(
-                &read_tags,
-                &[NO_SUCH_BUCKET, "NoSuchTagSet"],
-                self.s3.get_bucket_tagging().bucket(name).send()
-            )),
-            self.replication(name),
-        )?;
-        let tags = tags.iter().flat_map(|tags| tags.tag_set());
-        let marker = Marker::among(tags.map(|tag| (tag.key(), tag.value())));
+        let (tags, replication) = tokio::try_join!(self.tags(name), self.replication(name))?;
+        let marker = Marker::among(tags.iter().map(|(key, value)| (&**key, &**value)));
         let now = Resource { marker, detail: Detail::Bucket { replication }, ..bucket.clone() };
         self.read_lately.insert(bucket.id.clone(), (Instant::now(), now.clone()));
         Ok(now)
@@ -93,6 +85,55 @@ impl Server {
             Some(read) => Ok(read),
             None => self.bucket_now(bucket).await,
         }
+    }
+
+    async fn tags(&self, bucket: &str) -> Result<BTreeMap<String, String>> {
+        let action = format!("read the tags of bucket {bucket}");
+        let read = || {
+            self.call(
+                &action,
+                &[NO_SUCH_BUCKET, "NoSuchTagSet"],
+                self.s3.get_bucket_tagging().bucket(bucket).send(),
+            )
+        };
+        let tags = patiently(read).await?.into_iter().flat_map(|reply| reply.tag_set);
+        Ok(tags.map(|tag| (tag.key, tag.value)).collect())
+    }
+
+    /// Changes the bucket's keep marker, and returns the edit that this took. S3 can only replace all
+    /// of a bucket's tags, so the others are written back.
+    pub async fn mark(&self, bucket: &Resource, marking: &Marking) -> Result<MarkerEdit> {
+        let (action, name) = (format!("change the keep marker of {}", bucket.id), &bucket.id.name);
+        let mut tags = self.tags(name).await?;
+        let edit = marking.edit(&tags);
+        let MarkerEdit::Write(pairs) = &edit else { return Ok(edit) };
+        for (key, value) in pairs {
+            tags.remove(*key);
+            tags.extend(value.clone().map(|value| (key.to_string(), value)));
+        }
+        if tags.is_empty() {
+            let remove = || {
+                self.call(
+                    &action,
+                    &[NO_SUCH_BUCKET],
+                    self.s3.delete_bucket_tagging().bucket(name).send(),
+                )
+            };
+            return patiently(remove).await.map(|_| edit);
+        }
+        let tags =
+            tags.into_iter().map(|(key, value)| Tag::builder().key(key).value(value).build());
+        let tags = (tags.collect::<std::result::Result<_, _>>())
+            .and_then(|tags| Tagging::builder().set_tag_set(Some(tags)).build())
+            .map_err(|error| self.backend.error(&action, error))?;
+        let write = || {
+            self.call(
+                &action,
+                &[NO_SUCH_BUCKET],
+                self.s3.put_bucket_tagging().bucket(name).tagging(tags.clone()).send(),
+            )
+        };
+        patiently(write).await.map(|_| edit)
     }
 
     /// A server that is not MinIO may not know the question. Its word for that is taken only where

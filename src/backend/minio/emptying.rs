@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use aws_sdk_s3::config::interceptors::BeforeTransmitInterceptorContextMut;
 use aws_sdk_s3::config::{ConfigBag, Intercept, RuntimeComponents};
-use aws_sdk_s3::error::BoxError;
+use aws_sdk_s3::error::{BoxError, ProvideErrorMetadata};
 use aws_sdk_s3::types::{Delete, EncodingType, ObjectIdentifier};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use futures::{StreamExt, TryStreamExt, stream};
@@ -19,7 +19,7 @@ use super::buckets::{NO_SUCH_BUCKET, timestamp};
 use crate::backend::Result;
 use crate::backend::call::patiently;
 use crate::model::Resource;
-use crate::plan::{Attempt, Clearance, Teardown};
+use crate::plan::{Attempt, Clearance, Reason, Teardown};
 
 /// Any other storage class is the name of a remote tier.
 const LOCAL_CLASSES: [&str; 3] = ["", "STANDARD", "REDUCED_REDUNDANCY"];
@@ -138,14 +138,42 @@ impl Server {
         bucket: &Resource,
         clearance: &Clearance<Teardown>,
     ) -> Result<Attempt> {
+        match self.plain_delete(bucket, clearance, &[NO_SUCH_BUCKET]).await? {
+            true => self.confirm(bucket).await,
+            false => Ok(Attempt::Blocked(Reason::DeleteDenied)),
+        }
+    }
+
+    /// Whether the bucket may be deleted once it has been emptied. A policy can forbid that and yet
+    /// allow deleting its objects. The sure way to ask is a delete that fails since it is not empty.
+    pub async fn may_be_deleted(
+        &self,
+        bucket: &Resource,
+        clearance: &Clearance<Teardown>,
+    ) -> Result<bool> {
+        if !self.versions(bucket, &Cursor::default()).await?.0.is_empty() {
+            return self.plain_delete(bucket, clearance, &[NO_SUCH_BUCKET, "BucketNotEmpty"]).await;
+        }
+        // That delete would succeed and strand the bucket's uploads, so the policy has to tell.
+        let denied = self.denied(&["s3:DeleteBucket"], &bucket.id.name).await;
+        Ok(!denied.is_ok_and(|denied| !denied.is_empty()))
+    }
+
+    /// False if a policy forbids it.
+    async fn plain_delete(
+        &self,
+        bucket: &Resource,
+        clearance: &Clearance<Teardown>,
+        expected: &[&str],
+    ) -> Result<bool> {
         let action = self.cleared("delete", bucket, clearance)?;
-        self.call(
-            &action,
-            &[NO_SUCH_BUCKET],
-            self.s3.delete_bucket().bucket(&bucket.id.name).send(),
-        )
-        .await?;
-        self.confirm(bucket).await
+        let delete = async {
+            match self.s3.delete_bucket().bucket(&bucket.id.name).send().await {
+                Err(error) if error.code() == Some("AccessDenied") => Ok(false),
+                answer => answer.map(|_| true),
+            }
+        };
+        Ok(self.call(&action, expected, delete).await? != Some(false))
     }
 
     /// Up to a thousand versions, and where the next page starts.

@@ -5,6 +5,7 @@ use jiff::Timestamp;
 use mongodb::bson::oid::ObjectId;
 use mongodb::bson::raw::RawElement;
 use mongodb::bson::{self, Bson, RawBsonRef, RawDocument};
+use uuid::Uuid;
 
 use super::from_date;
 use crate::config::Schema;
@@ -80,6 +81,37 @@ pub(super) fn unreadable(kind: RecordKind, document: &Row<'_>, problem: String) 
 
 pub(super) fn group(document: &Row<'_>, schema: &Schema) -> Decoded<GroupId> {
     group_text(document, schema).map(GroupId::of_record)
+}
+
+/// The groups that the document names in any spelling: as text, as a binary UUID in any of the
+/// drivers' byte orders, or inside a list or a document.
+pub(super) fn groups_however_spelt(document: &Row<'_>, schema: &Schema) -> Vec<GroupId> {
+    let mut values = Vec::from_iter(field(document, &schema.fields.executions_id).ok().flatten());
+    let mut groups = Vec::new();
+    while let Some(value) = values.pop() {
+        match value {
+            RawBsonRef::String(text) | RawBsonRef::Symbol(text) => {
+                groups.extend(GroupId::however_spelt(text))
+            }
+            RawBsonRef::Binary(binary) => match Uuid::from_slice(binary.bytes) {
+                Ok(id) => {
+                    let (high, low) = id.as_u64_pair();
+                    let of_java = Uuid::from_u64_pair(high.swap_bytes(), low.swap_bytes());
+                    groups.extend(
+                        [id, Uuid::from_bytes_le(id.into_bytes()), of_java].map(GroupId::from),
+                    );
+                }
+                Err(_) => groups
+                    .extend(str::from_utf8(binary.bytes).ok().and_then(GroupId::however_spelt)),
+            },
+            RawBsonRef::Array(items) => values.extend(items.into_iter().flatten()),
+            RawBsonRef::Document(fields) => {
+                values.extend(fields.iter().flatten().map(|(_, value)| value))
+            }
+            _ => {}
+        }
+    }
+    groups
 }
 
 fn group_text<'a>(document: &Row<'a>, schema: &Schema) -> Decoded<&'a str> {

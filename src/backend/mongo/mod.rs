@@ -5,9 +5,11 @@ mod decode;
 mod diagnosis;
 mod failure;
 mod hourly;
+mod identity;
 mod indexes;
 mod journal;
 mod lookup;
+mod misspelt;
 mod orders;
 mod records;
 mod replication;
@@ -25,7 +27,7 @@ use mongodb::bson::{DateTime, Document, RawBsonRef, RawDocument, doc};
 use mongodb::options::{ClientOptions, FindOptions, ReadPreference, Tls, WriteConcern};
 use mongodb::{Client, Collection, Database};
 use secrecy::{ExposeSecret, SecretString};
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, watch};
 use tokio_util::task::AbortOnDropHandle;
 
 pub use diagnosis::Sample;
@@ -65,6 +67,7 @@ pub struct Store {
     /// Set for a direct connection to a member of a set, where the driver will read a secondary.
     may_step_down: Arc<AtomicBool>,
     journal_is_indexed: Arc<AtomicBool>,
+    misspelt: watch::Sender<misspelt::Misspelt>,
 }
 
 impl Store {
@@ -111,6 +114,7 @@ impl Store {
             is_direct,
             may_step_down: Arc::default(),
             journal_is_indexed: Arc::default(),
+            misspelt: watch::Sender::default(),
         })
     }
 

@@ -87,6 +87,7 @@ impl Store {
         }
         // An array of ids can name groups of which only that one document was read.
         found.retain(|group, records| records.unreadable.is_empty() || groups.contains(group));
+        self.add_misspelt(groups, &mut found);
         found.values_mut().for_each(Records::sort);
         Ok(found)
     }
@@ -230,7 +231,9 @@ impl Store {
             let booking = &booking.into();
             overdue.bookings += 1;
             match decode::group(booking, &self.schema) {
-                Ok(group) => drop(overdue.groups.insert(group)),
+                Ok(group) => drop(
+                    overdue.groups.insert(GroupId::however_spelt(group.as_str()).unwrap_or(group)),
+                ),
                 Err(problem) => overdue.groupless.push(decode::unreadable(
                     RecordKind::Booking,
                     booking,

@@ -41,3 +41,36 @@ fn greater_of_two_markers_keeps_for_longer() {
     let weakest_first = ["false", "2026-01-01", "2027-01-01", "true", "yes"].map(Marker::parse);
     assert!(weakest_first.is_sorted_by(|a, b| a < b));
 }
+
+#[test]
+fn keep_changes_only_its_own_marker_and_never_shortens_one() {
+    use crate::model::{MarkerEdit, Marking, OrderId};
+    let edit = |marking: &Marking, marker: Option<&str>, note: Option<&str>| {
+        let pairs = [("oc-watchdog/keep", marker), ("oc-watchdog/kept-by-order", note)];
+        let pairs =
+            pairs.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?.to_owned())));
+        match marking.edit(&pairs.collect()) {
+            MarkerEdit::Write(pairs) => {
+                pairs.map(|(_, value)| value.unwrap_or("-".to_owned())).join(", ")
+            }
+            other => format!("{other:?}"),
+        }
+    };
+    let set =
+        Marking::Set { order: OrderId::new("new"), until: "2030-01-01T00:00:00Z".parse().ok() };
+    let written = "2030-01-01T00:00:00Z, new 2030-01-01T00:00:00Z";
+    for (marker, note, after_keep, after_clear) in [
+        (None, None, written, "Unneeded"),
+        (Some("2029-01-01"), Some("old 2029-01-01"), written, "-, -"),
+        (Some("true"), Some("old true"), "Unneeded", "-, -"),
+        (Some("true"), None, "Unneeded", "Unneeded"),
+        (Some("2029-01-01"), None, "Obstructed", "Unneeded"),
+        (Some("2029-06-01"), Some("old 2029-01-01"), "Obstructed", "Unneeded"),
+    ] {
+        assert_eq!(
+            [&set, &Marking::Clear].map(|it| edit(it, marker, note)),
+            [after_keep, after_clear]
+        );
+    }
+    assert_eq!(Marker::among([("oc-watchdog/kept-by-order", "old true")]), None);
+}

@@ -41,3 +41,31 @@ fn span_shows_its_largest_unit_and_the_next() {
     }
     assert_eq!(span(Duration::from_millis(250)), "250ms");
 }
+
+#[test]
+fn a_capacity_is_read_in_every_notation_and_nonsense_is_unknown() {
+    for (quantity, bytes) in [
+        ("512", Some(512)),
+        ("2k", Some(2000)),
+        ("500M", Some(500_000_000)),
+        ("1Ki", Some(1024)),
+        ("1.5Gi", Some(3 << 29)),
+        ("1e9", Some(1_000_000_000)),
+        ("1288490188800m", Some(1_288_490_189)),
+        ("0", None),
+        ("-1Gi", None),
+        ("lots", None),
+        ("3Qi", None),
+    ] {
+        assert_eq!(crate::model::text::quantity(quantity), bytes, "{quantity}");
+    }
+}
+
+#[test]
+fn durations_in_words_name_every_unit() {
+    let words = |seconds| crate::model::text::in_words(std::time::Duration::from_secs(seconds));
+    assert_eq!(
+        [0, 360, 86_400, 129_601].map(words),
+        ["0 seconds", "6 minutes", "1 day", "1 day 12 hours 1 second"]
+    );
+}

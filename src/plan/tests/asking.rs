@@ -28,11 +28,8 @@ impl World {
 
     /// Calls `decide` as the daemon would, except that it lists healthy groups too.
     pub fn by_its_rules<T>(&self, decide: impl FnOnce(Rules<'_>) -> T) -> T {
-        let request = Request {
-            authority: self.authority,
-            detailing: Detailing::Full,
-            ..daemon_request(200)
-        };
+        let request =
+            Request { preview: self.preview, detailing: Detailing::Full, ..daemon_request(200) };
         let mut memory = Memory::default();
         memory.backoff = self.backoff.clone();
         decide(Rules { request: &request, policy: &self.policy, memory: &memory })
@@ -76,6 +73,21 @@ impl World {
     pub fn refusal(&self, resource: &Resource, fresh: &Self) -> Option<&'static str> {
         let refusal = self.clearance(resource, fresh, crate::testing::some_instant()).err()?;
         Some(refusal.reason().map_or("gone already", Reason::code))
+    }
+
+    /// The order that `release --apply` would give now, if any.
+    pub fn release(&self, preview: Preview) -> Option<Directive> {
+        let (snapshot, memory) = (snapshot_of(std::slice::from_ref(self)), Memory::default());
+        let request = Request { preview: Some(preview), ..Request::everything(1, 0) };
+        let rules = Rules { request: &request, policy: &self.policy, memory: &memory };
+        let mut tally = Tally::new(request.caps.clone());
+        let plans = [Part::Cluster, server()].map(|part| plan(&snapshot, &part, rules, &mut tally));
+        Candidate::all(&plans).first()?.release(preview.now, &self.policy).map(Directive::Release)
+    }
+
+    pub fn with_release(self, preview: Preview) -> Self {
+        let release = self.release(preview).expect("something to release");
+        self.ordered(release)
     }
 
     pub fn verdict(&self) -> Verdict {

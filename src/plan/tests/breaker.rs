@@ -53,7 +53,7 @@ fn only_a_pod_that_has_started_and_still_holds_its_group_contradicts_it() {
 fn kept_and_marked_groups_are_left_out() {
     let mut worlds = marked(12, &contradicted(), at(10));
     let group = worlds[1].id.clone();
-    worlds[0] = worlds[0].clone().ordered(Directive::Keep { group, until: None });
+    worlds[0] = worlds[0].clone().ordered(Directive::Keep { group, until: None, ends: Vec::new() });
     worlds[2].resources[0].marker = Some(Marker::Forever);
     assert_eq!(tripped_by(&worlds, 0), 10);
 }

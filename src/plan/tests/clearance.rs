@@ -91,14 +91,6 @@ fn release_leaves_a_healthy_group_alone() {
 }
 
 #[test]
-fn retention_holds_a_release_only_of_a_finished_group() {
-    let release =
-        |world: World| world.retaining(retention(10, 0, 0)).released().with([namespace()]);
-    release(world()).plans(&["delete namespace <id>"]);
-    release(finished()).plans(&["keep namespace <id>: retained"]);
-}
-
-#[test]
 fn clearance_to_expire_covers_each_overdue_booking_as_long_as_its_evidence() {
     let mut world = world().booking(Scheduled).booking(Draft).booking(Delayed);
     world.records.bookings.reverse();
@@ -149,7 +141,10 @@ fn pod_or_order_that_came_since_the_plan_withdraws_every_delete() {
             planned.clone().ordered(Directive::Pause { until: None, tripped_by: Vec::new() }),
             "paused",
         ),
-        (planned.clone().ordered(Directive::Keep { group, until: None }), "keep_order"),
+        (
+            planned.clone().ordered(Directive::Keep { group, until: None, ends: Vec::new() }),
+            "keep_order",
+        ),
     ] {
         for resource in &planned.resources {
             assert_eq!(planned.refusal(resource, &planned), None);

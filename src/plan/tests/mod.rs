@@ -18,6 +18,7 @@ mod in_use;
 mod orders;
 mod properties;
 mod reasons;
+mod release;
 mod resources;
 mod retention;
 mod scenarios;
@@ -34,7 +35,6 @@ use jiff::{SignedDuration, Timestamp};
 use self::resources::*;
 use super::*;
 use crate::model::State::*;
-use crate::model::journal::Authority;
 use crate::model::*;
 
 const ID: &str = "0a1b2c3d-0000-4000-8000-00000000000a";
@@ -149,7 +149,7 @@ struct World {
     site: Site,
     policy: Policy,
     moment: Moment,
-    authority: Authority,
+    preview: Option<Preview>,
     backoff: Backoff,
     clock: Option<Clock>,
     orders: Vec<Order>,
@@ -180,7 +180,7 @@ fn world() -> World {
             breaker: Breaker { min_groups: 10, percent: 30, after: minutes(10) },
         },
         moment: Moment { now: NOW, host_now: NOW, warming_up: false },
-        authority: Authority::Verdict,
+        preview: None,
         backoff: Backoff::default(),
         clock: None,
         orders: Vec::new(),
@@ -292,7 +292,7 @@ impl World {
 
     /// The preview of a release.
     fn released(mut self) -> Self {
-        self.authority = Authority::Operator;
+        self.preview = Some(Preview::default());
         self
     }
 

@@ -3,19 +3,12 @@
 use super::*;
 
 fn keep(until: Option<Timestamp>) -> Directive {
-    Directive::Keep { group: GroupId::of_record(ID), until }
+    Directive::Keep { group: GroupId::of_record(ID), until, ends: Vec::new() }
 }
 
 /// The world with the order that `release --apply` would give now.
 fn with_release(world: World, with_volumes: bool) -> World {
-    let (snapshot, memory) = (snapshot_of(std::slice::from_ref(&world)), Memory::default());
-    let request =
-        Request { authority: Authority::Operator, with_volumes, ..Request::everything(1, 0) };
-    let rules = Rules { request: &request, policy: &world.policy, memory: &memory };
-    let mut tally = Tally::new(request.caps.clone());
-    let plans = [Part::Cluster, server()].map(|part| plan(&snapshot, &part, rules, &mut tally));
-    let release = Candidate::all(&plans)[0].release().expect("something to release");
-    world.ordered(Directive::Release(release))
+    world.with_release(Preview { with_volumes, now: false })
 }
 
 #[test]
@@ -125,7 +118,7 @@ fn bulk_release_leaves_a_stale_group_whose_bucket_is_filled_while_it_is_still_bo
         snapshot.group_mut(&world.id).unwrap().case.activity.filled_bucket = an_object();
         let mut tally = Tally::new(daemon_request(1).caps);
         let plans = [world.by_its_rules(|rules| plan(&snapshot, &server(), rules, &mut tally))];
-        Candidate::all(&plans)[0].objection(&Probe::Nothing, &Orders::default(), &world.policy, NOW)
+        Candidate::all(&plans)[0].objection(&Probe::Nothing, &Orders::default(), NOW)
     };
     assert!(objection(at(10)).is_some_and(|why| why.contains("holds objects")));
     assert_eq!(objection(at(-1)), None);

@@ -81,7 +81,7 @@ fn runbook_has_one_entry_for_each_reason_and_no_other() {
 
 #[test]
 fn remedy_never_holds_an_id_that_a_shell_could_run() {
-    let remedy = |id| Reason::Unclaimed.remedy(Some(&GroupId::of_record(id))).unwrap();
+    let remedy = |id| Reason::Unclaimed.remedy(&GroupId::of_record(id), false).unwrap();
     assert!(remedy(ID).ends_with(&format!("release {ID}")));
-    assert!(remedy("x; reboot").ends_with("release ID"));
+    assert!(remedy("x; reboot").ends_with("release 'x; reboot'"));
 }

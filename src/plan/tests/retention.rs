@@ -122,8 +122,13 @@ fn booked_time_comes_first_up_to_its_limit() {
 
 #[test]
 fn deadline_is_the_latest_of_every_dated_hold_and_none_while_one_has_no_end() {
-    let kept =
-        |until| marked(-300).ordered(Directive::Keep { group: GroupId::of_record(ID), until });
+    let kept = |until| {
+        marked(-300).ordered(Directive::Keep {
+            group: GroupId::of_record(ID),
+            until,
+            ends: Vec::new(),
+        })
+    };
     let deadlines =
         [Some(at(60)), Some(at(30 * DAY)), None].map(|until| kept(until).due(Kind::Bucket));
     assert_eq!(deadlines, [Some(7 * DAY), Some(30 * DAY), None]);

@@ -111,13 +111,18 @@ impl Removal<'_> {
         Ok(locked)
     }
 
-    /// Tells the journal before the first such write, so that it never calls a half-emptied bucket
-    /// untouched, even after a crash.
+    /// Before the first such write, makes sure that the bucket itself may go, and tells the journal,
+    /// so that it never calls a half-emptied bucket untouched, even after a crash.
     async fn delete_contents<T>(
         &self,
         write: impl AsyncFn(&Clearance<Teardown>) -> backend::Result<T>,
     ) -> Result<T, Attempt> {
-        let Self { reads, bucket, .. } = *self;
+        let Self { reads, server, bucket, .. } = *self;
+        let may_go =
+            async |clearance: &Clearance<Teardown>| server.may_be_deleted(bucket, clearance).await;
+        if !self.has_begun.load(Ordering::Relaxed) && !cleared(reads, bucket, may_go).await? {
+            return Err(Attempt::Blocked(Reason::DeleteDenied));
+        }
         cleared(reads, bucket, async |clearance| {
             if !self.has_begun.load(Ordering::Relaxed) {
                 let key = Action::Delete { resource: bucket.id.clone() }.key(reads.group.id());

@@ -39,6 +39,7 @@ pub(super) async fn execute(scan: &Context<'_>, plan: &Plan) -> Result<Attempts>
     if groups.is_empty() {
         return Ok(attempts);
     }
+    scan.find_misspelt().await?;
     let intents: Vec<_> =
         groups.iter().flat_map(|group| group.intents(&settings.journal.instance)).collect();
     scan.store

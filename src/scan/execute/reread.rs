@@ -12,12 +12,13 @@ use super::fresh_read::FreshRead;
 use crate::backend::kubernetes::{Cluster, Contents};
 use crate::backend::minio::{Look, Server};
 use crate::backend::{Error, Result};
+use crate::model::journal::Authority;
 use crate::model::{
     Activity, Attribution, GroupId, Inventory, Kind, Probe, Records, Resource, Writes,
 };
 use crate::plan::{
-    Asked, Attempt, GroupPlan, Moment, Orders, Reason, Reread, Witness, good_until, is_few,
-    reading_order,
+    Asked, Attempt, GroupPlan, Moment, Orders, PLAUSIBLY_AHEAD, Reason, Reread, Witness, after,
+    good_until, is_few, reading_order,
 };
 use crate::scan::context::{Context, ServerLink};
 use crate::scan::locks::lock;
@@ -198,7 +199,9 @@ impl<'a> GroupReads<'a> {
         let (shared, id) = (self.shared, self.group.id());
         let take = |contents: &Contents, asked| {
             let mut answers = lock(answers);
-            let sighting = contents.pods.get(id).and_then(|pods| pods.sighting.clone());
+            let pods = contents.pods.get(id);
+            answers.resources.extend(pods.iter().flat_map(|pods| pods.marked.clone()));
+            let sighting = pods.and_then(|pods| pods.sighting.clone());
             answers.activity.pod = sighting.map_or(Probe::Nothing, Probe::Found);
             answers.resources.extend_from_slice(contents.resources.of(id));
             answers.asked.push(asked);
@@ -269,12 +272,20 @@ impl<'a> GroupReads<'a> {
                 }
                 None => None,
             };
-            // The whole look may be minutes old by now.
-            let writes = match subject.filter(|_| self.group.rests_on_quiet_buckets()) {
+            // The whole look may be minutes old by now, and a release lapses with a write.
+            let do_writes_matter =
+                self.group.rests_on_quiet_buckets() || self.group.authority == Authority::Operator;
+            let writes = match subject.filter(|_| do_writes_matter) {
                 Some((_, server)) => {
                     let buckets = self.group.seen.own(Kind::Bucket);
                     Probe::Found(
-                        server.writes(buckets, Look::FirstPage, self.planned_at.now).await?,
+                        server
+                            .writes(
+                                buckets,
+                                Look::FirstPage,
+                                after(self.planned_at.now, PLAUSIBLY_AHEAD),
+                            )
+                            .await?,
                     )
                 }
                 None => Probe::NotMade,

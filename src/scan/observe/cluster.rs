@@ -125,6 +125,10 @@ impl Details {
     pub fn take(&mut self, group: &GroupId) -> (Vec<Resource>, Activity) {
         let mut resources = self.resources.take(group);
         let Some(pods) = self.pods.remove(group) else { return (resources, Activity::default()) };
+        let marked =
+            pods.iter().flat_map(|pods| &pods.marked).filter(|_| group.can_own_resources());
+        let unlisted = marked.filter(|pod| !resources.iter().any(|proxy| proxy.id == pod.id));
+        resources.extend(Vec::from_iter(unlisted.cloned()));
         let waiting = pods.as_ref().map_or(&[][..], |pods| &pods.blockers);
         for resource in resources
             .iter_mut()

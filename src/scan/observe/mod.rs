@@ -19,10 +19,25 @@ pub(super) use self::cluster::names;
 use self::records::Census;
 pub(super) use self::storage::{filled_bucket, storage, while_listing_servers};
 use super::context::Context;
-use crate::backend::Result;
+use super::identity::Standing;
+use crate::backend::{Error, Result};
 use crate::model::journal::Action;
 use crate::model::{GroupId, Names, RecordId};
 use crate::plan::{Plan, Selection, Snapshot, Stored};
+
+/// Fails an applying scan of another site. Returns the error if the cluster could not be asked.
+pub(super) async fn identity(scan: &Context<'_>) -> Result<Option<Error>> {
+    match scan.engine.identify(scan.request.apply).await? {
+        Standing::Refused(error) if scan.request.apply => return Err(error),
+        Standing::Refused(error) => scan.warn(error.to_string()),
+        Standing::ClusterUnread(error) => {
+            scan.note(&error);
+            return Ok(Some(error));
+        }
+        Standing::Bound(_) | Standing::New(_) => {}
+    }
+    Ok(None)
+}
 
 pub(super) async fn stored(scan: &Context<'_>) -> Result<Stored> {
     let (store, request) = (&scan.store, scan.request);
@@ -34,6 +49,7 @@ pub(super) async fn stored(scan: &Context<'_>) -> Result<Stored> {
         store.unsettled(),
         store.clocks()
     )?;
+    orders.unreadable().filter_map(|order| order.why.clone()).for_each(|why| scan.warn(why));
     unsettled.retain(|group, _| request.groups.allows(group));
     let expiring = unsettled.values().flatten().filter_map(|entry| match &entry.action {
         Action::Expire { booking, .. } => Some(RecordId::text(booking)),

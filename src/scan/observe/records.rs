@@ -7,7 +7,7 @@ use crate::backend::Result;
 use crate::backend::mongo::{BATCH, Extent, Store};
 use crate::config::Settings;
 use crate::model::{Activity, GroupId, Records, Resource};
-use crate::plan::{Bite, Case, Moment, Observed, Site, Triage, before, triage};
+use crate::plan::{Bite, Case, Moment, Observed, Selection, Site, Triage, before, triage};
 use crate::scan::context::Context;
 
 #[derive(Default)]
@@ -86,6 +86,10 @@ pub(super) async fn observe(
     let moment = scan.moment().await?;
     if groups.is_empty() {
         return Ok((moment, BTreeMap::new()));
+    }
+    // The daemon's bookings scan makes do with the last search, until it has something to write.
+    if !(scan.request.unattended && matches!(scan.request.groups, Selection::Likely(_))) {
+        scan.find_misspelt().await?;
     }
     let mut records = scan.store.records(&groups, Extent::Compact).await?;
     let site = match settings.minio.is_empty() {

@@ -179,8 +179,9 @@ impl Cluster {
         eventually("the default namespace exists", || {
             self.get("/api/v1/namespaces/default").is_some()
         });
-        let manifests = ["rbac.yaml", "rbac-unstick.yaml", "rbac-proxy-pods.yaml"]
-            .map(|name| format!("{PROJECT}/deploy/{name}"));
+        let manifests =
+            ["rbac.yaml", "rbac-unstick.yaml", "rbac-proxy-pods.yaml", "marker-policy.yaml"]
+                .map(|name| format!("{PROJECT}/deploy/{name}"));
         output_of(self.kubectl().args(["create", "--validate=false", "-f", &manifests.join(",")]));
         let bindings = "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings";
         let subjects =

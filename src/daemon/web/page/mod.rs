@@ -14,7 +14,7 @@ use super::search::Matches;
 use super::status::Status;
 use crate::daemon::explainer::Answer;
 use crate::model::GroupId;
-use crate::model::text::{printable, time};
+use crate::model::text::{printable, quoted, time};
 
 /// What differs between the pages, apart from their content.
 #[derive(Default)]
@@ -29,7 +29,7 @@ pub(super) fn search(status: &Status, query: &str, matches: &Matches) -> Markup 
         h1 { "Groups that match “" (query) "”" }
         @if matches.first.is_empty() {
             p { "None in the last scans, which know a healthy group only by its id. To ask the database:" }
-            (command("oc-watchdog explain NAME"))
+            (command(&format!("oc-watchdog explain -- {}", quoted(&printable(query)))))
         } @else {
             div.list {
                 @for item in &matches.first { (row(item, html! { (printable(&item.why)) })) }

@@ -46,6 +46,8 @@ enum Damage {
     Add(RecordKind, State, i64),
     Restore(Option<RecordKind>),
     RestoreClocks,
+    /// An operator releases the wrong group, without `--now`, and later takes that back with `keep`.
+    Release(usize),
 }
 
 fn episodes() -> impl Strategy<Value = Episode> {
@@ -91,6 +93,7 @@ fn damages() -> impl Strategy<Value = Damage> {
         1 => (kind(), state(), minutes()).prop_map(|(kind, state, start)| Damage::Add(kind, state, start)),
         3 => of(kind()).prop_map(Damage::Restore),
         2 => Just(Damage::RestoreClocks),
+        3 => (0..GROUPS).prop_map(Damage::Release),
     ]
 }
 
@@ -100,6 +103,8 @@ struct Trial<'a> {
     backup: Peer,
     /// The true records, while the peer's are wrong.
     truth: Option<[Vec<Row>; GROUPS]>,
+    /// The groups that are wrongly released, which may cost them all but their data.
+    released: BTreeSet<usize>,
     met: &'a mut Situations,
 }
 
@@ -138,6 +143,7 @@ impl Trial<'_> {
                 for (group, rows) in self.peer.groups.iter_mut().zip(self.truth.take().unwrap()) {
                     group.rows = rows;
                 }
+                self.take_back_releases();
                 self.scan(false)?;
             }
         }
@@ -156,9 +162,13 @@ impl Trial<'_> {
         let written = self.peer.scan(Faults::default());
         for (group, written) in self.peer.groups.iter().zip(written) {
             let is_data = |id: &&ResourceId| matches!(id.kind, Kind::Volume | Kind::Bucket);
-            let lost = written.deleted.iter().find(|id| !only_data || is_data(id));
+            let is_released = self.released.contains(&group.index);
+            let lost = written.deleted.iter().find(|id| !(only_data || is_released) || is_data(id));
             match (self.is_needed(group), lost) {
                 (true, Some(lost)) => return Err(format!("{lost} was still needed")),
+                (true, None) if is_released && !written.deleted.is_empty() => {
+                    self.met.add("released, and its data saved")
+                }
                 (true, None) if group.clock.is_some() => {
                     self.met.add(if only_data {
                         "data saved"
@@ -211,13 +221,28 @@ impl Trial<'_> {
             .is_some()
     }
 
+    /// `keep` ends each release for good. It is cleared at once, so that it shelters nothing more.
+    fn take_back_releases(&mut self) {
+        let standing =
+            self.peer.orders.iter_mut().filter(|it| it.group().is_some() && it.ended.is_none());
+        standing.for_each(|release| release.ended = Some(Ending::Countermanded));
+        self.released.clear();
+    }
+
     fn inflict(&mut self, damage: &Damage) {
+        if let Damage::Release(index) = *damage
+            && let Some(release) =
+                self.peer.read(&self.peer.groups[index], None).release(Preview::default())
+        {
+            self.order(release);
+            self.released.insert(index);
+        }
         let now = self.peer.now;
         let is_hit = |row: &Row, kind: Option<RecordKind>| kind.is_none_or(|kind| row.kind == kind);
         for (group, backup) in self.peer.groups.iter_mut().zip(&self.backup.groups) {
             let rows = &mut group.rows;
             match *damage {
-                Damage::None => {}
+                Damage::None | Damage::Release(_) => {}
                 Damage::SetStates(Some(other), ..) if other != group.index => {}
                 Damage::SetStates(_, kind, state) => rows
                     .iter_mut()
@@ -278,8 +303,13 @@ fn try_timelines(retention: Retention) -> Result<Situations, TestError<Vec<Episo
     TestRunner::new(seeded(400)).run(&vec(episodes(), 0..25), |episodes| {
         let mut peer = Peer::play(&History { settings, events: Vec::new() }, |_, _| {});
         peer.scan(Faults::default());
-        let mut trial =
-            Trial { backup: peer.clone(), peer, truth: None, met: &mut met.borrow_mut() };
+        let mut trial = Trial {
+            backup: peer.clone(),
+            peer,
+            truth: None,
+            released: BTreeSet::new(),
+            met: &mut met.borrow_mut(),
+        };
         let played = episodes.iter().try_for_each(|episode| trial.play(episode));
         played.and_then(|()| trial.wind_down()).map_err(TestCaseError::fail)
     })?;
@@ -289,7 +319,12 @@ fn try_timelines(retention: Retention) -> Result<Situations, TestError<Vec<Episo
 #[test]
 fn mistake_that_is_put_right_within_the_wait_costs_nothing_and_nothing_else_stays() {
     let met = try_timelines(default_waits()).unwrap_or_else(|failure| panic!("{failure}"));
-    met.assert_reached(&["saved", "saved without a pod", "data saved"]);
+    met.assert_reached(&[
+        "saved",
+        "saved without a pod",
+        "data saved",
+        "released, and its data saved",
+    ]);
 }
 
 #[test]

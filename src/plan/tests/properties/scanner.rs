@@ -211,6 +211,11 @@ impl Peer {
         for id in &settlement.clocks_dropped {
             self.group_mut(id).clock = None;
         }
+        for (id, ending) in &settlement.orders_ended {
+            let order =
+                self.orders.iter_mut().find(|order| order.id == *id).expect("a given order");
+            order.ended.get_or_insert(*ending);
+        }
         self.attendance = settlement.attendance.or(self.attendance);
         if self.has_daemon {
             self.memory.attended_at = self.attendance.map(|stored| stored.last_at);

@@ -1,0 +1,1 @@
+../../marker-policy.yaml

@@ -1,0 +1,95 @@
+//! `release --all`: which groups it takes, and which it leaves to a person.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
+
+use tokio_util::sync::CancellationToken;
+
+use super::Failure;
+use super::output::conclude;
+use crate::backend::minio::Look;
+use crate::model::{GroupId, Probe, is_wrong_database};
+use crate::plan::{Bulk, Candidate, Detailing, Request};
+use crate::report::Skipped;
+use crate::scan::{self, Engine, Progress, Scanned};
+
+pub(super) struct Wanted {
+    pub kind: Bulk,
+    pub older_than: Option<Duration>,
+    /// Take the largest groups, until they come to this many bytes.
+    pub free: Option<u64>,
+}
+
+#[derive(Default)]
+pub(super) struct Choice {
+    pub groups: BTreeSet<GroupId>,
+    /// What their data comes to, as far as it is known.
+    pub bytes: u64,
+    pub skipped: Vec<Skipped>,
+}
+
+pub(super) async fn choose(
+    engine: &Engine,
+    wanted: Wanted,
+    stop: &CancellationToken,
+) -> Result<Choice, Failure> {
+    let (Wanted { kind, older_than, free }, settings) = (wanted, &engine.settings);
+    let request = Request { expire: false, detailing: Detailing::Full, ..engine.request() };
+    let Scanned { report, plans, .. } =
+        scan::run(engine, &request, stop, &Progress::on_terminal()).await;
+    if !report.complete || !report.errors.is_empty() {
+        conclude(&report).map_err(|failure| failure.and("nothing was released"))?;
+    }
+    let mut groups = Candidate::all(&plans);
+    let owners = || groups.iter().filter(|group| group.has_resources());
+    let (live, recorded) =
+        (report.live.len(), owners().filter(|group| group.has_records()).count());
+    if let Some(problem) = is_wrong_database(owners().count() + live, recorded + live)
+        .filter(|_| kind == Bulk::Unclaimed)
+    {
+        let remedy = "check mongo.database; if it is right, release the groups by their ids";
+        return Err(Failure::Site(vec![format!("nothing is released: {problem}; {remedy}")]));
+    }
+
+    let (orders, now) = engine.orders(false).await?;
+    groups.retain(|group| {
+        group.is(kind)
+            && (kind != Bulk::Retained || group.waits())
+            && older_than.is_none_or(|age| group.is_older_than(age, now))
+            && (free.is_none() || group.bytes() > 0)
+    });
+    groups.sort_by_key(|group| Reverse(group.bytes()));
+    let mut choice = Choice::default();
+    for group in groups {
+        let is_full = choice.groups.len() >= settings.limits.teardowns_per_scan;
+        if free.is_some_and(|bytes| choice.bytes >= bytes || is_full) {
+            break;
+        }
+        // Those that are retained are wanted for their size, and may be too large to list.
+        let whole = Look::Until(Instant::now() + settings.limits.time_for_looks());
+        let look = if kind == Bulk::Retained { Look::FirstPage } else { whole };
+        let last_write = match group.must_be_quiet_since(kind, older_than, &settings.policy, now) {
+            Some(since) => {
+                let written = stop.run_until_cancelled(scan::last_write(
+                    engine,
+                    group.buckets(),
+                    since,
+                    look,
+                ));
+                written.await.ok_or_else(|| {
+                    Failure::Site(vec!["stopped; nothing was released".to_owned()])
+                })?
+            }
+            None => Probe::NotMade,
+        };
+        match group.objection(&last_write, &orders, now) {
+            Some(why) => choice.skipped.push(Skipped { id: group.id().clone(), why }),
+            None => {
+                choice.groups.insert(group.id().clone());
+                choice.bytes = choice.bytes.saturating_add(group.bytes());
+            }
+        }
+    }
+    Ok(choice)
+}

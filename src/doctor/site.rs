@@ -1,0 +1,103 @@
+//! Whether this is the right site, and whether its orders and its waits are what somebody meant.
+
+use std::time::Duration;
+
+use super::findings::{Findings, Level, joined};
+use crate::backend::mongo::Store;
+use crate::config::Settings;
+use crate::model::text::in_words;
+use crate::model::{Inventory, is_wrong_database};
+use crate::scan::{Engine, Standing};
+
+/// A shorter wait for data is more likely `6m` meant as months.
+const SHORTEST_LIKELY: Duration = Duration::from_hours(1);
+
+pub(super) async fn identity(engine: &Engine, bind: bool, findings: &mut Findings) {
+    let (check, remedy) = ("site.identity", "correct the failures above, and run this again");
+    if bind && findings.need(Level::Failure, check, engine.bind().await, remedy).is_none() {
+        return;
+    }
+    match findings.need(Level::Failure, check, engine.identify(false).await, remedy) {
+        Some(Standing::Bound(here)) => {
+            findings.ok(check, format!("the journal is bound to {here}"))
+        }
+        Some(Standing::New(here)) => {
+            findings.ok(check, format!("the first applying scan binds the journal to {here}"))
+        }
+        Some(Standing::Refused(error)) => {
+            findings.add(
+                Level::Failure,
+                check,
+                error.to_string(),
+                "correct the settings, unless this is meant",
+            );
+        }
+        // The checks of Kubernetes have said why.
+        Some(Standing::ClusterUnread(_)) | None => {}
+    }
+}
+
+pub(super) async fn database(store: &Store, inventory: &Inventory, findings: &mut Findings) {
+    let (check, owners) = ("site.database", Vec::from_iter(inventory.owners().cloned()));
+    let recorded =
+        findings.need(Level::Failure, check, store.recorded(&owners).await, "see MongoDB's log");
+    if let Some(problem) = recorded.and_then(|it| is_wrong_database(owners.len(), it.len())) {
+        findings.add(
+            Level::Failure,
+            check,
+            problem,
+            "check mongo.database, and the kubeconfig's context",
+        );
+    }
+}
+
+pub(super) async fn orders(engine: &Engine, findings: &mut Findings) {
+    let (check, read) = ("site.orders", engine.orders(false).await);
+    let Some((orders, _)) =
+        findings.need(Level::Failure, check, read, "grant the role in deploy/mongo-role.json")
+    else {
+        return;
+    };
+    for order in orders.unreadable() {
+        let (held, command) = match order.group() {
+            Some(group) => (format!("group {group}"), format!("keep {group} --clear")),
+            None => ("the whole site".to_owned(), "resume".to_owned()),
+        };
+        let message = format!("{}; it holds {held}", order.why.as_deref().unwrap_or_default());
+        findings.add(
+            Level::Failure,
+            check,
+            message,
+            format!("`oc-watchdog {command}` ends it; give it again if it was meant"),
+        );
+    }
+}
+
+pub(super) fn waits(settings: &Settings, findings: &mut Findings) {
+    let (usual, failed) = (settings.policy.retention, settings.policy.failed_retention);
+    let all = [
+        ("namespaces", usual.namespace),
+        ("accounts", usual.account),
+        ("volumes", usual.volume),
+        ("buckets", usual.bucket),
+    ];
+    findings
+        .ok("retention", joined(all.map(|(what, wait)| format!("{what} wait {}", in_words(wait)))));
+
+    let (has_volumes, has_buckets) = (settings.kubernetes.is_some(), !settings.minio.is_empty());
+    for (key, period, applies) in [
+        ("retention.volume", usual.volume, has_volumes),
+        ("retention.bucket", usual.bucket, has_buckets),
+        ("retention.failed.volume", failed.volume, has_volumes && failed.volume != usual.volume),
+        ("retention.failed.bucket", failed.bucket, has_buckets && failed.bucket != usual.bucket),
+        ("journal.expire_after", settings.journal.expire_after, true),
+    ] {
+        if applies && period < SHORTEST_LIKELY {
+            let message = format!(
+                "it is {}, so what it keeps is gone before anyone can notice a mistake",
+                in_words(period)
+            );
+            findings.warn(key, message, "give it in days, as in \"7d\"; \"m\" means minutes");
+        }
+    }
+}

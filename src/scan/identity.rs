@@ -1,0 +1,97 @@
+//! Nothing is written unless the database and the cluster are a pair that the journal is bound to.
+//! The first applying scan binds one pair, and only `doctor --bind` adds another.
+
+use super::engine::Engine;
+use crate::backend::{Backend, Error, Result};
+use crate::model::Identity;
+
+/// What a process knows of its site's identity.
+#[derive(Default)]
+pub(super) struct Binding {
+    /// The pair that it last found bound. A journal that is empty is no reason to forget it: the
+    /// settings may just have been reloaded with another database's name.
+    known: Option<Identity>,
+    is_refused: bool,
+}
+
+pub enum Standing {
+    Bound(Identity),
+    /// Nothing has been bound yet, and this pair would be.
+    New(Identity),
+    /// The database is a bound one, or nothing is bound, and the cluster could not be asked.
+    ClusterUnread(Error),
+    Refused(Error),
+}
+
+impl Engine {
+    /// With `may_bind`, a new site is bound.
+    pub async fn identify(&self, may_bind: bool) -> Result<Standing> {
+        let store = self.connections.store().await?;
+        let (bound, here) = tokio::join!(store.identities(), self.identity());
+        let (mut bound, known) = (bound?, self.binding().known.clone());
+        if let (None, Ok(here)) = (&bound, &here)
+            && may_bind
+            && known.as_ref().is_none_or(|known| known == here)
+        {
+            // MongoDB would create a database whose name was mistyped.
+            store.require_collections().await?;
+            store.bind_first(here).await?;
+            bound = store.identities().await?;
+        }
+        let database = &self.settings.mongo.database;
+        let standing = match (bound.or(known.map(|known| vec![known])), here) {
+            (None, Ok(here)) => Standing::New(here),
+            (Some(bound), Ok(here)) if bound.contains(&here) => Standing::Bound(here),
+            (Some(bound), Ok(here)) => Standing::Refused(refusal(&bound, database, &here)),
+            (Some(bound), Err(_)) if !bound.iter().any(|pair| pair.database == *database) => {
+                Standing::Refused(refusal(&bound, database, &format!("database {database}")))
+            }
+            (_, Err(error)) => Standing::ClusterUnread(error),
+        };
+        let mut binding = self.binding();
+        match &standing {
+            Standing::Bound(here) => {
+                *binding = Binding { known: Some(here.clone()), is_refused: false }
+            }
+            Standing::Refused(_) => binding.is_refused = true,
+            Standing::New(_) | Standing::ClusterUnread(_) => {}
+        }
+        Ok(standing)
+    }
+
+    /// Adds the pair that the settings lead to.
+    pub async fn bind(&self) -> Result<()> {
+        let (store, here) = (self.connections.store().await?, self.identity().await?);
+        store.require_collections().await?;
+        let mut all = store.identities().await?.unwrap_or_default();
+        all.retain(|pair| *pair != here);
+        all.push(here);
+        store.bind(&all).await
+    }
+
+    /// Whether the small writes between scans may be made, as far as the last scan has shown.
+    pub fn is_at_home(&self) -> bool {
+        let Binding { known, is_refused } = &*self.binding();
+        !is_refused && known.as_ref().is_none_or(|it| it.database == self.settings.mongo.database)
+    }
+
+    async fn identity(&self) -> Result<Identity> {
+        let cluster = match self.connections.cluster().await? {
+            Some(cluster) => Some(cluster.uid().await?),
+            None => None,
+        };
+        Ok(Identity { database: self.settings.mongo.database.clone(), cluster })
+    }
+}
+
+fn refusal(bound: &[Identity], database: &str, here: &impl std::fmt::Display) -> Error {
+    let (backend, cause) = match bound.iter().any(|pair| pair.database == database) {
+        true => (Backend::Kubernetes, "another cluster: check the kubeconfig and its context"),
+        false => (Backend::MongoDb, "another database: check mongo.database"),
+    };
+    let bound = Vec::from_iter(bound.iter().map(ToString::to_string)).join(" and ");
+    backend.unbound(format!(
+        "nothing is written, since this is {cause}. The site is bound to {bound}, and this is \
+         {here}. If that is meant, `oc-watchdog doctor --bind` adds it"
+    ))
+}
