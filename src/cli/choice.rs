@@ -24,8 +24,6 @@ pub(super) struct Wanted {
 #[derive(Default)]
 pub(super) struct Choice {
     pub groups: BTreeSet<GroupId>,
-    /// What their data comes to, as far as it is known.
-    pub bytes: u64,
     pub skipped: Vec<Skipped>,
 }
 
@@ -60,15 +58,13 @@ pub(super) async fn choose(
             && (free.is_none() || group.bytes() > 0)
     });
     groups.sort_by_key(|group| Reverse(group.bytes()));
-    let mut choice = Choice::default();
+    let (mut choice, mut chosen_bytes) = (Choice::default(), 0_u64);
     for group in groups {
         let is_full = choice.groups.len() >= settings.limits.teardowns_per_scan;
-        if free.is_some_and(|bytes| choice.bytes >= bytes || is_full) {
+        if free.is_some_and(|bytes| chosen_bytes >= bytes || is_full) {
             break;
         }
-        // Those that are retained are wanted for their size, and may be too large to list.
-        let whole = Look::Until(Instant::now() + settings.limits.time_for_looks());
-        let look = if kind == Bulk::Retained { Look::FirstPage } else { whole };
+        let look = Look::Until(Instant::now() + settings.limits.time_for_looks());
         let last_write = match group.must_be_quiet_since(kind, older_than, &settings.policy, now) {
             Some(since) => {
                 let written = stop.run_until_cancelled(scan::last_write(
@@ -87,7 +83,7 @@ pub(super) async fn choose(
             Some(why) => choice.skipped.push(Skipped { id: group.id().clone(), why }),
             None => {
                 choice.groups.insert(group.id().clone());
-                choice.bytes = choice.bytes.saturating_add(group.bytes());
+                chosen_bytes = chosen_bytes.saturating_add(group.bytes());
             }
         }
     }

@@ -69,9 +69,11 @@ impl Args {
                 ),
             );
         }
-        // In another site's database the order binds nobody, and only the markers do.
         if let Ok(Standing::Refused(error)) = engine.identify(false).await {
-            complain("warning", &error.to_string());
+            complain(
+                "warning",
+                &format!("the order or its markers may have missed the group: {error}"),
+            );
         }
         Ok(())
     }
@@ -115,6 +117,10 @@ impl Args {
         keeps: &[Order],
         now: Timestamp,
     ) -> Result<(Option<Order>, Marked), Failure> {
+        // The markers are what holds the group against a wrong database or cluster.
+        if let Standing::Refused(error) = engine.identify(false).await? {
+            return Err(Failure::from(error).and("nothing was cleared"));
+        }
         let ends: Vec<_> = keeps.iter().map(|keep| keep.id.clone()).collect();
         let directive =
             (!ends.is_empty()).then(|| Directive::ClearKeep { group: group.clone(), ends });

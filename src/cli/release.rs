@@ -20,7 +20,7 @@ use crate::model::journal::Authority;
 use crate::model::text::{self, in_words};
 use crate::model::{Directive, GroupId, Probe};
 use crate::plan::{Bulk, Candidate, Preview, Reason, Request};
-use crate::report::{BulkRelease, Skipped, Text, what_becomes_of_the_data};
+use crate::report::{BulkRelease, LoneRelease, Skipped, Text, what_becomes_of_the_data};
 use crate::scan::{self, Engine, Progress, Scanned, Standing};
 
 /// With a shorter prefix, a slip of the finger is too likely to name another group.
@@ -107,12 +107,14 @@ impl Args {
         match lone {
             Some(mut explanation) => {
                 explanation.report = release.report.clone();
-                self.output.print(&explanation, |it| self.ending(it.table(), &release))?;
+                let (released, not_released) = (&release.released, &release.not_released);
+                let lone = LoneRelease { explanation, released, not_released };
+                self.output.print(&lone, |it| self.ending(it.explanation.table(), &release))?;
             }
             None => self.output.print(&release, |it| self.ending(it.table(), it))?,
         }
         conclude(&release.report)?;
-        self.fall_short(&release, choice.bytes)
+        self.fall_short(&release)
     }
 
     async fn named(&self, engine: &Engine) -> Result<BTreeSet<GroupId>, Failure> {
@@ -135,18 +137,28 @@ impl Args {
         }
         what_becomes_of_the_data(&release.report, &mut text);
         release.standing(&mut text);
+        // A second run would choose afresh, and could take groups that this one has not shown.
+        if self.free.is_some() && !self.application.apply && !release.report.groups.is_empty() {
+            let ids = Vec::from_iter(release.report.groups.keys().map(GroupId::as_str)).join(" ");
+            text.plain(&format!(
+                "For these very groups: `oc-watchdog release {ids} --now --apply`"
+            ));
+        }
         text
     }
 
     /// Fails if the scan went well, and yet what was asked for did not happen.
-    fn fall_short(&self, release: &BulkRelease, chosen_bytes: u64) -> Result<(), Failure> {
+    fn fall_short(&self, release: &BulkRelease) -> Result<(), Failure> {
         let lapsed =
             release.report.lapsed.iter().map(|id| format!("{id}: {}", Reason::ReleaseLapsed));
-        let short = self.free.filter(|wanted| chosen_bytes < *wanted).map(|wanted| {
-            let [chosen, wanted] = [chosen_bytes, wanted].map(text::size);
-            format!("this comes to {chosen} of the {wanted} asked for: no other such group has data of a known size, or the cap is reached")
+        let freed = release.destroyed_bytes();
+        let short = self.free.filter(|wanted| freed < *wanted).map(|wanted| {
+            let [freed, wanted] = [freed, wanted].map(text::size);
+            format!("this comes to {freed} of the {wanted} asked for: no other such group has data of a known size that may go, or the cap is reached")
         });
-        let problems: Vec<_> = lapsed.chain(short).collect();
+        let named = release.refused().filter(|_| self.all.is_none());
+        let refused = named.map(|(id, hold)| format!("{id} is not released: {hold}"));
+        let problems: Vec<_> = lapsed.chain(refused).chain(short).collect();
         if self.application.apply && !problems.is_empty() {
             return Err(Failure::Site(problems));
         }

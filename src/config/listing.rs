@@ -27,6 +27,7 @@ pub struct Row {
     /// `default`, a file, a variable, or `as` and the setting that it follows.
     pub source: String,
     /// For a duration, such as `6 minutes`.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub in_words: Option<String>,
     /// What `value` hides, to tell that it has changed.
     #[serde(skip)]

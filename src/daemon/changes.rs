@@ -10,7 +10,7 @@ use tracing::{info, warn};
 use super::reasons;
 use super::scan_kind::ScanKind;
 use crate::model::text::time;
-use crate::model::{GroupId, Order};
+use crate::model::{GroupId, Kind, Order};
 use crate::plan::Reason;
 use crate::report::{ExpiryLine, Group, Line, Report, Status};
 
@@ -80,11 +80,16 @@ impl ChangeDetector {
         let (mut groups, bookings) = (0, report.deferred_bookings);
         for (id, group) in &report.groups {
             self.planned(id, group, &mut changes);
+            // A claim's deadline turns on its volume, which only the infra scan reads.
+            let is_guessed = kind == ScanKind::Bookings
+                && group.resources.iter().any(|line| line.id.kind == Kind::Claim);
             for reason in reasons::shown(group).into_iter().filter(|reason| !reason.is_passing()) {
                 match reason {
                     // These hold many groups for one cause, which is told once for them all.
                     Reason::CapReached => groups += 1,
                     Reason::Paused(_) => {}
+                    Reason::Booked { .. } | Reason::Retained { .. } | Reason::InUse { .. }
+                        if is_guessed => {}
                     reason => self.held(id, group, reason, horizon, &mut changes),
                 }
             }

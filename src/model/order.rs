@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use strum::{EnumIter, EnumString, IntoStaticStr};
 
 use super::text::{counted, time};
-use super::{Fingerprint, GroupId, OrderId, ResourceId};
+use super::{Fingerprint, GroupId, OrderId, Records, ResourceId};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Order {
@@ -56,6 +56,9 @@ pub enum Directive {
 pub struct Release {
     pub group: GroupId,
     pub records: Fingerprint,
+    /// The same once its overdue bookings have been expired, if it had any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub records_once_expired: Option<Fingerprint>,
     pub newest_pod: Option<Timestamp>,
     pub resources: Vec<ResourceId>,
     /// Whether the data goes without its wait.
@@ -64,6 +67,14 @@ pub struct Release {
     /// The settings when it was given, which a shorter one must not undercut.
     #[serde(default)]
     pub wait: DataWait,
+}
+
+impl Release {
+    /// Whether these are the records that the operator saw. An expiry says nothing new about them.
+    pub fn is_about(&self, records: &Records) -> bool {
+        let now = records.fingerprint();
+        now == self.records || Some(now) == self.records_once_expired
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

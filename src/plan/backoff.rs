@@ -18,7 +18,7 @@ pub struct Backoff(HashMap<ResourceId, Delay>);
 struct Delay {
     length: Duration,
     until: Timestamp,
-    cause: String,
+    cause: Reason,
 }
 
 impl Backoff {
@@ -26,13 +26,17 @@ impl Backoff {
         let length = self.0.get(resource).map_or(FIRST, |last| (last.length * 2).min(LONGEST));
         self.0.insert(
             resource.clone(),
-            Delay { length, until: after(now, length), cause: cause.to_string() },
+            Delay { length, until: after(now, length), cause: cause.clone() },
         );
     }
 
     pub fn hold(&self, resource: &ResourceId, now: Timestamp) -> Option<Reason> {
         let delay = self.0.get(resource).filter(|delay| now < delay.until)?;
-        Some(Reason::BackingOff { until: delay.until, cause: delay.cause.clone() })
+        Some(match &delay.cause {
+            // No delete has failed. Only the listing is not repeated.
+            Reason::TooLarge => Reason::TooLarge,
+            cause => Reason::BackingOff { until: delay.until, cause: cause.to_string() },
+        })
     }
 
     /// Forgets what has not failed again for an hour since it was let through, which bounds the map.

@@ -93,6 +93,8 @@ impl GroupPlan {
             let terms = Terms {
                 seen,
                 verdict: &plan.verdict,
+                awaits_warm_up: moment.warming_up
+                    && judge(case, policy, Moment { warming_up: false, ..moment }).is_finished(),
                 authority,
                 released: &released,
                 today,

@@ -13,6 +13,8 @@ use crate::model::{Directive, GroupId, Order, Release};
 pub struct Orders {
     site: Vec<Order>,
     groups: BTreeMap<GroupId, Vec<Order>>,
+    /// The end of the last absence. A restore can bring back a release as well as a clock.
+    pub(super) back_at: Option<Timestamp>,
 }
 
 impl FromIterator<Order> for Orders {
@@ -86,6 +88,10 @@ impl Orders {
             Directive::Release(release) => Some((order, release)),
             _ => None,
         })
+    }
+
+    pub fn last_release(&self) -> Option<Timestamp> {
+        self.groups.keys().flat_map(|group| self.releases(group)).map(|(order, _)| order.at).max()
     }
 
     /// The groups whose fate could end an order.

@@ -2,7 +2,9 @@
 //! only where they could change something, and only for as many groups as the cap has room for.
 
 use super::planner::drafts;
-use super::{Decision, Detailing, GroupPlan, Hosting, Part, Rules, Snapshot, Step, Tally, is_few};
+use super::{
+    Decision, Detailing, GroupPlan, Hosting, Part, Rules, Selection, Snapshot, Step, Tally, is_few,
+};
 use crate::model::journal::{Action, Authority, Unsettled};
 use crate::model::{Detail, GroupId, Kind, Probe, ResourceId};
 
@@ -23,6 +25,9 @@ pub enum Question {
     WaitingBucket(GroupId, ResourceId),
     /// When the group's buckets on this part's server were last written.
     Writes(GroupId),
+    /// A glance at the same, for a released bucket that is not due. A write ends the release, which
+    /// has to be known before the group's volumes go.
+    RecentWrites(GroupId),
     /// A Target's kubeconfig Secret.
     SecretOf(GroupId, ResourceId),
     /// Admiralty's finalizers in a namespace that is due to be unstuck.
@@ -70,7 +75,7 @@ pub fn questions(
         if has_room || rules.request.detailing == Detailing::Full {
             asked.extend(about_resources(group, snapshot, rules));
         }
-        asked.extend(about_deadlines(group, rules));
+        asked.extend(about_deadlines(group, rules).chain(about_release(group, rules)));
     }
     asked.retain(|question| !snapshot.answered.contains(question));
     if matches!(part, Part::Server(_)) && asked.is_empty() {
@@ -151,6 +156,16 @@ fn about_deadlines(group: &GroupPlan, rules: Rules<'_>) -> impl Iterator<Item = 
     let buckets = group.steps.iter().filter(|step| step.resource.is(Kind::Bucket));
     (buckets.filter(move |step| is_unread && is_waiting(step)))
         .map(|step| Question::WaitingBucket(group.id().clone(), step.resource.id.clone()))
+}
+
+fn about_release(group: &GroupPlan, rules: Rules<'_>) -> Option<Question> {
+    let waits = group.steps.iter().any(|step| step.resource.is(Kind::Bucket) && is_waiting(step));
+    let is_prompt = matches!(rules.request.groups, Selection::Likely(_));
+    (group.authority == Authority::Operator
+        && waits
+        && !is_prompt
+        && !group.rests_on_quiet_buckets())
+    .then(|| Question::RecentWrites(group.id().clone()))
 }
 
 fn is_waiting(step: &Step) -> bool {

@@ -5,13 +5,14 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::expiry::assume_closed;
 use super::markers::marker_hold;
 use super::{
-    Decision, Effect, GroupPlan, Orders, Part, Plan, Policy, Reason, Sign, Step, Verdict, after,
-    before,
+    Decision, Effect, GroupPlan, Moment, Orders, Part, Plan, Policy, Reason, Sign, Step, Verdict,
+    after, before, expiries,
 };
 use crate::model::text::time;
-use crate::model::{GroupId, Kind, Probe, Release, Resource};
+use crate::model::{Detail, GroupId, Kind, Probe, Release, Resource, Writes};
 
 /// The kinds of group that can be released in bulk.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,16 +27,19 @@ pub enum Bulk {
 pub struct Candidate<'a> {
     /// Never empty.
     parts: Vec<&'a GroupPlan>,
+    moment: Moment,
 }
 
 impl<'a> Candidate<'a> {
     pub fn all(plans: impl IntoIterator<Item = &'a Plan>) -> Vec<Self> {
-        let mut all = BTreeMap::<_, Vec<_>>::new();
-        let teardowns = plans.into_iter().filter(|plan| plan.part != Part::Expiry);
-        for group in teardowns.flat_map(|plan| &plan.groups) {
-            all.entry(group.id()).or_default().push(group);
+        let mut all = BTreeMap::new();
+        for plan in plans.into_iter().filter(|plan| plan.part != Part::Expiry) {
+            for group in &plan.groups {
+                let new = Self { parts: Vec::new(), moment: plan.moment };
+                all.entry(group.id()).or_insert(new).parts.push(group);
+            }
         }
-        all.into_values().map(|parts| Self { parts }).collect()
+        all.into_values().collect()
     }
 
     pub fn id(&self) -> &'a GroupId {
@@ -100,8 +104,12 @@ impl<'a> Candidate<'a> {
             }
             Decision::Delete | Decision::Wait(_) => true,
         };
-        let data = self.steps().filter(would_go).filter(|step| step.resource.holds_data());
-        data.filter_map(|step| step.resource.bytes).fold(0, u64::saturating_add)
+        let is_replicated =
+            |it: &Resource| matches!(it.detail, Detail::Bucket { replication: Some(_) });
+        let data = self.steps().filter(would_go).map(|step| &step.resource);
+        data.filter(|it| it.holds_data() && !is_replicated(it))
+            .filter_map(|it| it.bytes)
+            .fold(0, u64::saturating_add)
     }
 
     /// The time since which a write to its buckets leaves it out of a bulk release. Nothing says that
@@ -134,7 +142,7 @@ impl<'a> Candidate<'a> {
     /// Why a bulk release leaves the group. `last_write` is a write to its buckets that came too late.
     pub fn objection(
         &self,
-        last_write: &Probe<Timestamp>,
+        last_write: &Probe<Writes>,
         orders: &Orders,
         now: Timestamp,
     ) -> Option<String> {
@@ -156,7 +164,13 @@ impl<'a> Candidate<'a> {
         let objects =
             objects.filter(|_| is_doubted && case.bucket_shows_life(now)).map(|it| it.to_string());
         let written = match last_write {
-            Probe::Found(at) => Some(format!("its bucket was written at {}", time(*at))),
+            Probe::Found(Writes { ahead: Some(at), .. }) => {
+                Some(format!("its bucket was written at {}", time(*at)))
+            }
+            // A Finished group is wanted for its size, so what could be listed of it has to do.
+            Probe::Found(_) => {
+                is_doubted.then(|| Reason::LifeUnchecked(Reason::TooLarge.to_string()).to_string())
+            }
             Probe::Failed(cause) => Some(Reason::LifeUnchecked(cause.clone()).to_string()),
             Probe::Nothing | Probe::NotMade => None,
         };
@@ -185,9 +199,13 @@ impl<'a> Candidate<'a> {
         let resources: Vec<_> =
             self.steps().filter(is_covered).map(|step| step.resource.id.clone()).collect();
         let case = &self.parts[0].seen.case;
+        let (mut expired, (overdue, _)) =
+            (case.records.clone(), expiries(case, policy, self.moment));
+        assume_closed(&mut expired, overdue.iter());
         (!resources.is_empty()).then(|| Release {
             group: case.id.clone(),
             records: case.records.fingerprint(),
+            records_once_expired: (!overdue.is_empty()).then(|| expired.fingerprint()),
             newest_pod: case.activity.pod.found().map(|pod| pod.newest),
             resources,
             now,

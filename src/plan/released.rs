@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::{Observed, Orders, Request, Retention, after};
+use super::{Clock, Observed, Orders, Request, Retention, after};
 use crate::model::{DataWait, Kind, Order, Place, Release, Resource, ResourceId};
 
 /// A write that is dated further ahead than this is no sign of anything.
@@ -15,7 +15,8 @@ pub const PLAUSIBLY_AHEAD: Duration = Duration::from_hours(24);
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Released<'a> {
     covers: Cover<'a>,
-    pub at: Timestamp,
+    at: Timestamp,
+    back_at: Option<Timestamp>,
     pub now: bool,
     wait: DataWait,
 }
@@ -40,12 +41,14 @@ impl<'a> Released<'a> {
         let given = given.map(|(order, release)| Self {
             covers: Cover::These(&release.resources),
             at: order.at,
+            back_at: orders.back_at.filter(|back_at| order.at < *back_at),
             now: release.now,
             wait: release.wait,
         });
         let previewed = request.preview.map(|preview| Self {
             covers: Cover::Everything { with_volumes: preview.with_volumes },
             at: now,
+            back_at: None,
             now: preview.now,
             wait: DataWait::default(),
         });
@@ -61,14 +64,15 @@ impl<'a> Released<'a> {
         }
     }
 
-    /// The periods of the data of a group that has no clock.
-    pub fn periods(&self, today: Retention) -> Retention {
+    /// What stands in for the clock of a group that has none.
+    pub fn clock(&self, today: Retention) -> Clock {
         let period = |seconds: i64| Duration::from_secs(seconds.unsigned_abs());
-        Retention {
+        let periods = Retention {
             volume: today.volume.max(period(self.wait.volume_seconds)),
             bucket: today.bucket.max(period(self.wait.bucket_seconds)),
-            ..Retention::default()
-        }
+            ..today
+        };
+        Clock { back_at: self.back_at, ..Clock::bare(self.at, periods) }
     }
 }
 
@@ -101,5 +105,5 @@ pub(super) fn has_lapsed(
     activity.pod.found().map(|pod| pod.newest) > release.newest_pod
         || activity.writes.found().is_some_and(|writes| writes.dates().any(is_since))
         || seen.own(Kind::Namespace).any(is_new)
-        || seen.case.records.fingerprint() != release.records
+        || !release.is_about(&seen.case.records)
 }

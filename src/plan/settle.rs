@@ -14,8 +14,8 @@ use super::{
     Attempt, Attempts, Attendance, Clock, Decision, Effect, GroupPlan, Part, Plan, Reason, Rules,
     Selection, Stored, Tally,
 };
-use crate::model::journal::{Action, Conclusion, Outcome, Unsettled};
-use crate::model::{Ending, GroupId, Order, OrderId, ResourceId};
+use crate::model::journal::{Action, Authority, Conclusion, Outcome, Unsettled};
+use crate::model::{Ending, GroupId, Order, OrderId, Probe, Resource, ResourceId};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Settlement {
@@ -55,8 +55,11 @@ pub fn settle(
             }
         }
         // Listing such a bucket takes minutes, which is not worth it in every scan.
-        let too_large =
-            group.steps.iter().filter(|step| step.decision == Decision::Keep(Reason::TooLarge));
+        let was_listed = group.seen.case.activity.writes != Probe::NotMade;
+        let too_large = group
+            .steps
+            .iter()
+            .filter(|step| was_listed && step.decision == Decision::Keep(Reason::TooLarge));
         settlement
             .failures
             .extend(too_large.map(|step| (step.resource.id.clone(), Reason::TooLarge)));
@@ -173,9 +176,12 @@ fn set_clocks(settlement: &mut Settlement, plan: &Plan, stored: &Stored, rules: 
     settlement.clocks_dropped.extend(healthy.cloned());
     for group in &plan.groups {
         let (id, before) = (group.id().clone(), stored.clocks.get(group.id()));
+        let may_go = |it: &Resource| {
+            it.owned || (group.authority == Authority::Operator && it.is_claimed_volume())
+        };
         let is_needed = |clock: Clock| {
             (group.periods.has_waits() || clock.work.pod_unfinished.is_some())
-                && group.steps.iter().any(|step| step.resource.owned)
+                && group.steps.iter().any(|step| may_go(&step.resource))
         };
         match (before, group.clock) {
             (Some(before), Some(clock)) if *before == clock => {}
@@ -206,13 +212,20 @@ pub fn settle_site(plans: &[&Plan], stored: &Stored, rules: Rules<'_>) -> Settle
         Settlement { orders_ended: ended_releases(&groups, stored), ..Settlement::default() };
 
     let Some(now) = plans.first().map(|plan| plan.moment.now) else { return settlement };
-    // A share of some chosen groups says nothing about the site.
-    if !matches!(rules.request.groups, Selection::Only(_)) {
+    let is_whole = plans.iter().all(|plan| plan.coverage.is_whole(&plan.part));
+    // A share of some groups says nothing about the site. Only a scan that has given every server
+    // its full time counts without one, so that a server which is down does not disable the breaker.
+    let may_count = match rules.request.groups {
+        Selection::All => true,
+        Selection::Likely(_) => is_whole,
+        Selection::Only(_) => false,
+    };
+    if may_count {
         settlement.trip = trip(plans, &stored.orders, rules.policy, now);
     }
 
     // The rest concludes from what is absent, and a listing that is missing could hide anything.
-    if !plans.iter().all(|plan| plan.coverage.is_whole(&plan.part)) {
+    if !is_whole {
         return settlement;
     }
     if rules.request.groups == Selection::All {

@@ -77,7 +77,7 @@ pub(super) enum Presence {
 }
 
 impl Stored {
-    /// Tells each clock of the last absence. `known` is as in [`Attendance::for_daemon`].
+    /// Tells the clocks and the orders of the last absence. `known` is as in [`Attendance::for_daemon`].
     pub fn attend(
         &mut self,
         stored: Option<Attendance>,
@@ -94,6 +94,7 @@ impl Stored {
         for clock in self.clocks.values_mut() {
             clock.back_at = back_at.filter(|back_at| clock.first_seen < *back_at);
         }
+        self.orders.back_at = back_at;
         self.new_attendance = attendance.filter(|_| attendance != stored);
     }
 

@@ -8,7 +8,7 @@ use super::markers::{marker_hold, namespace_marker_holds};
 use super::released::{Released, is_among};
 use super::wait::{Wait, deadline};
 use super::{
-    Backoff, Case, Clock, Hosting, Observed, Pauses, Policy, Reason, Retention, Verdict, elapsed,
+    Backoff, Case, Hosting, Observed, Pauses, Policy, Reason, Retention, Verdict, elapsed,
 };
 use crate::model::journal::Authority;
 use crate::model::{
@@ -38,6 +38,8 @@ pub struct Step {
 pub(super) struct Terms<'a> {
     pub seen: &'a Observed,
     pub verdict: &'a Verdict,
+    /// Whether it would be Finished, were the daemon not warming up.
+    pub awaits_warm_up: bool,
     pub authority: Authority,
     pub released: &'a [Released<'a>],
     pub keep_order: Option<Reason>,
@@ -138,6 +140,7 @@ impl Planner<'_> {
         }
 
         if let Some(reason) = authority.refusal(verdict) {
+            let reason = if self.terms.awaits_warm_up { Reason::WarmingUp } else { reason };
             return Fate::held(keep_order.iter().cloned().chain([reason]));
         }
         // Unsticking acts on what is Terminating already; everything else is deleted only once.
@@ -198,9 +201,7 @@ impl Planner<'_> {
     fn wait_of(&self, resource: &Resource) -> Option<Wait<'_>> {
         let Terms { wait, today, pauses, now, .. } = *self.terms;
         let Some(released) = self.release_of(resource) else { return wait.copied() };
-        let periods = released.periods(today);
-        let from_the_release =
-            || Wait::new(Clock::bare(released.at, periods), periods, pauses, now);
+        let from_the_release = || Wait::new(released.clock(today), today, pauses, now);
         (!released.now).then(|| wait.copied().unwrap_or_else(from_the_release).for_data_only())
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use super::{Line, Report, Status, Text, table};
+use super::{Explanation, Line, Report, Status, Text, table};
 use crate::model::GroupId;
 use crate::model::text::counted;
 use crate::plan::Reason;
@@ -18,6 +18,14 @@ pub struct BulkRelease {
     /// With `--apply`, the chosen groups that got none, or whose order lapsed.
     pub not_released: BTreeSet<GroupId>,
     pub skipped: Vec<Skipped>,
+}
+
+#[derive(Serialize)]
+pub struct LoneRelease<'a> {
+    #[serde(flatten)]
+    pub explanation: Explanation,
+    pub released: &'a BTreeSet<GroupId>,
+    pub not_released: &'a BTreeSet<GroupId>,
 }
 
 #[derive(Debug, Serialize)]
@@ -51,6 +59,31 @@ impl BulkRelease {
             )),
         }
         text
+    }
+
+    /// The known sizes of the data that has gone, is going, or in a preview would go.
+    pub fn destroyed_bytes(&self) -> u64 {
+        let goes =
+            |line: &Line| matches!(line.status, Status::Planned | Status::Pending | Status::Gone);
+        let data = self.report.lines().map(|(_, line)| line).filter(|line| line.id.kind.is_data());
+        let destroyed = data.filter(|line| line.holds_data && goes(line));
+        destroyed.filter_map(|line| line.bytes).fold(0, u64::saturating_add)
+    }
+
+    /// The groups that got no order because a keep or a marker holds them.
+    pub fn refused(&self) -> impl Iterator<Item = (&GroupId, &Reason)> {
+        self.not_released.iter().filter_map(|id| {
+            let lines = self.report.groups.get(id)?.resources.iter();
+            let is_brake = |hold: &&Reason| {
+                matches!(
+                    hold,
+                    Reason::KeepOrder(_)
+                        | Reason::KeepMarker { .. }
+                        | Reason::MalformedMarker { .. }
+                )
+            };
+            Some((id, lines.filter_map(|line| line.reason.as_ref()).find(is_brake)?))
+        })
     }
 
     /// Which groups stand released and which do not. The first are named only where the report

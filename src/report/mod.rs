@@ -17,7 +17,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 
 pub use build::PartResult;
-pub use bulk::{BulkRelease, Skipped, what_becomes_of_the_data};
+pub use bulk::{BulkRelease, LoneRelease, Skipped, what_becomes_of_the_data};
 pub use explanation::Explanation;
 pub use history::History;
 pub use line::{ExpiryLine, Line, Status};

@@ -12,7 +12,7 @@ use crate::backend::Result;
 use crate::backend::minio::Look;
 use crate::backend::mongo::{Extent, HistoryFilter};
 use crate::model::{Activity, GroupId, Probe, Reach, Resource, Writes};
-use crate::plan::{Case, Life, Reason, Site, judge};
+use crate::plan::{Case, Life, Site, judge};
 use crate::report::{Explanation, History, Report};
 
 /// The group as it stands, with every record, and an empty report for the caller to fill.
@@ -49,13 +49,13 @@ pub async fn examine(engine: &Engine, group: &GroupId) -> Result<Explanation> {
     })
 }
 
-/// When one of these buckets was written after `since`, if one was.
+/// The writes to the first of these buckets that was written after `since`, or is too large to tell.
 pub async fn last_write<'a>(
     engine: &Engine,
     buckets: impl Iterator<Item = &'a Resource>,
     since: Timestamp,
     look: Look,
-) -> Probe<Timestamp> {
+) -> Probe<Writes> {
     let servers = engine.connections.servers().await;
     for bucket in buckets {
         let mut servers = servers.iter().flatten();
@@ -65,9 +65,8 @@ pub async fn last_write<'a>(
             return Probe::Failed(format!("the server of {} is not connected", bucket.id));
         };
         match server.writes([bucket].into_iter(), look, since).await {
-            Ok(Writes { ahead: Some(written), .. }) => return Probe::Found(written),
-            Ok(Writes { reach: Reach::Whole, .. }) => {}
-            Ok(_) => return Probe::Failed(Reason::TooLarge.to_string()),
+            Ok(Writes { ahead: None, reach: Reach::Whole, .. }) => {}
+            Ok(writes) => return Probe::Found(writes),
             Err(error) => return Probe::Failed(error.to_string()),
         }
     }

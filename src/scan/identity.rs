@@ -91,7 +91,7 @@ fn refusal(bound: &[Identity], database: &str, here: &impl std::fmt::Display) ->
     };
     let bound = Vec::from_iter(bound.iter().map(ToString::to_string)).join(" and ");
     backend.unbound(format!(
-        "nothing is written, since this is {cause}. The site is bound to {bound}, and this is \
+        "no scan or release writes, since this is {cause}. The site is bound to {bound}, and this is \
          {here}. If that is meant, `oc-watchdog doctor --bind` adds it"
     ))
 }

@@ -157,8 +157,10 @@ fn config_gives_each_setting_its_source_without_a_secret_or_a_call() {
         ("retention.failed.bucket", Some("7d"), "as retention.bucket"),
         ("admiralty.unstick_after", None, "default"),
     ] {
-        assert_eq!(row(key), Some(&json!({ "key": key, "value": value, "source": source })));
+        let row = row(key).unwrap();
+        assert_eq!([&row["value"], &row["source"]], [&json!(value), &json!(source)], "{key}");
     }
+    assert_eq!(row("retention.volume").unwrap()["in_words"], "2 hours");
     assert_eq!(row("minio.main.secret_key"), None);
     let table = config("table", &[]).exits(0).stdout;
     let line = table.lines().find(|line| line.starts_with("breaker.percent")).unwrap();
@@ -188,6 +190,7 @@ fn variables_alone_are_enough() {
     scan.env("OC_WATCHDOG_MONGO__URL", format!("{}\n", site.mongo.url));
     scan.env("OC_WATCHDOG_MONGO__DATABASE", site.database.name())
         .env("OC_WATCHDOG_RETENTION__NAMESPACE", "0s")
+        .env("OC_WATCHDOG_RETENTION__BOOKED", "0s")
         .env("OC_WATCHDOG_PORT", "tcp://10.0.0.1:9788");
     Outcome::of(&mut scan).exits(0);
     run.assert_gone();

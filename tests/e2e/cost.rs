@@ -106,7 +106,11 @@ fn a_live_run_costs_its_names_even_beside_a_kept_group() {
         assert!(list.accept.contains("as=Table"), "{list:?}");
     }
     for call in reads.iter().filter(|call| !call.accept.contains("as=Table")) {
-        assert!(call.path.contains(&kept.id), "only the kept group needs details: {call:?}");
+        let is_the_clusters_identity = call.path.ends_with("/namespaces/kube-system");
+        assert!(
+            is_the_clusters_identity || call.path.contains(&kept.id),
+            "only the kept group needs details: {call:?}"
+        );
     }
 }
 

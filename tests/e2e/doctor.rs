@@ -16,6 +16,13 @@ fn trouble(outcome: &Outcome) -> Vec<String> {
     trouble
 }
 
+/// Other tests' groups are in this cluster too. With no group of its own, it would look like the wrong database.
+fn site_with_a_run() -> Site {
+    let site = Site::shared();
+    site.run().execution(Started).dead_node();
+    site
+}
+
 fn sound_site() -> Site {
     let site = Site::shared();
     site.run().finished().booking(Started).dead_node();
@@ -41,7 +48,7 @@ fn a_sound_site_passes_and_shows_what_was_sampled() {
 
 #[test]
 fn missing_indexes_are_a_warning_until_they_are_created() {
-    let site = Site::shared();
+    let site = site_with_a_run();
     let indexes = || wait(site.collection("booking").list_index_names()).unwrap();
     site.watchdog("doctor").exits(0).prints("no index on booking (executions_id)");
     assert_eq!(indexes(), ["_id_"]);
@@ -90,7 +97,7 @@ fn missing_rights_are_named() {
 
 #[test]
 fn a_missing_collection_fails_and_a_renamed_field_gets_a_suggestion() {
-    let site = Site::shared();
+    let site = site_with_a_run();
     let start = minutes_from_now(0);
     site.insert(
         "booking",
@@ -119,7 +126,7 @@ fn an_unclear_peer_is_a_warning_with_the_candidates() {
 
 #[test]
 fn look_alikes_get_the_pattern_that_would_match_them() {
-    let site = Site::shared();
+    let site = site_with_a_run();
     let run = site.run().finished();
     let id = run.id.clone();
     run.bucket_named(&format!("run-{id}"), false).volume_named(&format!("{id}-data"), "Retain");
@@ -130,7 +137,7 @@ fn look_alikes_get_the_pattern_that_would_match_them() {
 
 #[test]
 fn storage_that_would_leak_is_a_warning() {
-    let site = Site::shared();
+    let site = site_with_a_run();
     let run = site.run().finished();
     site.watchdog("doctor").exits(0).prints("but no MinIO server is configured");
     run.bucket();

@@ -63,7 +63,7 @@ fn nothing_goes_while_kubernetes_refuses_the_lists_not_even_buckets() {
     let site = Site::shared();
     let run = site.run().finished().namespace().bucket().account();
     site.log_in(&site.cluster.url, User::Nobody);
-    site.watchdog("scan --apply").exits(1).complains("Kubernetes: cannot list").complains("403");
+    site.watchdog("scan --apply").exits(1).complains("Kubernetes: cannot").complains("403");
     run.assert_intact();
 
     let proxy = site.proxy_cluster();

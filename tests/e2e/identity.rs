@@ -49,6 +49,7 @@ fn a_copy_of_production_under_another_name_writes_nothing_but_orders_until_it_is
     for order in ["pause --reason which-site", "resume", &format!("keep {} --for 1s", run.id)] {
         staging.watchdog(order).exits(0);
     }
+    staging.watchdog(&format!("keep {} --clear", run.id)).exits(1).complains("nothing was cleared");
     staging.watchdog("doctor --bind").exits(0);
     eventually("it writes", || staging.settle().lines(&run) == ["node gone"]);
 }

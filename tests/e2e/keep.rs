@@ -74,7 +74,7 @@ fn it_outlasts_a_restore_with_no_daemon_running_and_keeps_other_tags() {
     }
     assert_eq!([tags(&site, &run), tags(&site, &without_namespace)].concat(), ["team=climate"]);
     site.watchdog("scan --apply").exits(0);
-    without_namespace.assert_gone();
+    assert_eq!(without_namespace.left(), ["volume…"]);
 }
 
 #[test]

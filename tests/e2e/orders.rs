@@ -208,7 +208,7 @@ fn a_release_does_not_cover_what_a_marker_or_a_keep_held() {
     let kept = site.run().stale().dead_node();
     site.watchdog(&format!("keep {}", kept.id)).exits(0);
     for (run, line) in [(&marked, "node kept keep_marker"), (&kept, "node kept keep_order")] {
-        assert_eq!(site.json(&format!("release {} --apply", run.id)).exits(0).lines(run), [line]);
+        assert_eq!(site.json(&format!("release {} --apply", run.id)).exits(1).lines(run), [line]);
     }
     let marked = marked.keep("node", "false");
     site.watchdog(&format!("keep {} --clear", kept.id)).exits(0);

@@ -23,7 +23,8 @@ fn a_booking_that_starts_before_the_update_stays_started() {
 }
 
 /// Starts the run's next execution while the scan's read number `read` of the records has the
-/// executions but not yet the bookings.
+/// executions but not yet the bookings. The reads are the summary, the search for misspelt ids, and
+/// the records themselves.
 fn start_amid_a_read(site: &Site, read: i32) -> (Run, Outcome) {
     let run =
         site.run().execution_at(Success, -DAY).booking_with(Scheduled, 1, doc! {}).namespace();
@@ -55,7 +56,7 @@ fn start_amid_a_read(site: &Site, read: i32) -> (Run, Outcome) {
 
 #[test]
 fn a_run_that_starts_between_the_reads_of_the_two_collections_is_not_taken_for_finished() {
-    let (run, result) = start_amid_a_read(&site_with_own_mongo(), 2);
+    let (run, result) = start_amid_a_read(&site_with_own_mongo(), 3);
     assert_eq!(result.lines(&run), ["namespace kept live"]);
     run.assert_intact();
 }

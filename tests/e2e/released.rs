@@ -84,6 +84,7 @@ fn every_released_flag_field_route_and_metric_is_still_offered() {
     site.set("retention.bucket", "7d");
     let retained = site.run().finished().namespace().pod("Succeeded").volume().bucket().account();
     let unclaimed = site.run().dead_node().bucket().object_named("result");
+    let held = site.run().finished().volume().keep("volume", "true");
     site.run().booking(Scheduled).namespace();
     site.run().booking_with(Started, -3 * DAY, doc! {}).namespace();
     site.run().finished().dead_node().keep("node", "2122-01-01");
@@ -99,6 +100,7 @@ fn every_released_flag_field_route_and_metric_is_still_offered() {
         "scan",
         "scan --apply",
         &format!("explain {}", retained.id),
+        &format!("explain {}", held.id),
         &format!("release {}", unclaimed.id),
         &format!("release {} --apply", unclaimed.id),
         "scan",

@@ -28,8 +28,10 @@ fn a_release_of_the_wrong_group_keeps_its_data_and_keep_takes_it_back_for_good()
         .prints("Ended the release");
     site.watchdog(&format!("keep {} --clear", wrong.id)).exits(0);
     time.set(7 * DAY + 1);
+    assert_eq!(due_in(&site.settle(), &right, "bucket"), Some(8 * 24), "no daemon has watched");
+    time.set(8 * DAY + 10);
     assert_eq!(site.settle().lines(&wrong), ["volume kept stale", "bucket kept stale"]);
-    right.assert_gone();
+    assert_eq!(right.left(), ["volume…"]);
 }
 
 #[test]
@@ -52,7 +54,7 @@ fn a_release_of_a_group_that_only_waits_frees_its_namespace_and_now_its_data() {
         .complains("at least 8");
     assert_eq!(run.left().len(), 3);
     site.watchdog(&format!("release {} --now --apply", &run.id[..8])).exits(0);
-    assert_eq!(run.left(), ["namespace…"]);
+    assert_eq!(run.left(), ["namespace…", "volume…"]);
 }
 
 #[test]
@@ -83,9 +85,10 @@ fn a_full_disk_is_freed_largest_first_and_only_of_groups_that_merely_wait() {
         site.watchdog(&format!("release --all retained {wrong} --apply")).exits(2);
     }
     let free = "release --all retained --now --free 500GiB";
-    site.watchdog(free).exits(0).prints("cannot be undone").prints("550.0 GiB would be freed");
+    let preview =
+        site.watchdog(free).exits(0).prints("cannot be undone").prints("550.0 GiB would be freed");
     assert_eq!(left(), [1; 9]);
-    site.watchdog(&format!("{free} --apply")).exits(0);
+    paste(preview.stdout.split_once("For these very groups").unwrap().1).exits(0);
     assert_eq!(left(), [1, 0, 0, 1, 1, 1, 1, 1, 1]);
     site.watchdog(&format!("{free} --apply")).exits(1).complains("10.0 GiB of the 500.0 GiB");
     assert_eq!(left(), [0, 0, 0, 1, 1, 1, 1, 1, 1]);
@@ -114,14 +117,44 @@ fn a_release_lapses_in_the_middle_of_its_teardown_and_stays_lapsed() {
 }
 
 #[test]
-fn a_write_during_a_released_buckets_wait_saves_it() {
+fn a_write_during_a_released_buckets_wait_saves_it_and_once_seen_its_volume_too() {
     let site = site_for_crowds().with_default_waits();
-    let run = site.run().stale().bucket();
-    site.watchdog(&format!("release {} --apply", run.id)).exits(0);
-    let run = run.object_named("checkpoint");
+    let [seen, unseen] = [site.run().stale().volume(), site.run().stale()].map(Run::bucket);
+    site.watchdog(&format!("release {} {} --apply", seen.id, unseen.id)).exits(0);
+    let seen = seen.object_named("checkpoint");
+    site.settle();
+    let unseen = unseen.object_named("checkpoint");
     site.shift_time().set(7 * DAY + 1);
-    assert_eq!(site.settle().lines(&run), ["bucket kept stale"]);
-    site.watchdog(&format!("history {}", run.id)).exits(0).prints("lapsed");
+    let result = site.settle();
+    assert_eq!(result.lines(&seen), ["volume kept stale", "bucket kept stale"]);
+    assert_eq!(result.lines(&unseen), ["bucket kept stale"]);
+    site.watchdog(&format!("history {}", unseen.id)).exits(0).prints("lapsed");
+}
+
+#[test]
+fn a_released_retain_volume_that_is_all_that_is_left_goes_after_its_wait() {
+    let site = site_for_crowds().with_default_waits();
+    let (run, time) = (site.run().ended(3).released_volume("1Gi"), site.shift_time());
+    site.watchdog(&format!("release {} --with-volumes --apply", run.id)).exits(0);
+    time.set(7 * DAY - 10);
+    assert_eq!(site.settle().lines(&run), ["volume kept retained"]);
+    time.set(7 * DAY + 10);
+    site.settle();
+    assert_eq!(run.left(), ["volume…"]);
+}
+
+#[test]
+fn neither_an_expiry_nor_a_misspelt_record_that_it_saw_ends_a_release() {
+    let site = site_for_crowds().with_default_waits();
+    let overdue = site.run().booking(Scheduled).volume();
+    let misspelt = site.run().stale().volume();
+    site.insert("booking", doc! { "executions_id": misspelt.id.to_uppercase(), "state": Success });
+    site.watchdog(&format!("release {} {} --apply", overdue.id, misspelt.id)).exits(0);
+    site.set("schedule.infra", "0 0 1 1 *");
+    Watchdog::start(site.command("run")).until_scanned(1);
+    site.settle();
+    assert_eq!(overdue.booking_states(), [Failure]);
+    assert_eq!(site.find("oc_watchdog_journal", doc! { "order.ended": "lapsed" }), []);
 }
 
 #[test]
@@ -162,7 +195,9 @@ fn a_release_that_is_capped_or_held_says_which_groups_got_no_order() {
     );
 
     let marked = site.run().stale().dead_node().keep("node", "true");
-    site.watchdog(&format!("release {} --apply", marked.id)).exits(0).prints("Not released");
+    site.watchdog(&format!("release {} --apply", marked.id)).exits(1).prints("Not released");
+    let result = site.json(&format!("release {} --apply", marked.id)).complains("keep marker");
+    assert_eq!(ids(&result.json()["not_released"]), [&*marked.id]);
     site.watchdog(&format!("release {} --apply", new_id())).exits(2).complains("no group");
     site.watchdog("release --all stale --older-than 6m").exits(0).prints("older than 6 minutes");
 }

@@ -156,3 +156,19 @@ fn the_warm_up_spares_both_an_overdue_booking_and_its_groups_resources() {
     assert_eq!(run.booking_states(), [Scheduled]);
     run.assert_intact();
 }
+
+#[test]
+fn a_daemon_logs_a_claims_true_deadline_once_and_no_waiting_group_needs_attention_in_its_warm_up() {
+    let site = Site::shared().with_default_waits();
+    let claimed = site.run().ended(3).namespace().provisioned_claim("1Gi");
+    let never_ran = site.run().execution_at(Scheduled, -DAY).booking_with(Failure, -DAY, doc! {});
+    let never_ran = never_ran.namespace();
+    let due = due_at(&site.settle(), &claimed, "namespace").unwrap();
+    let daemon = site.daemon();
+    daemon.until_scanned(3);
+    let log = daemon.log();
+    let about = |run: &Run| Vec::from_iter(log.lines().filter(|line| line.contains(&run.id)));
+    let waits = Vec::from_iter(about(&claimed).into_iter().filter(|it| it.contains("waiting")));
+    assert!(matches!(waits[..], [line] if line.contains(&format!("due_at={due:.0}"))), "{log}");
+    assert!(!about(&never_ran).concat().contains("needs attention"), "{log}");
+}

@@ -33,9 +33,13 @@ impl Server {
             let mut from = Some(Cursor::default());
             // Uploads first: one that is completed in between is then an object.
             for upload in self.uploads(bucket).await? {
-                let has_time = matches!(look, Look::Until(end) if Instant::now() < end);
-                let last_part =
-                    if has_time { self.last_part(bucket, &upload).await? } else { None };
+                let last_part = match look {
+                    Look::FirstPage => None,
+                    Look::Until(end) if Instant::now() < end => {
+                        self.last_part(bucket, &upload).await?
+                    }
+                    Look::Until(_) => return Ok(Writes { reach: Reach::CutShort, ..writes }),
+                };
                 upload.begun.into_iter().chain(last_part).for_each(|at| writes.add(at, now));
             }
             while let Some(cursor) = from {

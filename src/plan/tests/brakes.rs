@@ -155,3 +155,10 @@ fn recreated_resource_does_not_inherit_a_back_off() {
     fail(&mut world.backoff, NOW);
     world.plans(&["delete bucket <id>"]);
 }
+
+#[test]
+fn bucket_that_was_too_large_to_list_is_not_shown_as_a_failed_delete() {
+    let mut world = finished().with([bucket()]);
+    world.backoff.failed(&bucket().id, &Reason::TooLarge, NOW);
+    world.plans(&["keep bucket <id>: too_large"]);
+}

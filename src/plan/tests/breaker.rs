@@ -89,3 +89,20 @@ fn pause_lifts_for_groups_that_are_gone_only_once_their_accounts_were_looked_for
     snapshot.coverage.servers.remove(&(ServerName::new(SERVER), Kind::Account));
     assert_eq!(orders_ended(&snapshot, &worlds[0]), []);
 }
+
+#[test]
+fn a_server_that_was_not_listed_may_hide_healthy_groups_so_only_the_infra_scan_counts_then() {
+    let worlds = marked(12, &contradicted(), at(10));
+    let trips = |snapshot: &Snapshot, groups: Selection| {
+        worlds[0].by_its_rules(|rules| {
+            let rules = Rules { request: &Request { groups, ..rules.request.clone() }, ..rules };
+            let mut tally = Tally::new(rules.request.caps.clone());
+            let plans = [Part::Cluster, server()].map(|it| plan(snapshot, &it, rules, &mut tally));
+            settle_site(&plans.each_ref(), &snapshot.stored, rules).trip.is_some()
+        })
+    };
+    let (mut snapshot, likely) = (snapshot_of(&worlds), Selection::Likely(Default::default()));
+    assert!(trips(&snapshot, likely.clone()));
+    snapshot.coverage.servers.clear();
+    assert_eq!([likely, Selection::All].map(|groups| trips(&snapshot, groups)), [false, true]);
+}

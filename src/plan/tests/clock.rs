@@ -139,7 +139,7 @@ fn it_outlives_its_resources_until_a_day_after_its_last_deadline() {
 #[test]
 fn warm_up_spares_the_resources_of_an_overdue_booking_too() {
     let world = world().execution(Success).booking(Scheduled).with([namespace()]);
-    world.clone().warming_up().plans(&["leave b1: warming_up", "keep namespace <id>: stale"]);
+    world.clone().warming_up().plans(&["leave b1: warming_up", "keep namespace <id>: warming_up"]);
     world.plans(&["expire b1 to FAILURE", "delete namespace <id>"]);
 }
 

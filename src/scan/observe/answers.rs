@@ -7,6 +7,7 @@ use futures::{StreamExt, stream};
 
 use super::cluster::{add_leftovers, fetch};
 use super::storage::{accounts, add_accounts, filled_bucket, writes};
+use crate::backend::minio::Look;
 use crate::backend::{Error, Result};
 use crate::model::{GroupId, Kind, Probe, Resource, ResourceId, Writes};
 use crate::plan::{Observed, Part, Question, Snapshot};
@@ -90,6 +91,13 @@ async fn about_one_group(
         Question::Writes(group) => {
             let (client, seen) = (server?.client.as_ref().ok()?, snapshot.groups.get(group)?);
             (group, Finding::Writes(writes(scan, client, seen, snapshot.moment.now).await))
+        }
+        Question::RecentWrites(group) => {
+            // If this fails the release stands for now, and its buckets are listed when they are due.
+            let (client, seen) = (server?.client.as_ref().ok()?, snapshot.groups.get(group)?);
+            let writes =
+                client.writes(seen.own(Kind::Bucket), Look::FirstPage, snapshot.moment.now);
+            (group, Finding::Writes(Probe::Found(writes.await.ok()?)))
         }
         Question::SecretOf(group, target) => {
             let secret = scan.cluster.as_ref()?.kubeconfig_secret(listed(group, target)?).await?;

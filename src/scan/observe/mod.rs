@@ -11,6 +11,7 @@ mod storage;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 pub use records::site;
 
@@ -23,7 +24,10 @@ use super::identity::Standing;
 use crate::backend::{Error, Result};
 use crate::model::journal::Action;
 use crate::model::{GroupId, Names, RecordId};
-use crate::plan::{Plan, Selection, Snapshot, Stored};
+use crate::plan::{Plan, Selection, Snapshot, Stored, elapsed};
+
+/// Long enough for an infra scan to have run since.
+const NEW_RELEASE: Duration = Duration::from_hours(1);
 
 /// Fails an applying scan of another site. Returns the error if the cluster could not be asked.
 pub(super) async fn identity(scan: &Context<'_>) -> Result<Option<Error>> {
@@ -50,6 +54,11 @@ pub(super) async fn stored(scan: &Context<'_>) -> Result<Stored> {
         store.clocks()
     )?;
     orders.unreadable().filter_map(|order| order.why.clone()).for_each(|why| scan.warn(why));
+    // A release would seem to have lapsed if it saw a misspelt record that this process has not.
+    let is_new = |given| elapsed(given, scan.started_at) < NEW_RELEASE;
+    if orders.last_release().is_some_and(|given| is_new(given) || !store.has_sought_misspelt()) {
+        scan.find_misspelt().await?;
+    }
     unsettled.retain(|group, _| request.groups.allows(group));
     let expiring = unsettled.values().flatten().filter_map(|entry| match &entry.action {
         Action::Expire { booking, .. } => Some(RecordId::text(booking)),
