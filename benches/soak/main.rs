@@ -34,6 +34,7 @@ const CHURN: u8 = 6;
 /// In one wave in so many, most running groups end together, as a parameter sweep does.
 const SWEEPS: u8 = 8;
 const WAVES_PER_BLUNDER: usize = 2;
+const LEAKS_EXPLAINED: usize = 5;
 /// How long the daemons get to finish once the faults have stopped.
 const CALM: Duration = Duration::from_secs(180);
 
@@ -87,6 +88,10 @@ fn main() -> ExitCode {
     let logs = daemons.each_ref().map(Watchdog::log);
     let harms = in_parallel(&groups, |group| group.examine(&logs));
     harms.iter().flatten().for_each(|report| eprintln!("{report}"));
+    for leak in groups.iter().filter(|group| group.leaks() > 0).take(LEAKS_EXPLAINED) {
+        eprintln!("{}", leak.report("leaked", &logs));
+        eprintln!("{}", site.watchdog(&format!("explain {}", leak.run.id)));
+    }
     let journalled = oplog::ever_in_the_journal(&site);
     let trips = oplog::trips(&journalled);
     let sum = |count: &(dyn Fn(&Group) -> usize + Sync)| -> usize {

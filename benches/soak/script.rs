@@ -1,9 +1,13 @@
 //! Each group's life, as the generator writes it, and what must be true of it at the end.
 
+use std::time::SystemTime;
+
 use fastrand::Rng;
-use mongodb::bson::{Document, doc};
+use mongodb::bson::{DateTime, Document, doc};
 use sandbox::State::{Failure, Scheduled, Started, Success};
 use sandbox::{Run, Site, State, minutes_from_now};
+
+use crate::DAY;
 
 type Provision = fn(Run) -> Run;
 
@@ -126,11 +130,13 @@ impl Group {
             }
             Stage::BetweenRuns => run.turn(Started),
             Stage::Resting => self.run = provision(run.running(), &mut self.rng),
-            Stage::Booked => site.update(
-                "booking",
-                of_group,
-                doc! { "expected_start_date": minutes_from_now(-1) },
-            ),
+            // Objects in its bucket are a sign of life until the booking ends, so that is scaled too.
+            Stage::Booked => {
+                let end = DateTime::from_system_time(SystemTime::now() + DAY / 2);
+                let dates =
+                    doc! { "expected_start_date": minutes_from_now(-1), "expected_end_date": end };
+                site.update("booking", of_group, dates)
+            }
             _ => run.turn(Success),
         }
         (self.stage, self.written) = (next, self.run.booking_states());
@@ -153,11 +159,15 @@ impl Group {
         self.harmed_in.or_else(|| (!self.is_due() && is_harmed()).then_some(self.stage))
     }
 
-    /// For a harmed group, what is left of it, and the daemons' log lines about it.
     pub fn examine(&self, logs: &[String]) -> Option<String> {
-        let (stage, Self { run, written, .. }) = (self.harm()?, self);
+        Some(self.report(&format!("was harmed while {:?}", self.harm()?), logs))
+    }
+
+    /// What is left of it, and the daemons' log lines about it.
+    pub fn report(&self, fault: &str, logs: &[String]) -> String {
+        let Self { run, written, .. } = self;
         let mut report = format!(
-            "{} was harmed while {stage:?}: {:?} left; bookings {:?}, written as {written:?}",
+            "{} {fault}: {:?} left; bookings {:?}, written as {written:?}",
             run.id,
             run.left(),
             run.booking_states()
@@ -166,7 +176,7 @@ impl Group {
             let lines = log.lines().filter(|line| line.contains(&run.id));
             report.extend(lines.map(|line| format!("\n  daemon {daemon}: {line}")));
         }
-        Some(report)
+        report
     }
 
     pub fn leaks(&self) -> usize {
