@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 use tokio_util::sync::CancellationToken;
 
 use crate::config::duration;
+use crate::model::Resource;
 use crate::model::text::counted;
-use crate::plan::{Request, Selection};
-use crate::report::{Report, Status};
+use crate::plan::{Plan, Request, Selection};
 use crate::scan::{self, Engine, Progress, Scanned};
 
 const BETWEEN_SCANS: Duration = Duration::from_secs(1);
@@ -36,9 +36,9 @@ impl Application {
         let mut request = Request { apply: self.apply, ..request };
         let mut all = scan::run(engine, &request, stop, &progress).await;
         let mut announced = String::new();
-        while let Some(awaited) =
-            awaited(&all.report).filter(|_| self.wait.is_some_and(|wait| started.elapsed() < wait))
-        {
+        let has_time = || self.wait.is_some_and(|wait| started.elapsed() < wait);
+        while all.report.complete && !all.pending.is_empty() && has_time() {
+            let awaited = awaited(&all.pending);
             let _spinner = progress.waiting(&awaited, awaited != announced);
             announced = awaited;
             if stop.run_until_cancelled(tokio::time::sleep(BETWEEN_SCANS)).await.is_none() {
@@ -47,28 +47,29 @@ impl Application {
             }
             // A group that has lost its namespace and bucket by now must stay in view.
             if let Selection::Likely(followed) = &mut request.groups {
-                followed.extend(all.report.groups.keys().cloned());
+                followed.extend(all.plans.iter().flat_map(Plan::group_ids).cloned());
             }
             request.caps = all.caps;
             let later = scan::run(engine, &request, stop, &progress).await;
             let saw_everything = later.report.complete && later.report.errors.is_empty();
             all.report.absorb(later.report, saw_everything);
-            all.caps = later.caps;
+            // What a scan could not see may still be there.
+            if saw_everything || !later.pending.is_empty() {
+                all.pending = later.pending;
+            }
+            (all.plans, all.caps) = (later.plans, later.caps);
         }
         all
     }
 }
 
 /// What is still on its way out, and the first thing that is known to hold any of it up.
-fn awaited(report: &Report) -> Option<String> {
-    let pending =
-        || report.lines().map(|(_, line)| line).filter(|line| line.status == Status::Pending);
+fn awaited(pending: &[Resource]) -> String {
     let mut kinds = BTreeMap::new();
-    pending().for_each(|line| *kinds.entry(line.id.kind).or_insert(0) += 1);
+    pending.iter().for_each(|resource| *kinds.entry(resource.kind()).or_insert(0) += 1);
     let kinds: Vec<_> =
         kinds.into_iter().map(|(kind, count)| counted(count, kind.into())).collect();
     let blocker =
-        pending().find_map(|line| Some(format!("; {}: {}", line.id, line.blockers.first()?)));
-    (report.complete && !kinds.is_empty())
-        .then(|| format!("Waiting for {} to go{}", kinds.join(", "), blocker.unwrap_or_default()))
+        pending.iter().find_map(|it| Some(format!("; {}: {}", it.id, it.blockers().first()?)));
+    format!("Waiting for {} to go{}", kinds.join(", "), blocker.unwrap_or_default())
 }

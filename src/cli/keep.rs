@@ -11,7 +11,7 @@ use super::orders::{give, length, reason, site_time};
 use super::output::{Output, complain};
 use crate::backend::mongo::{Extent, HistoryFilter};
 use crate::model::{Activity, Directive, GroupId, Marking, Order, Probe};
-use crate::plan::{Case, Hosting, Moment, after, judge};
+use crate::plan::{Hosting, Moment, Observed, after, judge};
 use crate::report::Receipt;
 use crate::scan::{self, Engine, Marked, Standing};
 
@@ -160,7 +160,7 @@ async fn nothing_to_come(
         }));
     };
     let activity = Activity { pod: Probe::Nothing, ..Activity::default() };
-    let case = Case { id: group.clone(), records, hosting: Hosting::NotHere, activity };
+    let seen = Observed { activity, ..Observed::new(group.clone(), records, Hosting::NotHere) };
     let moment = Moment { now, host_now: Timestamp::now(), warming_up: false };
-    Ok(judge(&case, &engine.settings.policy, moment).is_finished().then_some(torn_down))
+    Ok(judge(&seen, &engine.settings.policy, moment).is_finished().then_some(torn_down))
 }

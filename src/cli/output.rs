@@ -108,7 +108,7 @@ pub(super) fn conclude(report: &Report) -> Result<(), Failure> {
         .lines()
         .map(|(_, line)| &line.reason)
         .chain(report.expiries().map(|(_, line)| &line.reason));
-    if let Some(first) = reasons.flatten().find(|reason| Status::of(reason) == Status::Failed) {
+    if let Some(first) = reasons.flatten().find(|reason| reason.status() == Status::Failed) {
         problems.push(format!(
             "{} failed; the first: {first}",
             counted(report.count(Status::Failed), "step")

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::about::About;
 use super::findings::Findings;
-use super::reasons::{shown, title};
+use super::reasons::shown;
 use crate::model::{GroupId, Kind};
 use crate::plan::Reason;
 use crate::report::{Group, Line, Status};
@@ -92,7 +92,7 @@ impl Backlog {
         let (urgent, rest): (Vec<_>, Vec<_>) =
             reasons.iter().partition(|reason| reason.needs_attention());
         let lasting = rest.into_iter().filter(|reason| {
-            matches!(Status::of(reason), Status::Kept | Status::Deferred) && !reason.is_passing()
+            matches!(reason.status(), Status::Kept | Status::Deferred) && !reason.is_passing()
         });
         self.attention.add_held(id, group, urgent);
         self.held.add_held(id, group, lasting.collect());
@@ -149,7 +149,7 @@ impl Section {
         let mut codes = BTreeSet::new();
         for reason in reasons {
             let listing = self.reasons.entry(reason.code()).or_insert_with(|| Listing {
-                title: title(reason),
+                title: reason.title(),
                 command: reason
                     .remedy(id, true)
                     .filter(|command| !command.contains(id.as_str()) && id.can_own_resources()),

@@ -22,7 +22,12 @@ use crate::scan::Engine;
 
 fn line(kind: Kind, name: &str, reason: Option<Reason>) -> Line {
     let gone = Line::gone(ResourceId { kind, name: name.to_owned(), location: None, uid: None });
-    Line { status: reason.as_ref().map_or(Status::Gone, Status::of), reason, is_news: true, ..gone }
+    Line {
+        status: reason.as_ref().map_or(Status::Gone, Reason::status),
+        reason,
+        is_news: true,
+        ..gone
+    }
 }
 
 fn held(kind: Kind, name: &str) -> Line {

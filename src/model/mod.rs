@@ -5,6 +5,7 @@ mod blocker;
 mod id;
 mod identity;
 pub mod journal;
+mod kind;
 mod marker;
 mod names;
 mod naming;
@@ -18,16 +19,14 @@ pub use activity::{Activity, PodSighting, PodState, Probe, Reach, Writes};
 pub use blocker::Blocker;
 pub use id::{GroupId, OrderId, PeerId, RecordId, ServerName};
 pub use identity::{Identity, is_wrong_database};
+pub use kind::{ADMIRALTY_DOMAIN, Kind, Place, ResourceId, is_admiraltys};
 pub use marker::{KEEP_MARKER, Marker, MarkerEdit, Marking};
 pub use names::Names;
 pub use naming::{Attribution, Naming, Pattern};
 pub use order::{DataWait, Directive, Ending, Order, Release, Signature};
 pub use record::{Booking, Execution, Phase, RecordKind, RecordRef, State, Unreadable};
 pub use records::{Checksum, Fingerprint, Labels, Records};
-pub use resource::{
-    ADMIRALTY_DOMAIN, Carrier, Detail, Inventory, Kind, Place, Replication, Resource, ResourceId,
-    Volume, is_admiraltys,
-};
+pub use resource::{Carrier, Detail, Inventory, Replication, Resource, Volume};
 
 #[cfg(test)]
 mod tests;

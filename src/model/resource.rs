@@ -1,103 +1,11 @@
 //! What exists in Kubernetes and MinIO, as it was seen.
 
 use std::collections::BTreeMap;
-use std::fmt;
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
-use strum::{Display, EnumIter, IntoStaticStr};
+use strum::{Display, EnumIter};
 
-use super::{Attribution, Blocker, GroupId, Marker};
-
-/// The API group of Admiralty's kinds, and the prefix of its labels and finalizers.
-pub const ADMIRALTY_DOMAIN: &str = "multicluster.admiralty.io";
-
-pub fn is_admiraltys(finalizer: &str) -> bool {
-    finalizer.split_once('/').is_some_and(|(domain, _)| domain == ADMIRALTY_DOMAIN)
-}
-
-/// Declared in the order of teardown.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Hash,
-    Display,
-    EnumIter,
-    IntoStaticStr,
-    Serialize,
-    Deserialize,
-)]
-#[strum(serialize_all = "snake_case")]
-#[serde(rename_all = "snake_case")]
-pub enum Kind {
-    Secret,
-    Target,
-    Source,
-    Namespace,
-    Claim,
-    Binding,
-    Finalizer,
-    Pod,
-    Node,
-    Volume,
-    Account,
-    Bucket,
-}
-
-/// Where the resources of a kind are.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Place {
-    /// Inside the group's namespace, which takes them with it.
-    Namespace,
-    /// In Kubernetes, outside any namespace.
-    Cluster,
-    Minio,
-}
-
-impl Kind {
-    pub fn place(self) -> Place {
-        match self {
-            Self::Secret | Self::Target | Self::Source | Self::Claim => Place::Namespace,
-            Self::Finalizer | Self::Pod => Place::Namespace,
-            Self::Namespace | Self::Binding | Self::Node | Self::Volume => Place::Cluster,
-            Self::Account | Self::Bucket => Place::Minio,
-        }
-    }
-
-    pub fn is_data(self) -> bool {
-        matches!(self, Self::Volume | Self::Bucket)
-    }
-
-    pub fn is_in_minio(self) -> bool {
-        self.place() == Place::Minio
-    }
-}
-
-/// One incarnation of a resource: the same name created again is another id.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct ResourceId {
-    pub kind: Kind,
-    pub name: String,
-    /// The namespace or MinIO server that it is in.
-    pub location: Option<String>,
-    /// The Kubernetes UID, or a bucket's creation time. Accounts have none.
-    pub uid: Option<String>,
-}
-
-impl fmt::Display for ResourceId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.kind, self.name)?;
-        match &self.location {
-            Some(server) if self.kind.is_in_minio() => write!(f, " on {server}"),
-            _ => Ok(()),
-        }
-    }
-}
+use super::{Attribution, Blocker, GroupId, Kind, Marker, ResourceId};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Resource {

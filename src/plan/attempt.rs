@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::markers::goes_with_namespace;
-use super::{Decision, Effect, GroupPlan, Reason, Step};
+use super::{Decision, GroupPlan, Reason, Status, Step};
 use crate::model::journal::Outcome;
 use crate::model::{Kind, RecordId, Resource, ResourceId};
 
@@ -32,11 +32,11 @@ pub struct Attempts {
 
 impl Attempt {
     pub fn stopped_by(reason: Reason) -> Self {
-        match reason.effect() {
-            Effect::Kept | Effect::Deferred => Self::NotSent(reason),
-            Effect::Blocked => Self::Blocked(reason),
-            Effect::Superseded => Self::Conflict(reason),
-            Effect::Failed => Self::Failed(reason),
+        match reason.status() {
+            Status::Blocked => Self::Blocked(reason),
+            Status::Superseded => Self::Conflict(reason),
+            Status::Failed => Self::Failed(reason),
+            _ => Self::NotSent(reason),
         }
     }
 
@@ -116,5 +116,43 @@ impl Attempts {
             Attempt::Conflict(reason) => Some(reason),
             _ => None,
         }
+    }
+}
+
+impl GroupPlan {
+    /// What has become of one of its steps, and why.
+    pub fn outcome<'a>(
+        &self,
+        step: &'a Step,
+        attempts: &'a Attempts,
+    ) -> (Status, Option<&'a Reason>) {
+        match (&step.decision, attempts.deletes.get(&step.resource.id)) {
+            (Decision::Keep(reason), _) => (reason.status(), Some(reason)),
+            (Decision::Wait(reason @ (Reason::WithNamespace | Reason::ClaimRemains(_))), _) => {
+                (self.following_namespace(attempts), Some(reason))
+            }
+            (Decision::Wait(reason), _) => (Status::Pending, Some(reason)),
+            (Decision::Delete, None) => (Status::Planned, None),
+            (Decision::Delete, Some(Attempt::Done)) => (Status::Gone, None),
+            (Decision::Delete, Some(attempt)) => {
+                (attempt.reason().map_or(Status::Pending, Reason::status), attempt.reason())
+            }
+        }
+    }
+
+    /// What waits for the namespace is on its way out only if the namespace's delete was accepted.
+    fn following_namespace(&self, attempts: &Attempts) -> Status {
+        let namespace = self.steps.iter().find(|step| step.resource.is(Kind::Namespace));
+        match namespace.map(|step| self.outcome(step, attempts).0) {
+            None | Some(Status::Gone | Status::Pending) => Status::Pending,
+            Some(status @ (Status::Planned | Status::Deferred)) => status,
+            Some(_) => Status::Kept,
+        }
+    }
+
+    /// Whether its release lapsed before this plan was made, or while it was carried out.
+    pub fn has_lapsed(&self, attempts: &Attempts) -> bool {
+        let mut reasons = self.deletes().filter_map(|it| attempts.deletes.get(&it.id)?.reason());
+        self.has_only_lapsed_releases || reasons.any(|reason| *reason == Reason::ReleaseLapsed)
     }
 }

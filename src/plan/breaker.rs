@@ -66,14 +66,14 @@ fn is_held_by_a_started_pod(group: &GroupPlan) -> bool {
 
 /// Whether a group that tripped the breaker still gives cause for its pause. A group that cannot be
 /// judged does, since records come and go in the middle of a restore.
-pub(super) fn still_gives_cause(group: &GroupPlan, plan: &Plan, policy: &Policy) -> bool {
+pub(super) fn keeps_the_pause(group: &GroupPlan, plan: &Plan, policy: &Policy) -> bool {
     let (GroupPlan { seen, verdict, .. }, moment) = (group, plan.moment);
     let is_alive = matches!(
-        expiries(&seen.case, policy, moment).1,
+        expiries(seen, policy, moment).1,
         Some(Reason::SignsOfLife(_) | Reason::Overrunning(_))
     );
     let is_live_by_its_records = matches!(verdict, Verdict::Live { .. })
-        && seen.case.records.open().any(|record| !policy.is_overdue(&record, moment));
+        && seen.records.open().any(|record| !policy.is_overdue(&record, moment));
     (has_standing_resources(seen) || plan.coverage.has_put_off_listing(&plan.part))
         && !is_alive
         && !is_live_by_its_records

@@ -9,12 +9,9 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::markers::goes_with_namespace;
-use super::{
-    Attempt, Attempts, Case, Decision, Expiry, GroupPlan, Moment, Observed, Orders, Part, Reason,
-    Rules,
-};
+use super::{Attempt, Decision, Expiry, GroupPlan, Moment, Observed, Orders, Part, Reason, Rules};
 use crate::model::journal::Authority;
-use crate::model::{Activity, Kind, Records, Resource, ResourceId, ServerName};
+use crate::model::{Kind, Resource, ResourceId, ServerName};
 
 #[derive(Debug)]
 pub struct Clearance<Purpose> {
@@ -33,11 +30,10 @@ pub struct Expire(Vec<Expiry>);
 pub struct Reread {
     pub moment: Moment,
     pub good_until: Instant,
-    pub records: Records,
     pub orders: Arc<Orders>,
-    pub activity: Activity,
-    /// The namespace and all that goes with it, and the bucket or account that is to be deleted.
-    pub resources: Vec<Resource>,
+    /// Its resources are the namespace and all that goes with it, and the bucket or account that is
+    /// to be deleted.
+    pub seen: Observed,
 }
 
 impl Clearance<Teardown> {
@@ -49,39 +45,31 @@ impl Clearance<Teardown> {
         fresh: Reread,
         rules: Rules<'_>,
     ) -> Result<Self, Attempt> {
-        let Reread { moment, good_until, records, orders, activity, resources } = fresh;
+        let Reread { moment, good_until, orders, mut seen } = fresh;
         let stop = |reason| Err(Attempt::stopped_by(reason));
         if let Some(reason) = orders.pause_hold(moment.now) {
             return stop(reason);
         }
-        let case = Case {
-            id: planned.id().clone(),
-            records,
-            hosting: planned.seen.case.hosting,
-            activity,
-        };
-        let seen = Arc::new(Observed {
-            case,
-            resources: as_they_are(resource, &planned.seen, resources)?,
-        });
+        seen.resources = as_they_are(resource, &planned.seen, seen.resources)?;
+        let seen = Arc::new(seen);
         let part = match &resource.id.location {
             Some(server) if resource.kind().is_in_minio() => Part::Server(ServerName::new(server)),
             _ => Part::Cluster,
         };
         let now = GroupPlan::of(&seen, &part, planned.clock, &orders, rules, moment);
 
-        if planned.authority == Authority::Operator && now.has_lapsed(&Attempts::default()) {
+        if planned.authority == Authority::Operator && now.has_only_lapsed_releases {
             return stop(Reason::ReleaseLapsed);
         }
         if let Some(reason) = now.authority.refusal(&now.verdict) {
             return stop(reason);
         }
         // Retention, hosting and the journal's evidence all came from the planned records.
-        if seen.case.records != planned.seen.case.records {
+        if seen.records != planned.seen.records {
             return stop(Reason::RecordsChanged);
         }
         let step = now.steps.into_iter().find(|step| step.resource.id == resource.id);
-        match step.filter(|_| seen.case.id.can_own_resources()).map(|step| step.decision) {
+        match step.filter(|_| seen.id.can_own_resources()).map(|step| step.decision) {
             // A claim or a Target that is new may have a marked volume or Secret, which was not read.
             Some(Decision::Delete)
                 if goes_with_namespace(resource)
@@ -155,19 +143,9 @@ fn as_they_are(
 
 impl Clearance<Expire> {
     /// Clears all of the group's overdue bookings at once, since that means judging the whole group.
-    pub fn to_expire(
-        planned: &GroupPlan,
-        fresh: Reread,
-        rules: Rules<'_>,
-    ) -> Result<Self, Attempt> {
-        let Reread { moment, good_until, records, orders, activity, .. } = fresh;
-        let case = Case {
-            id: planned.id().clone(),
-            records,
-            hosting: planned.seen.case.hosting,
-            activity,
-        };
-        let (due, wait) = super::expiries(&case, rules.policy, moment);
+    pub fn to_expire(fresh: Reread, rules: Rules<'_>) -> Result<Self, Attempt> {
+        let Reread { moment, good_until, orders, seen } = fresh;
+        let (due, wait) = super::expiries(&seen, rules.policy, moment);
         match orders.pause_hold(moment.now).or(wait) {
             Some(reason) => Err(Attempt::stopped_by(reason)),
             None => Ok(Self { good_until, purpose: Expire(due) }),

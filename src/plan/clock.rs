@@ -5,7 +5,7 @@
 
 use jiff::Timestamp;
 
-use super::{Case, Moment, Observed, Reason, Retention, Verdict, life};
+use super::{Moment, Observed, Reason, Retention, Verdict, life};
 use crate::model::{Checksum, Records};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,8 +58,8 @@ impl Clock {
     /// The clock of a group that is Finished now: the `stored` one if its records are the same, or
     /// else a new one. Either takes in the work that is `seen`.
     pub fn of(stored: Option<Self>, seen: &Observed, today: Retention, now: Timestamp) -> Self {
-        let records = RecordsSeen::of(&seen.case.records);
-        let booked_end = seen.case.records.bookings.iter().filter_map(|booking| booking.end).max();
+        let records = RecordsSeen::of(&seen.records);
+        let booked_end = seen.records.bookings.iter().filter_map(|booking| booking.end).max();
         let mut clock = match stored.filter(|stored| stored.records.are(records)) {
             Some(stored) if stored.records.checksum.is_some() => stored,
             Some(stored) => Self { records, booked_end, periods: today, ..stored },
@@ -76,7 +76,7 @@ impl Clock {
     }
 
     fn note_work(&mut self, seen: &Observed, now: Timestamp) {
-        let (work, activity) = (&mut self.work, &seen.case.activity);
+        let (work, activity) = (&mut self.work, &seen.activity);
         let counted_ahead = work.ahead.map(Timestamp::as_millisecond);
         // A date in the future counts as now, once. Stored times have whole milliseconds.
         let mut count = |date: Timestamp| match date <= now {
@@ -107,13 +107,13 @@ impl Clock {
 
     /// Whether a group that is not Finished now has ended this clock. One whose records are the
     /// same, and that only cannot be judged just now, has not: or each restart would end it.
-    pub(super) fn is_ended_by(&self, case: &Case, verdict: &Verdict, moment: Moment) -> bool {
+    pub(super) fn is_ended_by(&self, seen: &Observed, verdict: &Verdict, moment: Moment) -> bool {
         let is_in_doubt = matches!(verdict, Verdict::Live { stale: true, .. })
             && matches!(
-                life::doubt(case, moment),
+                life::doubt(seen, moment),
                 Some(Reason::WarmingUp | Reason::LifeUnchecked(_))
             );
-        !(is_in_doubt && self.records.are(RecordsSeen::of(&case.records)))
+        !(is_in_doubt && self.records.are(RecordsSeen::of(&seen.records)))
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
-use super::{Case, Moment, Policy, Reason, Verdict, judge, life};
+use super::{Moment, Observed, Policy, Reason, Verdict, judge, life};
 use crate::model::journal::Action;
 use crate::model::{RecordId, Records, State};
 
@@ -35,8 +35,8 @@ pub(super) fn assume_closed<'a>(records: &mut Records, closed: impl Iterator<Ite
 }
 
 /// The group's overdue bookings, and why they must wait, if they must.
-pub fn expiries(case: &Case, policy: &Policy, moment: Moment) -> (Vec<Expiry>, Option<Reason>) {
-    let mut due: Vec<_> = (case.records.bookings.iter())
+pub fn expiries(seen: &Observed, policy: &Policy, moment: Moment) -> (Vec<Expiry>, Option<Reason>) {
+    let mut due: Vec<_> = (seen.records.bookings.iter())
         .filter(|booking| policy.is_overdue(&(*booking).into(), moment))
         .filter_map(|booking| {
             let (start, to) = (booking.start?, closed_form(booking.state)?);
@@ -44,9 +44,9 @@ pub fn expiries(case: &Case, policy: &Policy, moment: Moment) -> (Vec<Expiry>, O
         })
         .collect();
     due.sort_unstable();
-    let wait = match judge(case, policy, moment) {
+    let wait = match judge(seen, policy, moment) {
         Verdict::Unknown(reason) => Some(reason),
-        Verdict::Live { .. } => life::doubt(case, moment),
+        Verdict::Live { .. } => life::doubt(seen, moment),
         Verdict::Finished(_) => None,
     };
     (due, wait)

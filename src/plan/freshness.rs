@@ -8,14 +8,14 @@ use std::cmp::Reverse;
 use std::time::{Duration, Instant};
 
 const LIFETIME: Duration = Duration::from_secs(2);
-/// A witness that took longer than this would leave too little of the lifetime to the others.
+/// A read that took longer than this would leave too little of the lifetime to the others.
 const PROMPT: Duration = Duration::from_secs(1);
-/// How long a round of reads with a slow witness stays good after its end.
+/// How long a round with a slow read stays good after its end.
 const AT_ONCE: Duration = Duration::from_millis(500);
 
 /// Something that could hold a write, and that is read again before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Witness {
+pub enum Evidence {
     Records,
     Orders,
     /// Markers and pods.
@@ -27,7 +27,7 @@ pub enum Witness {
 #[derive(Clone, Copy, Debug)]
 pub struct Asked {
     pub at: Instant,
-    /// How long the witness took the time before. One slow answer is a hiccup, and excuses nothing.
+    /// How long the same read took the time before. One slow answer is a hiccup, and excuses nothing.
     pub last_took: Duration,
 }
 
@@ -38,13 +38,13 @@ impl Asked {
     }
 }
 
-/// The batches in which to read the witnesses, given how long each took last time.
-pub fn reading_order(mut witnesses: Vec<(Witness, Duration)>) -> Vec<Vec<Witness>> {
-    witnesses.sort_by_key(|(_, took)| Reverse(*took));
+/// The batches in which to read the evidence, given how long each kind took last time.
+pub fn reading_order(mut evidence: Vec<(Evidence, Duration)>) -> Vec<Vec<Evidence>> {
+    evidence.sort_by_key(|(_, took)| Reverse(*took));
     let (slow, prompt): (Vec<_>, Vec<_>) =
-        witnesses.into_iter().partition(|(_, took)| *took > PROMPT);
-    let prompt = prompt.into_iter().map(|(witness, _)| witness).collect();
-    slow.into_iter().map(|(witness, _)| vec![witness]).chain([prompt]).collect()
+        evidence.into_iter().partition(|(_, took)| *took > PROMPT);
+    let prompt = prompt.into_iter().map(|(kind, _)| kind).collect();
+    slow.into_iter().map(|(kind, _)| vec![kind]).chain([prompt]).collect()
 }
 
 /// The last instant at which a write may be sent on a round of reads that ended at `ended`.

@@ -1,14 +1,15 @@
 //! One group's plan, before any cap: its verdict, and what becomes of each booking and resource.
 //! A scan's plan and each clearance both come from here, so they cannot disagree on a rule.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use super::released::Released;
 use super::steps::{Terms, steps};
 use super::wait::{Wait, deadline};
 use super::{
-    Attempts, Backoff, Clock, Decision, Expiry, Memory, Moment, Observed, Orders, Part, Policy,
-    Reason, Request, Retention, Step, Verdict, expiries, judge,
+    Backoff, Clock, Decision, Expiry, Memory, Moment, Observed, Orders, Part, Policy, Reason,
+    Request, Retention, Snapshot, Step, Tally, Verdict, expiries, judge,
 };
 use crate::model::journal::Authority;
 use crate::model::{GroupId, Kind, Resource};
@@ -27,13 +28,15 @@ pub struct GroupPlan {
     pub verdict: Verdict,
     pub authority: Authority,
     /// Whether it has releases, of which none stands any more.
-    has_only_lapsed_releases: bool,
+    pub(super) has_only_lapsed_releases: bool,
     /// The clock of a Finished group, with the work that was seen now.
     pub clock: Option<Clock>,
     /// The periods that apply to it. All are zero without a clock.
     pub periods: Retention,
     /// Whether its accounts, which may not have been listed, have waited long enough.
     pub accounts_are_due: bool,
+    /// Whether a booking is overdue, also in a part that closes none.
+    pub awaits_expiry: bool,
     pub expiries: Vec<ExpiryStep>,
     /// In the order of teardown.
     pub steps: Vec<Step>,
@@ -56,27 +59,29 @@ impl GroupPlan {
         rules: Rules<'_>,
         moment: Moment,
     ) -> Self {
-        let (Rules { request, policy, memory }, case, now) = (rules, &seen.case, moment.now);
-        let verdict = judge(case, policy, moment);
-        let (today, pauses) = (policy.retention_for(&case.records), orders.paused_time(now));
+        let (Rules { request, policy, memory }, now) = (rules, moment.now);
+        let verdict = judge(seen, policy, moment);
+        let (today, pauses) = (policy.retention_for(&seen.records), orders.paused_time(now));
         let mut clock = verdict.is_finished().then(|| Clock::of(stored_clock, seen, today, now));
-        if let Some(clock) = clock.as_mut().filter(|_| request.backdates(case)) {
-            clock.backdate(&case.records, now);
+        if let Some(clock) = clock.as_mut().filter(|_| request.backdates(seen)) {
+            clock.backdate(&seen.records, now);
         }
         let wait = clock.map(|clock| Wait::new(clock, today, &pauses, now).with_pods_of(seen));
-        let released = Released::all(seen, orders, request, now);
+        let released = Released::all(seen, orders, request.preview, now);
         let authority = if released.is_empty() { Authority::Verdict } else { Authority::Operator };
         let mut plan = Self {
             seen: Arc::clone(seen),
             verdict,
             authority,
             has_only_lapsed_releases: released.is_empty()
-                && orders.releases(&case.id).next().is_some(),
+                && orders.releases(&seen.id).next().is_some(),
             clock: wait.as_ref().zip(clock).map(|(wait, clock)| wait.clock(clock)),
             periods: wait.as_ref().map(|wait| wait.periods).unwrap_or_default(),
             accounts_are_due: wait
                 .as_ref()
                 .is_none_or(|wait| wait.retained(Kind::Account).is_none()),
+            awaits_expiry: (seen.records.bookings.iter())
+                .any(|it| policy.is_overdue(&it.into(), moment)),
             expiries: Vec::new(),
             steps: Vec::new(),
         };
@@ -85,8 +90,8 @@ impl GroupPlan {
         // A volume that a release covers can outlive all else that made its group one.
         let has_released_volume = authority == Authority::Operator
             && seen.resources.iter().any(Resource::is_claimed_volume);
-        let is_a_group = !case.records.is_empty() || seen.owns_anything() || has_released_volume;
-        let is_left_alone = plan.verdict.is_healthy() && !request.lists_in_any_case(&case.id);
+        let is_a_group = !seen.records.is_empty() || seen.owns_anything() || has_released_volume;
+        let is_left_alone = plan.verdict.is_healthy() && !request.lists_in_any_case(&seen.id);
         if *part == Part::Expiry {
             plan.expiries = expiry_steps(seen, rules, moment);
         } else if is_a_group && !is_left_alone {
@@ -94,14 +99,14 @@ impl GroupPlan {
                 seen,
                 verdict: &plan.verdict,
                 awaits_warm_up: moment.warming_up
-                    && judge(case, policy, Moment { warming_up: false, ..moment }).is_finished(),
+                    && judge(seen, policy, Moment { warming_up: false, ..moment }).is_finished(),
                 authority,
                 released: &released,
                 today,
                 pauses: &pauses,
-                keep_order: orders.keep_hold(&case.id, now),
+                keep_order: orders.keep_hold(&seen.id, now),
                 wait: wait.as_ref(),
-                reviewed: request.reviewed.as_ref().map(|reviewed| reviewed.deletes_of(case)),
+                reviewed: request.reviewed.as_ref().map(|reviewed| reviewed.deletes_of(seen)),
                 backoff: if request.unattended { &memory.backoff } else { &Backoff::default() },
                 policy,
                 now,
@@ -114,7 +119,7 @@ impl GroupPlan {
     }
 
     pub fn id(&self) -> &GroupId {
-        &self.seen.case.id
+        &self.seen.id
     }
 
     pub fn deletes(&self) -> impl Iterator<Item = &Resource> {
@@ -128,12 +133,6 @@ impl GroupPlan {
 
     pub fn has_writes(&self) -> bool {
         self.deletes().next().is_some() || self.closings().next().is_some()
-    }
-
-    /// Whether its release lapsed before this plan was made, or while it was carried out.
-    pub fn has_lapsed(&self, attempts: &Attempts) -> bool {
-        let mut reasons = self.deletes().filter_map(|it| attempts.deletes.get(&it.id)?.reason());
-        self.has_only_lapsed_releases || reasons.any(|reason| *reason == Reason::ReleaseLapsed)
     }
 
     /// Whether a delete is due only because nothing has been written to the group's buckets.
@@ -162,11 +161,41 @@ impl GroupPlan {
     }
 }
 
+/// Each group's plan as if it were alone, in the order of their turns. Groups that failed before go
+/// last, the longest ago first. Expiry puts groups with resources first, and then the most recent.
+pub(super) fn drafts(
+    snapshot: &Snapshot,
+    part: &Part,
+    rules: Rules<'_>,
+    tally: &Tally,
+) -> Vec<GroupPlan> {
+    let stored = &snapshot.stored;
+    let due = snapshot.groups.iter().filter(|(id, _)| tally.is_due(part, id));
+    let mut groups: Vec<_> = due
+        .map(|(id, seen)| {
+            GroupPlan::of(
+                seen,
+                part,
+                stored.clocks.get(id).copied(),
+                &stored.orders,
+                rules,
+                snapshot.moment,
+            )
+        })
+        .collect();
+    groups.sort_by_cached_key(|group| {
+        let latest = group.expiries.iter().map(|step| step.expiry.start).max();
+        let is_bare = *part == Part::Expiry && !group.seen.owns_anything();
+        (stored.last_failure(group.id()), is_bare, Reverse(latest))
+    });
+    groups
+}
+
 fn expiry_steps(seen: &Observed, rules: Rules<'_>, moment: Moment) -> Vec<ExpiryStep> {
-    let (due, wait) = expiries(&seen.case, rules.policy, moment);
+    let (due, wait) = expiries(seen, rules.policy, moment);
     let step = |expiry: Expiry| {
         let reviewed = rules.request.reviewed.as_ref();
-        let is_new = reviewed.is_some_and(|reviewed| !reviewed.has_expiry(&seen.case.id, &expiry));
+        let is_new = reviewed.is_some_and(|reviewed| !reviewed.has_expiry(&seen.id, &expiry));
         ExpiryStep { hold: wait.clone().or(is_new.then_some(Reason::NotInPlan)), expiry }
     };
     due.into_iter().map(step).collect()

@@ -10,7 +10,7 @@ use crate::model::{Records, Resource};
 impl GroupPlan {
     /// One for each write.
     pub fn intents(&self, instance: &str) -> Vec<Intent> {
-        let records = &self.seen.case.records;
+        let records = &self.seen.records;
         let mut latest: Vec<_> = records.iter().collect();
         latest.sort_by_key(|record| Reverse(record.start));
         let quoted: Vec<_> = latest.into_iter().take(Records::LATEST).map(Evidence::from).collect();

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
-use super::{Backoff, Orders, Reason, Settlement};
-use crate::model::{Order, OrderId};
+use super::{Backoff, Orders, Reason};
+use crate::model::{Order, OrderId, ResourceId};
 
 #[derive(Clone, Debug, Default)]
 pub struct Memory {
@@ -64,9 +64,9 @@ impl Memory {
         self.brakes.remove(order);
     }
 
-    pub fn settled(&mut self, settlement: &Settlement, now: Timestamp) {
+    pub fn back_off(&mut self, failures: &[(ResourceId, Reason)], now: Timestamp) {
         self.backoff.prune(now);
-        for (resource, cause) in &settlement.failures {
+        for (resource, cause) in failures {
             self.backoff.failed(resource, cause, now);
         }
     }

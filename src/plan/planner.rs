@@ -1,15 +1,18 @@
 //! The plan for one part of a scan: each group's own plan, then what bears on groups together. That
 //! is the pause, whose turn it is, and the caps.
 
-use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::expiry::assume_closed;
+use super::group::drafts;
 use super::questions::{about_resources, waits_for_minio};
-use super::{Coverage, GroupPlan, Listing, Moment, Part, Reason, Rules, Snapshot, Tally};
-use crate::model::GroupId;
+use super::{
+    Coverage, Decision, GroupPlan, Listing, Moment, Part, Reason, Reviewed, Rules, Snapshot, Step,
+    Tally,
+};
 use crate::model::journal::Authority;
+use crate::model::{GroupId, Kind};
 
 /// Of one group's bookings that the cap defers, this many are listed and the rest are counted.
 const LISTED_DEFERRALS: usize = 20;
@@ -24,6 +27,12 @@ pub struct Plan {
     pub groups: Vec<GroupPlan>,
     /// Overdue bookings that wait for a later scan, and have no step of their own.
     pub deferred_bookings: usize,
+}
+
+impl Plan {
+    pub fn group_ids(&self) -> impl Iterator<Item = &GroupId> {
+        self.groups.iter().map(GroupPlan::id)
+    }
 }
 
 pub fn plan(snapshot: &Snapshot, part: &Part, rules: Rules<'_>, tally: &mut Tally) -> Plan {
@@ -52,36 +61,6 @@ pub fn plan(snapshot: &Snapshot, part: &Part, rules: Rules<'_>, tally: &mut Tall
     }
 }
 
-/// Each group's plan as if it were alone, in the order of their turns. Groups that failed before go
-/// last, the longest ago first. Expiry puts groups with resources first, and then the most recent.
-pub(super) fn drafts(
-    snapshot: &Snapshot,
-    part: &Part,
-    rules: Rules<'_>,
-    tally: &Tally,
-) -> Vec<GroupPlan> {
-    let stored = &snapshot.stored;
-    let due = snapshot.groups.iter().filter(|(id, _)| tally.is_due(part, id));
-    let mut groups: Vec<_> = due
-        .map(|(id, seen)| {
-            GroupPlan::of(
-                seen,
-                part,
-                stored.clocks.get(id).copied(),
-                &stored.orders,
-                rules,
-                snapshot.moment,
-            )
-        })
-        .collect();
-    groups.sort_by_cached_key(|group| {
-        let latest = group.expiries.iter().map(|step| step.expiry.start).max();
-        let is_bare = *part == Part::Expiry && !group.seen.owns_anything();
-        (stored.last_failure(group.id()), is_bare, Reverse(latest))
-    });
-    groups
-}
-
 /// Takes out the groups that the first round leaves to the last.
 fn put_off(
     groups: &mut Vec<GroupPlan>,
@@ -104,13 +83,13 @@ fn put_off(
     }
 
     let last_failure = |group: &GroupPlan| snapshot.stored.last_failure(group.id());
-    let cap = &tally.caps.teardowns;
+    let cap = &tally.caps;
     let contenders =
         groups.iter().filter(|group| group.has_writes() && !cap.has_admitted(group.id()));
     let (retries, fresh): (Vec<_>, Vec<_>) =
         contenders.partition(|group| last_failure(group).is_some());
     // Retries may take half of what this part leaves. More could starve a part that comes later.
-    if retries.len() * 2 > cap.room().saturating_sub(fresh.len()) {
+    if retries.len() * 2 > cap.teardowns_left().saturating_sub(fresh.len()) {
         for group in retries {
             last_failure(group)
                 .into_iter()
@@ -135,7 +114,7 @@ fn put_off(
 
 fn admit_expiries(group: &mut GroupPlan, tally: &mut Tally) {
     for step in group.expiries.iter_mut().filter(|step| step.hold.is_none()) {
-        if !tally.caps.expiries.admit(&step.expiry.booking) {
+        if !tally.caps.admit_expiry(&step.expiry.booking) {
             step.hold = Some(Reason::CapReached);
         }
     }
@@ -156,7 +135,7 @@ fn admit_teardown(group: &mut GroupPlan, snapshot: &Snapshot, rules: Rules<'_>, 
         knows_volumes && questions.iter().all(|question| snapshot.answered.contains(question));
     if let Some(reason) = tally.halted.get(group.id()) {
         group.hold(reason);
-    } else if !(was_examined && tally.caps.teardowns.admit(group.id())) {
+    } else if !(was_examined && tally.caps.admit_teardown(group.id())) {
         group.hold(&Reason::CapReached);
     }
 }
@@ -186,8 +165,41 @@ impl Snapshot {
     pub fn assume_expiries(&mut self, plan: &Plan) {
         for group in plan.groups.iter().filter(|group| group.has_writes()) {
             if let Some(seen) = self.group_mut(group.id()) {
-                assume_closed(&mut seen.case.records, group.closings());
+                assume_closed(&mut seen.records, group.closings());
             }
         }
+    }
+}
+
+impl Reviewed {
+    /// The writes of a dry run, with the volumes that follow their namespaces. With `backdate`, also
+    /// the groups that have yet to wait, since their clocks will be set back.
+    pub fn of<'a>(plans: impl IntoIterator<Item = &'a Plan>, backdate: bool) -> Self {
+        let mut all = Self::default();
+        for plan in plans {
+            for group in &plan.groups {
+                let is_held = |step: &Step| matches!(step.decision, Decision::Keep(_));
+                let namespace_stays = group
+                    .steps
+                    .iter()
+                    .any(|step| step.resource.is(Kind::Namespace) && is_held(step));
+                let goes = |step: &&Step| match &step.decision {
+                    Decision::Delete => true,
+                    Decision::Wait(Reason::ClaimRemains(_) | Reason::TargetRemains(_)) => {
+                        !namespace_stays
+                    }
+                    Decision::Wait(_) | Decision::Keep(_) => false,
+                };
+                let deletes: Vec<_> =
+                    group.steps.iter().filter(goes).map(|step| step.resource.id.clone()).collect();
+                let is_backdated = backdate && group.clock.is_some() && !group.steps.is_empty();
+                if !group.has_writes() && deletes.is_empty() && !is_backdated {
+                    continue;
+                }
+                let records = (plan.part != Part::Expiry).then(|| group.seen.records.fingerprint());
+                all.add(group.id(), group.closings(), deletes, records);
+            }
+        }
+        all
     }
 }

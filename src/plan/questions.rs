@@ -1,42 +1,13 @@
 //! What a plan needs a closer look at. Some facts cost a call for each group, so they are asked for
 //! only where they could change something, and only for as many groups as the cap has room for.
 
-use super::planner::drafts;
+use super::group::drafts;
 use super::{
-    Decision, Detailing, GroupPlan, Hosting, Part, Rules, Selection, Snapshot, Step, Tally, is_few,
+    Decision, Detailing, GroupPlan, Hosting, Part, Question, Rules, Selection, Snapshot, Step,
+    Tally, is_cheaper_by_name,
 };
 use crate::model::journal::{Action, Authority, Unsettled};
-use crate::model::{Detail, GroupId, Kind, Probe, ResourceId};
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Question {
-    /// Whether a bucket of the group, on any server, holds an object.
-    ObjectsAnywhere(GroupId),
-    /// The same for this part's server, which is only to tell a person.
-    ObjectsHere(GroupId),
-    /// The volumes, nodes and bindings, which a scan may have left unlisted.
-    Leftovers,
-    /// The volumes that the group's claims are bound to, by name.
-    VolumesOf(GroupId),
-    /// A bucket's tags and replication.
-    Bucket(GroupId, ResourceId),
-    /// The same for a bucket that is not due, where an answer from earlier will do: it only goes
-    /// into the deadline that is shown.
-    WaitingBucket(GroupId, ResourceId),
-    /// When the group's buckets on this part's server were last written.
-    Writes(GroupId),
-    /// A glance at the same, for a released bucket that is not due. A write ends the release, which
-    /// has to be known before the group's volumes go.
-    RecentWrites(GroupId),
-    /// A Target's kubeconfig Secret.
-    SecretOf(GroupId, ResourceId),
-    /// Admiralty's finalizers in a namespace that is due to be unstuck.
-    Finalizers(GroupId),
-    /// The server's service accounts.
-    Accounts,
-    /// The sizes of the server's buckets.
-    Sizes,
-}
+use crate::model::{Detail, Kind, Probe};
 
 /// What `observe` must answer before `part` is planned. An answer can raise further questions, so
 /// this is called until it has none.
@@ -46,7 +17,7 @@ pub fn questions(
     rules: Rules<'_>,
     tally: &Tally,
 ) -> Vec<Question> {
-    let (mut asked, mut room) = (Vec::new(), tally.caps.teardowns.room());
+    let (mut asked, mut room) = (Vec::new(), tally.caps.teardowns_left());
     let mut drafts = drafts(snapshot, part, rules, tally);
     drafts.retain(|group| match waits_for_minio(group, snapshot, rules) {
         // Only the last round waits for MinIO; the first puts such a group off.
@@ -69,7 +40,7 @@ pub fn questions(
         return if markers.is_empty() { vec![Question::Leftovers] } else { markers };
     }
     for group in &drafts {
-        let needs_room = group.has_writes() && !tally.caps.teardowns.has_admitted(group.id());
+        let needs_room = group.has_writes() && !tally.caps.has_admitted(group.id());
         let has_room = !needs_room || room > 0;
         room = room.saturating_sub(usize::from(needs_room));
         if has_room || rules.request.detailing == Detailing::Full {
@@ -92,7 +63,7 @@ pub fn questions(
 
 pub(super) fn waits_for_minio(group: &GroupPlan, snapshot: &Snapshot, rules: Rules<'_>) -> bool {
     let is_wanted = rules.request.expire || !group.seen.resources.is_empty();
-    is_wanted && group.seen.case.needs_objects(rules.policy, snapshot.moment)
+    is_wanted && group.seen.needs_objects(rules.policy, snapshot.moment)
 }
 
 /// The questions that must be answered before any of the group's deletes may be sent.
@@ -114,7 +85,7 @@ pub(super) fn about_resources(
                     Detailing::SignsOfLife => !group.verdict.is_finished(),
                     Detailing::Full => true,
                 };
-                let is_known = group.seen.case.activity.filled_bucket != Probe::NotMade;
+                let is_known = group.seen.activity.filled_bucket != Probe::NotMade;
                 asked
                     .extend((is_described && !is_known).then(|| Question::ObjectsHere(id.clone())));
             }
@@ -181,7 +152,7 @@ fn has_waiting_claim(group: &GroupPlan) -> bool {
 fn unread_markers(drafts: &[GroupPlan], snapshot: &Snapshot, rules: Rules<'_>) -> Vec<Question> {
     let loses_namespace = |group: &&GroupPlan| group.deletes().any(|it| it.is(Kind::Namespace));
     let due: Vec<_> = drafts.iter().filter(loses_namespace).collect();
-    if !is_few(due.len(), snapshot.group_count()) {
+    if !is_cheaper_by_name(due.len(), snapshot.group_count()) {
         return Vec::new();
     }
     let questions = due.into_iter().flat_map(|group| {
@@ -219,7 +190,7 @@ fn may_lose_accounts(group: &GroupPlan, snapshot: &Snapshot, tally: &Tally) -> b
     let (id, stored) = (group.id(), &snapshot.stored);
     let is_entitled = group.authority == Authority::Operator
         || (group.verdict.is_finished()
-            && group.seen.case.hosting == Hosting::Here
+            && group.seen.hosting == Hosting::Here
             && group.accounts_are_due);
     let wait_begins =
         group.periods.has_waits() && group.seen.owns_anything() && !stored.clocks.contains_key(id);

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use super::expiry::assume_closed;
 use super::markers::marker_hold;
 use super::{
-    Decision, Effect, GroupPlan, Moment, Orders, Part, Plan, Policy, Reason, Sign, Step, Verdict,
+    Decision, GroupPlan, Life, Moment, Orders, Part, Plan, Policy, Reason, Status, Step, Verdict,
     after, before, expiries,
 };
 use crate::model::text::time;
@@ -64,7 +64,7 @@ impl<'a> Candidate<'a> {
 
     /// Whether it has neither records nor resources.
     pub fn is_void(&self) -> bool {
-        self.parts[0].seen.case.records.is_empty() && self.steps().next().is_none()
+        self.parts[0].seen.records.is_empty() && self.steps().next().is_none()
     }
 
     pub fn is(&self, kind: Bulk) -> bool {
@@ -81,7 +81,7 @@ impl<'a> Candidate<'a> {
     }
 
     pub fn has_records(&self) -> bool {
-        !self.parts[0].seen.case.records.is_empty()
+        !self.parts[0].seen.records.is_empty()
     }
 
     /// Whether some of it waits, where the rest may be held for any reason.
@@ -100,7 +100,7 @@ impl<'a> Candidate<'a> {
     pub fn bytes(&self) -> u64 {
         let would_go = |step: &&Step| match &step.decision {
             Decision::Keep(reason) => {
-                is_released_with_the_rest(reason) && reason.effect() != Effect::Blocked
+                reason.yields_to_a_release() && reason.status() != Status::Blocked
             }
             Decision::Delete | Decision::Wait(_) => true,
         };
@@ -133,7 +133,7 @@ impl<'a> Candidate<'a> {
 
     /// Whether its newest record and resource are that old. An unknown age is not old.
     pub fn is_older_than(&self, age: Duration, now: Timestamp) -> bool {
-        let starts = self.parts[0].seen.case.records.iter().filter_map(|record| record.start);
+        let starts = self.parts[0].seen.records.iter().filter_map(|record| record.start);
         // MinIO does not say when an account was made.
         let made = self.resources().filter_map(|resource| resource.created_at);
         starts.chain(made).max().is_some_and(|newest| after(newest, age) <= now)
@@ -146,23 +146,16 @@ impl<'a> Candidate<'a> {
         orders: &Orders,
         now: Timestamp,
     ) -> Option<String> {
-        let case = &self.parts[0].seen.case;
         let is_doubted = !self.verdict().is_finished();
-        let life = match &case.activity.pod {
-            Probe::Found(pod) if pod.is_unfinished() || (is_doubted && case.is_booked(now)) => {
-                Some(format!("signs of life: {pod}"))
-            }
-            Probe::Failed(cause) => Some(Reason::LifeUnchecked(cause.clone()).to_string()),
-            Probe::Found(_) | Probe::Nothing | Probe::NotMade => None,
-        };
-        let mut buckets = self.parts.iter().map(|part| &part.seen.case.activity.filled_bucket);
-        let objects = buckets.find_map(|probe| match probe {
-            Probe::Found(bucket) => Some(Reason::SignsOfLife(Sign::Objects(bucket.clone()))),
-            Probe::Failed(cause) => Some(Reason::LifeUnchecked(cause.clone())),
-            Probe::Nothing | Probe::NotMade => None,
+        let life = self.parts.iter().find_map(|part| match Life::of(&part.seen, now) {
+            Life::Alive(sign) if is_doubted => Some(Reason::SignsOfLife(sign)),
+            Life::Unchecked(cause) => Some(Reason::LifeUnchecked(cause)),
+            Life::Alive(_) | Life::Quiet | Life::NotLookedFor => None,
         });
-        let objects =
-            objects.filter(|_| is_doubted && case.bucket_shows_life(now)).map(|it| it.to_string());
+        // One that has yet to start is no sign of life, but the run may be about to go on.
+        let pod = self.parts[0].seen.activity.pod.found().filter(|pod| pod.is_unfinished());
+        let life =
+            (pod.map(|pod| format!("signs of life: {pod}"))).or(life.map(|it| it.to_string()));
         let written = match last_write {
             Probe::Found(Writes { ahead: Some(at), .. }) => {
                 Some(format!("its bucket was written at {}", time(*at)))
@@ -181,7 +174,7 @@ impl<'a> Candidate<'a> {
                 .or_else(|| resource.unreadable.clone().map(Reason::ReadFailed))
         };
         let held = orders.keep_hold(self.id(), now).or_else(|| self.resources().find_map(brake));
-        held.as_ref().or(promised).map(ToString::to_string).or(life).or(objects).or(written)
+        held.as_ref().or(promised).map(ToString::to_string).or(life).or(written)
     }
 
     /// Whether the cap left the group out of this preview of a release.
@@ -193,74 +186,23 @@ impl<'a> Candidate<'a> {
     /// out what a brake holds now, so lifting the brake later deletes nothing by surprise.
     pub fn release(&self, now: bool, policy: &Policy) -> Option<Release> {
         let is_covered = |step: &&Step| match &step.decision {
-            Decision::Keep(reason) => is_released_with_the_rest(reason),
+            Decision::Keep(reason) => reason.yields_to_a_release(),
             Decision::Delete | Decision::Wait(_) => true,
         };
         let resources: Vec<_> =
             self.steps().filter(is_covered).map(|step| step.resource.id.clone()).collect();
-        let case = &self.parts[0].seen.case;
+        let seen = &self.parts[0].seen;
         let (mut expired, (overdue, _)) =
-            (case.records.clone(), expiries(case, policy, self.moment));
+            (seen.records.clone(), expiries(seen, policy, self.moment));
         assume_closed(&mut expired, overdue.iter());
         (!resources.is_empty()).then(|| Release {
-            group: case.id.clone(),
-            records: case.records.fingerprint(),
+            group: seen.id.clone(),
+            records: seen.records.fingerprint(),
             records_once_expired: (!overdue.is_empty()).then(|| expired.fingerprint()),
-            newest_pod: case.activity.pod.found().map(|pod| pod.newest),
+            newest_pod: seen.activity.pod.found().map(|pod| pod.newest),
             resources,
             now,
-            wait: policy.retention_for(&case.records).into(),
+            wait: policy.retention_for(&seen.records).into(),
         })
-    }
-}
-
-/// Whether a release covers a resource that its preview kept for this reason.
-fn is_released_with_the_rest(reason: &Reason) -> bool {
-    match reason {
-        // A brake holds it, or might for all that is known.
-        Reason::KeepMarker { .. }
-        | Reason::MalformedMarker { .. }
-        | Reason::KeepOrder(_)
-        | Reason::ReadFailed(_)
-        | Reason::LifeUnchecked(_)
-        | Reason::TargetRemains(_)
-        // It is not the operator's to release.
-        | Reason::Live(_)
-        | Reason::LookAlike
-        | Reason::ForeignVolume
-        | Reason::NotHostedHere
-        | Reason::PeerUnknown => false,
-        // A release overrules these, or they pass.
-        Reason::Stale(_)
-        | Reason::Unclaimed
-        | Reason::UnreadableRecord(_)
-        | Reason::NoStartDate(_)
-        | Reason::Overrunning(_)
-        | Reason::SignsOfLife(_)
-        | Reason::WarmingUp
-        | Reason::InUse { .. }
-        | Reason::Paused(_)
-        | Reason::NotInPlan
-        | Reason::Booked { .. }
-        | Reason::TooLarge
-        | Reason::Retained { .. }
-        | Reason::CapReached
-        | Reason::BackingOff { .. }
-        | Reason::NodeReady
-        | Reason::Replicated
-        | Reason::SiteReplicated(_)
-        | Reason::ObjectsLocked(_)
-        | Reason::DeleteDenied
-        | Reason::ReleaseLapsed
-        | Reason::WithNamespace
-        | Reason::ClaimRemains(_)
-        | Reason::LeftToProvisioner(_)
-        | Reason::Terminating { .. }
-        | Reason::Stuck { .. }
-        | Reason::Changed
-        | Reason::RecordsChanged
-        | Reason::InProgress
-        | Reason::Interrupted
-        | Reason::Failed(_) => true,
     }
 }

@@ -5,11 +5,20 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::{Clock, Observed, Orders, Request, Retention, after};
+use super::{Clock, Observed, Orders, Retention, after};
 use crate::model::{DataWait, Kind, Order, Place, Release, Resource, ResourceId};
 
 /// A write that is dated further ahead than this is no sign of anything.
 pub const PLAUSIBLY_AHEAD: Duration = Duration::from_hours(24);
+
+/// A release that has not been given yet.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Preview {
+    /// Whether it takes in the Retain volumes that were provisioned for the groups.
+    pub with_volumes: bool,
+    /// Whether the data goes without its wait.
+    pub now: bool,
+}
 
 /// One release of a group that stands, or the preview of one.
 #[derive(Clone, Copy, Debug)]
@@ -32,11 +41,11 @@ impl<'a> Released<'a> {
     pub fn all(
         seen: &Observed,
         orders: &'a Orders,
-        request: &Request,
+        preview: Option<Preview>,
         now: Timestamp,
     ) -> Vec<Self> {
         let given = orders
-            .releases(&seen.case.id)
+            .releases(&seen.id)
             .filter(|(order, release)| !has_lapsed(order, release, seen, now));
         let given = given.map(|(order, release)| Self {
             covers: Cover::These(&release.resources),
@@ -45,7 +54,7 @@ impl<'a> Released<'a> {
             now: release.now,
             wait: release.wait,
         });
-        let previewed = request.preview.map(|preview| Self {
+        let previewed = preview.map(|preview| Self {
             covers: Cover::Everything { with_volumes: preview.with_volumes },
             at: now,
             back_at: None,
@@ -97,13 +106,12 @@ pub(super) fn has_lapsed(
     seen: &Observed,
     now: Timestamp,
 ) -> bool {
-    let (activity, is_since) = (&seen.case.activity, |date: Timestamp| {
-        order.at < date && date < after(now, PLAUSIBLY_AHEAD)
-    });
+    let (activity, is_since) =
+        (&seen.activity, |date: Timestamp| order.at < date && date < after(now, PLAUSIBLY_AHEAD));
     let is_new =
         |it: &Resource| !release.resources.contains(&it.id) && it.created_at.is_some_and(is_since);
     activity.pod.found().map(|pod| pod.newest) > release.newest_pod
         || activity.writes.found().is_some_and(|writes| writes.dates().any(is_since))
         || seen.own(Kind::Namespace).any(is_new)
-        || !release.is_about(&seen.case.records)
+        || !release.is_about(&seen.records)
 }

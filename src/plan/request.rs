@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use super::{Budget, Case, Reviewed};
-use crate::model::{GroupId, RecordId, ResourceId, ServerName};
+use super::{Caps, Observed, Preview, Reviewed};
+use crate::model::{GroupId, ResourceId, ServerName};
 
 #[derive(Clone, Debug)]
 pub struct Request {
@@ -27,14 +27,6 @@ pub struct Request {
     pub listing_time: Duration,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Preview {
-    /// Whether it takes in the Retain volumes that were provisioned for the groups.
-    pub with_volumes: bool,
-    /// Whether the data goes without its wait.
-    pub now: bool,
-}
-
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Selection {
     /// Every group that has a resource of any kind.
@@ -54,13 +46,6 @@ pub enum Detailing {
     Full,
 }
 
-/// What is left of the caps on one scan.
-#[derive(Clone, Debug)]
-pub struct Caps {
-    pub teardowns: Budget<GroupId>,
-    pub expiries: Budget<RecordId>,
-}
-
 /// What passes through the stages on its own.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Part {
@@ -77,7 +62,7 @@ impl Request {
             expire: true,
             groups: Selection::All,
             detailing: Detailing::None,
-            caps: Caps { teardowns: Budget::new(teardowns), expiries: Budget::new(expiries) },
+            caps: Caps::new(teardowns, expiries),
             preview: None,
             backdate: false,
             reviewed: None,
@@ -92,8 +77,8 @@ impl Request {
     }
 
     /// With a saved plan, the operator has vouched only for the records that it was made from.
-    pub(super) fn backdates(&self, case: &Case) -> bool {
-        self.backdate && self.reviewed.as_ref().is_none_or(|reviewed| reviewed.has_records_of(case))
+    pub(super) fn backdates(&self, seen: &Observed) -> bool {
+        self.backdate && self.reviewed.as_ref().is_none_or(|reviewed| reviewed.has_records_of(seen))
     }
 
     /// The groups that are read in full whatever exists.
@@ -114,7 +99,7 @@ impl Request {
     /// These groups alone, in full. A lone group competes with no other for the cap.
     pub fn about(mut self, groups: BTreeSet<GroupId>) -> Self {
         if groups.len() == 1 {
-            self.caps.teardowns = Budget::new(1);
+            self.caps.teardowns = 1;
         }
         Self { groups: Selection::Only(groups), detailing: Detailing::Full, ..self }
     }

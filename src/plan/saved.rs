@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Case, Decision, Expiry, Part, Plan, Reason, Step};
+use super::{Expiry, Observed};
 use crate::model::journal::Action;
-use crate::model::{Fingerprint, GroupId, Kind, ResourceId};
+use crate::model::{Fingerprint, GroupId, ResourceId};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Reviewed(BTreeMap<GroupId, Writes>);
@@ -23,39 +23,17 @@ struct Writes {
 }
 
 impl Reviewed {
-    /// The writes of a dry run, with the volumes that follow their namespaces. With `backdate`, also
-    /// the groups that have yet to wait, since their clocks will be set back.
-    pub fn of<'a>(plans: impl IntoIterator<Item = &'a Plan>, backdate: bool) -> Self {
-        let mut all = BTreeMap::<_, Writes>::new();
-        for plan in plans {
-            for group in &plan.groups {
-                let is_held = |step: &Step| matches!(step.decision, Decision::Keep(_));
-                let namespace_stays = group
-                    .steps
-                    .iter()
-                    .any(|step| step.resource.is(Kind::Namespace) && is_held(step));
-                let goes = |step: &&Step| match &step.decision {
-                    Decision::Delete => true,
-                    Decision::Wait(Reason::ClaimRemains(_) | Reason::TargetRemains(_)) => {
-                        !namespace_stays
-                    }
-                    Decision::Wait(_) | Decision::Keep(_) => false,
-                };
-                let deletes: Vec<_> =
-                    group.steps.iter().filter(goes).map(|step| step.resource.id.clone()).collect();
-                let is_backdated = backdate && group.clock.is_some() && !group.steps.is_empty();
-                if !group.has_writes() && deletes.is_empty() && !is_backdated {
-                    continue;
-                }
-                let writes = all.entry(group.id().clone()).or_default();
-                writes.expire.extend(group.closings().map(Expiry::action));
-                writes.delete.extend(deletes);
-                if plan.part != Part::Expiry {
-                    writes.records = Some(group.seen.case.records.fingerprint());
-                }
-            }
-        }
-        Self(all)
+    pub(super) fn add<'a>(
+        &mut self,
+        group: &GroupId,
+        expiries: impl Iterator<Item = &'a Expiry>,
+        deletes: Vec<ResourceId>,
+        records: Option<Fingerprint>,
+    ) {
+        let writes = self.0.entry(group.clone()).or_default();
+        writes.expire.extend(expiries.map(Expiry::action));
+        writes.delete.extend(deletes);
+        writes.records = records.or(writes.records.take());
     }
 
     pub fn groups(&self) -> impl ExactSizeIterator<Item = &GroupId> {
@@ -70,15 +48,15 @@ impl Reviewed {
         self.0.get(group).is_some_and(|writes| writes.expire.contains(&expiry.action()))
     }
 
-    pub(super) fn has_records_of(&self, case: &Case) -> bool {
-        self.writes_for(case).is_some()
+    pub(super) fn has_records_of(&self, seen: &Observed) -> bool {
+        self.writes_for(seen).is_some()
     }
 
-    pub(super) fn deletes_of(&self, case: &Case) -> &[ResourceId] {
-        self.writes_for(case).map_or(&[], |writes| &writes.delete)
+    pub(super) fn deletes_of(&self, seen: &Observed) -> &[ResourceId] {
+        self.writes_for(seen).map_or(&[], |writes| &writes.delete)
     }
 
-    fn writes_for(&self, case: &Case) -> Option<&Writes> {
-        self.0.get(&case.id).filter(|writes| writes.records == Some(case.records.fingerprint()))
+    fn writes_for(&self, seen: &Observed) -> Option<&Writes> {
+        self.0.get(&seen.id).filter(|writes| writes.records == Some(seen.records.fingerprint()))
     }
 }

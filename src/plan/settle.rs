@@ -6,13 +6,13 @@
 
 use std::collections::BTreeSet;
 
-use super::breaker::{still_gives_cause, trip};
+use super::breaker::{keeps_the_pause, trip};
 use super::released::has_lapsed;
 use super::snapshot::Presence;
 use super::wait::Wait;
 use super::{
-    Attempt, Attempts, Attendance, Clock, Decision, Effect, GroupPlan, Part, Plan, Reason, Rules,
-    Selection, Stored, Tally,
+    Attempt, Attempts, Attendance, Clock, Decision, GroupPlan, Part, Plan, Reason, Rules,
+    Selection, Status, Step, Stored, Tally,
 };
 use crate::model::journal::{Action, Authority, Conclusion, Outcome, Unsettled};
 use crate::model::{Ending, GroupId, Order, OrderId, Probe, Resource, ResourceId};
@@ -30,6 +30,16 @@ pub struct Settlement {
     pub orders_ended: Vec<(OrderId, Ending)>,
     /// The breaker's pause, if the scan has tripped it.
     pub trip: Option<Order>,
+}
+
+impl Plan {
+    /// The resources that are on their way out, which a later scan will settle.
+    pub fn pending<'a>(&'a self, attempts: &'a Attempts) -> impl Iterator<Item = &'a Resource> {
+        self.groups.iter().flat_map(move |group| {
+            let is_pending = move |step: &&Step| group.outcome(step, attempts).0 == Status::Pending;
+            group.steps.iter().filter(is_pending).map(|step| &step.resource)
+        })
+    }
 }
 
 /// Settles one part.
@@ -55,7 +65,7 @@ pub fn settle(
             }
         }
         // Listing such a bucket takes minutes, which is not worth it in every scan.
-        let was_listed = group.seen.case.activity.writes != Probe::NotMade;
+        let was_listed = group.seen.activity.writes != Probe::NotMade;
         let too_large = group
             .steps
             .iter()
@@ -135,12 +145,12 @@ fn found_outcome(
     stored: &Stored,
 ) -> Option<Outcome> {
     // What only waits for room will be tried again, so its entry stays as it is.
-    let is_held = |reason: &Reason| reason.effect() == Effect::Kept;
+    let is_held = |reason: &Reason| reason.status() == Status::Kept;
     let is_open = entry.outcome == Outcome::Open;
     match &entry.action {
         Action::Expire { .. } if plan.part != Part::Expiry => None,
         Action::Expire { booking, to, .. } => {
-            let mut seen = group.seen.case.records.bookings.iter();
+            let mut seen = group.seen.records.bookings.iter();
             if stored.awaited_bookings.get(booking) == Some(to)
                 || seen.any(|now| now.state == *to && now.id.to_string() == *booking)
             {
@@ -194,7 +204,7 @@ fn set_clocks(settlement: &mut Settlement, plan: &Plan, stored: &Stored, rules: 
                 settlement.clocks_started.push((id, clock))
             }
             (Some(before), None)
-                if before.is_ended_by(&group.seen.case, &group.verdict, plan.moment) =>
+                if before.is_ended_by(&group.seen, &group.verdict, plan.moment) =>
             {
                 settlement.clocks_dropped.push(id);
             }
@@ -238,7 +248,7 @@ pub fn settle_site(plans: &[&Plan], stored: &Stored, rules: Rules<'_>) -> Settle
         settlement.clocks_dropped.extend(over.map(|(group, _)| group.clone()));
     }
 
-    let causes = groups.iter().filter(|(plan, group)| still_gives_cause(group, plan, rules.policy));
+    let causes = groups.iter().filter(|(plan, group)| keeps_the_pause(group, plan, rules.policy));
     let causes: BTreeSet<_> = causes.map(|(_, group)| group.id()).collect();
     let is_cleared =
         |group: &GroupId| rules.request.groups.allows(group) && !causes.contains(group);

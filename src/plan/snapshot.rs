@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::{Attendance, Case, Clock, Moment, Orders, Part, Question};
+use super::{Attendance, Clock, Moment, Observed, Orders, Part};
 use crate::model::journal::{Outcome, Unsettled};
-use crate::model::{Detail, GroupId, Kind, PodSighting, Resource, ResourceId, ServerName, State};
+use crate::model::{GroupId, Kind, ResourceId, ServerName, State};
 
 #[derive(Clone, Debug)]
 pub struct Snapshot {
@@ -41,11 +41,35 @@ pub struct Stored {
     pub new_attendance: Option<Attendance>,
 }
 
-/// One group, as it was seen.
-#[derive(Clone, Debug)]
-pub struct Observed {
-    pub case: Case,
-    pub resources: Vec<Resource>,
+/// A closer look that a plan can ask for.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Question {
+    /// Whether a bucket of the group, on any server, holds an object.
+    ObjectsAnywhere(GroupId),
+    /// The same for this part's server, which is only to tell a person.
+    ObjectsHere(GroupId),
+    /// The volumes, nodes and bindings, which a scan may have left unlisted.
+    Leftovers,
+    /// The volumes that the group's claims are bound to, by name.
+    VolumesOf(GroupId),
+    /// A bucket's tags and replication.
+    Bucket(GroupId, ResourceId),
+    /// The same for a bucket that is not due, where an answer from earlier will do: it only goes
+    /// into the deadline that is shown.
+    WaitingBucket(GroupId, ResourceId),
+    /// When the group's buckets on this part's server were last written.
+    Writes(GroupId),
+    /// A glance at the same, for a released bucket that is not due. A write ends the release, which
+    /// has to be known before the group's volumes go.
+    RecentWrites(GroupId),
+    /// A Target's kubeconfig Secret.
+    SecretOf(GroupId, ResourceId),
+    /// Admiralty's finalizers in a namespace that is due to be unstuck.
+    Finalizers(GroupId),
+    /// The server's service accounts.
+    Accounts,
+    /// The sizes of the server's buckets.
+    Sizes,
 }
 
 /// What was listed. Whatever it does not mention was not asked for.
@@ -113,44 +137,6 @@ impl Stored {
     /// The groups that a journal entry or an order is waiting to hear about.
     pub fn awaited(&self) -> impl Iterator<Item = &GroupId> {
         self.unsettled.keys().chain(self.orders.awaited())
-    }
-}
-
-impl Observed {
-    /// The group's own resources of that kind.
-    pub fn own(&self, kind: Kind) -> impl Iterator<Item = &Resource> {
-        self.resources.iter().filter(move |resource| resource.is(kind))
-    }
-
-    pub fn namespace(&self) -> Option<&Resource> {
-        self.own(Kind::Namespace).next()
-    }
-
-    pub fn has_standing_namespace(&self) -> bool {
-        self.namespace().is_some_and(|namespace| namespace.deleting_since.is_none())
-    }
-
-    /// The pods of a namespace that is Terminating are being stopped, which is no work.
-    pub fn pods_that_count(&self) -> Option<&PodSighting> {
-        self.case.activity.pod.found().filter(|_| self.has_standing_namespace())
-    }
-
-    /// The names of the volumes that the group's claims are bound to.
-    pub fn bound_volumes(&self) -> impl Iterator<Item = &str> {
-        self.own(Kind::Claim).filter_map(|claim| match &claim.detail {
-            Detail::Claim { volume } => volume.as_deref(),
-            _ => None,
-        })
-    }
-
-    pub fn owns_anything(&self) -> bool {
-        self.resources.iter().any(|resource| resource.owned)
-    }
-
-    /// Adds the resource, or replaces what was known of it.
-    pub fn learn(&mut self, resource: Resource) {
-        self.resources.retain(|known| known.id != resource.id);
-        self.resources.push(resource);
     }
 }
 

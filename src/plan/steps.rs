@@ -7,9 +7,7 @@ use jiff::Timestamp;
 use super::markers::{marker_hold, namespace_marker_holds};
 use super::released::{Released, is_among};
 use super::wait::{Wait, deadline};
-use super::{
-    Backoff, Case, Hosting, Observed, Pauses, Policy, Reason, Retention, Verdict, elapsed,
-};
+use super::{Backoff, Hosting, Observed, Pauses, Policy, Reason, Retention, Verdict, elapsed};
 use crate::model::journal::Authority;
 use crate::model::{
     Attribution, Blocker, Detail, Kind, Probe, Reach, RecordKind, Replication, Resource,
@@ -167,7 +165,7 @@ impl Planner<'_> {
     /// it lapses with a new pod, so it too needs to have seen the pods.
     fn runs_holds(&self, resource: &Resource) -> Vec<Reason> {
         let Terms { seen, verdict, wait, .. } = self.terms;
-        match (self.is_released(resource), &seen.case.activity.pod) {
+        match (self.is_released(resource), &seen.activity.pod) {
             (true, Probe::Failed(cause)) => vec![Reason::LifeUnchecked(cause.clone())],
             (true, _) => Vec::new(),
             // A release does not cover a volume that is not the group's, which has its own reason.
@@ -259,7 +257,7 @@ impl Planner<'_> {
 
     /// A look into the group's buckets that did not show whether they are still written.
     fn unseen_writes(&self) -> Option<Reason> {
-        match &self.terms.seen.case.activity.writes {
+        match &self.terms.seen.activity.writes {
             Probe::Failed(cause) => Some(Reason::ReadFailed(cause.clone())),
             Probe::Found(writes) if writes.reach == Reach::CutShort => Some(Reason::Interrupted),
             Probe::Found(writes) if writes.reach == Reach::TooLarge => Some(Reason::TooLarge),
@@ -359,7 +357,7 @@ impl Planner<'_> {
     }
 
     fn storage_hold(&self, resource: &Resource) -> Option<Reason> {
-        let Case { hosting, records, .. } = &self.terms.seen.case;
+        let Observed { hosting, records, .. } = self.terms.seen;
         // With no booking to say where the storage is, the operator's word stands in for one.
         let is_vouched_for = self.is_released(resource)
             && !records.has(RecordKind::Booking)
@@ -390,7 +388,7 @@ impl Planner<'_> {
     fn is_dead_virtual_node(&self, name: &str) -> bool {
         let mut listed =
             self.resources.iter().filter(|node| node.kind() == Kind::Node && node.id.name == name);
-        Attribution::owner_after("admiralty-", name).as_ref() == Some(&self.terms.seen.case.id)
+        Attribution::owner_after("admiralty-", name).as_ref() == Some(&self.terms.seen.id)
             && listed.all(|node| node.owned && node.detail == Detail::Node { ready: false })
     }
 }

@@ -43,7 +43,7 @@ impl Tally {
             return None;
         }
         for (_, group) in &self.retries {
-            self.caps.teardowns.admit(group);
+            self.caps.admit_teardown(group);
         }
         Some(self.put_off.iter().map(|(group, _)| group.clone()).collect())
     }
@@ -72,6 +72,6 @@ impl Tally {
 
     /// Whether an earlier part had something to write for the group.
     pub(super) fn has_begun(&self, group: &GroupId) -> bool {
-        self.expired.contains(group) || self.caps.teardowns.has_admitted(group)
+        self.expired.contains(group) || self.caps.has_admitted(group)
     }
 }

@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use super::{Case, Moment, Policy, Reason, after, life};
-use crate::model::{Phase, RecordKind, RecordRef};
+use super::{Holders, Life, Moment, Observed, Policy, Reason, after, life};
+use crate::model::{Phase, Probe, RecordKind, RecordRef};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Verdict {
@@ -22,15 +22,8 @@ pub enum Finish {
     BookingsClosed,
 }
 
-/// The records that keep a group Live: the first few, and how many there are.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Holders {
-    pub first: Vec<RecordRef>,
-    pub count: usize,
-}
-
-pub fn judge(case: &Case, policy: &Policy, moment: Moment) -> Verdict {
-    let records = &case.records;
+pub fn judge(seen: &Observed, policy: &Policy, moment: Moment) -> Verdict {
+    let records = &seen.records;
     if let Some(record) = records.unreadable.iter().min() {
         return Verdict::Unknown(Reason::UnreadableRecord(record.clone()));
     }
@@ -52,7 +45,7 @@ pub fn judge(case: &Case, policy: &Policy, moment: Moment) -> Verdict {
             return Verdict::Finished(Finish::ExecutionsClosed);
         }
     } else if records.has(RecordKind::Booking) && all_closed(RecordKind::Booking) {
-        let never_ran = || open.iter().all(overdue) && life::doubt(case, moment).is_none();
+        let never_ran = || open.iter().all(overdue) && life::doubt(seen, moment).is_none();
         if open.is_empty() || never_ran() {
             return Verdict::Finished(Finish::BookingsClosed);
         }
@@ -68,6 +61,30 @@ fn is_stale(record: &RecordRef, policy: &Policy, moment: Moment) -> bool {
     ran_too_long
         || policy.is_overdue(record, moment)
         || record.end.is_some_and(|end| moment.is_past(end))
+}
+
+impl Observed {
+    /// Whether signs of life had a say in the verdict or an expiry, whatever they showed.
+    pub fn rests_on_activity(&self, policy: &Policy, moment: Moment) -> bool {
+        Self::new(self.id.clone(), self.records.clone(), self.hosting)
+            .needs_activity(policy, moment)
+    }
+
+    /// Whether the verdict or an expiry waits for a look into the group's buckets.
+    pub fn needs_objects(&self, policy: &Policy, moment: Moment) -> bool {
+        self.activity.filled_bucket == Probe::NotMade
+            && self.bucket_shows_life(moment.now)
+            && self.needs_activity(policy, moment)
+            && Life::of_pods(self, moment.now) == Life::Quiet
+    }
+
+    /// Whether signs of life could change the verdict or an expiry.
+    pub fn needs_activity(&self, policy: &Policy, moment: Moment) -> bool {
+        let records = &self.records;
+        records.iter().any(|record| policy.is_overdue(&record, moment))
+            && !records.iter().any(|record| record.state.phase() == Phase::Running)
+            && matches!(judge(self, policy, moment), Verdict::Live { .. })
+    }
 }
 
 impl Verdict {
@@ -111,29 +128,6 @@ impl fmt::Display for Verdict {
             Self::Finished(Finish::BookingsClosed) => {
                 f.write_str("every booking is closed and no execution is running or still to come")
             }
-        }
-    }
-}
-
-impl Holders {
-    const NAMED: usize = 3;
-
-    fn of(mut records: Vec<RecordRef>) -> Self {
-        let count = records.len();
-        records.sort_unstable();
-        records.truncate(Self::NAMED);
-        records.shrink_to_fit();
-        Self { first: records, count }
-    }
-}
-
-impl fmt::Display for Holders {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let named: Vec<_> = self.first.iter().map(ToString::to_string).collect();
-        f.write_str(&named.join(", "))?;
-        match self.count - named.len() {
-            0 => Ok(()),
-            more => write!(f, " and {more} more"),
         }
     }
 }

@@ -119,7 +119,7 @@ impl<'a> Wait<'a> {
 
     fn unread_pods(&self, seen: &Observed) -> Option<Reason> {
         let do_pods_matter = !self.periods.in_use.max(self.periods.longest()).is_zero();
-        let cause = match &seen.case.activity.pod {
+        let cause = match &seen.activity.pod {
             Probe::Failed(cause) => cause,
             Probe::NotMade => "pods were not listed",
             Probe::Found(_) | Probe::Nothing => return None,

@@ -1,12 +1,10 @@
 //! Turns each part's plan and attempts into lines of the report.
 
-use jiff::Timestamp;
-
 use super::{ExpiryLine, Group, Line, Report, Status};
 use crate::model::journal::{Action, Conclusion};
 use crate::model::text::counted;
-use crate::model::{Detail, Kind, Probe};
-use crate::plan::{Attempt, Attempts, Decision, Effect, GroupPlan, Plan, Reason, Step, Verdict};
+use crate::model::{Detail, Probe};
+use crate::plan::{Attempt, Attempts, GroupPlan, Plan, Reason, Step, Verdict};
 
 /// A group's entry names at most this many of its records that have no date.
 const NOTED_RECORDS: usize = 5;
@@ -50,9 +48,9 @@ impl Report {
     }
 
     fn add_group(&mut self, planned: &GroupPlan, plan: &Plan, attempts: &Attempts) {
-        let (id, case) = (planned.id(), &planned.seen.case);
+        let (id, seen) = (planned.id(), &planned.seen);
         let notes: Vec<_> =
-            case.records.undated().take(NOTED_RECORDS).map(Reason::NoStartDate).collect();
+            seen.records.undated().take(NOTED_RECORDS).map(Reason::NoStartDate).collect();
         let is_worth_listing =
             !(planned.steps.is_empty() && planned.expiries.is_empty() && notes.is_empty())
                 || matches!(planned.verdict, Verdict::Unknown(Reason::UnreadableRecord(_)))
@@ -67,14 +65,15 @@ impl Report {
         self.live.remove(id);
         let group = self.groups.entry(id.clone()).or_default();
         (group.verdict, group.notes) = (Some(planned.verdict.clone()), notes);
-        group.labels = case.records.labels.clone();
+        group.awaits_expiry = planned.awaits_expiry;
+        group.labels = seen.records.labels.clone();
         group.ended_at =
-            case.records.last_date(plan.moment.now).filter(|_| !planned.verdict.is_healthy());
-        group.activity.pod = case.activity.pod.clone();
+            seen.records.last_date(plan.moment.now).filter(|_| !planned.verdict.is_healthy());
+        group.activity.pod = seen.activity.pod.clone();
         if group.activity.filled_bucket.found().is_none()
-            && case.activity.filled_bucket != Probe::NotMade
+            && seen.activity.filled_bucket != Probe::NotMade
         {
-            group.activity.filled_bucket = case.activity.filled_bucket.clone();
+            group.activity.filled_bucket = seen.activity.filled_bucket.clone();
         }
         group.add_lines(planned, attempts);
     }
@@ -95,35 +94,7 @@ impl Group {
         });
         self.expiries.extend(held.chain(closings));
 
-        let mut lines: Vec<_> = planned
-            .steps
-            .iter()
-            .map(|step| Line { due_at: due_at(step, attempts), ..line(step, attempts) })
-            .collect();
-        // A claim or a volume that waits for the namespace is on its way out only if the namespace's
-        // delete was accepted, so it takes its status from the namespace's line.
-        let namespace =
-            planned.steps.iter().zip(&lines).find(|(step, _)| step.resource.is(Kind::Namespace));
-        let following = match namespace.map(|(_, line)| line.status) {
-            None | Some(Status::Gone | Status::Pending) => Status::Pending,
-            Some(status @ (Status::Planned | Status::Deferred)) => status,
-            Some(
-                Status::Expired
-                | Status::Kept
-                | Status::Blocked
-                | Status::Superseded
-                | Status::Failed,
-            ) => Status::Kept,
-        };
-        for (step, line) in planned.steps.iter().zip(&mut lines) {
-            if matches!(
-                step.decision,
-                Decision::Wait(Reason::WithNamespace | Reason::ClaimRemains(_))
-            ) {
-                line.status = following;
-            }
-        }
-        lines.into_iter().for_each(|line| self.set(line));
+        planned.steps.iter().for_each(|step| self.set(line(planned, step, attempts)));
     }
 }
 
@@ -142,26 +113,16 @@ fn stranding(group: &GroupPlan, attempts: &Attempts) -> Option<String> {
     ))
 }
 
-/// A delete that was sent has no deadline any more, and the next scan gives one that was withdrawn its own.
-fn due_at(step: &Step, attempts: &Attempts) -> Option<Timestamp> {
-    let is_due = |attempt: &Attempt| attempt.reason().is_some_and(|it| it.effect() != Effect::Kept);
-    step.due_at.filter(|_| attempts.deletes.get(&step.resource.id).is_none_or(is_due))
-}
-
-fn line(Step { resource, decision, .. }: &Step, attempts: &Attempts) -> Line {
-    let attempt = match (decision, attempts.deletes.get(&resource.id)) {
-        (Decision::Keep(reason), _) => return Line::held(resource, reason.clone()),
-        (Decision::Wait(reason), _) => {
-            return Line::new(resource, Status::Pending, Some(reason.clone()));
-        }
-        (Decision::Delete, None) => return Line::new(resource, Status::Planned, None),
-        (Decision::Delete, Some(attempt)) => attempt,
-    };
-    let line = match attempt.reason() {
-        Some(reason) => Line::held(resource, reason.clone()),
-        None if *attempt == Attempt::Done => Line::new(resource, Status::Gone, None),
-        None => Line::new(resource, Status::Pending, None),
-    };
-    let was_tried = *attempt != Attempt::NotSent(Reason::InProgress);
-    Line { was_tried, is_news: was_tried && line.status != Status::Gone, ..line }
+fn line(group: &GroupPlan, step: &Step, attempts: &Attempts) -> Line {
+    let (status, reason) = group.outcome(step, attempts);
+    let attempt = attempts.deletes.get(&step.resource.id);
+    let was_tried = attempt.is_some_and(|it| *it != Attempt::NotSent(Reason::InProgress));
+    // A delete that was sent has no deadline any more, and the next scan gives one that was withdrawn its own.
+    let is_due = attempt.is_none() || (reason.is_some() && status != Status::Kept);
+    Line {
+        due_at: step.due_at.filter(|_| is_due),
+        was_tried,
+        is_news: was_tried && status != Status::Gone,
+        ..Line::new(&step.resource, status, reason.cloned())
+    }
 }

@@ -8,13 +8,13 @@ use super::json::GroupJson;
 use super::{Group, History, Report, Status, Text, table};
 use crate::model::RecordRef;
 use crate::model::text::time;
-use crate::plan::{Case, Hosting, Life, Verdict};
+use crate::plan::{Hosting, Life, Observed, Verdict};
 
 /// More than this many records are only counted in the table; the JSON has them all.
 const LISTED_RECORDS: usize = 40;
 
 pub struct Explanation {
-    pub case: Case,
+    pub seen: Observed,
     /// As the records stand, before any expiry in the plan.
     pub verdict: Verdict,
     pub life: Life,
@@ -26,8 +26,8 @@ pub struct Explanation {
 impl Explanation {
     pub fn table(&self) -> Text {
         let mut text = Text::under(self.report.pauses.as_deref().unwrap_or_default());
-        table::heading(&mut text, &self.case.id, Some(&self.verdict));
-        table::about(&mut text, &self.case.records.labels, self.ended_at(), None);
+        table::heading(&mut text, &self.seen.id, Some(&self.verdict));
+        table::about(&mut text, &self.seen.records.labels, self.ended_at(), None);
         self.records(&mut text);
         text.heading("Signs of life");
         text.plain(&format!("  {}", self.signs_of_life()));
@@ -45,7 +45,7 @@ impl Explanation {
 
     fn records(&self, text: &mut Text) {
         text.heading("Records");
-        let records = &self.case.records;
+        let records = &self.seen.records;
         let mut readable: Vec<_> = records.iter().collect();
         readable.sort_by_key(|record| (std::cmp::Reverse(record.start), record.kind));
         let lines =
@@ -58,17 +58,17 @@ impl Explanation {
             }
             _ => {}
         }
-        if self.case.hosting == Hosting::Here {
+        if self.seen.hosting == Hosting::Here {
             text.dim("  This peer hosts its storage.");
         }
     }
 
     pub fn signs_of_life(&self) -> String {
-        self.case.activity.describe().unwrap_or_else(|| "none".to_owned())
+        self.seen.activity.describe().unwrap_or_else(|| "none".to_owned())
     }
 
     pub fn ended_at(&self) -> Option<Timestamp> {
-        self.case.records.last_date(self.now).filter(|_| !self.verdict.is_healthy())
+        self.seen.records.last_date(self.now).filter(|_| !self.verdict.is_healthy())
     }
 
     fn plan(&self, text: &mut Text) {
@@ -94,7 +94,7 @@ impl Explanation {
         {
             text.dim(&format!(
                 "  If the run is over, `oc-watchdog release {}` tears it down.",
-                self.case.id
+                self.seen.id
             ));
         }
         for line in group.resources.iter().filter(|line| !line.blockers.is_empty()) {
@@ -107,7 +107,7 @@ impl Explanation {
     }
 
     pub fn group(&self) -> Option<&Group> {
-        self.report.groups.get(&self.case.id)
+        self.report.groups.get(&self.seen.id)
     }
 }
 
@@ -125,22 +125,22 @@ impl Serialize for Explanation {
         let alive = match self.life {
             Life::Alive(_) => Some(true),
             Life::Quiet => Some(false),
-            Life::Unchecked(_) => None,
+            Life::NotLookedFor | Life::Unchecked(_) => None,
         };
         let json = json!({
-            "id": self.case.id,
+            "id": self.seen.id,
             "verdict": self.verdict.label(),
             "why": self.verdict.to_string(),
-            "workflow": self.case.records.labels.workflow,
-            "creator": self.case.records.labels.creator,
+            "workflow": self.seen.records.labels.workflow,
+            "creator": self.seen.records.labels.creator,
             "ended_at": self.ended_at(),
-            "records": self.case.records.iter().collect::<Vec<_>>(),
-            "unreadable_records": self.case.records.unreadable,
-            "storage_host": self.case.hosting,
+            "records": self.seen.records.iter().collect::<Vec<_>>(),
+            "unreadable_records": self.seen.records.unreadable,
+            "storage_host": self.seen.hosting,
             "alive": alive,
             "signs_of_life": self.signs_of_life(),
             "applied": self.report.applied,
-            "plan": GroupJson::new((&self.case.id, self.group().unwrap_or(&nothing))),
+            "plan": GroupJson::new((&self.seen.id, self.group().unwrap_or(&nothing))),
             "history": self.history.as_ref().map(|history| &history.entries),
             "orders": self.history.as_ref().map(|history| &history.orders),
             "bytes": self.report.bytes(),

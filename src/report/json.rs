@@ -42,7 +42,7 @@ pub(super) struct GroupJson<'a> {
 
 impl<'a> GroupJson<'a> {
     pub(super) fn new((id, group): (&'a GroupId, &'a Group)) -> Self {
-        let Group { verdict, labels, ended_at, activity, notes, expiries, resources } = group;
+        let Group { verdict, labels, ended_at, activity, notes, expiries, resources, .. } = group;
         Self {
             id,
             verdict: verdict.as_ref().map(Verdict::label),

@@ -2,42 +2,9 @@
 
 use jiff::Timestamp;
 use serde::Serialize;
-use strum::{Display, EnumIter, IntoStaticStr};
 
 use crate::model::{Blocker, Detail, RecordId, Resource, ResourceId, State};
-use crate::plan::{Effect, Expiry, Reason};
-
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display, EnumIter, IntoStaticStr, Serialize,
-)]
-#[strum(serialize_all = "snake_case")]
-#[serde(rename_all = "snake_case")]
-pub enum Status {
-    /// It would be done with `--apply`.
-    Planned,
-    Expired,
-    Gone,
-    Pending,
-    Kept,
-    /// Left for the next scan.
-    Deferred,
-    Blocked,
-    Superseded,
-    Failed,
-}
-
-impl Status {
-    /// The status of something that was not done for this reason.
-    pub fn of(reason: &Reason) -> Self {
-        match reason.effect() {
-            Effect::Kept => Self::Kept,
-            Effect::Deferred => Self::Deferred,
-            Effect::Blocked => Self::Blocked,
-            Effect::Superseded => Self::Superseded,
-            Effect::Failed => Self::Failed,
-        }
-    }
-}
+use crate::plan::{Expiry, Reason, Status};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Line {
@@ -83,10 +50,6 @@ impl Line {
         }
     }
 
-    pub fn held(resource: &Resource, reason: Reason) -> Self {
-        Self::new(resource, Status::of(&reason), Some(reason))
-    }
-
     pub fn gone(id: ResourceId) -> Self {
         Self::new(&Resource::new(id, Detail::None), Status::Gone, None)
     }
@@ -121,6 +84,6 @@ impl ExpiryLine {
     }
 
     pub fn held(expiry: &Expiry, reason: Reason) -> Self {
-        Self::new(expiry, Status::of(&reason), Some(reason))
+        Self::new(expiry, reason.status(), Some(reason))
     }
 }

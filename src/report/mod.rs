@@ -20,12 +20,13 @@ pub use build::PartResult;
 pub use bulk::{BulkRelease, LoneRelease, Skipped, what_becomes_of_the_data};
 pub use explanation::Explanation;
 pub use history::History;
-pub use line::{ExpiryLine, Line, Status};
+pub use line::{ExpiryLine, Line};
 pub use receipt::Receipt;
 pub use text::{Text, with_flags};
 
 use crate::backend;
 use crate::model::{Activity, GroupId, Labels, Order};
+pub use crate::plan::Status;
 use crate::plan::{Reason, Verdict};
 
 #[derive(Clone, Debug, Default)]
@@ -58,6 +59,8 @@ pub struct Group {
     pub ended_at: Option<Timestamp>,
     pub activity: Activity,
     pub notes: Vec<Reason>,
+    /// Whether a booking is overdue, also in a scan that closes none.
+    pub awaits_expiry: bool,
     pub expiries: Vec<ExpiryLine>,
     pub resources: Vec<Line>,
 }
@@ -114,6 +117,7 @@ impl Report {
             let group = self.groups.entry(id).or_default();
             if newer.verdict.is_some() {
                 (group.verdict, group.notes) = (newer.verdict, newer.notes);
+                group.awaits_expiry = newer.awaits_expiry;
                 (group.labels, group.ended_at, group.activity) =
                     (newer.labels, newer.ended_at, newer.activity);
             }

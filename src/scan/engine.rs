@@ -6,11 +6,10 @@ use std::time::Instant;
 use jiff::Timestamp;
 use tracing::warn;
 
-use super::identity::Binding;
 use super::locks::{GroupLocks, lock};
 use crate::backend::{Backend, Connections, Error, Fault, Result};
 use crate::config::Settings;
-use crate::model::{Order, OrderId};
+use crate::model::{Identity, Order, OrderId};
 use crate::plan::{Attendance, Memory, Orders, Request, before};
 
 pub struct Engine {
@@ -27,6 +26,15 @@ struct State {
     binding: Mutex<Binding>,
     /// Since when MongoDB has answered without a failure.
     mongo_since: Mutex<Option<Instant>>,
+}
+
+/// What a process knows of its site's identity.
+#[derive(Default)]
+pub(super) struct Binding {
+    /// The pair that it last found bound. A journal that is empty is no reason to forget it: the
+    /// settings may just have been reloaded with another database's name.
+    pub known: Option<Identity>,
+    pub is_refused: bool,
 }
 
 impl Engine {

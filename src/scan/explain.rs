@@ -12,7 +12,7 @@ use crate::backend::Result;
 use crate::backend::minio::Look;
 use crate::backend::mongo::{Extent, HistoryFilter};
 use crate::model::{Activity, GroupId, Probe, Reach, Resource, Writes};
-use crate::plan::{Case, Life, Site, judge};
+use crate::plan::{Life, Observed, Site, judge};
 use crate::report::{Explanation, History, Report};
 
 /// The group as it stands, with every record, and an empty report for the caller to fill.
@@ -37,10 +37,11 @@ pub async fn examine(engine: &Engine, group: &GroupId) -> Result<Explanation> {
         site(&scan.store, settings, all.values()).await?
     };
     let (records, moment) = (all.remove(group).unwrap_or_default(), scan.moment().await?);
-    let case = Case { id: group.clone(), hosting: site.hosting(&records), records, activity };
-    let (verdict, life) = (judge(&case, &settings.policy, moment), Life::of(&case, moment.now));
+    let hosting = site.hosting(&records);
+    let seen = Observed { activity, ..Observed::new(group.clone(), records, hosting) };
+    let (verdict, life) = (judge(&seen, &settings.policy, moment), Life::of(&seen, moment.now));
     Ok(Explanation {
-        case,
+        seen,
         verdict,
         life,
         now: moment.now,

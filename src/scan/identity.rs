@@ -1,18 +1,9 @@
 //! Nothing is written unless the database and the cluster are a pair that the journal is bound to.
 //! The first applying scan binds one pair, and only `doctor --bind` adds another.
 
-use super::engine::Engine;
+use super::engine::{Binding, Engine};
 use crate::backend::{Backend, Error, Result};
 use crate::model::Identity;
-
-/// What a process knows of its site's identity.
-#[derive(Default)]
-pub(super) struct Binding {
-    /// The pair that it last found bound. A journal that is empty is no reason to forget it: the
-    /// settings may just have been reloaded with another database's name.
-    known: Option<Identity>,
-    is_refused: bool,
-}
 
 pub enum Standing {
     Bound(Identity),

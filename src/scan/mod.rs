@@ -35,7 +35,7 @@ use self::context::{Context, Halt};
 use self::execute::{execute, store};
 use crate::backend;
 use crate::backend::mongo::HistoryFilter;
-use crate::model::GroupId;
+use crate::model::{GroupId, Resource};
 use crate::plan::{Attempts, Caps, Listing, Part, Plan, Request, Snapshot, Tally};
 use crate::plan::{plan, questions, settle, settle_site};
 use crate::report::{Explanation, PartResult, Report};
@@ -44,6 +44,8 @@ use crate::report::{Explanation, PartResult, Report};
 pub struct Scanned {
     pub report: Report,
     pub plans: Vec<Plan>,
+    /// What is still on its way out.
+    pub pending: Vec<Resource>,
     /// What is left of the request's caps.
     pub caps: Caps,
 }
@@ -73,7 +75,7 @@ async fn one_part(
 
     let stored = &snapshot.stored;
     let settlement = scan.decide(|rules| settle(&plan, &attempts, stored, rules, &mut tally()));
-    scan.engine.memory().settled(&settlement, plan.moment.now);
+    scan.engine.memory().back_off(&settlement.failures, plan.moment.now);
     let done = store(scan, &settlement, &attempts).await;
 
     let marked = settlement.clocks_started.len();
@@ -145,8 +147,10 @@ pub async fn run(
     let (tally, results) = (lock(&shared.tally), std::mem::take(&mut *lock(&shared.results)));
     report.pauses = engine.memory().pauses();
     results.iter().for_each(|result| report.add(result));
+    let pending = results.iter().flat_map(|part| part.plan.pending(&part.attempts));
     Scanned {
         report,
+        pending: pending.cloned().collect(),
         plans: results.into_iter().map(|result| result.plan).collect(),
         caps: tally.caps.clone(),
     }

@@ -32,12 +32,12 @@ pub(super) struct Helper {
 
 #[derive(Deserialize)]
 struct ExecCredential {
-    status: Status,
+    status: Credential,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Status {
+struct Credential {
     token: Option<String>,
     client_certificate_data: Option<String>,
     client_key_data: Option<String>,

@@ -25,7 +25,7 @@ pub(super) struct Pod {
     #[serde(default)]
     spec: Spec,
     #[serde(default)]
-    status: Status,
+    status: PodStatus,
 }
 
 #[derive(Default, Deserialize)]
@@ -36,7 +36,7 @@ struct Spec {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Status {
+struct PodStatus {
     phase: String,
     init_container_statuses: Vec<Container>,
     container_statuses: Vec<Container>,

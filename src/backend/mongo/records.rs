@@ -12,7 +12,7 @@ use strum::IntoEnumIterator;
 use super::{BATCH, INDEXED_BATCH, MONGO, Store, decode, projecting, to_date};
 use crate::backend::Result;
 use crate::model::{GroupId, PeerId, Phase, RecordId, RecordKind, Records, State, Unreadable};
-use crate::plan::{Bite, Clearance, Expire, Expiry};
+use crate::plan::{BacklogPage, Clearance, Expire, Expiry};
 
 /// How many of a group's closed records are read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -220,12 +220,12 @@ impl Store {
         Ok(())
     }
 
-    /// One bite of the bookings that were due to start before `cutoff`, and if given, `since` then.
+    /// One page of the bookings that were due to start before `cutoff`, and if given, `since` then.
     pub async fn overdue(
         &self,
         since: Option<Timestamp>,
         cutoff: Timestamp,
-        bite: Bite,
+        page: BacklogPage,
     ) -> Result<Overdue> {
         let visit = |overdue: &mut Overdue, booking: &RawDocument| {
             let booking = &booking.into();
@@ -243,7 +243,7 @@ impl Store {
         };
         let mut options = projecting([&*self.schema.fields.executions_id]);
         (options.skip, options.limit) =
-            (Some(bite.skip as u64), Some(bite.size.try_into().unwrap_or(i64::MAX)));
+            (Some(page.skip as u64), Some(page.size.try_into().unwrap_or(i64::MAX)));
         self.fold(
             &self.schema.bookings,
             self.waiting(since, cutoff),

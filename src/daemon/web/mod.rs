@@ -21,7 +21,7 @@ pub(super) use metrics::Metrics;
 pub use server::ListenError;
 pub(super) use server::Server;
 
-use self::status::Status;
+use self::status::Summary;
 use super::explainer::Explainer;
 use super::state::State;
 use crate::model::GroupId;
@@ -67,8 +67,8 @@ pub(super) fn routes(
 }
 
 impl Shared {
-    fn status(&self) -> Status {
-        Status::of(&lock(&self.state), Timestamp::now())
+    fn status(&self) -> Summary {
+        Summary::of(&lock(&self.state), Timestamp::now())
     }
 }
 

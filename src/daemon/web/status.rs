@@ -13,7 +13,7 @@ use crate::daemon::state::{LastScan, State, Worker};
 use crate::model::{Order, Signature};
 
 #[derive(Serialize)]
-pub(super) struct Status {
+pub(super) struct Summary {
     pub version: &'static str,
     pub instance: String,
     pub dry_run: bool,
@@ -53,7 +53,7 @@ pub(super) struct Scan {
     pub last: Option<LastScan>,
 }
 
-impl Status {
+impl Summary {
     pub fn of(state: &State, now: Timestamp) -> Self {
         let scan = |(kind, worker): (&ScanKind, &Worker)| Scan {
             name: *kind,

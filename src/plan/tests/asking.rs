@@ -4,26 +4,27 @@ use super::*;
 
 impl World {
     /// Buckets are looked into only where the rules ask for it.
-    pub fn case(&self) -> Case {
-        let mut case = self.case_without_objects();
-        if case.needs_objects(&self.policy, self.moment) {
-            case.activity.filled_bucket = self.activity.filled_bucket.clone();
+    pub fn seen(&self) -> Observed {
+        let mut seen = self.seen_without_objects();
+        if seen.needs_objects(&self.policy, self.moment) {
+            seen.activity.filled_bucket = self.activity.filled_bucket.clone();
         }
-        case
+        seen
     }
 
-    pub fn case_without_objects(&self) -> Case {
+    pub fn seen_without_objects(&self) -> Observed {
         let activity = Activity { filled_bucket: Probe::NotMade, ..self.activity.clone() };
-        Case {
+        Observed {
             id: self.id.clone(),
             records: self.records.clone(),
             hosting: self.site.hosting(&self.records),
             activity,
+            resources: self.resources.clone(),
         }
     }
 
     pub fn observed(&self) -> Arc<Observed> {
-        Arc::new(Observed { case: self.case(), resources: self.resources.clone() })
+        Arc::new(self.seen())
     }
 
     /// Calls `decide` as the daemon would, except that it lists healthy groups too.
@@ -44,15 +45,8 @@ impl World {
 
     /// The group as a read just before a write would find it.
     pub fn reread(&self, good_until: Instant) -> Reread {
-        let (Case { records, activity, .. }, orders) = (self.case(), self.orders.iter().cloned());
-        Reread {
-            moment: self.moment,
-            good_until,
-            records,
-            orders: Arc::new(orders.collect()),
-            activity,
-            resources: self.resources.clone(),
-        }
+        let orders = Arc::new(self.orders.iter().cloned().collect());
+        Reread { moment: self.moment, good_until, orders, seen: self.seen() }
     }
 
     /// Asks to delete `resource` as planned in this world, given a read of the `fresh` one.
@@ -91,7 +85,7 @@ impl World {
     }
 
     pub fn verdict(&self) -> Verdict {
-        judge(&self.case(), &self.policy, self.moment)
+        judge(&self.seen(), &self.policy, self.moment)
     }
 
     pub fn label(&self) -> &'static str {
@@ -99,7 +93,7 @@ impl World {
     }
 
     pub fn expiries(&self) -> (Vec<Expiry>, Option<Reason>) {
-        expiries(&self.case(), &self.policy, self.moment)
+        expiries(&self.seen(), &self.policy, self.moment)
     }
 
     /// The world once its overdue bookings are closed, if they may be.
@@ -117,8 +111,7 @@ impl World {
     /// The retention clock as a scan leaves it.
     pub fn next_clock(&self) -> Option<Clock> {
         let plan = self.group_plan(&Part::Cluster);
-        let stands =
-            |clock: &Clock| !clock.is_ended_by(&plan.seen.case, &plan.verdict, self.moment);
+        let stands = |clock: &Clock| !clock.is_ended_by(&plan.seen, &plan.verdict, self.moment);
         plan.clock.or(self.clock.filter(stands))
     }
 

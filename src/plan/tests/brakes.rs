@@ -100,15 +100,12 @@ fn marker_does_not_stop_expiry() {
 }
 
 #[test]
-fn budget_admits_up_to_its_cap_and_counts_each_item_once() {
-    let mut budget = Budget::new(2);
-    let admitted = ["a", "a", "b", "c", "a", "b", "c"].map(|item| budget.admit(&item));
+fn caps_admit_up_to_their_size_and_count_each_item_once() {
+    let mut caps = Caps::new(2, 0);
+    let admitted =
+        ["a", "a", "b", "c", "a", "b", "c"].map(|id| caps.admit_teardown(&GroupId::of_record(id)));
     assert_eq!(admitted, [true, true, true, false, true, true, false]);
-}
-
-#[test]
-fn budget_of_zero_admits_nothing() {
-    assert!(!Budget::new(0).admit(&"a"));
+    assert!(!caps.admit_expiry(&RecordId::text("a")));
 }
 
 /// Fails the bucket at `now`, and says when it may be tried again.

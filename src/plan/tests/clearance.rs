@@ -6,8 +6,7 @@ use crate::testing::some_instant;
 const JUST: Duration = Duration::from_nanos(1);
 
 fn to_expire(world: &World, good_until: Instant) -> Result<Clearance<Expire>, Attempt> {
-    let planned = world.group_plan(&Part::Expiry);
-    world.by_its_rules(|rules| Clearance::to_expire(&planned, world.reread(good_until), rules))
+    world.by_its_rules(|rules| Clearance::to_expire(world.reread(good_until), rules))
 }
 
 fn refusal(resource: Resource, planned: &World, fresh: &World) -> Option<&'static str> {

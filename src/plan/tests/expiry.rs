@@ -110,7 +110,7 @@ fn minio_does_not_matter_once_every_booking_has_ended() {
 
 #[test]
 fn signs_of_life_are_looked_for_only_where_they_decide_something() {
-    let looks = |world: World| world.case().rested_on_activity(&world.policy, world.moment);
+    let looks = |world: World| world.seen().rests_on_activity(&world.policy, world.moment);
     assert!(looks(world().booking(Scheduled)));
     assert!(looks(world().booking(Success).execution(Scheduled)));
     assert!(!looks(world().booking_at(Scheduled, Some(at(30)))));

@@ -36,8 +36,8 @@ fn server_that_is_always_slow_allows_a_write_at_once_after_the_prompt_reads() {
 }
 
 #[test]
-fn slow_witnesses_are_read_first_the_slowest_before_all() {
-    use Witness::{Cluster, Orders, Records, Storage};
+fn slow_reads_are_read_first_the_slowest_before_all() {
+    use Evidence::{Cluster, Orders, Records, Storage};
     let order = |took: [u64; 4]| {
         reading_order(
             [Records, Orders, Cluster, Storage].into_iter().zip(took.map(millis)).collect(),

@@ -3,7 +3,7 @@
 use super::*;
 
 fn hosting(world: World) -> Hosting {
-    world.case().hosting
+    world.seen().hosting
 }
 
 #[test]

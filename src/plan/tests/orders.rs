@@ -115,7 +115,7 @@ fn bulk_release_leaves_a_stale_group_whose_bucket_is_filled_while_it_is_still_bo
         let stale = world().execution_at(Started, Some(at(-3 * DAY))).storage(Success);
         let world = stale.ending(Some(end)).with([bucket()]);
         let mut snapshot = snapshot_of(std::slice::from_ref(&world));
-        snapshot.group_mut(&world.id).unwrap().case.activity.filled_bucket = an_object();
+        snapshot.group_mut(&world.id).unwrap().activity.filled_bucket = an_object();
         let mut tally = Tally::new(daemon_request(1).caps);
         let plans = [world.by_its_rules(|rules| plan(&snapshot, &server(), rules, &mut tally))];
         Candidate::all(&plans)[0].objection(&Probe::Nothing, &Orders::default(), NOW)

@@ -1,4 +1,4 @@
-//! A summary and a compacted history must say what the full records say, and a bite is bounded.
+//! A summary and a compacted history must say what the full records say, and a page is bounded.
 
 use std::collections::BTreeSet;
 
@@ -46,7 +46,7 @@ proptest! {
         prop_assert_eq!(compact.expiries(), world.expiries());
         prop_assert_eq!(compact.steps(), world.steps());
         prop_assert_eq!(compact.next_clock(), world.next_clock());
-        prop_assert_eq!(compact.case().is_booked(NOW), world.case().is_booked(NOW));
+        prop_assert_eq!(compact.seen().is_booked(NOW), world.seen().is_booked(NOW));
 
         let mut streamed = world.records.clone();
         streamed.bookings.reverse();
@@ -68,9 +68,10 @@ fn a_long_history_is_held_as_a_few_records_and_a_count() {
 }
 
 #[test]
-fn bites_are_full_and_cover_a_backlog_hour_by_hour() {
-    let bites = (0..7).map(|hour| Bite::first(100).of_backlog(1234, at(hour * 60)));
-    let taken: BTreeSet<_> = bites.flat_map(|Bite { skip, size }| skip..skip + size).collect();
+fn pages_are_full_and_cover_a_backlog_hour_by_hour() {
+    let pages = (0..7).map(|hour| BacklogPage::first(100).of_backlog(1234, at(hour * 60)));
+    let taken: BTreeSet<_> =
+        pages.flat_map(|BacklogPage { skip, size }| skip..skip + size).collect();
     assert_eq!(taken, (0..1234).collect());
-    assert_eq!(Bite::first(0).of_backlog(0, NOW), Bite { skip: 0, size: 100 });
+    assert_eq!(BacklogPage::first(0).of_backlog(0, NOW), BacklogPage { skip: 0, size: 100 });
 }

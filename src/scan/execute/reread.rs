@@ -17,8 +17,8 @@ use crate::model::{
     Activity, Attribution, GroupId, Inventory, Kind, Probe, Records, Resource, Writes,
 };
 use crate::plan::{
-    Asked, Attempt, GroupPlan, Moment, Orders, PLAUSIBLY_AHEAD, Reason, Reread, Witness, after,
-    good_until, is_few, reading_order,
+    Asked, Attempt, Evidence, GroupPlan, Moment, Observed, Orders, PLAUSIBLY_AHEAD, Reason, Reread,
+    after, good_until, is_cheaper_by_name, reading_order,
 };
 use crate::scan::context::{Context, ServerLink};
 use crate::scan::locks::lock;
@@ -49,7 +49,7 @@ pub(super) struct GroupReads<'a> {
     storage: FreshRead<(Option<Resource>, Probe<String>, Probe<Writes>)>,
 }
 
-/// What the witnesses have said in one round.
+/// What one round of reads has shown.
 #[derive(Default)]
 struct Answers {
     asked: Vec<Asked>,
@@ -68,7 +68,7 @@ impl<'a> SharedReads<'a> {
         Self {
             scan,
             server,
-            contents_are_small: (!is_few(groups.len(), 0)).into(),
+            contents_are_small: (!is_cheaper_by_name(groups.len(), 0)).into(),
             waiting: BTreeSet::from_iter(groups).into(),
             records: FreshRead::default(),
             orders: FreshRead::default(),
@@ -102,10 +102,9 @@ impl<'a> GroupReads<'a> {
     /// One round of reads, for the delete of `subject` or with `None` for an expiry.
     pub async fn reread(&self, subject: Option<&Resource>) -> std::result::Result<Reread, Attempt> {
         let (scan, answers) = (self.shared.scan, Mutex::new(Answers::default()));
-        for batch in reading_order(self.witnesses(subject)) {
+        for batch in reading_order(self.evidence(subject)) {
             let read =
-                try_join_all(batch.into_iter().map(|witness| self.ask(witness, subject, &answers)))
-                    .await;
+                try_join_all(batch.into_iter().map(|kind| self.ask(kind, subject, &answers))).await;
             read.map_err(|error| Attempt::Failed(Reason::ReadFailed(error.to_string())))?;
         }
         let Answers { asked, records, orders, activity, resources } =
@@ -114,55 +113,47 @@ impl<'a> GroupReads<'a> {
         let (moment, records) = records
             .filter(|_| !scan.stop.is_cancelled())
             .ok_or(Attempt::NotSent(Reason::Interrupted))?;
-        Ok(Reread {
-            moment,
-            good_until: good_until(&asked, Instant::now()),
-            records,
-            orders,
-            activity,
-            resources,
-        })
+        let (id, hosting) = (self.group.id().clone(), self.group.seen.hosting);
+        let seen = Observed { id, records, hosting, activity, resources };
+        Ok(Reread { moment, good_until: good_until(&asked, Instant::now()), orders, seen })
     }
 
-    /// Each witness that could hold the write, with how long it took last time.
-    fn witnesses(&self, subject: Option<&Resource>) -> Vec<(Witness, Duration)> {
+    /// Each kind of evidence that could hold the write, with how long its read took last time.
+    fn evidence(&self, subject: Option<&Resource>) -> Vec<(Evidence, Duration)> {
         let shared = self.shared;
         let mut all = vec![
-            (Witness::Records, shared.records.took()),
-            (Witness::Orders, shared.orders.took()),
+            (Evidence::Records, shared.records.took()),
+            (Evidence::Orders, shared.orders.took()),
         ];
-        if subject.is_some() || self.rested_on_activity() {
+        if subject.is_some() || self.rests_on_activity() {
             all.push((
-                Witness::Cluster,
+                Evidence::Cluster,
                 shared.contents.took().max(self.contents.took()).max(self.named.took()),
             ));
         }
-        if subject.is_some_and(|subject| subject.kind().is_in_minio()) || self.rested_on_objects() {
-            all.push((Witness::Storage, shared.buckets.took().max(self.storage.took())));
+        if subject.is_some_and(|subject| subject.kind().is_in_minio()) || self.rests_on_objects() {
+            all.push((Evidence::Storage, shared.buckets.took().max(self.storage.took())));
         }
         all
     }
 
-    fn rested_on_activity(&self) -> bool {
-        self.group
-            .seen
-            .case
-            .rested_on_activity(&self.shared.scan.engine.settings.policy, self.planned_at)
+    fn rests_on_activity(&self) -> bool {
+        self.group.seen.rests_on_activity(&self.shared.scan.engine.settings.policy, self.planned_at)
     }
 
-    fn rested_on_objects(&self) -> bool {
-        self.rested_on_activity() && self.group.seen.case.bucket_shows_life(self.planned_at.now)
+    fn rests_on_objects(&self) -> bool {
+        self.rests_on_activity() && self.group.seen.bucket_shows_life(self.planned_at.now)
     }
 
     async fn ask(
         &self,
-        witness: Witness,
+        kind: Evidence,
         subject: Option<&Resource>,
         answers: &Mutex<Answers>,
     ) -> Result<()> {
         let (shared, scan, id) = (self.shared, self.shared.scan, self.group.id());
-        match (witness, &scan.cluster) {
-            (Witness::Records, _) => {
+        match (kind, &scan.cluster) {
+            (Evidence::Records, _) => {
                 let read = async {
                     let groups: Vec<_> = lock(&shared.waiting).iter().cloned().collect();
                     tokio::try_join!(scan.moment(), scan.store.records_again(&groups))
@@ -173,7 +164,7 @@ impl<'a> GroupReads<'a> {
                 answers.records = Some((read.0, read.1.get(id).cloned().unwrap_or_default()));
                 answers.asked.push(asked);
             }
-            (Witness::Orders, _) => {
+            (Evidence::Orders, _) => {
                 let read =
                     shared.orders.get(scan.engine.orders(true).map_ok(|(orders, _)| orders)).await;
                 let (orders, asked) = read.inspect_err(|error| scan.note(error))?;
@@ -181,8 +172,8 @@ impl<'a> GroupReads<'a> {
                 answers.orders = orders;
                 answers.asked.push(asked);
             }
-            (Witness::Cluster, None) => lock(answers).activity.pod = Probe::Nothing,
-            (Witness::Cluster, Some(cluster)) => {
+            (Evidence::Cluster, None) => lock(answers).activity.pod = Probe::Nothing,
+            (Evidence::Cluster, Some(cluster)) => {
                 let named = self.named.get(self.read_named(cluster));
                 let ((named, asked), ()) =
                     tokio::try_join!(named, self.ask_contents(cluster, answers))?;
@@ -190,7 +181,7 @@ impl<'a> GroupReads<'a> {
                 answers.resources.extend_from_slice(&named);
                 answers.asked.push(asked);
             }
-            (Witness::Storage, _) => self.ask_storage(subject, answers).await?,
+            (Evidence::Storage, _) => self.ask_storage(subject, answers).await?,
         }
         Ok(())
     }
@@ -256,7 +247,7 @@ impl<'a> GroupReads<'a> {
         let (shared, scan, id) = (self.shared, self.shared.scan, self.group.id());
         let subject = subject.filter(|subject| subject.kind().is_in_minio()).zip(shared.client());
         let read = async {
-            let objects = match self.rested_on_objects() {
+            let objects = match self.rests_on_objects() {
                 true => filled_bucket(scan, &scan.servers, id).await,
                 false => Probe::NotMade,
             };

@@ -34,8 +34,8 @@ pub async fn answer(
     let findings: Vec<_> = each.buffer_unordered(concurrency).collect().await;
     for (group, finding) in findings.into_iter().flatten() {
         match (snapshot.group_mut(&group), finding) {
-            (Some(seen), Finding::Objects(probe)) => seen.case.activity.filled_bucket = probe,
-            (Some(seen), Finding::Writes(probe)) => seen.case.activity.writes = probe,
+            (Some(seen), Finding::Objects(probe)) => seen.activity.filled_bucket = probe,
+            (Some(seen), Finding::Writes(probe)) => seen.activity.writes = probe,
             (Some(seen), Finding::Resources(all)) => all.into_iter().for_each(|it| seen.learn(it)),
             (None, _) => {}
         }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::backend::kubernetes::{Cluster, Fetch, Pods, Right};
 use crate::backend::{Error, Result};
 use crate::model::{Activity, Blocker, Detail, GroupId, Inventory, Kind, Names, Probe, Resource};
-use crate::plan::{Coverage, Listing, Selection, Snapshot, is_few};
+use crate::plan::{Coverage, Listing, Selection, Snapshot, is_cheaper_by_name};
 use crate::scan::context::Context;
 
 /// The resources and pods of chosen groups.
@@ -76,8 +76,7 @@ pub(super) async fn add_leftovers(scan: &Context<'_>, snapshot: &mut Snapshot) -
     let Some(cluster) = &scan.cluster else { return Ok(()) };
     let names = cluster.leftover_names().await?;
     // A group whose namespace was not read must not seem to have only these.
-    let detailed =
-        snapshot.groups.iter().filter(|(_, seen)| seen.case.activity.pod != Probe::NotMade);
+    let detailed = snapshot.groups.iter().filter(|(_, seen)| seen.activity.pod != Probe::NotMade);
     let found = resources(cluster, &names, detailed.map(|(group, _)| group)).await?;
     for (group, resource) in found.iter() {
         snapshot.group_mut(group).into_iter().for_each(|seen| seen.learn(resource.clone()));
@@ -118,7 +117,7 @@ async fn add_proxy_pods(
 }
 
 pub(super) fn fetch(wanted: usize, total: usize) -> Fetch {
-    if is_few(wanted, total) { Fetch::ByName } else { Fetch::ByList }
+    if is_cheaper_by_name(wanted, total) { Fetch::ByName } else { Fetch::ByList }
 }
 
 impl Details {

@@ -111,7 +111,7 @@ pub(super) async fn snapshot(
     })
 }
 
-/// Every group that has resources or is in the bite of overdue bookings, and the size of any backlog.
+/// Every group that has resources or is in the page of overdue bookings, and the size of any backlog.
 async fn whole_site(scan: &Context<'_>, names: Option<&Names>) -> Result<(Census, Option<usize>)> {
     let no_names = Names::default();
     let names = names.unwrap_or(&no_names);
@@ -137,7 +137,7 @@ pub(super) async fn after_expiry(
         expiry.groups.iter().filter(|group| group.has_writes()).map(|group| group.id().clone());
     let unchanged = |group: &GroupId| {
         let seen = snapshot.groups.get(group);
-        seen.map(|seen| (seen.resources.clone(), seen.case.activity.clone())).unwrap_or_default()
+        seen.map(|seen| (seen.resources.clone(), seen.activity.clone())).unwrap_or_default()
     };
     let (_, mut groups) = records::observe(scan, tried.collect(), unchanged).await?;
     snapshot.groups.append(&mut groups);

@@ -7,7 +7,7 @@ use crate::backend::Result;
 use crate::backend::mongo::{BATCH, Extent, Store};
 use crate::config::Settings;
 use crate::model::{Activity, GroupId, Records, Resource};
-use crate::plan::{Bite, Case, Moment, Observed, Selection, Site, Triage, before, triage};
+use crate::plan::{BacklogPage, Moment, Observed, Selection, Site, Triage, before, triage};
 use crate::scan::context::Context;
 
 #[derive(Default)]
@@ -47,23 +47,24 @@ pub(super) async fn census(
     Ok(census)
 }
 
-/// The groups of this scan's bite of the overdue bookings, and if there are more, how many in all.
+/// The groups of this scan's page of the overdue bookings, and if there are more, how many in all.
 /// A backlog never hides today's work: the census finds the groups that have resources, and the
-/// recent bookings get a bite of their own.
+/// recent bookings get a page of their own.
 pub(super) async fn overdue(scan: &Context<'_>) -> Result<(BTreeSet<GroupId>, Option<usize>)> {
     if !scan.request.expire {
         return Ok(Default::default());
     }
     let (store, policy, now) = (&scan.store, &scan.engine.settings.policy, scan.started_at);
     let ago = |period| before(now, period);
-    let (cutoff, bite) = (ago(policy.start_grace), Bite::first(scan.request.caps.expiries.room()));
-    let (mut found, mut backlog) = (store.overdue(None, cutoff, bite).await?, None);
-    if found.bookings == bite.size {
+    let (cutoff, page) =
+        (ago(policy.start_grace), BacklogPage::first(scan.request.caps.expiries_left()));
+    let (mut found, mut backlog) = (store.overdue(None, cutoff, page).await?, None);
+    if found.bookings == page.size {
         let (total, mut recent) = tokio::try_join!(
             store.count_overdue(cutoff),
-            store.overdue(Some(ago(policy.stale_after)), cutoff, bite)
+            store.overdue(Some(ago(policy.stale_after)), cutoff, page)
         )?;
-        found = store.overdue(None, cutoff, bite.of_backlog(total, now)).await?;
+        found = store.overdue(None, cutoff, page.of_backlog(total, now)).await?;
         found.groups.append(&mut recent.groups);
         backlog = Some(total);
     }
@@ -98,8 +99,8 @@ pub(super) async fn observe(
     };
     let observed = groups.into_iter().map(|id| {
         let (records, (resources, activity)) = (records.remove(&id).unwrap_or_default(), seen(&id));
-        let case = Case { id: id.clone(), hosting: site.hosting(&records), records, activity };
-        (id, Arc::new(Observed { case, resources }))
+        let hosting = site.hosting(&records);
+        (id.clone(), Arc::new(Observed { id, records, hosting, activity, resources }))
     });
     Ok((moment, observed.collect()))
 }

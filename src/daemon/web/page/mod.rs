@@ -11,7 +11,7 @@ pub(super) use overview::overview;
 
 use self::parts::{ago, command, row};
 use super::search::Matches;
-use super::status::Status;
+use super::status::Summary;
 use crate::daemon::explainer::Answer;
 use crate::model::GroupId;
 use crate::model::text::{printable, quoted, time};
@@ -24,7 +24,7 @@ struct Frame<'a> {
     query: &'a str,
 }
 
-pub(super) fn search(status: &Status, query: &str, matches: &Matches) -> Markup {
+pub(super) fn search(status: &Summary, query: &str, matches: &Matches) -> Markup {
     let content = html! {
         h1 { "Groups that match “" (query) "”" }
         @if matches.first.is_empty() {
@@ -41,7 +41,7 @@ pub(super) fn search(status: &Status, query: &str, matches: &Matches) -> Markup 
 }
 
 /// It does not refresh itself, since each reading of it may cost the backends an `explain`.
-pub(super) fn group(status: &Status, answer: &Answer) -> Markup {
+pub(super) fn group(status: &Summary, answer: &Answer) -> Markup {
     let mut paragraphs = answer.text.split("\n\n").filter(|paragraph| !paragraph.is_empty());
     let content = html! {
         h1 { code { (printable(answer.group.as_str())) } }
@@ -66,7 +66,7 @@ pub(super) fn group(status: &Status, answer: &Answer) -> Markup {
     document(status, Frame { title: answer.group.as_str(), ..Frame::default() }, content)
 }
 
-pub(super) fn busy(status: &Status, group: &GroupId) -> Markup {
+pub(super) fn busy(status: &Summary, group: &GroupId) -> Markup {
     let content = html! {
         h1 { code { (printable(group.as_str())) } }
         p { "The watchdog cannot look this group up just now. This page will try again shortly." }
@@ -74,7 +74,7 @@ pub(super) fn busy(status: &Status, group: &GroupId) -> Markup {
     document(status, Frame { title: "busy", refresh_seconds: Some(5), query: "" }, content)
 }
 
-fn document(status: &Status, frame: Frame<'_>, content: Markup) -> Markup {
+fn document(status: &Summary, frame: Frame<'_>, content: Markup) -> Markup {
     html! {
         (DOCTYPE)
         html lang="en" {
@@ -110,7 +110,7 @@ fn document(status: &Status, frame: Frame<'_>, content: Markup) -> Markup {
 }
 
 /// A pause leads every page.
-fn pauses(status: &Status) -> Markup {
+fn pauses(status: &Summary) -> Markup {
     html! {
         @if status.paused {
             section.card.alarm.pause role="alert" {

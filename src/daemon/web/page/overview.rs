@@ -11,7 +11,7 @@ use super::parts::{ago, between, command, group, resources, row, sized};
 use super::{Frame, document};
 use crate::daemon::backlog::{Backlog, Item, Listing};
 use crate::daemon::problems::Problem;
-use crate::daemon::web::status::{Scan, Status};
+use crate::daemon::web::status::{Scan, Summary};
 use crate::model::text::{counted, printable, span, time};
 use crate::plan::Reason;
 
@@ -21,7 +21,7 @@ const UNFOLDED: usize = 5;
 /// The reasons whose groups are all under "Deleted next", and so not again under "Kept".
 const ONLY_DELAYS: [&str; 4] = ["booked", "retained", "cap_reached", "paused"];
 
-pub(in crate::daemon::web) fn overview(status: &Status) -> Markup {
+pub(in crate::daemon::web) fn overview(status: &Summary) -> Markup {
     let backlog = &status.backlog;
     let content = html! {
         @match status.problems.split_first() {
@@ -58,7 +58,7 @@ pub(in crate::daemon::web) fn overview(status: &Status) -> Markup {
     document(status, frame, content)
 }
 
-fn mood(status: &Status) -> &'static str {
+fn mood(status: &Summary) -> &'static str {
     if status.paused || status.backlog.attention.groups > 0 { "warn" } else { "good" }
 }
 
@@ -175,7 +175,7 @@ fn scan(scan: &Scan, now: Timestamp) -> Markup {
     }
 }
 
-fn recent(status: &Status) -> Markup {
+fn recent(status: &Summary) -> Markup {
     html! {
         section #recent {
             h2 { "Recent teardowns" }

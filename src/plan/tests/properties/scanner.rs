@@ -73,7 +73,7 @@ impl Peer {
                 if let Question::ObjectsAnywhere(id) = &question {
                     let objects =
                         self.read(self.group(id), scan.faults.read).activity.filled_bucket;
-                    snapshot.group_mut(id).unwrap().case.activity.filled_bucket = objects;
+                    snapshot.group_mut(id).unwrap().activity.filled_bucket = objects;
                 }
                 snapshot.answered.insert(question);
             }
@@ -84,7 +84,7 @@ impl Peer {
         plan.groups.iter().for_each(|group| self.execute(scan, group, &mut attempts));
         let rules = Rules { request: &scan.request, policy: &scan.policy, memory: &self.memory };
         let settlement = settle(&plan, &attempts, &scan.stored, rules, &mut scan.tally);
-        self.memory.settled(&settlement, at(self.now));
+        self.memory.back_off(&settlement.failures, at(self.now));
         self.store(&settlement);
         scan.plans.push(plan);
     }
@@ -128,10 +128,7 @@ impl Peer {
                 triage(world.id.clone(), summary(&world.records), &world.policy, world.moment);
             healthy.extend((triage != Triage::Suspect).then(|| world.id.clone()));
             if triage != Triage::Healthy || scan.stored.awaited().any(|id| *id == world.id) {
-                let seen = Observed {
-                    case: world.case_without_objects(),
-                    resources: world.resources.clone(),
-                };
+                let seen = world.seen_without_objects();
                 groups.insert(world.id.clone(), Arc::new(seen));
             }
         }
@@ -160,7 +157,7 @@ impl Peer {
             peer.read(peer.group(id), faults.read).reread(some_instant())
         };
         for expiry in planned.closings() {
-            let cleared = Clearance::to_expire(planned, fresh(self, scan.faults), scan.rules(self));
+            let cleared = Clearance::to_expire(fresh(self, scan.faults), scan.rules(self));
             let attempt = cleared.map_or_else(
                 |stopped| stopped,
                 |clearance| {

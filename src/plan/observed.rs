@@ -1,0 +1,68 @@
+//! All that is known of one group. A plan is made from the first read of it, and a clearance from the last.
+
+use jiff::Timestamp;
+
+use super::Hosting;
+use crate::model::{Activity, Detail, GroupId, Kind, PodSighting, Records, Resource};
+
+#[derive(Clone, Debug)]
+pub struct Observed {
+    pub id: GroupId,
+    pub records: Records,
+    pub hosting: Hosting,
+    pub activity: Activity,
+    pub resources: Vec<Resource>,
+}
+
+impl Observed {
+    /// A group of which only the records have been read.
+    pub fn new(id: GroupId, records: Records, hosting: Hosting) -> Self {
+        Self { id, records, hosting, activity: Activity::default(), resources: Vec::new() }
+    }
+
+    /// Whether one of its bookings has an expected end still ahead.
+    pub fn is_booked(&self, now: Timestamp) -> bool {
+        self.records.bookings.iter().any(|booking| booking.end.is_some_and(|end| now < end))
+    }
+
+    /// Whether an object in its bucket would be a sign of life.
+    pub fn bucket_shows_life(&self, now: Timestamp) -> bool {
+        self.hosting != Hosting::NotHere && self.is_booked(now)
+    }
+
+    /// The group's own resources of that kind.
+    pub fn own(&self, kind: Kind) -> impl Iterator<Item = &Resource> {
+        self.resources.iter().filter(move |resource| resource.is(kind))
+    }
+
+    pub fn namespace(&self) -> Option<&Resource> {
+        self.own(Kind::Namespace).next()
+    }
+
+    pub fn has_standing_namespace(&self) -> bool {
+        self.namespace().is_some_and(|namespace| namespace.deleting_since.is_none())
+    }
+
+    /// The pods of a namespace that is Terminating are being stopped, which is no work.
+    pub fn pods_that_count(&self) -> Option<&PodSighting> {
+        self.activity.pod.found().filter(|_| self.has_standing_namespace())
+    }
+
+    /// The names of the volumes that the group's claims are bound to.
+    pub fn bound_volumes(&self) -> impl Iterator<Item = &str> {
+        self.own(Kind::Claim).filter_map(|claim| match &claim.detail {
+            Detail::Claim { volume } => volume.as_deref(),
+            _ => None,
+        })
+    }
+
+    pub fn owns_anything(&self) -> bool {
+        self.resources.iter().any(|resource| resource.owned)
+    }
+
+    /// Adds the resource, or replaces what was known of it.
+    pub fn learn(&mut self, resource: Resource) {
+        self.resources.retain(|known| known.id != resource.id);
+        self.resources.push(resource);
+    }
+}

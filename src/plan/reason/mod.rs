@@ -1,0 +1,117 @@
+//! Why something was not done. Logs, tables, JSON, metrics and the page all print this one value,
+//! and `docs/runbook.md` has an entry for each code.
+
+mod details;
+mod table;
+mod wording;
+
+use jiff::Timestamp;
+use strum::{IntoStaticStr, VariantNames};
+
+pub use self::details::{Flaw, Holders, Sign, Use};
+use crate::model::{Blocker, Kind, RecordRef, Signature, Unreadable};
+
+#[derive(Clone, Debug, PartialEq, Eq, IntoStaticStr, VariantNames)]
+#[strum(serialize_all = "snake_case")]
+pub enum Reason {
+    // The verdict.
+    Live(Holders),
+    Stale(Holders),
+    Unclaimed,
+    UnreadableRecord(Unreadable),
+    // Expiry.
+    NoStartDate(RecordRef),
+    Overrunning(RecordRef),
+    SignsOfLife(Sign),
+    LifeUnchecked(String),
+    WarmingUp,
+    // The wait.
+    InUse {
+        by: Use,
+        until: Timestamp,
+    },
+    Booked {
+        until: Timestamp,
+    },
+    Retained {
+        of: Kind,
+        until: Timestamp,
+        /// Whether the period counts from the end of an absence, and not from the group's clock.
+        after_absence: bool,
+    },
+    TooLarge,
+    // The operator's brakes.
+    Paused(Signature),
+    KeepOrder(Signature),
+    NotInPlan,
+    KeepMarker {
+        on: Kind,
+        name: String,
+        until: Option<Timestamp>,
+    },
+    MalformedMarker {
+        on: Kind,
+        name: String,
+        flaw: Flaw,
+    },
+    CapReached,
+    BackingOff {
+        until: Timestamp,
+        cause: String,
+    },
+    // What the resource is.
+    LookAlike,
+    ForeignVolume,
+    NotHostedHere,
+    PeerUnknown,
+    NodeReady,
+    Replicated,
+    /// With the bucket's name.
+    SiteReplicated(String),
+    ObjectsLocked(usize),
+    DeleteDenied,
+    // What it waits for.
+    WithNamespace,
+    TargetRemains(String),
+    ClaimRemains(String),
+    LeftToProvisioner(String),
+    Terminating {
+        since: Timestamp,
+    },
+    Stuck {
+        since: Timestamp,
+        blockers: Vec<Blocker>,
+    },
+    // What happened on the way.
+    Changed,
+    RecordsChanged,
+    ReleaseLapsed,
+    InProgress,
+    Interrupted,
+    ReadFailed(String),
+    Failed(String),
+}
+
+impl Reason {
+    pub fn code(&self) -> &'static str {
+        self.into()
+    }
+
+    /// Whether it is the plain wait that every Finished group has.
+    pub fn is_waiting(&self) -> bool {
+        matches!(self, Self::Booked { .. } | Self::Retained { .. })
+    }
+
+    /// The time at which it lapses by itself. A hold that has none leaves its resource no deadline.
+    pub fn until(&self) -> Option<Timestamp> {
+        match self {
+            Self::Paused(order) | Self::KeepOrder(order) => order.until,
+            Self::KeepMarker { until, .. } => *until,
+            Self::InUse { until, .. }
+            | Self::Booked { until }
+            | Self::Retained { until, .. }
+            | Self::BackingOff { until, .. } => Some(*until),
+            _ => None,
+        }
+    }
+}
