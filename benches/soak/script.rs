@@ -1,14 +1,18 @@
 //! Each group's life, as the generator writes it, and what must be true of it at the end.
 
+use std::collections::BTreeMap;
 use std::time::SystemTime;
 
 use fastrand::Rng;
+use jiff::Timestamp;
 use mongodb::bson::{DateTime, Document, doc};
 use sandbox::State::{Failure, Scheduled, Started, Success};
 use sandbox::{Run, Site, State, minutes_from_now};
 
 use crate::DAY;
 
+/// By id, since a restore changes the order in which MongoDB returns documents.
+type States = BTreeMap<String, State>;
 type Provision = fn(Run) -> Run;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -39,10 +43,10 @@ pub struct Group {
     /// A run has none between two steps, and some never have one.
     has_pod: bool,
     rng: Rng,
-    /// The states of its bookings as last written.
-    written: Vec<State>,
-    /// The stage in which it lost something, or had a booking closed, that it still needed.
-    harmed_in: Option<Stage>,
+    /// Its bookings as last written.
+    written: States,
+    /// The first sign that it had lost something, or had a booking closed, that it still needed.
+    harm: Option<String>,
 }
 
 impl Group {
@@ -65,9 +69,8 @@ impl Group {
             run = run.keep("namespace", "true");
             run.turn(Success);
         }
-        let (written, is_schedule) = (run.booking_states(), stage == Stage::BetweenRuns);
-        let mut group =
-            Self { run, stage, is_schedule, has_pod: false, rng, written, harmed_in: None };
+        let (written, is_schedule) = (states(&run), stage == Stage::BetweenRuns);
+        let mut group = Self { run, stage, is_schedule, has_pod: false, rng, written, harm: None };
         group.take_a_step();
         group
     }
@@ -82,8 +85,8 @@ impl Group {
 
     /// A group that has lost something is counted as it is, since what would change may be gone.
     fn is_unharmed(&mut self) -> bool {
-        self.harmed_in = self.harm();
-        self.harmed_in.is_none()
+        self.harm = self.harm();
+        self.harm.is_none()
     }
 
     /// One step of a run ends. The next runs, fetches its inputs, pulls its image, or is yet to come.
@@ -139,14 +142,14 @@ impl Group {
             }
             _ => run.turn(Success),
         }
-        (self.stage, self.written) = (next, self.run.booking_states());
+        (self.stage, self.written) = (next, states(&self.run));
         self.take_a_step();
     }
 
     pub fn book_the_next_run(&mut self) {
         if self.stage == Stage::AboutToBeBooked {
             self.run = self.run.clone().booked_again();
-            (self.stage, self.written) = (Stage::BetweenRuns, self.run.booking_states());
+            (self.stage, self.written) = (Stage::BetweenRuns, states(&self.run));
         }
     }
 
@@ -154,24 +157,27 @@ impl Group {
         matches!(self.stage, Stage::Finished | Stage::Overdue)
     }
 
-    fn harm(&self) -> Option<Stage> {
-        let is_harmed = || !self.run.is_intact() || self.run.booking_states() != self.written;
-        self.harmed_in.or_else(|| (!self.is_due() && is_harmed()).then_some(self.stage))
+    fn harm(&self) -> Option<String> {
+        if self.harm.is_some() || self.is_due() {
+            return self.harm.clone();
+        }
+        let Self { run, stage, written, .. } = self;
+        let made = Vec::from_iter(run.made().map(|(kind, _)| kind));
+        let (left, bookings) = (run.left(), states(run));
+        (left != made || bookings != *written).then(|| {
+            format!("was harmed while {stage:?}: at {} it had {left:?} of {made:?}, and {bookings:?} for {written:?}", Timestamp::now())
+        })
     }
 
     pub fn examine(&self, logs: &[String]) -> Option<String> {
-        Some(self.report(&format!("was harmed while {:?}", self.harm()?), logs))
+        Some(self.report(&self.harm()?, logs))
     }
 
     /// What is left of it, and the daemons' log lines about it.
     pub fn report(&self, fault: &str, logs: &[String]) -> String {
-        let Self { run, written, .. } = self;
-        let mut report = format!(
-            "{} {fault}: {:?} left; bookings {:?}, written as {written:?}",
-            run.id,
-            run.left(),
-            run.booking_states()
-        );
+        let run = &self.run;
+        let mut report =
+            format!("{} {fault}. It now has {:?} and {:?}", run.id, run.left(), states(run));
         for (log, daemon) in logs.iter().zip(1..) {
             let lines = log.lines().filter(|line| line.contains(&run.id));
             report.extend(lines.map(|line| format!("\n  daemon {daemon}: {line}")));
@@ -210,6 +216,12 @@ impl Group {
         };
         self.run.journal().iter().filter(is_unsettled).count()
     }
+}
+
+fn states(run: &Run) -> States {
+    let state =
+        |booking: &Document| (booking.get("_id").expect("an id").to_string(), State::of(booking));
+    run.bookings().iter().map(state).collect()
 }
 
 fn provision(run: Run, rng: &mut Rng) -> Run {

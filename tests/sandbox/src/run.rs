@@ -40,6 +40,25 @@ pub struct Run {
 }
 
 /// Records. Unless told otherwise, they start ten minutes ago, last an hour and are for this peer.
+impl State {
+    pub fn of(record: &Document) -> Self {
+        use State::*;
+        let all = [
+            Draft,
+            Scheduled,
+            Started,
+            Failure,
+            Success,
+            Forgotten,
+            Delayed,
+            Cancelled,
+            InPreparation,
+        ];
+        let state = record.get("state");
+        all.into_iter().find(|it| state == Some(&(*it).into())).expect("a known state")
+    }
+}
+
 impl Run {
     pub(crate) fn new(site: Site, id: &str) -> Self {
         Self { id: id.to_owned(), site, made: Vec::new() }
@@ -105,22 +124,7 @@ impl Run {
     }
 
     pub fn booking_states(&self) -> Vec<State> {
-        use State::*;
-        let all = [
-            Draft,
-            Scheduled,
-            Started,
-            Failure,
-            Success,
-            Forgotten,
-            Delayed,
-            Cancelled,
-            InPreparation,
-        ];
-        self.bookings()
-            .iter()
-            .map(|booking| all[booking.get_i32("state").unwrap() as usize])
-            .collect()
+        self.bookings().iter().map(State::of).collect()
     }
 
     /// Its stored clock, if a scan has found it Finished.
