@@ -5,16 +5,13 @@
 mod check;
 pub mod datacenter;
 mod document;
+mod forms;
 mod layers;
 mod listing;
 mod load;
-mod read;
 mod reporting;
-mod schedule;
 mod schema;
-mod secret;
 mod sources;
-mod value;
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
@@ -22,15 +19,16 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
+pub use forms::schedule::Schedule;
+pub use forms::secret::Secret;
+pub use forms::value::{duration, size};
 pub use listing::{Listing, Row, list, load_and_list};
 pub use load::load;
 pub use reporting::Reporting;
-pub use schedule::Schedule;
 pub use schema::Schema;
-pub use secret::Secret;
 pub use sources::{Sources, read_text};
-pub use value::{duration, size};
 
+use self::forms::{read, value};
 use crate::model::{Naming, PeerId, ServerName};
 use crate::plan::Policy;
 

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use strum::IntoEnumIterator;
 
-use super::read;
+use super::forms::read;
 use crate::model::State;
 
 #[derive(Clone, Debug, Deserialize)]

@@ -2,52 +2,33 @@
 //!
 //! Only a signal ends it. A scan that fails or panics is reported, and the next one starts afresh.
 //!
-//! `workers` runs the scans, and each report then goes two ways:
+//! `run` runs the scans, and each report then goes two ways:
 //!
-//! - `changes` picks out what is new, and `announcer` tells it to the log, `events` and `notices`;
-//! - `state` keeps what stands, as `findings` and their `backlog`, for `web` and `systemd` to show.
+//! - `announce` picks out what is new, and tells it;
+//! - `status` keeps what stands, for `web` and systemd to show.
 
-mod about;
-mod activity;
-mod announcer;
-mod backlog;
-mod changes;
-mod events;
-mod explainer;
-mod findings;
-mod liveness;
-mod logging;
-mod memory;
-mod notices;
-mod pauses;
-mod polls;
-mod problems;
-mod reasons;
-mod scan_kind;
-mod scheduler;
-mod settings;
-mod signals;
-mod state;
-mod systemd;
+mod announce;
+mod run;
+mod status;
 #[cfg(test)]
 mod tests;
 mod web;
-mod workers;
 
 use std::sync::{Arc, Mutex};
 
 use tokio_util::task::AbortOnDropHandle;
 use tracing::{error, info};
 
-pub use logging::stderr_is_the_journal;
-pub use signals::Signals;
+pub use run::logging::stderr_is_the_journal;
+pub use run::signals::Signals;
 
-use self::explainer::Explainer;
-use self::settings::Loader;
-use self::signals::Hangups;
-use self::state::State;
+use self::run::settings::Loader;
+use self::run::signals::Hangups;
+use self::run::workers::Workers;
+use self::run::{logging, settings, systemd};
+use self::status::explainer::Explainer;
+use self::status::state::State;
 use self::web::{Metrics, Server};
-use self::workers::Workers;
 use crate::config::{self, Sources};
 use crate::scan::lock;
 

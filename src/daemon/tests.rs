@@ -7,12 +7,12 @@ use std::time::Duration;
 use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 
-use super::changes::{Change, ChangeDetector, MAX_UNCONFIRMED};
-use super::explainer::Explainer;
-use super::scan_kind::ScanKind::{self, Bookings, Infra};
-use super::state::State;
+use super::announce::changes::{Change, ChangeDetector, MAX_UNCONFIRMED};
+use super::run::workers::Workers;
+use super::status::explainer::Explainer;
+use super::status::scan_kind::ScanKind::{self, Bookings, Infra};
+use super::status::state::State;
 use super::web::{self, Metrics, Server};
-use super::workers::Workers;
 use crate::backend::Backend;
 use crate::config::{self, Sources};
 use crate::model::{GroupId, Kind, ResourceId};

@@ -4,9 +4,9 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use super::released::Released;
-use super::steps::{Terms, steps};
-use super::wait::{Wait, deadline};
+use super::rules::released::Released;
+use super::rules::steps::{Terms, steps};
+use super::rules::wait::{Wait, deadline};
 use super::{
     Backoff, Clock, Decision, Expiry, Memory, Moment, Observed, Orders, Part, Policy, Reason,
     Request, Retention, Snapshot, Step, Tally, Verdict, expiries, judge,

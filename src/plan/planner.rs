@@ -4,9 +4,9 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::expiry::assume_closed;
 use super::group::drafts;
 use super::questions::{about_resources, waits_for_minio};
+use super::rules::expiry::assume_closed;
 use super::{
     Coverage, Decision, GroupPlan, Listing, Moment, Part, Reason, Reviewed, Rules, Snapshot, Step,
     Tally,

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::expiry::assume_closed;
-use super::markers::marker_hold;
+use super::rules::expiry::assume_closed;
+use super::rules::markers::marker_hold;
 use super::{
     Decision, GroupPlan, Life, Moment, Orders, Part, Plan, Policy, Reason, Status, Step, Verdict,
     after, before, expiries,

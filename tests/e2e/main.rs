@@ -1,54 +1,11 @@
 //! The built binary against real servers. Each test has a database of its own. One that breaks a
 //! server, or needs an empty one, starts its own; the rest share.
 
-mod absence;
-mod accounts;
-mod bad_data;
-mod breaker;
-mod buckets;
-mod bulk_release;
-mod caps;
-mod chart;
-mod command_line;
-mod cost;
-mod daemon;
-mod deploy;
-mod doctor;
-mod explain;
-mod faults;
-mod identity;
-mod in_use;
-mod install;
-mod journal;
-mod judging;
-mod keep;
-mod kubeconfigs;
-mod leftovers;
-mod markers;
-mod mongo_urls;
-mod monitoring;
-mod near_misses;
-mod notices;
-mod orders;
-mod overload;
-mod page;
-mod pause_signs;
-mod peers;
-mod privileges;
-mod races;
-mod release;
-mod released;
-mod reload;
-mod retention;
-mod saved_plan;
-mod slips;
-mod stages;
-mod storage_servers;
-mod stuck;
-mod unwell;
-mod verdicts;
-mod work;
-mod wrong_records;
+mod commands;
+mod rules;
+mod sites;
+mod teardown;
+mod watching;
 
 /// What nearly every test needs.
 mod prelude {

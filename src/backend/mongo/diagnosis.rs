@@ -6,8 +6,8 @@ use mongodb::bson::{Document, RawBsonRef, RawDocument, doc};
 use mongodb::options::FindOptions;
 use serde::Deserialize;
 
-use super::clocks::CLOCKS;
-use super::journal::JOURNAL;
+use super::own::clocks::CLOCKS;
+use super::own::journal::JOURNAL;
 use super::{MONGO, Store, decode, projecting};
 use crate::backend::Result;
 use crate::model::{RecordKind, Records};

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use mongodb::bson::{Document, RawDocument, doc};
 
-use super::journal::JOURNAL;
+use super::own::journal::JOURNAL;
 use super::records::id_spellings;
 use super::{Store, decode, projecting};
 use crate::backend::Result;

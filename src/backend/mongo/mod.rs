@@ -1,16 +1,12 @@
 //! MongoDB: OpenCloud's records, always read from the primary, and the watchdog's own collections.
 
-mod clocks;
 mod decode;
 mod diagnosis;
 mod failure;
-mod hourly;
-mod identity;
 mod indexes;
-mod journal;
 mod lookup;
 mod misspelt;
-mod orders;
+mod own;
 mod records;
 mod replication;
 mod summary;
@@ -31,8 +27,8 @@ use tokio::sync::{mpsc, watch};
 use tokio_util::task::AbortOnDropHandle;
 
 pub use diagnosis::Sample;
-pub use hourly::Counts;
-pub use journal::HistoryFilter;
+pub use own::hourly::Counts;
+pub use own::journal::HistoryFilter;
 pub use records::Extent;
 
 use self::failure::cause;

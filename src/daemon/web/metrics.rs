@@ -16,8 +16,8 @@ use strum::{IntoEnumIterator, VariantNames};
 use tracing_appender::non_blocking::ErrorCounter;
 
 use crate::backend;
-use crate::daemon::scan_kind::ScanKind;
-use crate::daemon::state::State;
+use crate::daemon::status::scan_kind::ScanKind;
+use crate::daemon::status::state::State;
 use crate::model::Kind;
 use crate::plan::{Reason, elapsed};
 use crate::report::{Report, Status};

@@ -22,8 +22,8 @@ pub use server::ListenError;
 pub(super) use server::Server;
 
 use self::status::Summary;
-use super::explainer::Explainer;
-use super::state::State;
+use super::status::explainer::Explainer;
+use super::status::state::State;
 use crate::model::GroupId;
 use crate::model::text::{printable, shortened};
 use crate::scan::lock;

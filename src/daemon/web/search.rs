@@ -3,10 +3,10 @@
 
 use std::collections::BTreeSet;
 
-use crate::daemon::about::About;
-use crate::daemon::backlog::Item;
-use crate::daemon::reasons;
-use crate::daemon::state::State;
+use crate::daemon::status::about::About;
+use crate::daemon::status::backlog::Item;
+use crate::daemon::status::reasons;
+use crate::daemon::status::state::State;
 use crate::model::GroupId;
 use crate::report::Group;
 

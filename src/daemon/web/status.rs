@@ -5,11 +5,11 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::daemon::activity::{Hour, Teardown};
-use crate::daemon::backlog::Backlog;
-use crate::daemon::problems::{Problem, headline, problems, site_summary};
-use crate::daemon::scan_kind::ScanKind;
-use crate::daemon::state::{LastScan, State, Worker};
+use crate::daemon::status::activity::{Hour, Teardown};
+use crate::daemon::status::backlog::Backlog;
+use crate::daemon::status::problems::{Problem, headline, problems, site_summary};
+use crate::daemon::status::scan_kind::ScanKind;
+use crate::daemon::status::state::{LastScan, State, Worker};
 use crate::model::{Order, Signature};
 
 #[derive(Serialize)]

@@ -4,25 +4,19 @@
 //! Unless a test says otherwise, records were due ten minutes ago, bookings last an hour and are
 //! for compute on this peer, and nothing waits unless a pod holds it.
 
-mod absence;
 mod asking;
-mod brakes;
-mod breaker;
 mod clearance;
-mod clock;
 mod expiry;
 mod freshness;
 mod guard;
 mod hosting;
-mod in_use;
-mod orders;
+mod operator;
 mod properties;
 mod reasons;
-mod release;
 mod resources;
-mod retention;
 mod scenarios;
 mod steps;
+mod time;
 mod triage;
 mod turns;
 mod verdict;

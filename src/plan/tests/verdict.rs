@@ -1,7 +1,7 @@
 //! Unknown, Live, stale or Finished, and the boundaries between them.
 
 use super::*;
-use crate::plan::verdict::Finish;
+use crate::plan::rules::verdict::Finish;
 
 #[test]
 fn group_without_records_is_unknown() {

@@ -8,52 +8,39 @@
 //!
 //! Everything here blocks, and panics when it fails.
 
-mod backup;
 mod browser;
-mod client;
-mod cluster;
 mod container;
-mod database;
+mod datacenter;
 mod deploy;
-mod meter;
-mod minio;
-mod mongo;
-mod openssl;
+mod network;
 mod outcome;
-mod pki;
 mod process;
-mod proxy;
-mod run;
-mod seaweed;
-mod site;
-mod time_shift;
+mod servers;
 pub mod tools;
-mod tunnel;
 mod watchdog;
-mod workload;
 
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
-pub use backup::Backup;
 pub use browser::Browser;
-pub use client::{Client, Reply};
-pub use cluster::{Cluster, ClusterOptions, User};
 pub use container::Container;
-pub use database::Profile;
-pub use meter::Meter;
-pub use minio::{Minio, MinioOptions, Storage};
-pub use mongo::Mongo;
-pub use openssl::Openssl;
+pub use datacenter::backup::Backup;
+pub use datacenter::database::Profile;
+pub use datacenter::run::{Run, State, minutes_from_now};
+pub use datacenter::site::{LOCAL_PEER, Site};
+pub use datacenter::time_shift::TimeShift;
+pub use network::client::{Client, Reply};
+pub use network::meter::Meter;
+pub use network::openssl::Openssl;
+pub use network::pki::Pki;
+pub use network::proxy::{Call, Proxy};
+pub use network::tunnel::Tunnel;
 pub use outcome::Outcome;
-pub use pki::Pki;
 pub use process::{Process, command, free_port, output_of, scratch};
-pub use proxy::{Call, Proxy};
-pub use run::{Run, State, minutes_from_now};
-pub use seaweed::Seaweed;
-pub use site::{LOCAL_PEER, Site};
-pub use time_shift::TimeShift;
-pub use tunnel::Tunnel;
+pub use servers::cluster::{Cluster, ClusterOptions, User};
+pub use servers::minio::{Minio, MinioOptions, Storage};
+pub use servers::mongo::Mongo;
+pub use servers::seaweed::Seaweed;
 pub use watchdog::Watchdog;
 
 /// The root of the checkout.

@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 
-use crate::daemon::activity::Hour;
+use crate::daemon::status::activity::Hour;
 use crate::model::text::{size, time};
 
 const HEIGHT: f64 = 56.0;

@@ -12,7 +12,7 @@ pub(super) use overview::overview;
 use self::parts::{ago, command, row};
 use super::search::Matches;
 use super::status::Summary;
-use crate::daemon::explainer::Answer;
+use crate::daemon::status::explainer::Answer;
 use crate::model::GroupId;
 use crate::model::text::{printable, quoted, time};
 

@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use maud::{Markup, html};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use crate::daemon::about::About;
-use crate::daemon::backlog::Item;
+use crate::daemon::status::about::About;
+use crate::daemon::status::backlog::Item;
 use crate::model::text::{counted, printable, size, span, time};
 use crate::model::{GroupId, Kind};
 use crate::plan::elapsed;

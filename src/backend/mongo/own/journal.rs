@@ -1,0 +1,325 @@
+//! The journal's collection. Writes are batched and idempotent, and an outcome never replaces a
+//! more final one, so any number of instances may share it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use mongodb::IndexModel;
+use mongodb::bson::{self, DateTime, Document, RawDocument, RawDocumentBuf, doc};
+use mongodb::error::{ErrorKind, InsertManyError};
+use mongodb::options::{FindOptions, IndexOptions};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+use crate::backend::Result;
+use crate::backend::mongo::{MONGO, Store, from_date, projecting, to_date};
+use crate::model::GroupId;
+use crate::model::journal::{Action, Conclusion, Entry, Intent, Outcome, Unsettled};
+use crate::plan::after;
+
+pub const JOURNAL: &str = "oc_watchdog_journal";
+const VERSION: i32 = 1;
+const WRITE_BATCH: usize = 1000;
+const DUPLICATE_KEY: i32 = 11000;
+
+#[derive(Debug, Default)]
+pub struct HistoryFilter {
+    pub group: Option<GroupId>,
+    pub since: Option<Timestamp>,
+    pub limit: u32,
+}
+
+impl HistoryFilter {
+    /// The filter and options for the latest documents, whose group is in `group_field`.
+    pub(in crate::backend::mongo) fn query(&self, group_field: &str) -> (Document, FindOptions) {
+        let mut filter = doc! {};
+        if let Some(group) = &self.group {
+            filter.insert(group_field, group.as_str());
+        }
+        if let Some(since) = self.since {
+            filter.insert("updated_at", doc! { "$gte": to_date(since) });
+        }
+        (
+            filter,
+            FindOptions::builder()
+                .sort(doc! { "updated_at": -1 })
+                .limit(i64::from(self.limit))
+                .build(),
+        )
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Progress {
+    at: DateTime,
+    updated_at: DateTime,
+    attempts: u32,
+    outcome: Outcome,
+    detail: Option<String>,
+    #[serde(default, skip_serializing)]
+    emptying_began: bool,
+}
+
+#[derive(Serialize)]
+struct NewEntry<'a> {
+    _id: &'a str,
+    v: i32,
+    expires_at: DateTime,
+    #[serde(flatten)]
+    progress: Progress,
+    #[serde(flatten)]
+    intent: &'a Intent,
+}
+
+impl Store {
+    /// Records the intents as open. `seen_at` is when the listing behind them began: an entry
+    /// that was done before then is about an earlier life of the same name, and is reopened.
+    pub async fn record(
+        &self,
+        intents: &[Intent],
+        seen_at: Timestamp,
+        now: Timestamp,
+        lifetime: Duration,
+    ) -> Result<()> {
+        self.index_journal().await?;
+        let (at, expires_at) = (to_date(now), to_date(after(now, lifetime)));
+        for batch in intents.chunks(WRITE_BATCH) {
+            let keys: Vec<_> =
+                batch.iter().map(|intent| intent.action.key(&intent.group)).collect();
+            let entries = batch.iter().zip(&keys).map(|(intent, key)| {
+                let progress = Progress {
+                    at,
+                    updated_at: at,
+                    attempts: 1,
+                    outcome: Outcome::Open,
+                    detail: None,
+                    emptying_began: false,
+                };
+                bson::serialize_to_raw_document_buf(&NewEntry {
+                    _id: key,
+                    v: VERSION,
+                    expires_at,
+                    progress,
+                    intent,
+                })
+            });
+            let entries = entries
+                .collect::<std::result::Result<_, _>>()
+                .map_err(|error| MONGO.error("write the journal", error))?;
+
+            let mut retries = Vec::new();
+            for existing in self.insert_new(entries).await? {
+                let mut fields = bson::serialize_to_document(&batch[existing])
+                    .map_err(|error| MONGO.error("write the journal", error))?;
+                fields.extend(doc! { "outcome": Outcome::Open.to_string(), "updated_at": at, "expires_at": expires_at });
+                let reopens = doc! { "_id": &keys[existing], "$or": [
+                    { "outcome": { "$nin": names(&[Outcome::Accepted, Outcome::Done]) } },
+                    { "updated_at": { "$lt": to_date(seen_at) } },
+                ] };
+                retries.push(
+                    doc! { "q": reopens, "u": { "$set": fields, "$inc": { "attempts": 1 } } },
+                );
+            }
+            self.update_all(JOURNAL, "write the journal", retries).await?;
+        }
+        Ok(())
+    }
+
+    /// Inserts what it can, and returns the positions of the entries that were there already.
+    pub(in crate::backend::mongo) async fn insert_new(
+        &self,
+        entries: Vec<RawDocumentBuf>,
+    ) -> Result<Vec<usize>> {
+        let journal = self.database.collection::<RawDocumentBuf>(JOURNAL);
+        self.call("write the journal", async move {
+            let Err(error) = journal.insert_many(entries).ordered(false).await else {
+                return Ok(Vec::new());
+            };
+            match &*error.kind {
+                ErrorKind::InsertMany(InsertManyError {
+                    write_errors: Some(errors),
+                    write_concern_error: None,
+                    ..
+                }) if errors.iter().all(|error| error.code == DUPLICATE_KEY) => {
+                    Ok(errors.iter().map(|error| error.index).collect())
+                }
+                _ => Err(error),
+            }
+        })
+        .await
+    }
+
+    /// Notes, before it happens, that a bucket is about to lose some of its objects.
+    pub async fn record_emptying(&self, key: &str) -> Result<()> {
+        let update = doc! { "q": { "_id": key }, "u": { "$set": { "emptying_began": true } } };
+        self.update_all(JOURNAL, "write the journal", vec![update]).await
+    }
+
+    /// Writes the outcomes. Returns the keys of the entries that this call was the one to mark
+    /// done, so that each is counted once however many scans see it gone.
+    pub async fn conclude(
+        &self,
+        conclusions: &[Conclusion],
+        now: Timestamp,
+    ) -> Result<BTreeSet<String>> {
+        let mut alike: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for conclusion in conclusions {
+            alike
+                .entry((conclusion.outcome, &conclusion.detail))
+                .or_default()
+                .push(conclusion.key());
+        }
+        let done = alike.remove(&(Outcome::Done, &None)).unwrap_or_default();
+        let mut updates = Vec::new();
+        for ((outcome, detail), keys) in alike {
+            let more_final: &[_] = match outcome {
+                Outcome::Accepted | Outcome::Done => &[Outcome::Done],
+                Outcome::Open | Outcome::Failed | Outcome::Blocked | Outcome::Partial => {
+                    &[Outcome::Done, Outcome::Accepted]
+                }
+                // Another instance's failed delete may have gone through, so it has to stay unsettled.
+                Outcome::Superseded | Outcome::Withdrawn => {
+                    &[Outcome::Done, Outcome::Accepted, Outcome::Failed, Outcome::Partial]
+                }
+            };
+            updates.extend(keys.chunks(WRITE_BATCH).map(|keys| doc! {
+                "q": { "_id": { "$in": keys }, "outcome": { "$nin": names(more_final) } },
+                "u": { "$set": { "outcome": outcome.to_string(), "detail": detail, "updated_at": to_date(now) } },
+                "multi": true,
+            }));
+        }
+        self.update_all(JOURNAL, "write outcomes to the journal", updates).await?;
+        self.mark_done(&done, now).await
+    }
+
+    async fn mark_done(&self, keys: &[String], now: Timestamp) -> Result<BTreeSet<String>> {
+        let token = uuid::Uuid::new_v4().to_string();
+        let done = Outcome::Done.to_string();
+        let mut settled = BTreeSet::new();
+        for keys in keys.chunks(WRITE_BATCH) {
+            let update = doc! {
+                "q": { "_id": { "$in": keys }, "outcome": { "$ne": &done } },
+                "u": { "$set": { "outcome": &done, "detail": null, "updated_at": to_date(now), "settled_by": &token } },
+                "multi": true,
+            };
+            self.update_all(JOURNAL, "write outcomes to the journal", vec![update]).await?;
+            let ours = doc! { "_id": { "$in": keys }, "settled_by": &token };
+            let visit = |keys: &mut BTreeSet<String>, entry: &RawDocument| {
+                keys.extend(entry.get_str("_id").map(str::to_owned))
+            };
+            settled = self.fold(JOURNAL, ours, projecting(["_id"]), settled, visit).await?;
+        }
+        Ok(settled)
+    }
+
+    /// The entries whose end is not known. One that cannot be decoded is left for a version that can.
+    pub async fn unsettled(&self) -> Result<BTreeMap<GroupId, Vec<Unsettled>>> {
+        #[derive(Deserialize)]
+        struct Stored {
+            group: GroupId,
+            outcome: Outcome,
+            updated_at: DateTime,
+            #[serde(default)]
+            emptying_began: bool,
+            bytes: Option<u64>,
+        }
+        let outcomes = names(&[
+            Outcome::Open,
+            Outcome::Accepted,
+            Outcome::Failed,
+            Outcome::Blocked,
+            Outcome::Partial,
+        ]);
+        let options =
+            FindOptions::builder().projection(doc! { "records": 0, "manifest": 0 }).build();
+        let visit = |all: &mut BTreeMap<_, Vec<_>>, entry: &RawDocument| {
+            if let (Ok(stored), Ok(action)) = (parse(entry), parse::<Action>(entry)) {
+                let Stored { group, outcome, updated_at, emptying_began, bytes } = stored;
+                let updated_at = from_date(updated_at);
+                all.entry(group).or_default().push(Unsettled {
+                    action,
+                    outcome,
+                    updated_at,
+                    emptying_began,
+                    bytes,
+                });
+            }
+        };
+        self.fold(JOURNAL, doc! { "outcome": { "$in": outcomes } }, options, BTreeMap::new(), visit)
+            .await
+    }
+
+    /// The latest entries, newest first, and a description of each that cannot be decoded.
+    pub async fn history(&self, wanted: &HistoryFilter) -> Result<(Vec<Entry>, Vec<String>)> {
+        let (mut filter, options) = wanted.query("group");
+        filter.insert("order", doc! { "$exists": false });
+        let visit = |(entries, unreadable): &mut (Vec<Entry>, Vec<String>),
+                     stored: &RawDocument| match entry(stored) {
+            Ok(entry) => entries.push(entry),
+            Err(error) => unreadable.push(format!(
+                "journal entry {} is unreadable: {error}",
+                stored.get_str("_id").unwrap_or("?")
+            )),
+        };
+        self.fold(JOURNAL, filter, options, Default::default(), visit).await
+    }
+
+    async fn index_journal(&self) -> Result<()> {
+        if !self.journal_is_indexed.load(Ordering::Relaxed) {
+            let at_its_time = IndexOptions::builder().expire_after(Duration::ZERO).build();
+            let expiry =
+                IndexModel::builder().keys(doc! { "expires_at": 1 }).options(at_its_time).build();
+            let others = ["outcome", "group", "updated_at", "resource.name", "booking"]
+                .map(|field| IndexModel::builder().keys(doc! { field: 1 }).build());
+            let journal = self.collection(JOURNAL);
+            self.call("index the journal", async move {
+                journal.create_indexes(others.into_iter().chain([expiry])).await
+            })
+            .await?;
+            self.journal_is_indexed.store(true, Ordering::Relaxed);
+        }
+        Ok(())
+    }
+
+    /// Many updates in one round trip; the driver's own bulk write needs MongoDB 8.
+    pub(in crate::backend::mongo) async fn update_all(
+        &self,
+        collection: &str,
+        action: &str,
+        updates: Vec<Document>,
+    ) -> Result<()> {
+        // A statement may carry a thousand keys, and a command may not exceed 16 MiB.
+        for updates in updates.chunks(50) {
+            let command = doc! { "update": collection, "updates": updates, "writeConcern": { "w": "majority" } };
+            let reply = self.command(action, command).await?;
+            if let Some(errors) =
+                reply.get("writeErrors").or_else(|| reply.get("writeConcernError"))
+            {
+                return Err(MONGO.error(action, errors));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn entry(stored: &RawDocument) -> bson::error::Result<Entry> {
+    let Progress { at, updated_at, attempts, outcome, detail, emptying_began } = parse(stored)?;
+    Ok(Entry {
+        at: from_date(at),
+        updated_at: from_date(updated_at),
+        attempts,
+        outcome,
+        detail,
+        emptying_began,
+        intent: parse(stored)?,
+    })
+}
+
+pub fn parse<T: DeserializeOwned>(document: &RawDocument) -> bson::error::Result<T> {
+    bson::deserialize_from_slice(document.as_bytes())
+}
+
+fn names(outcomes: &[Outcome]) -> Vec<String> {
+    outcomes.iter().map(ToString::to_string).collect()
+}

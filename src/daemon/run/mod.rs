@@ -1,0 +1,10 @@
+//! What keeps the daemon going: its schedule and workers, its settings, signals and systemd.
+
+pub mod logging;
+pub mod memory;
+pub mod polls;
+pub mod scheduler;
+pub mod settings;
+pub mod signals;
+pub mod systemd;
+pub mod workers;

@@ -1,0 +1,123 @@
+//! What is wrong with the watchdog itself, in plain words and worst first.
+
+use serde::Serialize;
+
+use super::scan_kind::ScanKind;
+use super::state::{LastScan, State};
+use crate::backend::Fault;
+use crate::model::text::counted;
+
+const DOCTOR: &str = "oc-watchdog doctor";
+
+#[derive(Serialize)]
+pub struct Problem {
+    pub summary: String,
+    /// The errors behind it, as they were given.
+    pub details: Vec<String>,
+    pub advice: &'static str,
+    pub command: Option<&'static str>,
+}
+
+pub fn problems(state: &State) -> Vec<Problem> {
+    let wedge = state.is_wedged().then(|| Problem {
+        summary: "A scan worker is wedged".to_owned(),
+        details: Vec::new(),
+        advice: "Restart the watchdog, unless systemd or the kubelet is about to.",
+        command: None,
+    });
+    let outage = state.outage().map(|error| Problem {
+        summary: format!("Not ready: {} cannot be read", error.backend),
+        details: vec![error.to_string()],
+        advice: "Nothing is expired or deleted meanwhile. To find the cause:",
+        command: Some(DOCTOR),
+    });
+    // An outage fails every scan, and is one problem.
+    let scans = failed_scans(state).filter(|_| state.outage().is_none());
+    wedge.into_iter().chain(outage).chain(scans).chain(wrong_settings(state)).collect()
+}
+
+/// The one thing to know. A pause always leads it.
+pub fn headline(state: &State) -> String {
+    let pause = state.pauses.last().map(|pause| format!("Paused {}", pause.signature()));
+    let problem = problems(state).into_iter().next().map(|problem| problem.summary);
+    match (pause, problem) {
+        (Some(pause), Some(problem)) => format!("{pause}. {problem}"),
+        (Some(only), None) | (None, Some(only)) => only,
+        (None, None) => site_summary(state),
+    }
+}
+
+/// How the groups stand, whatever is wrong with the watchdog.
+pub fn site_summary(state: &State) -> String {
+    if state.workers.values().all(|worker| worker.last.is_none()) {
+        return "Scanning for the first time".to_owned();
+    }
+    match state.backlog.attention.groups {
+        0 if !state.pauses.is_empty() => "Nothing else needs attention".to_owned(),
+        0 => format!("All is well: {}", counted(state.backlog.live_groups, "live group")),
+        1 => "1 group needs attention".to_owned(),
+        count => format!("{count} groups need attention"),
+    }
+}
+
+/// Why the last scan of either kind failed, or `None` if neither did.
+pub fn scan_failure(state: &State) -> Option<String> {
+    let problem = failed_scans(state).next()?;
+    Some(problem.details.into_iter().next().unwrap_or(problem.summary))
+}
+
+fn failed_scans(state: &State) -> impl Iterator<Item = Problem> {
+    state.workers.iter().filter_map(|(kind, worker)| failed_scan(*kind, worker.last.as_ref()?))
+}
+
+/// A failed step is not among these, since it is listed with its group.
+fn failed_scan(kind: ScanKind, last: &LastScan) -> Option<Problem> {
+    let (cause, details, advice, command) = match last.errors.first() {
+        _ if last.panicked => (
+            "it crashed".to_owned(),
+            Vec::new(),
+            "This is a bug in the watchdog, and its log says where. Each scan starts afresh.",
+            None,
+        ),
+        Some(error) if error.fault == Fault::Unbound => (
+            "this is not the site that the journal is bound to".to_owned(),
+            vec![error.to_string()],
+            "Nothing is expired or deleted meanwhile. To check the site:",
+            Some(DOCTOR),
+        ),
+        Some(error) => (
+            format!("a call to {} went wrong", error.backend),
+            last.errors.iter().take(3).map(ToString::to_string).collect(),
+            "Whatever depends on that call is held. To find the cause:",
+            Some(DOCTOR),
+        ),
+        None if !last.complete => (
+            "it was cut short".to_owned(),
+            last.warnings.clone(),
+            "If this goes on, raise limits.scan_timeout. To look for a slow server:",
+            Some(DOCTOR),
+        ),
+        None => return None,
+    };
+    Some(Problem { summary: format!("The {kind} scan failed: {cause}"), details, advice, command })
+}
+
+fn wrong_settings(state: &State) -> Option<Problem> {
+    let (summary, advice) = if state.is_waiting_for_settings() {
+        (
+            "Idle: the settings are wrong",
+            "Nothing is scanned. The watchdog starts by itself once they are corrected. To check them:",
+        )
+    } else {
+        (
+            "The new settings are wrong, so the old ones are still in force",
+            "Correct them and reload again. A restart would fail on them. To check them:",
+        )
+    };
+    (!state.wrong_settings.is_empty()).then(|| Problem {
+        summary: summary.to_owned(),
+        details: state.wrong_settings.clone(),
+        advice,
+        command: Some("oc-watchdog config"),
+    })
+}

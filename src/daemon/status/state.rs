@@ -1,0 +1,152 @@
+//! What the daemon knows of itself and of the site. Probes, metrics, the page and systemd's status
+//! line are all answered from here, so looking at them costs the backends nothing.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::activity::Activity;
+use super::backlog::Backlog;
+use super::findings::Findings;
+use super::liveness::Liveness;
+use super::scan_kind::ScanKind;
+use crate::backend::{self, Backend, Fault};
+use crate::config::Settings;
+use crate::model::Order;
+use crate::report::Report;
+
+pub struct State {
+    pub apply: bool,
+    pub instance: String,
+    pub started_at: Timestamp,
+    /// Empty while the daemon waits for settings.
+    pub workers: BTreeMap<ScanKind, Worker>,
+    /// What was wrong with the settings when they were last read.
+    pub wrong_settings: Vec<String>,
+    /// The keys of settings that have changed, but are read only at start-up.
+    pub restart_needed_for: Vec<&'static str>,
+    /// The pauses in force when they were last read, oldest first.
+    pub pauses: Vec<Order>,
+    pub findings: Findings,
+    pub backlog: Arc<Backlog>,
+    pub activity: Activity,
+    /// `None` until the backends have first been pinged.
+    ping_errors: Option<Vec<backend::Error>>,
+    /// From whichever scan ended last.
+    scan_errors: Vec<backend::Error>,
+}
+
+pub struct Worker {
+    pub liveness: Liveness,
+    pub last: Option<LastScan>,
+    pub last_success: Option<Timestamp>,
+}
+
+#[derive(Clone, Serialize)]
+pub struct LastScan {
+    pub ended_at: Timestamp,
+    pub seconds: f64,
+    pub succeeded: bool,
+    /// False when it was cut short, by an error, its deadline or a panic.
+    pub complete: bool,
+    pub panicked: bool,
+    pub errors: Vec<backend::Error>,
+    pub warnings: Vec<String>,
+}
+
+impl State {
+    pub fn new(apply: bool) -> Self {
+        Self {
+            apply,
+            instance: String::new(),
+            started_at: Timestamp::now(),
+            workers: BTreeMap::new(),
+            wrong_settings: Vec::new(),
+            restart_needed_for: Vec::new(),
+            pauses: Vec::new(),
+            findings: Findings::default(),
+            backlog: Arc::default(),
+            activity: Activity::default(),
+            ping_errors: None,
+            scan_errors: Vec::new(),
+        }
+    }
+
+    pub fn use_settings(&mut self, settings: &Settings) {
+        self.instance.clone_from(&settings.journal.instance);
+        for kind in ScanKind::ALL {
+            let (schedule, limits) = (kind.schedule(settings), settings.limits);
+            let worker = self.workers.entry(kind).or_insert_with(|| Worker {
+                liveness: Liveness::new(schedule.clone(), limits, Instant::now()),
+                last: None,
+                last_success: None,
+            });
+            worker.liveness.reschedule(schedule.clone(), limits);
+        }
+    }
+
+    pub fn scan_began(&mut self, kind: ScanKind) {
+        self.workers.entry(kind).and_modify(|worker| worker.liveness.began(Instant::now()));
+    }
+
+    pub fn scan_ended(&mut self, kind: ScanKind, report: Report, took: Duration, panicked: bool) {
+        let now = Timestamp::now();
+        self.workers.entry(kind).and_modify(|worker| {
+            worker.liveness.ended(now);
+            worker.last = Some(LastScan {
+                ended_at: now,
+                seconds: took.as_secs_f64(),
+                succeeded: report.succeeded(),
+                complete: report.complete,
+                panicked,
+                errors: report.errors.clone(),
+                warnings: report.warnings.iter().cloned().collect(),
+            });
+            if report.complete {
+                worker.last_success = Some(now);
+            }
+        });
+        self.scan_errors.clone_from(&report.errors);
+        self.activity.add(&report, now);
+        // A scan that was cut short saw too little to replace what the last whole one saw.
+        if report.complete {
+            self.findings.update(kind, report);
+            self.backlog = Backlog::of(&self.findings).into();
+        }
+    }
+
+    pub fn pinged(&mut self, errors: Vec<backend::Error>) {
+        self.ping_errors = Some(errors);
+    }
+
+    pub fn is_waiting_for_settings(&self) -> bool {
+        self.workers.is_empty() && !self.wrong_settings.is_empty()
+    }
+
+    pub fn is_wedged(&self) -> bool {
+        let (monotonic, wall) = (Instant::now(), Timestamp::now());
+        self.workers.values().any(|worker| worker.liveness.is_wedged(monotonic, wall))
+    }
+
+    /// The latest failure of MongoDB or Kubernetes, without which nothing can be judged.
+    pub fn outage(&self) -> Option<&backend::Error> {
+        let mut errors = self.ping_errors.iter().flatten().chain(&self.scan_errors);
+        errors.find(|error| {
+            !matches!(error.backend, Backend::Minio(_)) && error.fault != Fault::Unbound
+        })
+    }
+
+    /// Why no scan can work, or `None` when one can.
+    pub fn unready(&self) -> Option<String> {
+        if self.is_waiting_for_settings() {
+            Some(format!("the settings are wrong: {}", self.wrong_settings.join("; ")))
+        } else if self.ping_errors.is_none() {
+            Some("starting".to_owned())
+        } else {
+            self.outage().map(ToString::to_string)
+        }
+    }
+}

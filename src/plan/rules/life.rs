@@ -1,0 +1,56 @@
+//! Signs of life: the evidence that a run launched although its "started" event was missed.
+
+use jiff::Timestamp;
+
+use crate::model::{Phase, Probe};
+use crate::plan::{Moment, Observed, Reason, Sign};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Life {
+    Quiet,
+    Alive(Sign),
+    NotLookedFor,
+    /// With the error.
+    Unchecked(String),
+}
+
+impl Life {
+    pub fn of(seen: &Observed, now: Timestamp) -> Self {
+        match Self::of_pods(seen, now) {
+            Self::Quiet if seen.bucket_shows_life(now) => {
+                read(&seen.activity.filled_bucket, |bucket| Some(Sign::Objects(bucket.clone())))
+            }
+            of_pods => of_pods,
+        }
+    }
+
+    pub(in crate::plan) fn of_pods(seen: &Observed, now: Timestamp) -> Self {
+        read(&seen.activity.pod, |pod| match pod.is_active() {
+            true => Some(Sign::ActivePod(pod.clone())),
+            false => seen.is_booked(now).then(|| Sign::Pod(pod.name.clone())),
+        })
+    }
+}
+
+fn read<T>(probe: &Probe<T>, sign: impl FnOnce(&T) -> Option<Sign>) -> Life {
+    match probe {
+        Probe::NotMade => Life::NotLookedFor,
+        Probe::Failed(cause) => Life::Unchecked(cause.clone()),
+        Probe::Nothing => Life::Quiet,
+        Probe::Found(found) => sign(found).map_or(Life::Quiet, Life::Alive),
+    }
+}
+
+/// Why a record that is overdue cannot yet be taken for one that will never start.
+pub fn doubt(seen: &Observed, moment: Moment) -> Option<Reason> {
+    let running = seen.records.iter().filter(|record| record.state.phase() == Phase::Running);
+    if let Some(record) = running.min() {
+        return Some(Reason::Overrunning(record));
+    }
+    match Life::of(seen, moment.now) {
+        Life::Alive(sign) => Some(Reason::SignsOfLife(sign)),
+        Life::Unchecked(cause) => Some(Reason::LifeUnchecked(cause)),
+        Life::NotLookedFor => Some(Reason::LifeUnchecked("they were not looked for".to_owned())),
+        Life::Quiet => moment.warming_up.then_some(Reason::WarmingUp),
+    }
+}

@@ -1,0 +1,412 @@
+//! What becomes of each resource of a group, and in which order.
+
+use std::cmp::Reverse;
+
+use jiff::Timestamp;
+
+use super::markers::{marker_hold, namespace_marker_holds};
+use super::released::{Released, is_among};
+use super::wait::{Wait, deadline};
+use crate::model::journal::Authority;
+use crate::model::{
+    Attribution, Blocker, Detail, Kind, Probe, Reach, RecordKind, Replication, Resource,
+    ResourceId, Volume,
+};
+use crate::plan::{
+    Backoff, Hosting, Observed, Pauses, Policy, Reason, Retention, Verdict, elapsed,
+};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Decision {
+    Delete,
+    /// On its way out, or next in line behind something that is.
+    Wait(Reason),
+    Keep(Reason),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Step {
+    pub resource: Resource,
+    pub decision: Decision,
+    /// When it may be deleted. `None` while a hold without an end stands, and once it has been.
+    pub due_at: Option<Timestamp>,
+    /// Whether it has a period of quiet to wait out, or has had.
+    pub has_a_wait: bool,
+}
+
+/// What a group's resources are decided under.
+pub struct Terms<'a> {
+    pub seen: &'a Observed,
+    pub verdict: &'a Verdict,
+    /// Whether it would be Finished, were the daemon not warming up.
+    pub awaits_warm_up: bool,
+    pub authority: Authority,
+    pub released: &'a [Released<'a>],
+    pub keep_order: Option<Reason>,
+    /// `None` for a group that is not Finished.
+    pub wait: Option<&'a Wait<'a>>,
+    /// Today's settings for this group.
+    pub today: Retention,
+    pub pauses: &'a Pauses,
+    /// What a saved plan allows, if there is one.
+    pub reviewed: Option<&'a [ResourceId]>,
+    pub backoff: &'a Backoff,
+    pub policy: &'a Policy,
+    pub now: Timestamp,
+}
+
+impl Authority {
+    /// Why this authority may not tear down a group with that verdict.
+    pub fn refusal(self, verdict: &Verdict) -> Option<Reason> {
+        match (self, verdict) {
+            (Self::Operator, Verdict::Unknown(_) | Verdict::Live { stale: true, .. }) => None,
+            _ => verdict.hold(),
+        }
+    }
+}
+
+/// One step for each resource, in the order of teardown.
+pub fn steps(terms: &Terms<'_>) -> Vec<Step> {
+    let planner = Planner { resources: &terms.seen.resources, terms };
+    let step = |resource: &Resource| {
+        let (decision, due_at) = planner.fate(resource).decide(terms.now);
+        Step {
+            resource: resource.clone(),
+            decision,
+            due_at,
+            has_a_wait: planner.has_a_wait(resource),
+        }
+    };
+    let mut steps: Vec<_> = planner.resources.iter().map(step).collect();
+    steps.sort_by(|a, b| order(&a.resource).cmp(&order(&b.resource)));
+    steps
+}
+
+/// Admiralty's agent reloads when a kubeconfig Secret changes but not when a Target goes, so each
+/// Secret goes just before its Target; otherwise the agent would recreate the node. Proxy pods go
+/// before both.
+fn order(resource: &Resource) -> impl Ord {
+    match &resource.detail {
+        Detail::ProxyPod { .. } => (Kind::Secret, &resource.id.name, &resource.id),
+        Detail::Secret { target } => (Kind::Target, target, &resource.id),
+        _ => (resource.kind(), &resource.id.name, &resource.id),
+    }
+}
+
+/// All that stands between a resource and its delete.
+#[derive(Default)]
+struct Fate {
+    /// The first is the one that is shown.
+    holds: Vec<Reason>,
+    /// Why the watchdog sends no delete even with nothing to hold it.
+    instead: Option<Reason>,
+}
+
+impl Fate {
+    fn held(holds: impl IntoIterator<Item = Reason>) -> Self {
+        Self { holds: holds.into_iter().collect(), instead: None }
+    }
+
+    fn waiting(reason: Reason) -> Self {
+        Self { holds: Vec::new(), instead: Some(reason) }
+    }
+
+    /// The decision, and the deadline.
+    fn decide(self, now: Timestamp) -> (Decision, Option<Timestamp>) {
+        let is_deleted = matches!(
+            self.instead,
+            Some(Reason::Terminating { .. } | Reason::Stuck { .. } | Reason::LeftToProvisioner(_))
+        );
+        let due_at = deadline(now, &self.holds).filter(|_| !is_deleted);
+        let decision = match (self.holds.into_iter().next(), self.instead) {
+            (Some(hold), _) => Decision::Keep(hold),
+            (None, Some(reason)) => Decision::Wait(reason),
+            (None, None) => Decision::Delete,
+        };
+        (decision, due_at)
+    }
+}
+
+struct Planner<'a> {
+    resources: &'a [Resource],
+    terms: &'a Terms<'a>,
+}
+
+impl Planner<'_> {
+    fn fate(&self, resource: &Resource) -> Fate {
+        let Terms { verdict, authority, keep_order, .. } = self.terms;
+        if !resource.owned && !resource.is_claimed_volume() {
+            return Fate::held([Reason::LookAlike]);
+        }
+
+        if let Some(reason) = authority.refusal(verdict) {
+            let reason = if self.terms.awaits_warm_up { Reason::WarmingUp } else { reason };
+            return Fate::held(keep_order.iter().cloned().chain([reason]));
+        }
+        // Unsticking acts on what is Terminating already; everything else is deleted only once.
+        let unsticks = matches!(resource.detail, Detail::Finalizer { .. } | Detail::Pod { .. });
+        if let Some(since) = resource.deleting_since.filter(|_| !unsticks) {
+            return Fate::waiting(self.terminating(resource, since));
+        }
+        let mut fate = self.fate_by_kind(resource);
+        fate.holds.splice(..0, self.operators_holds(resource).chain(self.runs_holds(resource)));
+        if fate.holds.is_empty() && fate.instead.is_none() {
+            fate.holds.extend(self.last_hold(resource));
+        }
+        fate
+    }
+
+    /// A keep order, and markers on the namespace or on the resource itself.
+    fn operators_holds<'r>(&'r self, resource: &'r Resource) -> impl Iterator<Item = Reason> {
+        let marked = self.of(Kind::Namespace).chain([resource]);
+        let markers = marked.filter_map(|marked| marker_hold(marked, self.terms.now));
+        self.terms.keep_order.clone().into_iter().chain(markers)
+    }
+
+    /// Why the run may still need the resource. A release overrules that for what it covers, but
+    /// it lapses with a new pod, so it too needs to have seen the pods.
+    fn runs_holds(&self, resource: &Resource) -> Vec<Reason> {
+        let Terms { seen, verdict, wait, .. } = self.terms;
+        match (self.is_released(resource), &seen.activity.pod) {
+            (true, Probe::Failed(cause)) => vec![Reason::LifeUnchecked(cause.clone())],
+            (true, _) => Vec::new(),
+            // A release does not cover a volume that is not the group's, which has its own reason.
+            (false, _) if !resource.owned && !self.terms.released.is_empty() => Vec::new(),
+            (false, _) => {
+                let waits = wait.iter().flat_map(|wait| wait.group_holds(seen));
+                verdict.hold().into_iter().chain(waits).collect()
+            }
+        }
+    }
+
+    /// What can still hold a resource that is due.
+    fn last_hold(&self, resource: &Resource) -> Option<Reason> {
+        let Terms { reviewed, backoff, now, .. } = self.terms;
+        let is_new =
+            reviewed.is_some_and(|reviewed| !is_among(resource, self.terms.seen, reviewed));
+        (resource.unreadable.clone().map(Reason::ReadFailed))
+            .or(is_new.then_some(Reason::NotInPlan))
+            .or_else(|| backoff.hold(&resource.id, *now))
+    }
+
+    fn release_of(&self, resource: &Resource) -> Option<&Released<'_>> {
+        self.terms.released.iter().find(|released| released.covers(resource, self.terms.seen))
+    }
+
+    fn is_released(&self, resource: &Resource) -> bool {
+        self.release_of(resource).is_some()
+    }
+
+    /// Released data waits as its group does, or from the release where the group has no clock.
+    fn wait_of(&self, resource: &Resource) -> Option<Wait<'_>> {
+        let Terms { wait, today, pauses, now, .. } = *self.terms;
+        let Some(released) = self.release_of(resource) else { return wait.copied() };
+        let from_the_release = || Wait::new(released.clock(today), today, pauses, now);
+        (!released.now).then(|| wait.copied().unwrap_or_else(from_the_release).for_data_only())
+    }
+
+    fn has_a_wait(&self, resource: &Resource) -> bool {
+        self.wait_of(resource).is_some_and(|wait| !wait.period(resource.kind()).is_zero())
+    }
+
+    fn fate_by_kind(&self, resource: &Resource) -> Fate {
+        match resource.kind() {
+            Kind::Secret | Kind::Target | Kind::Source | Kind::Namespace | Kind::Binding => {
+                Fate::held(self.namespace_holds(resource))
+            }
+            Kind::Claim => self.following_namespace(Reason::WithNamespace),
+            Kind::Finalizer | Kind::Pod => match resource.detail {
+                Detail::ProxyPod { may_delete: true } => Fate::held(self.namespace_holds(resource)),
+                Detail::ProxyPod { may_delete: false } | Detail::None => {
+                    self.following_namespace(Reason::WithNamespace)
+                }
+                _ => self.unstick(resource),
+            },
+            Kind::Node => self.node(resource),
+            Kind::Volume => match resource.volume() {
+                Some(volume) => self.volume(resource, volume),
+                None => Fate::held([Reason::ForeignVolume]),
+            },
+            Kind::Account | Kind::Bucket => {
+                let holds = [
+                    self.storage_hold(resource),
+                    self.retained(resource, &[resource.kind()]),
+                    replication_hold(resource),
+                    self.unseen_writes().filter(|_| self.has_a_wait(resource)),
+                ];
+                Fate::held(holds.into_iter().flatten())
+            }
+        }
+    }
+
+    fn of(&self, kind: Kind) -> impl Iterator<Item = &Resource> {
+        self.resources.iter().filter(move |resource| resource.is(kind))
+    }
+
+    fn terminating(&self, resource: &Resource, since: Timestamp) -> Reason {
+        if elapsed(since, self.terms.now) < self.terms.policy.stuck_after {
+            return Reason::Terminating { since };
+        }
+        Reason::Stuck { since, blockers: resource.blockers() }
+    }
+
+    /// Of the periods of these kinds, and the wait after an absence, the one that ends last.
+    fn retained(&self, resource: &Resource, kinds: &[Kind]) -> Option<Reason> {
+        let wait = self.wait_of(resource)?;
+        let holds = kinds.iter().flat_map(|kind| [wait.absence(*kind), wait.retained(*kind)]);
+        holds.flatten().max_by_key(Reason::until)
+    }
+
+    /// A look into the group's buckets that did not show whether they are still written.
+    fn unseen_writes(&self) -> Option<Reason> {
+        match &self.terms.seen.activity.writes {
+            Probe::Failed(cause) => Some(Reason::ReadFailed(cause.clone())),
+            Probe::Found(writes) if writes.reach == Reach::CutShort => Some(Reason::Interrupted),
+            Probe::Found(writes) if writes.reach == Reach::TooLarge => Some(Reason::TooLarge),
+            Probe::Found(_) | Probe::Nothing | Probe::NotMade => None,
+        }
+    }
+
+    fn namespace_holds(&self, resource: &Resource) -> Vec<Reason> {
+        let mut holds = namespace_marker_holds(self.resources, self.terms.now);
+        holds.extend(match self.namespace_holds_data() {
+            true => self.retained(resource, &[Kind::Namespace, Kind::Volume]),
+            false => self.retained(resource, &[Kind::Namespace]),
+        });
+        holds
+    }
+
+    /// Whether deleting the namespace would destroy a volume's data. A claim whose volume was not
+    /// seen is assumed to.
+    fn namespace_holds_data(&self) -> bool {
+        let survives = |name: &String| {
+            self.resources.iter().any(|resource| {
+                resource.id.name == *name
+                    && resource.volume().is_some_and(|volume| volume.retains_data)
+            })
+        };
+        self.of(Kind::Claim)
+            .any(|claim| matches!(&claim.detail, Detail::Claim { volume: Some(name) } if !survives(name)))
+    }
+
+    /// Waits while the namespace is going, and stays for the namespace's reason while that stays.
+    fn following_namespace(&self, waiting: Reason) -> Fate {
+        let namespace = self.of(Kind::Namespace).next().map(|namespace| self.fate(namespace));
+        Fate { instead: Some(waiting), ..namespace.unwrap_or_default() }
+    }
+
+    /// Admiralty creates a node again for as long as its Target exists, so the node follows that.
+    /// It is Ready until then, which is worth telling only once the wait is over.
+    fn node(&self, node: &Resource) -> Fate {
+        let mut fate = Fate::held(self.retained(node, &[Kind::Namespace]));
+        let mut targets: Vec<_> = self.of(Kind::Target).collect();
+        targets.sort_by_key(|target| &target.id);
+        for target in targets {
+            let remains = Reason::TargetRemains(target.id.name.clone());
+            let Fate { holds, instead } = self.fate(target);
+            let passed_on =
+                |hold: Reason| if hold.until().is_some() { hold } else { remains.clone() };
+            fate.holds.extend(holds.into_iter().map(passed_on));
+            fate.instead = fate.instead.or(instead.map(|_| remains));
+        }
+        if fate.holds.is_empty() && node.detail != (Detail::Node { ready: false }) {
+            return Fate::held([Reason::NodeReady]);
+        }
+        fate.holds.sort_by_key(|hold| Reverse(hold.until().unwrap_or(Timestamp::MAX)));
+        fate
+    }
+
+    fn volume(&self, resource: &Resource, volume: &Volume) -> Fate {
+        let claim =
+            self.of(Kind::Claim).find(|claim| Some(&claim.id.name) == volume.claim.as_ref());
+        let is_adopted =
+            volume.was_made_for_claim && volume.retains_data && self.is_released(resource);
+        // Removing the object before its provisioner has acted would leave the disk for ever.
+        if let (None, Some(provisioner)) = (claim, &volume.erased_by) {
+            return Fate::waiting(self.left_to(provisioner, resource, volume));
+        }
+        if !resource.owned && !is_adopted {
+            return match claim.is_some() && !volume.retains_data {
+                true => self.following_namespace(Reason::WithNamespace),
+                false => Fate::held([Reason::ForeignVolume]),
+            };
+        }
+        let waiting = Reason::ClaimRemains(volume.claim.clone().unwrap_or_default());
+        let mut fate = match claim {
+            Some(_) => self.following_namespace(waiting),
+            None if !resource.owned && volume.released_since.is_none() => Fate::waiting(waiting),
+            None => Fate::default(),
+        };
+        fate.holds.splice(..0, self.retained(resource, &[Kind::Volume]));
+        fate
+    }
+
+    fn left_to(&self, provisioner: &str, resource: &Resource, volume: &Volume) -> Reason {
+        let Terms { policy, now, .. } = self.terms;
+        // One that was never bound never becomes Released, so nobody is coming to erase it.
+        let abandoned = resource.created_at.filter(|_| self.of(Kind::Namespace).next().is_none());
+        match volume
+            .released_since
+            .or(abandoned)
+            .filter(|since| elapsed(*since, *now) >= policy.stuck_after)
+        {
+            Some(since) => Reason::Stuck {
+                since,
+                blockers: vec![Blocker::Provisioner { name: provisioner.to_owned() }],
+            },
+            None => Reason::LeftToProvisioner(provisioner.to_owned()),
+        }
+    }
+
+    fn storage_hold(&self, resource: &Resource) -> Option<Reason> {
+        let Observed { hosting, records, .. } = self.terms.seen;
+        // With no booking to say where the storage is, the operator's word stands in for one.
+        let is_vouched_for = self.is_released(resource)
+            && !records.has(RecordKind::Booking)
+            && records.unreadable.is_empty();
+        match hosting {
+            Hosting::Here => None,
+            Hosting::NotHere | Hosting::PeerUnknown if is_vouched_for => None,
+            Hosting::NotHere => Some(Reason::NotHostedHere),
+            Hosting::PeerUnknown => Some(Reason::PeerUnknown),
+        }
+    }
+
+    fn unstick(&self, resource: &Resource) -> Fate {
+        let Terms { policy, now, .. } = *self.terms;
+        let since = self.of(Kind::Namespace).find_map(|namespace| namespace.deleting_since);
+        let due = since.is_some_and(|since| policy.unsticks(since, now));
+        let ours = match &resource.detail {
+            Detail::Pod { node } => self.is_dead_virtual_node(node),
+            _ => true,
+        };
+        match due && ours {
+            true => Fate::held(namespace_marker_holds(self.resources, now)),
+            false => Fate::waiting(Reason::WithNamespace),
+        }
+    }
+
+    /// Named for the group, and either gone or listed as its own and not Ready.
+    fn is_dead_virtual_node(&self, name: &str) -> bool {
+        let mut listed =
+            self.resources.iter().filter(|node| node.kind() == Kind::Node && node.id.name == name);
+        Attribution::owner_after("admiralty-", name).as_ref() == Some(&self.terms.seen.id)
+            && listed.all(|node| node.owned && node.detail == Detail::Node { ready: false })
+    }
+}
+
+impl Policy {
+    /// Whether a namespace that has been Terminating since then is due to be unstuck.
+    pub fn unsticks(&self, since: Timestamp, now: Timestamp) -> bool {
+        self.unstick_after.is_some_and(|delay| elapsed(since, now) >= delay)
+    }
+}
+
+/// Emptying a replicated bucket could delete its replicas too.
+fn replication_hold(bucket: &Resource) -> Option<Reason> {
+    let Detail::Bucket { replication } = bucket.detail else { return None };
+    Some(match replication? {
+        Replication::Bucket => Reason::Replicated,
+        Replication::Site => Reason::SiteReplicated(bucket.id.name.clone()),
+    })
+}

@@ -1,0 +1,5 @@
+//! The operator's orders and brakes.
+
+mod brakes;
+mod orders;
+mod release;

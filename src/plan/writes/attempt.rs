@@ -1,0 +1,158 @@
+//! What happened to each write, and what that means for the writes after it.
+
+use std::collections::BTreeMap;
+
+use crate::model::journal::Outcome;
+use crate::model::{Kind, RecordId, Resource, ResourceId};
+use crate::plan::rules::markers::goes_with_namespace;
+use crate::plan::{Decision, GroupPlan, Reason, Status, Step};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Attempt {
+    NotSent(Reason),
+    /// Some of a bucket's objects went, and then this stopped it.
+    PartlyDone(Reason),
+    /// The server took the delete, and the resource is still there.
+    Accepted,
+    /// The resource was seen absent, or the booking closed.
+    Done,
+    /// It is no longer what was seen.
+    Conflict(Reason),
+    /// The server protects it, and that is respected.
+    Blocked(Reason),
+    Failed(Reason),
+}
+
+/// One part's attempts. A dry run has none.
+#[derive(Clone, Debug, Default)]
+pub struct Attempts {
+    pub deletes: BTreeMap<ResourceId, Attempt>,
+    pub expiries: BTreeMap<RecordId, Attempt>,
+}
+
+impl Attempt {
+    pub fn stopped_by(reason: Reason) -> Self {
+        match reason.status() {
+            Status::Blocked => Self::Blocked(reason),
+            Status::Superseded => Self::Conflict(reason),
+            Status::Failed => Self::Failed(reason),
+            _ => Self::NotSent(reason),
+        }
+    }
+
+    pub fn failed(cause: impl ToString) -> Self {
+        Self::Failed(Reason::Failed(cause.to_string()))
+    }
+
+    /// The same end for a bucket that has already lost objects, which is no longer "never sent".
+    pub fn after_emptying_began(self) -> Self {
+        match self {
+            Self::NotSent(reason) | Self::Conflict(reason) => Self::PartlyDone(reason),
+            Self::PartlyDone(_)
+            | Self::Accepted
+            | Self::Done
+            | Self::Blocked(_)
+            | Self::Failed(_) => self,
+        }
+    }
+
+    pub fn reason(&self) -> Option<&Reason> {
+        match self {
+            Self::Accepted | Self::Done => None,
+            Self::NotSent(reason)
+            | Self::PartlyDone(reason)
+            | Self::Conflict(reason)
+            | Self::Blocked(reason)
+            | Self::Failed(reason) => Some(reason),
+        }
+    }
+
+    pub fn outcome(&self) -> Outcome {
+        match self {
+            Self::NotSent(_) => Outcome::Withdrawn,
+            Self::PartlyDone(_) => Outcome::Partial,
+            Self::Accepted => Outcome::Accepted,
+            Self::Done => Outcome::Done,
+            Self::Conflict(_) => Outcome::Superseded,
+            Self::Blocked(_) => Outcome::Blocked,
+            Self::Failed(_) => Outcome::Failed,
+        }
+    }
+}
+
+impl Attempts {
+    pub fn merge(&mut self, other: Self) {
+        // Not `append`, which rebuilds the whole map each time.
+        self.deletes.extend(other.deletes);
+        self.expiries.extend(other.expiries);
+    }
+
+    /// Why `resource` must not be tried, given what became of its group's earlier steps.
+    pub fn hold_on(&self, resource: &Resource, group: &GroupPlan) -> Option<Reason> {
+        let attempt = |step: &Step| self.deletes.get(&step.resource.id);
+        let earlier = || group.steps.iter().take_while(|step| step.resource.id != resource.id);
+        // A conflict may be a new keep marker, and deleting the namespace would destroy what has it.
+        let conflicts =
+            || earlier().filter(|step| matches!(attempt(step), Some(Attempt::Conflict(_))));
+        let takes_content = resource.kind() == Kind::Binding || goes_with_namespace(resource);
+        let is_halted = self.namespace_conflict(group).is_some()
+            || conflicts()
+                .any(|step| attempt(step) == Some(&Attempt::Conflict(Reason::ReleaseLapsed)))
+            || (takes_content && conflicts().any(|step| goes_with_namespace(&step.resource)));
+        if is_halted {
+            return conflicts().find_map(|step| attempt(step)?.reason().cloned());
+        }
+        // Admiralty creates a node again for as long as its Target exists.
+        let remains = |step: &&Step| {
+            step.decision != Decision::Delete || attempt(step) != Some(&Attempt::Done)
+        };
+        let target = earlier().filter(|step| step.resource.is(Kind::Target)).find(remains)?;
+        resource.is(Kind::Node).then(|| Reason::TargetRemains(target.resource.id.name.clone()))
+    }
+
+    /// A namespace that changed may be a new run's, so its group loses nothing more in this scan.
+    pub(in crate::plan) fn namespace_conflict(&self, group: &GroupPlan) -> Option<&Reason> {
+        match self.deletes.get(&group.seen.namespace()?.id)? {
+            Attempt::Conflict(reason) => Some(reason),
+            _ => None,
+        }
+    }
+}
+
+impl GroupPlan {
+    /// What has become of one of its steps, and why.
+    pub fn outcome<'a>(
+        &self,
+        step: &'a Step,
+        attempts: &'a Attempts,
+    ) -> (Status, Option<&'a Reason>) {
+        match (&step.decision, attempts.deletes.get(&step.resource.id)) {
+            (Decision::Keep(reason), _) => (reason.status(), Some(reason)),
+            (Decision::Wait(reason @ (Reason::WithNamespace | Reason::ClaimRemains(_))), _) => {
+                (self.following_namespace(attempts), Some(reason))
+            }
+            (Decision::Wait(reason), _) => (Status::Pending, Some(reason)),
+            (Decision::Delete, None) => (Status::Planned, None),
+            (Decision::Delete, Some(Attempt::Done)) => (Status::Gone, None),
+            (Decision::Delete, Some(attempt)) => {
+                (attempt.reason().map_or(Status::Pending, Reason::status), attempt.reason())
+            }
+        }
+    }
+
+    /// What waits for the namespace is on its way out only if the namespace's delete was accepted.
+    fn following_namespace(&self, attempts: &Attempts) -> Status {
+        let namespace = self.steps.iter().find(|step| step.resource.is(Kind::Namespace));
+        match namespace.map(|step| self.outcome(step, attempts).0) {
+            None | Some(Status::Gone | Status::Pending) => Status::Pending,
+            Some(status @ (Status::Planned | Status::Deferred)) => status,
+            Some(_) => Status::Kept,
+        }
+    }
+
+    /// Whether its release lapsed before this plan was made, or while it was carried out.
+    pub fn has_lapsed(&self, attempts: &Attempts) -> bool {
+        let mut reasons = self.deletes().filter_map(|it| attempts.deletes.get(&it.id)?.reason());
+        self.has_only_lapsed_releases || reasons.any(|reason| *reason == Reason::ReleaseLapsed)
+    }
+}

@@ -1,0 +1,12 @@
+//! The commands, and an operator's slips with them.
+
+mod bulk_release;
+mod command_line;
+mod doctor;
+mod explain;
+mod identity;
+mod keep;
+mod orders;
+mod release;
+mod saved_plan;
+mod slips;

@@ -1,0 +1,14 @@
+//! What is deleted, and when.
+
+mod absence;
+mod bad_data;
+mod breaker;
+mod caps;
+mod in_use;
+mod judging;
+mod markers;
+mod near_misses;
+mod retention;
+mod verdicts;
+mod work;
+mod wrong_records;

@@ -1,0 +1,12 @@
+//! How each kind of resource goes, also when something changes or fails on the way.
+
+mod accounts;
+mod buckets;
+mod cost;
+mod faults;
+mod journal;
+mod leftovers;
+mod overload;
+mod races;
+mod stages;
+mod stuck;

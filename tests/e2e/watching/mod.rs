@@ -1,0 +1,8 @@
+//! The daemon, and all that shows what it does.
+
+mod daemon;
+mod monitoring;
+mod notices;
+mod page;
+mod pause_signs;
+mod reload;

@@ -1,0 +1,8 @@
+//! A peer, its records and its runs.
+
+pub mod backup;
+pub mod database;
+pub mod run;
+pub mod site;
+pub mod time_shift;
+pub mod workload;
