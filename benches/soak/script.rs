@@ -11,7 +11,7 @@ use sandbox::{Run, Site, State, minutes_from_now};
 
 use crate::DAY;
 
-/// By id, since a restore changes the order in which MongoDB returns documents.
+/// By id, since MongoDB can return documents in another order once it has recovered from a kill.
 type States = BTreeMap<String, State>;
 type Provision = fn(Run) -> Run;
 
