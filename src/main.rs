@@ -12,6 +12,7 @@ fn main() -> ExitCode {
         tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
     let runtime = runtime.expect("the system allows two threads");
     let status = runtime.block_on(cli.execute());
-    runtime.shutdown_background();
+    // The tasks end with the process. Cancelling them first can make the MongoDB driver panic.
+    std::mem::forget(runtime);
     status
 }

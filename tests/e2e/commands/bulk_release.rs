@@ -160,7 +160,8 @@ fn with_volumes_takes_only_the_retain_volumes_that_a_provisioner_made() {
 
     let ids =
         [&released, &bound, &rebound, &by_hand, &marked, &unclaimed].map(|run| &*run.id).join(" ");
-    site.watchdog(&format!("release {ids} --with-volumes --apply --wait 2m")).exits(0);
+    let told = site.watchdog(&format!("release {ids} --with-volumes --apply --wait 2m"));
+    told.exits(1).complains(&format!("{} is not released: keep marker", marked.id));
     released.assert_gone();
     eventually("the volume follows its claim", || {
         site.settle();
