@@ -39,7 +39,6 @@ pub struct Run {
     made: Vec<(&'static str, String)>,
 }
 
-/// Records. Unless told otherwise, they start ten minutes ago, last an hour and are for this peer.
 impl State {
     pub fn of(record: &Document) -> Self {
         use State::*;
@@ -59,6 +58,7 @@ impl State {
     }
 }
 
+/// Records. Unless told otherwise, they start ten minutes ago, last an hour and are for this peer.
 impl Run {
     pub(crate) fn new(site: Site, id: &str) -> Self {
         Self { id: id.to_owned(), site, made: Vec::new() }
