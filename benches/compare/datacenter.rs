@@ -1,5 +1,7 @@
 //! Large sites, built in bulk. A group has one execution and five bookings, each of about 1 KB.
 
+use std::sync::Arc;
+
 use mongodb::bson::{Document, doc};
 use sandbox::State::{Scheduled, Started, Success};
 use sandbox::{Cluster, Minio, Mongo, Run, Site, in_parallel, wait};
@@ -9,6 +11,7 @@ use crate::stencil;
 
 pub const BOOKINGS: &str = "booking";
 pub const EXECUTIONS: &str = "workflow_execution";
+pub const JOURNAL: &str = "oc_watchdog_journal";
 const NAMESPACES: &str = "/api/v1/namespaces";
 
 pub struct Datacenter {
@@ -54,7 +57,11 @@ impl Datacenter {
         self.add_records(
             &runs,
             BOOKINGS,
-            steps.map(|(state, start)| model.booking_document(state, start)),
+            steps.map(|(state, start)| {
+                let mut booking = model.booking_document(state, start);
+                booking.extend((state == Started).then(|| ("resource_type".to_owned(), 3.into())));
+                booking
+            }),
         );
         runs
     }
@@ -105,7 +112,7 @@ impl Datacenter {
     }
 
     /// Keeps MongoDB's next checkpoint from slowing a measurement.
-    fn flush(&self) {
+    pub fn flush(&self) {
         self.site.mongo.admin(doc! { "fsync": 1 });
     }
 
@@ -117,11 +124,41 @@ impl Datacenter {
         });
     }
 
-    /// Gives each name the pods, claim, volume, Target and node of a run in progress.
-    pub fn add_workloads(&self, names: &[&str]) {
-        stencil::multiply(&self.site.cluster, names, |name| {
-            drop(self.site.run_named(name).workload())
+    /// Gives each run the pods, claim, volume, Target and node of one in progress, with `change` made.
+    pub fn add_workloads(&self, runs: &[Run], change: impl FnOnce(Run)) {
+        stencil::multiply(&self.site.cluster, &ids(runs), |name| {
+            change(self.site.run_named(name).workload())
         });
+    }
+
+    /// The same servers, with a copy of the records in another database.
+    pub fn copy(&self) -> Self {
+        let site = Site::on(Arc::clone(&self.site.mongo), Arc::clone(&self.site.cluster));
+        for name in [BOOKINGS, EXECUTIONS] {
+            let copy = doc! { "$out": { "db": site.database.name(), "coll": name } };
+            wait(self.site.collection(name).aggregate([copy])).unwrap();
+        }
+        Self { site: site.with_storage(Arc::clone(&self.site.storage().server)) }
+    }
+
+    pub fn with_default_waits(self) -> Self {
+        Self { site: self.site.with_default_waits() }
+    }
+
+    /// Removes what the watchdog has stored.
+    pub fn forget(&self) {
+        for collection in [JOURNAL, "oc_watchdog_retention"] {
+            wait(self.site.collection(collection).delete_many(doc! {})).unwrap();
+        }
+    }
+
+    /// How many GETs and LISTs the API server has answered.
+    pub fn reads_served(&self) -> f64 {
+        let metrics = self.site.cluster.admin.get("/metrics").text();
+        let requests = metrics.lines().filter(|line| line.starts_with("apiserver_request_total{"));
+        let reads = requests
+            .filter(|line| line.contains(r#"verb="GET""#) || line.contains(r#"verb="LIST""#));
+        reads.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
     }
 
     pub fn add_buckets(&self, runs: &[Run]) {

@@ -1,10 +1,7 @@
-//! What a scan costs as a site grows: in backlog, in history, and in live groups.
+//! What a scan costs as a site grows: in backlog, in history, and in groups.
 
-use std::sync::Arc;
-
-use mongodb::bson::doc;
 use sandbox::State::{Draft, Scheduled, Success};
-use sandbox::{Site, Watchdog, in_parallel, wait};
+use sandbox::{Site, Watchdog, in_parallel};
 use serde_json::json;
 
 use crate::datacenter::{BOOKINGS, Datacenter, EXECUTIONS};
@@ -61,12 +58,7 @@ fn of_live_groups(results: &mut Results) {
 /// Scans a copy of the database as it stands, turn about with the original once that has grown.
 fn of_other_groups(results: &mut Results) {
     let (aged, live) = Datacenter::large();
-    let young = Site::on(Arc::clone(&aged.site.mongo), Arc::clone(&aged.site.cluster));
-    let young = Datacenter { site: young.with_storage(Arc::clone(&aged.site.storage().server)) };
-    for name in [BOOKINGS, EXECUTIONS] {
-        let copy = doc! { "$out": { "db": young.site.database.name(), "coll": name } };
-        wait(aged.site.collection(name).aggregate([copy])).unwrap();
-    }
+    let young = aged.copy();
     eprintln!("Writing 1,080,000 more records");
     aged.add_history(180_000);
     young.add_indexes();
@@ -85,27 +77,26 @@ fn of_other_groups(results: &mut Results) {
 
 /// Two sites, each on servers of its own, so that their scans can take turns.
 pub fn scale(results: &mut Results) {
-    let [small, large] = [5000, 50_000].map(|live| {
-        eprintln!("Building a site of {live} live groups");
-        let datacenter = Datacenter::empty();
-        datacenter.add_namespaces(&datacenter.add_live(live), false);
+    let [small, large] = [5000, 50_000].map(|count| {
+        eprintln!("Building a site of {count} groups, four in five of them waiting");
+        let datacenter = Datacenter::empty().with_default_waits();
+        let runs = datacenter.add_live(count);
+        datacenter.add_namespaces(&runs, false);
         datacenter.add_indexes();
+        datacenter.finish(&runs[count / 5..]);
+        datacenter.site.watchdog("scan --apply").exits(0);
+        datacenter.flush();
         datacenter.site
     });
     for which in ["bookings", "infra"] {
         let [before, after] =
-            medians(ROUNDS, [&|| idle(&small, which, 5000), &|| idle(&large, which, 50_000)]);
+            medians(ROUNDS, [&|| idle(&small, which, 1000), &|| idle(&large, which, 10_000)]);
         results.figures(
             &format!("The {which} scan of ten times the site, with indexes"),
-            &[("5,000 live groups", before, "s"), ("50,000 live groups", after, "s")],
+            &[("5,000 groups", before, "s"), ("50,000 groups", after, "s")],
         );
         results.target("growth", after / before, "×", Target::AtMost(10.0));
-    }
-    for (site, title) in [(&small, "5,000 live groups"), (&large, "50,000 live groups")] {
-        results.figures(title, &[]);
-        for which in ["bookings", "infra"] {
-            memory(results, site, which, 128.0, &|measure| measure());
-        }
+        memory(results, &large, which, 128.0, &|measure| measure());
     }
 }
 

@@ -22,9 +22,10 @@ use results::Results;
 
 type Part = (&'static str, fn(&mut Results));
 
-const USUAL: [Part; 7] = [
+const USUAL: [Part; 8] = [
+    ("teardown", realistic::teardown),
+    ("waiting", realistic::waiting),
     ("scans", scans::run),
-    ("realistic", realistic::run),
     ("backlog", growth::backlog),
     ("history", growth::history),
     ("scale", growth::scale),

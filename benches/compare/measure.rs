@@ -45,8 +45,7 @@ pub fn medians<const N: usize>(rounds: usize, contestants: [&dyn Fn() -> f64; N]
     std::array::from_fn(|index| median(rounds.iter().map(|round| round[index]).collect()))
 }
 
-/// The medians of each of our binaries at `work` and of the peers, all taking turns. The peers are
-/// slow and steady, so they sit out every other round.
+/// The medians of each of our binaries at `work` and of the peers, all taking turns.
 pub fn race(
     work: impl Fn(&Path) -> f64,
     peers: &[(&'static str, &dyn Fn() -> f64)],
@@ -54,8 +53,8 @@ pub fn race(
     let ours = binaries();
     let names = ours.iter().map(|ours| ours.0).chain(peers.iter().map(|peer| peer.0));
     let mut times = Vec::from_iter(names.map(|name| (name, Vec::new())));
-    for round in 0..ROUNDS {
-        let playing = peers.iter().filter(|_| round % 2 == 0).map(|(_, peer)| peer());
+    for _ in 0..ROUNDS {
+        let playing = peers.iter().map(|(_, peer)| peer());
         let turns = ours.iter().map(|(_, binary)| work(binary)).chain(playing);
         times.iter_mut().zip(turns).for_each(|((_, times), time)| times.push(time));
     }

@@ -86,7 +86,7 @@ impl Results {
 fn figure(name: &str, value: f64, unit: &str) -> String {
     let digits = match unit {
         "s" => 3,
-        "×" => 2,
+        "×" | "reads" => 2,
         "MiB" => 1,
         _ => 0,
     };

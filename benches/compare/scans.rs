@@ -4,55 +4,38 @@ use std::path::Path;
 use std::process::Command;
 
 use mongodb::bson::doc;
-use sandbox::{Run, Site, Watchdog, command, scratch, tools, wait};
+use sandbox::{Run, Site, command, scratch, tools, wait};
 use serde_json::json;
 
-use crate::datacenter::{Datacenter, ids};
+use crate::datacenter::{Datacenter, JOURNAL, ids};
 use crate::measure::{idle_scan, race, scan, timed};
 use crate::results::Results;
 use crate::stencil;
 
 const CUSTODIAN: [&str; 1] = ["c7n-kube==0.2.52"];
-const JOURNAL: &str = "oc_watchdog_journal";
 
 pub fn run(results: &mut Results) {
     let (datacenter, live) = Datacenter::large();
     let (site, (due, rest)) = (&datacenter.site, live.split_at(500));
     datacenter.add_buckets(&rest[..200]);
-    let idle = |which| {
-        let peer = || timed(custodian(site)).0;
-        let seconds = race(|binary| idle_scan(binary, site, which, 5000), &[("c7n-kube", &peer)]);
-        datacenter.collect(&[]);
-        seconds
-    };
-
-    results.contest("Infra scan of 5,000 namespaces with nothing to do", &idle("infra"));
-    let profile = site.profile(|| {
-        idle_scan(&Watchdog::binary(), site, "infra", 5000);
-    });
-    results.figures(
-        "What that scan asks of MongoDB",
-        &[
-            ("commands", profile.0.len() as f64, ""),
-            ("documents returned", profile.sum("nreturned") as f64, ""),
-            ("their size", profile.sum("responseLength") as f64 / f64::from(1 << 20), "MiB"),
-        ],
-    );
-
-    teardown(&datacenter, due, results);
-
-    datacenter.add_namespaces(&datacenter.add_live(due.len()), false);
-    datacenter.add_indexes();
-    let seconds = idle("bookings");
-    results.contest("Bookings scan with nothing to do, with indexes", &seconds);
-    results.lead(&seconds, "c7n-kube", 15.0);
-}
-
-/// Leaves the site without the namespaces of `due`.
-fn teardown(datacenter: &Datacenter, due: &[Run], results: &mut Results) {
-    let site = &datacenter.site;
+    let peer = || timed(custodian(site)).0;
+    let idle = race(|binary| idle_scan(binary, site, "infra", 5000), &[("c7n-kube", &peer)]);
+    datacenter.collect(&[]);
+    results.contest("Infra scan of 5,000 namespaces with nothing to do", &idle);
     datacenter.finish(due);
     stencil::remove_namespaces(&site.cluster, &ids(due));
+    teardown(
+        "Tearing down 500 of 5,000 empty namespaces, without indexes",
+        &datacenter,
+        due,
+        results,
+    );
+    datacenter.add_indexes();
+    teardown("The same with indexes", &datacenter, due, results);
+}
+
+fn teardown(title: &'static str, datacenter: &Datacenter, due: &[Run], results: &mut Results) {
+    let site = &datacenter.site;
     let round = |command: Command| {
         datacenter.add_namespaces(due, true);
         let (seconds, _) = timed(command);
@@ -64,9 +47,7 @@ fn teardown(datacenter: &Datacenter, due: &[Run], results: &mut Results) {
         let accepted =
             wait(site.collection(JOURNAL).count_documents(doc! { "outcome": "accepted" }));
         assert_eq!(accepted.unwrap(), due.len() as u64);
-        for collection in [JOURNAL, "oc_watchdog_retention"] {
-            wait(site.collection(collection).delete_many(doc! {})).unwrap();
-        }
+        datacenter.forget();
         seconds
     };
     let kubectl = || {
@@ -76,7 +57,7 @@ fn teardown(datacenter: &Datacenter, due: &[Run], results: &mut Results) {
     };
     let seconds =
         race(watchdog, &[("kubectl delete", &kubectl), ("c7n-kube", &|| round(custodian(site)))]);
-    results.contest("Tearing down 500 of them", &seconds);
+    results.contest(title, &seconds);
     results.lead(&seconds, "kubectl delete", 1.5);
     results.lead(&seconds, "c7n-kube", 5.0);
 }

@@ -61,6 +61,18 @@ pub fn remove_namespaces(cluster: &Cluster, names: &[&str]) {
     }
 }
 
+/// Removes every object whose key holds one of these UUIDs.
+pub fn remove_all(cluster: &Cluster, names: &[&str]) {
+    let all = json!({ "key": encode("/registry/"), "range_end": encode("/registry0"), "keys_only": true });
+    let (all, named) = (call(cluster, "range", all), Regex::new(&names.join("|")).unwrap());
+    let keys = all["kvs"].as_array().unwrap().iter().map(|pair| pair["key"].as_str().unwrap());
+    let keys = keys.filter(|key| named.is_match(&BASE64_STANDARD.decode(key).unwrap()));
+    let deletes = Vec::from_iter(keys.map(|key| json!({ "request_delete_range": { "key": key } })));
+    for deletes in deletes.chunks(OPERATIONS) {
+        call(cluster, "txn", json!({ "success": deletes }));
+    }
+}
+
 impl Stored {
     /// A UID that has no filling yet gets a new one, so that references between objects still hold.
     fn filled<'a>(&'a self, fillings: &mut HashMap<&'a [u8], String>) -> String {

@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 use crate::config::duration;
 use crate::model::Resource;
 use crate::model::text::counted;
-use crate::plan::{Plan, Request, Selection};
+use crate::plan::{Request, Selection};
 use crate::scan::{self, Engine, Progress, Scanned};
 
 const BETWEEN_SCANS: Duration = Duration::from_secs(1);
@@ -37,27 +37,29 @@ impl Application {
         let mut all = scan::run(engine, &request, stop, &progress).await;
         let mut announced = String::new();
         let has_time = || self.wait.is_some_and(|wait| started.elapsed() < wait);
-        while all.report.complete && !all.pending.is_empty() && has_time() {
+        while all.is_complete && !all.pending.is_empty() && has_time() {
             let awaited = awaited(&all.pending);
             let _spinner = progress.waiting(&awaited, awaited != announced);
             announced = awaited;
             if stop.run_until_cancelled(tokio::time::sleep(BETWEEN_SCANS)).await.is_none() {
-                all.report.complete = false;
+                (all.is_complete, all.report.complete) = (false, false);
                 break;
             }
             // A group that has lost its namespace and bucket by now must stay in view.
             if let Selection::Likely(followed) = &mut request.groups {
-                followed.extend(all.plans.iter().flat_map(Plan::group_ids).cloned());
+                followed.extend(
+                    all.plans.iter().flat_map(|plan| &plan.groups).map(|it| it.id().clone()),
+                );
             }
             request.caps = all.caps;
             let later = scan::run(engine, &request, stop, &progress).await;
-            let saw_everything = later.report.complete && later.report.errors.is_empty();
+            let saw_everything = later.saw_everything();
             all.report.absorb(later.report, saw_everything);
             // What a scan could not see may still be there.
             if saw_everything || !later.pending.is_empty() {
                 all.pending = later.pending;
             }
-            (all.plans, all.caps) = (later.plans, later.caps);
+            (all.plans, all.caps, all.is_complete) = (later.plans, later.caps, later.is_complete);
         }
         all
     }

@@ -9,10 +9,10 @@ use tokio_util::sync::CancellationToken;
 use super::Failure;
 use super::output::conclude;
 use crate::backend::minio::Look;
-use crate::model::{GroupId, Probe, is_wrong_database};
-use crate::plan::{Bulk, Candidate, Detailing, Request};
+use crate::model::{GroupId, Kind, Probe, is_wrong_database};
+use crate::plan::{Bulk, Detailing, Plan, Request};
 use crate::report::Skipped;
-use crate::scan::{self, Engine, Progress, Scanned};
+use crate::scan::{self, Engine, Progress};
 
 pub(super) struct Wanted {
     pub kind: Bulk,
@@ -34,15 +34,14 @@ pub(super) async fn choose(
 ) -> Result<Choice, Failure> {
     let (Wanted { kind, older_than, free }, settings) = (wanted, &engine.settings);
     let request = Request { expire: false, detailing: Detailing::Full, ..engine.request() };
-    let Scanned { report, plans, .. } =
-        scan::run(engine, &request, stop, &Progress::on_terminal()).await;
-    if !report.complete || !report.errors.is_empty() {
-        conclude(&report).map_err(|failure| failure.and("nothing was released"))?;
+    let scanned = scan::run(engine, &request, stop, &Progress::on_terminal()).await;
+    if !scanned.saw_everything() {
+        conclude(&scanned.report).map_err(|failure| failure.and("nothing was released"))?;
     }
-    let mut groups = Candidate::all(&plans);
-    let owners = || groups.iter().filter(|group| group.has_resources());
+    let mut groups = Vec::from_iter(Plan::by_group(&scanned.plans).into_values());
+    let owners = || groups.iter().filter(|group| group.seen.owns_anything());
     let (live, recorded) =
-        (report.live.len(), owners().filter(|group| group.has_records()).count());
+        (scanned.healthy.len(), owners().filter(|it| !it.seen.records.is_empty()).count());
     if let Some(problem) = is_wrong_database(owners().count() + live, recorded + live)
         .filter(|_| kind == Bulk::Unclaimed)
     {
@@ -52,12 +51,12 @@ pub(super) async fn choose(
 
     let (orders, now) = engine.orders(false).await?;
     groups.retain(|group| {
-        group.is(kind)
+        group.is_among(kind)
             && (kind != Bulk::Retained || group.waits())
             && older_than.is_none_or(|age| group.is_older_than(age, now))
-            && (free.is_none() || group.bytes() > 0)
+            && (free.is_none() || group.bytes_to_free() > 0)
     });
-    groups.sort_by_key(|group| Reverse(group.bytes()));
+    groups.sort_by_key(|group| Reverse(group.bytes_to_free()));
     let (mut choice, mut chosen_bytes) = (Choice::default(), 0_u64);
     for group in groups {
         let is_full = choice.groups.len() >= settings.limits.teardowns_per_scan;
@@ -69,7 +68,7 @@ pub(super) async fn choose(
             Some(since) => {
                 let written = stop.run_until_cancelled(scan::last_write(
                     engine,
-                    group.buckets(),
+                    group.seen.own(Kind::Bucket),
                     since,
                     look,
                 ));
@@ -83,7 +82,7 @@ pub(super) async fn choose(
             Some(why) => choice.skipped.push(Skipped { id: group.id().clone(), why }),
             None => {
                 choice.groups.insert(group.id().clone());
-                chosen_bytes = chosen_bytes.saturating_add(group.bytes());
+                chosen_bytes = chosen_bytes.saturating_add(group.bytes_to_free());
             }
         }
     }

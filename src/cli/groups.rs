@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::Failure;
-use crate::backend::mongo::Extent;
+use crate::backend::mongo::{Extent, HistoryFilter};
 use crate::model::GroupId;
 use crate::model::text::quoted;
 use crate::scan::{Engine, lookup};
@@ -40,6 +40,17 @@ pub(super) async fn one_group(engine: &Engine, text: &str) -> Result<GroupId, Fa
     }
 }
 
+/// Fails for a group without records or resources, unless the journal shows that it once had some.
+pub(super) async fn require_history(engine: &Engine, group: &GroupId) -> Result<(), Failure> {
+    let wanted = HistoryFilter { group: Some(group.clone()), since: None, limit: 1 };
+    let (entries, _) = engine.connections.store().await?.history(&wanted).await?;
+    if entries.is_empty() { Err(unknown(group.as_str())) } else { Ok(()) }
+}
+
+fn unknown(text: &str) -> Failure {
+    Failure::Usage(vec![format!("no group, record or resource is known as {text}")])
+}
+
 pub(super) async fn the_one(
     engine: &Engine,
     text: &str,
@@ -47,11 +58,7 @@ pub(super) async fn the_one(
 ) -> Result<GroupId, Failure> {
     let groups = Vec::from_iter(groups);
     let listed = match groups.as_slice() {
-        [] => {
-            return Err(Failure::Usage(vec![format!(
-                "no group, record or resource is known as {text}"
-            )]));
-        }
+        [] => return Err(unknown(text)),
         [group] => return Ok(group.clone()),
         several => &several[..several.len().min(LISTED_MATCHES)],
     };

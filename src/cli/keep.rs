@@ -6,10 +6,10 @@ use jiff::Timestamp;
 use tokio::sync::OnceCell;
 
 use super::Failure;
-use super::groups::one_group;
+use super::groups::{one_group, require_history};
 use super::orders::{give, length, reason, site_time};
 use super::output::{Output, complain};
-use crate::backend::mongo::{Extent, HistoryFilter};
+use crate::backend::mongo::Extent;
 use crate::model::{Activity, Directive, GroupId, Marking, Order, Probe};
 use crate::plan::{Hosting, Moment, Observed, after, judge};
 use crate::report::Receipt;
@@ -150,14 +150,11 @@ async fn nothing_to_come(
         "nothing is left of {group} to keep; `oc-watchdog history {group}` shows what the watchdog deleted"
     )]);
     let Some(records) = records.remove(group) else {
-        let wanted = HistoryFilter { group: Some(group.clone()), since: None, limit: 1 };
-        let unknown =
-            Failure::Usage(vec![format!("no group, record or resource is known as {group}")]);
-        return Ok(Some(if store.history(&wanted).await?.0.is_empty() {
-            unknown
-        } else {
-            torn_down
-        }));
+        return match require_history(engine, group).await {
+            Ok(()) => Ok(Some(torn_down)),
+            Err(unknown @ Failure::Usage(_)) => Ok(Some(unknown)),
+            Err(failure) => Err(failure),
+        };
     };
     let activity = Activity { pod: Probe::Nothing, ..Activity::default() };
     let seen = Observed { activity, ..Observed::new(group.clone(), records, Hosting::NotHere) };

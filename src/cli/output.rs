@@ -1,6 +1,6 @@
 //! Prints results in the form that was asked for.
 
-use std::io::{ErrorKind, Write};
+use std::io::{BufWriter, ErrorKind, Write};
 use std::sync::OnceLock;
 
 use console::style;
@@ -38,19 +38,20 @@ impl Output {
         table: impl FnOnce(&T) -> Text,
     ) -> Result<(), Failure> {
         match self.output {
-            Format::Table => write(table(result).render(columns(), site_flags()).as_bytes()),
-            Format::Json => {
-                let json = serde_json::to_string_pretty(result)
-                    .map_err(|error| Failure::Site(vec![error.to_string()]))?;
-                write(format!("{json}\n").as_bytes())
-            }
+            Format::Table => self.aside(&table(result)),
+            Format::Json => to_stdout(|stdout| {
+                serde_json::to_writer_pretty(&mut *stdout, result)?;
+                writeln!(stdout)
+            }),
         }
     }
 
     /// Text that goes with a table, and has no place in JSON.
     pub fn aside(&self, text: &Text) -> Result<(), Failure> {
         match self.output {
-            Format::Table => write(text.render(columns(), site_flags()).as_bytes()),
+            Format::Table => to_stdout(|stdout| {
+                text.render(columns(), site_flags()).try_for_each(|line| write!(stdout, "{line}"))
+            }),
             Format::Json => Ok(()),
         }
     }
@@ -69,10 +70,14 @@ fn columns() -> usize {
     given.or_else(measured).map_or(usize::MAX, |columns: usize| columns.max(20))
 }
 
-/// A reader that has seen enough, such as `head`, is not a failure.
 pub(super) fn write(bytes: &[u8]) -> Result<(), Failure> {
-    let mut stdout = std::io::stdout().lock();
-    match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
+    to_stdout(|stdout| stdout.write_all(bytes))
+}
+
+/// A reader that has seen enough, such as `head`, is not a failure.
+fn to_stdout(write: impl FnOnce(&mut dyn Write) -> std::io::Result<()>) -> Result<(), Failure> {
+    let mut stdout = BufWriter::new(std::io::stdout().lock());
+    match write(&mut stdout).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => {
             Err(Failure::Site(vec![format!("cannot write the result: {error}")]))
         }

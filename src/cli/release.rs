@@ -10,16 +10,15 @@ use tokio_util::sync::CancellationToken;
 
 use super::apply::Application;
 use super::choice::{Choice, Wanted, choose};
-use super::groups::one_group;
+use super::groups::{one_group, require_history};
 use super::orders::{give, reason};
 use super::output::{Output, complain, conclude};
 use super::{Failure, stop_on_signal};
-use crate::backend::mongo::HistoryFilter;
 use crate::config::{duration, size};
 use crate::model::journal::Authority;
 use crate::model::text::{self, in_words};
 use crate::model::{Directive, GroupId, Probe};
-use crate::plan::{Bulk, Candidate, Preview, Reason, Request};
+use crate::plan::{Bulk, GroupPlan, Plan, Preview, Reason, Request};
 use crate::report::{BulkRelease, LoneRelease, Skipped, Text, what_becomes_of_the_data};
 use crate::scan::{self, Engine, Progress, Scanned, Standing};
 
@@ -94,15 +93,25 @@ impl Args {
     pub async fn execute(self, engine: &Engine) -> Result<(), Failure> {
         let mut choice = Choice { groups: self.named(engine).await?, ..Choice::default() };
         let signals = stop_on_signal()?;
-        let lone = match choice.groups.first().filter(|_| self.ids.len() == 1) {
-            Some(id) => Some(scan::examine(engine, id).await?),
-            None => None,
-        };
         if let Some(kind) = self.all.map(Bulk::from) {
             let wanted = Wanted { kind, older_than: self.older_than, free: self.free };
             choice = choose(engine, wanted, &signals.stop).await?;
         }
-        let mut release = self.release(engine, choice.groups, &signals.stop).await?;
+        let request = Request { expire: false, ..engine.request().about(choice.groups.clone()) };
+        let preview = Some(Preview { with_volumes: self.with_volumes, now: self.now });
+        let preview = scan::run(
+            engine,
+            &Request { preview, ..request.clone() },
+            &signals.stop,
+            &Progress::on_terminal(),
+        )
+        .await;
+        let lone = match choice.groups.first().filter(|_| self.ids.len() == 1) {
+            Some(id) => Some(scan::explanation(engine, id, &preview).await?),
+            None => None,
+        };
+        let mut release =
+            self.release(engine, choice.groups, request, preview, &signals.stop).await?;
         release.skipped.append(&mut choice.skipped);
         match lone {
             Some(mut explanation) => {
@@ -140,9 +149,10 @@ impl Args {
         // A second run would choose afresh, and could take groups that this one has not shown.
         if self.free.is_some() && !self.application.apply && !release.report.groups.is_empty() {
             let ids = Vec::from_iter(release.report.groups.keys().map(GroupId::as_str)).join(" ");
-            text.plain(&format!(
-                "For these very groups: `oc-watchdog release {ids} --now --apply`"
-            ));
+            let volumes = if self.with_volumes { " --with-volumes" } else { "" };
+            let reason = self.reason.iter().map(|why| format!(" --reason={}", text::quoted(why)));
+            let flags = format!("--now{volumes}{} --apply", String::from_iter(reason));
+            text.plain(&format!("For these very groups: `oc-watchdog release {ids} {flags}`"));
         }
         text
     }
@@ -170,22 +180,16 @@ impl Args {
         &self,
         engine: &Engine,
         groups: BTreeSet<GroupId>,
+        request: Request,
+        preview: Scanned,
         stop: &CancellationToken,
     ) -> Result<BulkRelease, Failure> {
-        let request = Request { expire: false, ..engine.request().about(groups.clone()) };
-        let preview = Some(Preview { with_volumes: self.with_volumes, now: self.now });
-        let Scanned { mut report, plans, .. } = scan::run(
-            engine,
-            &Request { preview, ..request.clone() },
-            stop,
-            &Progress::on_terminal(),
-        )
-        .await;
-        let mut candidates = Candidate::all(&plans);
-        if self.all.is_none() && report.complete {
-            check_named(engine, &candidates, report.errors.is_empty()).await?;
+        let mut candidates = Vec::from_iter(Plan::by_group(&preview.plans).into_values());
+        if self.all.is_none() && preview.is_complete {
+            check_named(engine, &candidates, preview.saw_everything()).await?;
         }
-        if !self.application.apply || !report.complete {
+        let mut report = preview.report;
+        if !self.application.apply || !preview.is_complete {
             let not_released = if self.application.apply { groups } else { BTreeSet::new() };
             return Ok(BulkRelease {
                 report,
@@ -194,7 +198,8 @@ impl Args {
                 skipped: Vec::new(),
             });
         }
-        if let Some(pause) = report.pauses.iter().flatten().next() {
+        let ((orders, now), mut skipped) = (engine.orders(false).await?, Vec::new());
+        if let Some(pause) = orders.pauses(now).next() {
             let problem =
                 format!("nothing is released while the site is paused {}", pause.signature());
             return Err(Failure::Site(vec![problem]));
@@ -206,12 +211,11 @@ impl Args {
         }
 
         // The order is for the groups as the preview saw them, which was later than they were chosen.
-        let ((orders, now), mut skipped) = (engine.orders(false).await?, Vec::new());
         if let Some(all) = self.all {
             for group in &candidates {
-                let why = match group.is(all.into()) {
+                let why = match group.is_among(all.into()) {
                     true => group.objection(&Probe::NotMade, &orders, now),
-                    false => Some(format!("it has changed: {}", group.verdict())),
+                    false => Some(format!("it has changed: {}", group.verdict)),
                 };
                 skipped.extend(why.map(|why| Skipped { id: group.id().clone(), why }));
             }
@@ -246,26 +250,20 @@ impl Args {
 /// One wrong id stops them all, since it suggests that the list is not the right one.
 async fn check_named(
     engine: &Engine,
-    candidates: &[Candidate<'_>],
+    candidates: &[GroupPlan],
     saw_everything: bool,
 ) -> Result<(), Failure> {
     for group in candidates.iter().filter(|group| saw_everything && group.is_void()) {
-        let wanted = HistoryFilter { group: Some(group.id().clone()), since: None, limit: 1 };
-        if scan::history(engine, &wanted).await?.entries.is_empty() {
-            return Err(Failure::Usage(vec![format!(
-                "no group, record or resource is known as {}",
-                group.id()
-            )]));
-        }
+        require_history(engine, group.id()).await?;
     }
     let live =
-        candidates.iter().filter(|group| Authority::Operator.refusal(group.verdict()).is_some());
+        candidates.iter().filter(|group| Authority::Operator.refusal(&group.verdict).is_some());
     let refusals: Vec<_> = live
         .map(|group| {
             format!(
                 "{} is live and not stale, so it is not released: {}",
                 group.id(),
-                group.verdict()
+                group.verdict
             )
         })
         .collect();

@@ -36,7 +36,7 @@ fn held(kind: Kind, name: &str) -> Line {
 
 fn whole<N: AsRef<str>>(groups: impl IntoIterator<Item = (N, Vec<Line>)>) -> Report {
     let group = |(id, resources): (N, _)| {
-        (GroupId::of_record(id.as_ref()), Group { resources, ..Group::default() })
+        (GroupId::of_record(id.as_ref()), Group { resources, ..Group::default() }.into())
     };
     Report { complete: true, groups: groups.into_iter().map(group).collect(), ..Report::default() }
 }

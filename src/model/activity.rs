@@ -76,6 +76,15 @@ impl<T> Probe<T> {
         }
     }
 
+    /// The result of both looks together.
+    pub fn or(self, other: Self) -> Self {
+        match (self, other) {
+            (first @ Self::Found(_), _) | (first, Self::NotMade) => first,
+            (failed @ Self::Failed(_), Self::Nothing) => failed,
+            (_, other) => other,
+        }
+    }
+
     pub fn found(&self) -> Option<&T> {
         match self {
             Self::Found(found) => Some(found),

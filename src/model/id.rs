@@ -1,5 +1,6 @@
 //! Identifiers, each its own type so that one cannot stand in for another.
 
+use std::borrow::Borrow;
 use std::fmt;
 use std::sync::{Arc, LazyLock};
 
@@ -57,6 +58,12 @@ impl GroupId {
     pub fn could_name_a_namespace(&self) -> bool {
         (1..=63).contains(&self.0.len())
             && self.0.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
+    }
+}
+
+impl Borrow<str> for GroupId {
+    fn borrow(&self) -> &str {
+        &self.0
     }
 }
 

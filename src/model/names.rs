@@ -6,11 +6,11 @@ use std::sync::Arc;
 use super::{GroupId, Kind};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Name {
-    pub kind: Kind,
-    pub text: Arc<str>,
+struct Name {
+    kind: Kind,
+    text: Arc<str>,
     /// False when the name merely holds the id, as `pvc-<uid>` holds one that is no group's.
-    pub may_be_owned: bool,
+    may_be_owned: bool,
 }
 
 /// Names, by the group that they may belong to or that they mention.
@@ -39,8 +39,13 @@ impl Names {
         }
     }
 
-    pub fn of(&self, group: &GroupId) -> &[Name] {
+    fn of(&self, group: &GroupId) -> &[Name] {
         self.0.get(group).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn of_all<'a>(&self, groups: impl IntoIterator<Item = &'a GroupId>) -> Vec<(Kind, &str)> {
+        let names = groups.into_iter().flat_map(|group| self.of(group));
+        names.map(|name| (name.kind, &*name.text)).collect()
     }
 
     pub fn groups(&self) -> impl ExactSizeIterator<Item = &GroupId> {

@@ -68,6 +68,11 @@ impl Resource {
         if let Detail::Volume(volume) = &self.detail { Some(volume) } else { None }
     }
 
+    /// The name of the volume that a claim is bound to.
+    pub fn bound_volume(&self) -> Option<&str> {
+        if let Detail::Claim { volume } = &self.detail { volume.as_deref() } else { None }
+    }
+
     /// Whether this is a volume that was claimed from the group's namespace, whoever owns it.
     pub fn is_claimed_volume(&self) -> bool {
         self.volume().is_some_and(|volume| volume.claim.is_some())
@@ -181,10 +186,6 @@ impl Inventory {
         for (group, mut resources) in other.0 {
             self.0.entry(group).or_default().append(&mut resources);
         }
-    }
-
-    pub fn retain(&mut self, is_wanted: impl Fn(&GroupId) -> bool) {
-        self.0.retain(|group, _| is_wanted(group));
     }
 
     pub fn take(&mut self, group: &GroupId) -> Vec<Resource> {

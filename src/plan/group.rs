@@ -9,7 +9,7 @@ use super::rules::steps::{Terms, steps};
 use super::rules::wait::{Wait, deadline};
 use super::{
     Backoff, Clock, Decision, Expiry, Memory, Moment, Observed, Orders, Part, Policy, Reason,
-    Request, Retention, Snapshot, Step, Tally, Verdict, expiries, judge,
+    Request, Retention, Snapshot, Step, Verdict, expiries, judge,
 };
 use crate::model::journal::Authority;
 use crate::model::{GroupId, Kind, Resource};
@@ -25,6 +25,7 @@ pub struct Rules<'a> {
 #[derive(Clone, Debug)]
 pub struct GroupPlan {
     pub seen: Arc<Observed>,
+    pub moment: Moment,
     pub verdict: Verdict,
     pub authority: Authority,
     /// Whether it has releases, of which none stands any more.
@@ -71,6 +72,7 @@ impl GroupPlan {
         let authority = if released.is_empty() { Authority::Verdict } else { Authority::Operator };
         let mut plan = Self {
             seen: Arc::clone(seen),
+            moment,
             verdict,
             authority,
             has_only_lapsed_releases: released.is_empty()
@@ -118,6 +120,15 @@ impl GroupPlan {
         plan
     }
 
+    /// Adds the same group's plan in a later part, which has seen the group on one more server.
+    pub(super) fn join(&mut self, later: &Self) {
+        let seen = Arc::make_mut(&mut self.seen);
+        later.steps.iter().for_each(|step| seen.learn(step.resource.clone()));
+        let objects = std::mem::take(&mut seen.activity.filled_bucket);
+        seen.activity.filled_bucket = objects.or(later.seen.activity.filled_bucket.clone());
+        self.steps.extend_from_slice(&later.steps);
+    }
+
     pub fn id(&self) -> &GroupId {
         &self.seen.id
     }
@@ -163,26 +174,12 @@ impl GroupPlan {
 
 /// Each group's plan as if it were alone, in the order of their turns. Groups that failed before go
 /// last, the longest ago first. Expiry puts groups with resources first, and then the most recent.
-pub(super) fn drafts(
-    snapshot: &Snapshot,
-    part: &Part,
-    rules: Rules<'_>,
-    tally: &Tally,
-) -> Vec<GroupPlan> {
-    let stored = &snapshot.stored;
-    let due = snapshot.groups.iter().filter(|(id, _)| tally.is_due(part, id));
-    let mut groups: Vec<_> = due
-        .map(|(id, seen)| {
-            GroupPlan::of(
-                seen,
-                part,
-                stored.clocks.get(id).copied(),
-                &stored.orders,
-                rules,
-                snapshot.moment,
-            )
-        })
-        .collect();
+pub(super) fn drafts(snapshot: &Snapshot, part: &Part, rules: Rules<'_>) -> Vec<GroupPlan> {
+    let Snapshot { stored, moment, .. } = snapshot;
+    let draft = |seen: &Arc<Observed>| {
+        GroupPlan::of(seen, part, stored.clock(&seen.id), &stored.orders, rules, *moment)
+    };
+    let mut groups: Vec<_> = snapshot.groups.values().map(draft).collect();
     groups.sort_by_cached_key(|group| {
         let latest = group.expiries.iter().map(|step| step.expiry.start).max();
         let is_bare = *part == Part::Expiry && !group.seen.owns_anything();

@@ -19,7 +19,6 @@ mod request;
 mod rules;
 mod saved;
 mod snapshot;
-mod tally;
 mod triage;
 mod writes;
 
@@ -31,7 +30,7 @@ pub use planner::{Plan, plan};
 pub use policy::{Breaker, Moment, Policy, Retention, after, before, elapsed};
 pub use questions::questions;
 pub use reason::{Flaw, Holders, Reason, Sign, Use};
-pub use release::{Bulk, Candidate};
+pub use release::Bulk;
 pub use request::{Detailing, Part, Request, Selection};
 pub use rules::absence::Attendance;
 pub use rules::backoff::Backoff;
@@ -46,12 +45,12 @@ pub use rules::steps::{Decision, Step};
 pub use rules::verdict::{Verdict, judge};
 pub use saved::Reviewed;
 pub use snapshot::{Coverage, Listing, Question, Snapshot, Stored};
-pub use tally::Tally;
-pub use triage::{BacklogPage, Triage, is_cheaper_by_name, triage};
+pub use triage::{BacklogPage, Triage, triage};
 pub use writes::attempt::{Attempt, Attempts};
 pub use writes::clearance::{Clearance, Expire, Reread, Teardown};
-pub use writes::freshness::{Asked, Evidence, good_until, reading_order};
-pub use writes::settle::{Settlement, settle, settle_site};
+pub use writes::freshness::{Asked, Evidence, PROMPT, good_until, reading_order};
+pub use writes::settle::{Settlement, settle, settle_census};
+pub use writes::site::settle_site;
 pub use writes::status::Status;
 
 #[cfg(test)]

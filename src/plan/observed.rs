@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::Hosting;
-use crate::model::{Activity, Detail, GroupId, Kind, PodSighting, Records, Resource};
+use crate::model::{Activity, GroupId, Kind, PodSighting, Records, Resource};
 
 #[derive(Clone, Debug)]
 pub struct Observed {
@@ -48,12 +48,13 @@ impl Observed {
         self.activity.pod.found().filter(|_| self.has_standing_namespace())
     }
 
-    /// The names of the volumes that the group's claims are bound to.
-    pub fn bound_volumes(&self) -> impl Iterator<Item = &str> {
-        self.own(Kind::Claim).filter_map(|claim| match &claim.detail {
-            Detail::Claim { volume } => volume.as_deref(),
-            _ => None,
-        })
+    /// Whether deleting the namespace would destroy a volume's data. A claim whose volume was not
+    /// seen is assumed to.
+    pub fn namespace_holds_data(&self) -> bool {
+        let is_retained = |it: &&Resource| it.volume().is_some_and(|volume| volume.retains_data);
+        let survives =
+            |name| self.resources.iter().filter(is_retained).any(|it| it.id.name == name);
+        !self.own(Kind::Claim).filter_map(Resource::bound_volume).all(survives)
     }
 
     pub fn owns_anything(&self) -> bool {

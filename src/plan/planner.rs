@@ -1,17 +1,17 @@
 //! The plan for one part of a scan: each group's own plan, then what bears on groups together. That
 //! is the pause, whose turn it is, and the caps.
 
-use std::collections::BTreeSet;
-use std::sync::Arc;
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::group::drafts;
-use super::questions::{about_resources, waits_for_minio};
+use super::questions::about_resources;
+use super::rules::breaker::is_held_by_a_started_pod;
 use super::rules::expiry::assume_closed;
 use super::{
-    Coverage, Decision, GroupPlan, Listing, Moment, Part, Reason, Reviewed, Rules, Snapshot, Step,
-    Tally,
+    Caps, Coverage, Decision, Detailing, GroupPlan, Listing, Moment, Part, Reason, Request,
+    Reviewed, Rules, Snapshot, Step, Stored,
 };
-use crate::model::journal::Authority;
 use crate::model::{GroupId, Kind};
 
 /// Of one group's bookings that the cap defers, this many are listed and the rest are counted.
@@ -22,120 +22,89 @@ pub struct Plan {
     pub part: Part,
     pub moment: Moment,
     pub coverage: Coverage,
-    pub healthy: Arc<BTreeSet<GroupId>>,
     /// In the order of their turns.
     pub groups: Vec<GroupPlan>,
+    /// The groups that own something, and whose plans have been [dropped](Self::drop_the_idle).
+    pub idle: Vec<GroupId>,
     /// Overdue bookings that wait for a later scan, and have no step of their own.
     pub deferred_bookings: usize,
 }
 
 impl Plan {
-    pub fn group_ids(&self) -> impl Iterator<Item = &GroupId> {
-        self.groups.iter().map(GroupPlan::id)
+    /// Drops the plans that nothing will ask for once they are reported, which on a large site is
+    /// nearly all of them.
+    pub fn drop_the_idle(&mut self, stored: &Stored, request: &Request) {
+        if request.detailing == Detailing::Full || request.backdate {
+            return;
+        }
+        let awaited: BTreeSet<_> = stored.awaited().collect();
+        let is_idle = |group: &mut GroupPlan| {
+            group.expiries.is_empty()
+                && group.steps.iter().all(|step| matches!(step.decision, Decision::Keep(_)))
+                && !is_held_by_a_started_pod(group)
+                && !awaited.contains(group.id())
+        };
+        let owners = self.groups.extract_if(.., is_idle).filter(|it| it.seen.owns_anything());
+        self.idle.extend(owners.map(|group| group.id().clone()));
+        self.groups.shrink_to_fit();
+    }
+
+    /// Each group's teardown as one plan, with the steps of every part.
+    pub fn by_group(plans: &[Self]) -> BTreeMap<GroupId, GroupPlan> {
+        let mut all = BTreeMap::<_, GroupPlan>::new();
+        for group in plans.iter().filter(|it| it.part != Part::Expiry).flat_map(|it| &it.groups) {
+            match all.entry(group.id().clone()) {
+                Entry::Vacant(place) => drop(place.insert(group.clone())),
+                Entry::Occupied(earlier) => earlier.into_mut().join(group),
+            }
+        }
+        all
     }
 }
 
-pub fn plan(snapshot: &Snapshot, part: &Part, rules: Rules<'_>, tally: &mut Tally) -> Plan {
-    let pause = rules.memory.pause_hold(snapshot.moment.now);
-    let mut groups = drafts(snapshot, part, rules, tally);
-    if !tally.is_last_round() {
-        put_off(&mut groups, snapshot, part, rules, tally);
-    }
+pub fn plan(snapshot: &Snapshot, part: &Part, rules: Rules<'_>, caps: &mut Caps) -> Plan {
+    let Snapshot { moment, coverage, .. } = snapshot;
+    let (pause, mut groups) = (rules.memory.pause_hold(moment.now), drafts(snapshot, part, rules));
     for group in &mut groups {
         match part {
-            Part::Expiry => admit_expiries(group, tally),
-            Part::Cluster | Part::Server(_) => admit_teardown(group, snapshot, rules, tally),
+            Part::Expiry => admit_expiries(group, caps),
+            Part::Cluster | Part::Server(_) => admit_teardown(group, snapshot, part, rules, caps),
         }
         pause.iter().for_each(|pause| group.pause(pause));
     }
     let deferred_bookings =
         if *part == Part::Expiry { count_backlog(&mut groups, snapshot) } else { 0 };
-    let (coverage, healthy) = (snapshot.coverage.clone(), Arc::clone(&snapshot.healthy));
-    Plan {
-        part: part.clone(),
-        moment: snapshot.moment,
-        coverage,
-        healthy,
-        groups,
-        deferred_bookings,
-    }
+    let (part, coverage) = (part.clone(), coverage.clone());
+    Plan { part, moment: *moment, coverage, groups, idle: Vec::new(), deferred_bookings }
 }
 
-/// Takes out the groups that the first round leaves to the last.
-fn put_off(
-    groups: &mut Vec<GroupPlan>,
-    snapshot: &Snapshot,
-    part: &Part,
-    rules: Rules<'_>,
-    tally: &mut Tally,
-) {
-    groups.retain(|group| {
-        // A group's storage never goes before its namespace has been tried.
-        let waits = waits_for_minio(group, snapshot, rules)
-            || tally.was_put_off(&Part::Cluster, group.id());
-        if waits {
-            tally.put_off(part, group.id());
-        }
-        !waits
-    });
-    if *part == Part::Expiry {
-        return;
-    }
-
-    let last_failure = |group: &GroupPlan| snapshot.stored.last_failure(group.id());
-    let cap = &tally.caps;
-    let contenders =
-        groups.iter().filter(|group| group.has_writes() && !cap.has_admitted(group.id()));
-    let (retries, fresh): (Vec<_>, Vec<_>) =
-        contenders.partition(|group| last_failure(group).is_some());
-    // Retries may take half of what this part leaves. More could starve a part that comes later.
-    if retries.len() * 2 > cap.teardowns_left().saturating_sub(fresh.len()) {
-        for group in retries {
-            last_failure(group)
-                .into_iter()
-                .for_each(|at| tally.put_off_retry(part, group.id(), at));
-        }
-        groups.retain(|group| !tally.was_put_off(part, group.id()));
-    }
-
-    // A server can show a group that the cluster's part never heard of, and it may have a node too.
-    let is_due = |group: &&GroupPlan| {
-        let is_new = group.clock.is_some() && !snapshot.stored.clocks.contains_key(group.id());
-        is_new || group.has_writes() || group.authority == Authority::Operator
-    };
-    for group in groups
-        .iter()
-        .filter(is_due)
-        .filter(|group| snapshot.unknown_to_cluster.contains(group.id()))
-    {
-        tally.put_off(&Part::Cluster, group.id());
-    }
-}
-
-fn admit_expiries(group: &mut GroupPlan, tally: &mut Tally) {
+fn admit_expiries(group: &mut GroupPlan, caps: &mut Caps) {
     for step in group.expiries.iter_mut().filter(|step| step.hold.is_none()) {
-        if !tally.caps.admit_expiry(&step.expiry.booking) {
+        if !caps.admit_expiry(&group.seen.id, &step.expiry.booking) {
             step.hold = Some(Reason::CapReached);
         }
-    }
-    if group.has_writes() {
-        tally.expired.insert(group.id().clone());
     }
 }
 
 /// A group with nothing to delete does not use up the cap.
-fn admit_teardown(group: &mut GroupPlan, snapshot: &Snapshot, rules: Rules<'_>, tally: &mut Tally) {
+fn admit_teardown(
+    group: &mut GroupPlan,
+    snapshot: &Snapshot,
+    part: &Part,
+    rules: Rules<'_>,
+    caps: &mut Caps,
+) {
     if !group.has_writes() {
         return;
     }
     let questions = about_resources(group, snapshot, rules);
-    let knows_volumes = snapshot.coverage.leftovers == Listing::Listed
-        || group.deletes().all(|it| it.kind().is_in_minio());
+    let knows_volumes = *part != Part::Cluster || snapshot.coverage.leftovers == Listing::Listed;
     let was_examined =
         knows_volumes && questions.iter().all(|question| snapshot.answered.contains(question));
-    if let Some(reason) = tally.halted.get(group.id()) {
+    let is_retry = snapshot.stored.last_failure(group.id()).is_some();
+    if let Some(reason) = snapshot.halted.get(group.id()) {
         group.hold(reason);
-    } else if !(was_examined && tally.caps.admit_teardown(group.id())) {
+    } else if !(was_examined && caps.admit_teardown(group.id(), part, is_retry)) {
         group.hold(&Reason::CapReached);
     }
 }
@@ -161,9 +130,9 @@ fn count_backlog(groups: &mut [GroupPlan], snapshot: &Snapshot) -> usize {
 }
 
 impl Snapshot {
-    /// Lets the rest of a dry run see the plan's bookings as closed.
-    pub fn assume_expiries(&mut self, plan: &Plan) {
-        for group in plan.groups.iter().filter(|group| group.has_writes()) {
+    /// Lets the rest of a dry run see the planned bookings as closed.
+    pub fn assume_expiries(&mut self, planned: &[GroupPlan]) {
+        for group in planned {
             if let Some(seen) = self.group_mut(group.id()) {
                 assume_closed(&mut seen.records, group.closings());
             }

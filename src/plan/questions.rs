@@ -2,68 +2,45 @@
 //! only where they could change something, and only for as many groups as the cap has room for.
 
 use super::group::drafts;
-use super::{
-    Decision, Detailing, GroupPlan, Hosting, Part, Question, Rules, Selection, Snapshot, Step,
-    Tally, is_cheaper_by_name,
-};
+use super::{Caps, Decision, Detailing, GroupPlan, Hosting, Part, Question, Rules, Snapshot, Step};
 use crate::model::journal::{Action, Authority, Unsettled};
 use crate::model::{Detail, Kind, Probe};
 
 /// What `observe` must answer before `part` is planned. An answer can raise further questions, so
 /// this is called until it has none.
-pub fn questions(
-    snapshot: &Snapshot,
-    part: &Part,
-    rules: Rules<'_>,
-    tally: &Tally,
-) -> Vec<Question> {
-    let (mut asked, mut room) = (Vec::new(), tally.caps.teardowns_left());
-    let mut drafts = drafts(snapshot, part, rules, tally);
-    drafts.retain(|group| match waits_for_minio(group, snapshot, rules) {
-        // Only the last round waits for MinIO; the first puts such a group off.
-        true => {
-            asked.extend(
-                tally.is_last_round().then(|| Question::ObjectsAnywhere(group.id().clone())),
-            );
-            false
-        }
-        false => true,
-    });
-    let lacks_listing = snapshot.coverage.has_put_off_listing(part);
-    // A namespace's deadline turns on its volumes. The daemon leaves that to its infra scan.
-    let is_shown = !rules.request.unattended && drafts.iter().any(has_waiting_claim);
-    if *part == Part::Cluster && lacks_listing && is_shown {
-        return vec![Question::Leftovers];
+pub fn questions(snapshot: &Snapshot, part: &Part, rules: Rules<'_>, caps: &Caps) -> Vec<Question> {
+    if *part == Part::Expiry {
+        return Vec::new();
     }
-    if *part == Part::Cluster && lacks_listing && needs_leftovers(&drafts, snapshot, tally) {
-        let markers = unread_markers(&drafts, snapshot, rules);
-        return if markers.is_empty() { vec![Question::Leftovers] } else { markers };
-    }
+    let (drafts, mut room, mut asked) = (drafts(snapshot, part, rules), caps.clone(), Vec::new());
     for group in &drafts {
-        let needs_room = group.has_writes() && !tally.caps.has_admitted(group.id());
-        let has_room = !needs_room || room > 0;
-        room = room.saturating_sub(usize::from(needs_room));
+        let is_retry = snapshot.stored.last_failure(group.id()).is_some();
+        let has_room = !group.has_writes() || room.admit_teardown(group.id(), part, is_retry);
         if has_room || rules.request.detailing == Detailing::Full {
             asked.extend(about_resources(group, snapshot, rules));
         }
         asked.extend(about_deadlines(group, rules).chain(about_release(group, rules)));
     }
     asked.retain(|question| !snapshot.answered.contains(question));
-    if matches!(part, Part::Server(_)) && asked.is_empty() {
-        let revokes = |group| may_lose_accounts(group, snapshot, tally);
+    if !asked.is_empty() {
+        return asked;
+    }
+
+    // Last come the listings, since a marker that has just been read may make them needless.
+    let lacks_listing = snapshot.coverage.lacks_costly_listing(part);
+    if *part == Part::Cluster {
+        let is_needed = lacks_listing && needs_leftovers(&drafts, snapshot, caps);
+        asked.extend(is_needed.then_some(Question::Leftovers));
+    } else {
+        let revokes = |group| may_lose_accounts(group, snapshot, caps);
         asked.extend((lacks_listing && drafts.iter().any(revokes)).then_some(Question::Accounts));
         let mut steps = drafts.iter().flat_map(|group| &group.steps);
         asked.extend(
             steps.any(|step| step.resource.kind() == Kind::Bucket).then_some(Question::Sizes),
         );
-        asked.retain(|question| !snapshot.answered.contains(question));
     }
+    asked.retain(|question| !snapshot.answered.contains(question));
     asked
-}
-
-pub(super) fn waits_for_minio(group: &GroupPlan, snapshot: &Snapshot, rules: Rules<'_>) -> bool {
-    let is_wanted = rules.request.expire || !group.seen.resources.is_empty();
-    is_wanted && group.seen.needs_objects(rules.policy, snapshot.moment)
 }
 
 /// The questions that must be answered before any of the group's deletes may be sent.
@@ -86,8 +63,7 @@ pub(super) fn about_resources(
                     Detailing::Full => true,
                 };
                 let is_known = group.seen.activity.filled_bucket != Probe::NotMade;
-                asked
-                    .extend((is_described && !is_known).then(|| Question::ObjectsHere(id.clone())));
+                asked.extend((is_described && !is_known).then(|| Question::Objects(id.clone())));
             }
             Kind::Target => {
                 let has_secret = resource.detail != Detail::Target { kubeconfig_secret: None };
@@ -131,10 +107,9 @@ fn about_deadlines(group: &GroupPlan, rules: Rules<'_>) -> impl Iterator<Item = 
 
 fn about_release(group: &GroupPlan, rules: Rules<'_>) -> Option<Question> {
     let waits = group.steps.iter().any(|step| step.resource.is(Kind::Bucket) && is_waiting(step));
-    let is_prompt = matches!(rules.request.groups, Selection::Likely(_));
     (group.authority == Authority::Operator
         && waits
-        && !is_prompt
+        && !rules.request.is_bookings_scan()
         && !group.rests_on_quiet_buckets())
     .then(|| Question::RecentWrites(group.id().clone()))
 }
@@ -143,29 +118,9 @@ fn is_waiting(step: &Step) -> bool {
     matches!(step.decision, Decision::Keep(_)) && step.due_at.is_some()
 }
 
-fn has_waiting_claim(group: &GroupPlan) -> bool {
-    group.steps.iter().any(|step| step.resource.is(Kind::Claim) && is_waiting(step))
-}
-
-/// A group whose marker is on a volume or a Secret seems due in every scan until that is read. While
-/// such groups are few, reading it by name saves listing every volume and node for them.
-fn unread_markers(drafts: &[GroupPlan], snapshot: &Snapshot, rules: Rules<'_>) -> Vec<Question> {
-    let loses_namespace = |group: &&GroupPlan| group.deletes().any(|it| it.is(Kind::Namespace));
-    let due: Vec<_> = drafts.iter().filter(loses_namespace).collect();
-    if !is_cheaper_by_name(due.len(), snapshot.group_count()) {
-        return Vec::new();
-    }
-    let questions = due.into_iter().flat_map(|group| {
-        let volumes = group.seen.bound_volumes().next();
-        let volumes = volumes.map(|_| Question::VolumesOf(group.id().clone()));
-        about_resources(group, snapshot, rules).into_iter().chain(volumes)
-    });
-    questions.filter(|question| !snapshot.answered.contains(question)).collect()
-}
-
 /// Whether some group's teardown is beginning or under way. One that is merely kept is no reason
 /// to list every volume and node each minute.
-fn needs_leftovers(drafts: &[GroupPlan], snapshot: &Snapshot, tally: &Tally) -> bool {
+fn needs_leftovers(drafts: &[GroupPlan], snapshot: &Snapshot, caps: &Caps) -> bool {
     let stored = &snapshot.stored;
     let is_newly_finished = |group: &GroupPlan| {
         group.seen.namespace().is_none()
@@ -181,12 +136,12 @@ fn needs_leftovers(drafts: &[GroupPlan], snapshot: &Snapshot, tally: &Tally) -> 
         || stored.orders.tripped_by().next().is_some()
         || drafts
             .iter()
-            .any(|group| is_going(group) || tally.has_begun(group.id()) || is_newly_finished(group))
+            .any(|group| is_going(group) || caps.has_begun(group.id()) || is_newly_finished(group))
 }
 
 /// Listing accounts takes 64 MiB, so a scan that did not begin with it asks only when a group's
 /// teardown is beginning or under way. A group that merely waits does not count.
-fn may_lose_accounts(group: &GroupPlan, snapshot: &Snapshot, tally: &Tally) -> bool {
+fn may_lose_accounts(group: &GroupPlan, snapshot: &Snapshot, caps: &Caps) -> bool {
     let (id, stored) = (group.id(), &snapshot.stored);
     let is_entitled = group.authority == Authority::Operator
         || (group.verdict.is_finished()
@@ -197,5 +152,5 @@ fn may_lose_accounts(group: &GroupPlan, snapshot: &Snapshot, tally: &Tally) -> b
     let is_awaited = stored.unsettled_of(id).iter().any(
         |entry| matches!(&entry.action, Action::Delete { resource } if resource.kind == Kind::Account),
     );
-    is_awaited || (is_entitled && (group.has_writes() || tally.has_begun(id) || wait_begins))
+    is_awaited || (is_entitled && (group.has_writes() || caps.has_begun(id) || wait_begins))
 }

@@ -1,6 +1,5 @@
 //! What a release covers, and which groups a bulk release must leave to a closer look.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -8,11 +7,11 @@ use jiff::Timestamp;
 use super::rules::expiry::assume_closed;
 use super::rules::markers::marker_hold;
 use super::{
-    Decision, GroupPlan, Life, Moment, Orders, Part, Plan, Policy, Reason, Status, Step, Verdict,
-    after, before, expiries,
+    Decision, GroupPlan, Life, Orders, Policy, Reason, Status, Step, Verdict, after, before,
+    expiries,
 };
 use crate::model::text::time;
-use crate::model::{Detail, GroupId, Kind, Probe, Release, Resource, Writes};
+use crate::model::{Detail, Probe, Release, Resource, Writes};
 
 /// The kinds of group that can be released in bulk.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,65 +22,24 @@ pub enum Bulk {
     Retained,
 }
 
-/// One group, as every part of a scan planned it.
-pub struct Candidate<'a> {
-    /// Never empty.
-    parts: Vec<&'a GroupPlan>,
-    moment: Moment,
-}
-
-impl<'a> Candidate<'a> {
-    pub fn all(plans: impl IntoIterator<Item = &'a Plan>) -> Vec<Self> {
-        let mut all = BTreeMap::new();
-        for plan in plans.into_iter().filter(|plan| plan.part != Part::Expiry) {
-            for group in &plan.groups {
-                let new = Self { parts: Vec::new(), moment: plan.moment };
-                all.entry(group.id()).or_insert(new).parts.push(group);
-            }
-        }
-        all.into_values().collect()
-    }
-
-    pub fn id(&self) -> &'a GroupId {
-        self.parts[0].id()
-    }
-
-    pub fn verdict(&self) -> &'a Verdict {
-        &self.parts[0].verdict
-    }
-
-    fn steps(&self) -> impl Iterator<Item = &'a Step> {
-        self.parts.iter().flat_map(|part| &part.steps)
-    }
-
-    fn resources(&self) -> impl Iterator<Item = &'a Resource> {
-        self.steps().map(|step| &step.resource).filter(|it| it.owned || it.is_claimed_volume())
-    }
-
-    pub fn buckets(&self) -> impl Iterator<Item = &'a Resource> {
-        self.resources().filter(|resource| resource.is(Kind::Bucket))
+/// These are for a group's [whole plan](super::Plan::by_group).
+impl GroupPlan {
+    fn resources(&self) -> impl Iterator<Item = &Resource> {
+        self.steps.iter().map(|step| &step.resource).filter(|it| it.owned || it.is_claimed_volume())
     }
 
     /// Whether it has neither records nor resources.
     pub fn is_void(&self) -> bool {
-        self.parts[0].seen.records.is_empty() && self.steps().next().is_none()
+        self.seen.records.is_empty() && self.steps.is_empty()
     }
 
-    pub fn is(&self, kind: Bulk) -> bool {
+    pub fn is_among(&self, kind: Bulk) -> bool {
         let fits = match kind {
-            Bulk::Retained => self.verdict().is_finished(),
-            Bulk::Stale => matches!(self.verdict(), Verdict::Live { stale: true, .. }),
-            Bulk::Unclaimed => *self.verdict() == Verdict::Unknown(Reason::Unclaimed),
+            Bulk::Retained => self.verdict.is_finished(),
+            Bulk::Stale => matches!(self.verdict, Verdict::Live { stale: true, .. }),
+            Bulk::Unclaimed => self.verdict == Verdict::Unknown(Reason::Unclaimed),
         };
         fits && self.resources().next().is_some()
-    }
-
-    pub fn has_resources(&self) -> bool {
-        self.resources().any(|resource| resource.owned)
-    }
-
-    pub fn has_records(&self) -> bool {
-        !self.parts[0].seen.records.is_empty()
     }
 
     /// Whether some of it waits, where the rest may be held for any reason.
@@ -89,15 +47,15 @@ impl<'a> Candidate<'a> {
         self.holds().any(|hold| hold.is_waiting() || *hold == Reason::TooLarge)
     }
 
-    fn holds(&self) -> impl Iterator<Item = &'a Reason> {
-        self.steps().filter_map(|step| match &step.decision {
+    fn holds(&self) -> impl Iterator<Item = &Reason> {
+        self.steps.iter().filter_map(|step| match &step.decision {
             Decision::Keep(reason) => Some(reason),
             Decision::Delete | Decision::Wait(_) => None,
         })
     }
 
     /// The space that a release with `--now` would free, as far as it is known.
-    pub fn bytes(&self) -> u64 {
+    pub fn bytes_to_free(&self) -> u64 {
         let would_go = |step: &&Step| match &step.decision {
             Decision::Keep(reason) => {
                 reason.yields_to_a_release() && reason.status() != Status::Blocked
@@ -106,7 +64,7 @@ impl<'a> Candidate<'a> {
         };
         let is_replicated =
             |it: &Resource| matches!(it.detail, Detail::Bucket { replication: Some(_) });
-        let data = self.steps().filter(would_go).map(|step| &step.resource);
+        let data = self.steps.iter().filter(would_go).map(|step| &step.resource);
         data.filter(|it| it.holds_data() && !is_replicated(it))
             .filter_map(|it| it.bytes)
             .fold(0, u64::saturating_add)
@@ -125,15 +83,13 @@ impl<'a> Candidate<'a> {
         match kind {
             Bulk::Stale => Some(before(now, in_use)),
             Bulk::Unclaimed => older_than.map(|age| before(now, age.min(in_use))),
-            Bulk::Retained => {
-                self.parts[0].clock.map(|clock| clock.first_seen.max(before(now, in_use)))
-            }
+            Bulk::Retained => self.clock.map(|clock| clock.first_seen.max(before(now, in_use))),
         }
     }
 
     /// Whether its newest record and resource are that old. An unknown age is not old.
     pub fn is_older_than(&self, age: Duration, now: Timestamp) -> bool {
-        let starts = self.parts[0].seen.records.iter().filter_map(|record| record.start);
+        let starts = self.seen.records.iter().filter_map(|record| record.start);
         // MinIO does not say when an account was made.
         let made = self.resources().filter_map(|resource| resource.created_at);
         starts.chain(made).max().is_some_and(|newest| after(newest, age) <= now)
@@ -146,14 +102,14 @@ impl<'a> Candidate<'a> {
         orders: &Orders,
         now: Timestamp,
     ) -> Option<String> {
-        let is_doubted = !self.verdict().is_finished();
-        let life = self.parts.iter().find_map(|part| match Life::of(&part.seen, now) {
+        let is_doubted = !self.verdict.is_finished();
+        let life = match Life::of(&self.seen, now) {
             Life::Alive(sign) if is_doubted => Some(Reason::SignsOfLife(sign)),
             Life::Unchecked(cause) => Some(Reason::LifeUnchecked(cause)),
             Life::Alive(_) | Life::Quiet | Life::NotLookedFor => None,
-        });
+        };
         // One that has yet to start is no sign of life, but the run may be about to go on.
-        let pod = self.parts[0].seen.activity.pod.found().filter(|pod| pod.is_unfinished());
+        let pod = self.seen.activity.pod.found().filter(|pod| pod.is_unfinished());
         let life =
             (pod.map(|pod| format!("signs of life: {pod}"))).or(life.map(|it| it.to_string()));
         let written = match last_write {
@@ -179,7 +135,7 @@ impl<'a> Candidate<'a> {
 
     /// Whether the cap left the group out of this preview of a release.
     pub fn is_deferred(&self) -> bool {
-        self.steps().any(|step| step.decision == Decision::Keep(Reason::CapReached))
+        self.steps.iter().any(|step| step.decision == Decision::Keep(Reason::CapReached))
     }
 
     /// The order that this preview of a release stands for, if it would delete anything. It leaves
@@ -190,8 +146,8 @@ impl<'a> Candidate<'a> {
             Decision::Delete | Decision::Wait(_) => true,
         };
         let resources: Vec<_> =
-            self.steps().filter(is_covered).map(|step| step.resource.id.clone()).collect();
-        let seen = &self.parts[0].seen;
+            self.steps.iter().filter(is_covered).map(|step| step.resource.id.clone()).collect();
+        let seen = &self.seen;
         let (mut expired, (overdue, _)) =
             (seen.records.clone(), expiries(seen, policy, self.moment));
         assume_closed(&mut expired, overdue.iter());

@@ -56,19 +56,30 @@ pub enum Part {
 
 impl Request {
     /// A dry run of expiry and of every teardown, which each command then adjusts.
-    pub fn everything(teardowns: usize, expiries: usize) -> Self {
+    pub fn everything(caps: Caps) -> Self {
         Self {
             apply: false,
             expire: true,
             groups: Selection::All,
             detailing: Detailing::None,
-            caps: Caps::new(teardowns, expiries),
+            caps,
             preview: None,
             backdate: false,
             reviewed: None,
             unattended: false,
             listing_time: Duration::MAX,
         }
+    }
+
+    /// The frequent scan, which lists only namespaces and buckets until a teardown needs more.
+    pub fn is_bookings_scan(&self) -> bool {
+        matches!(self.groups, Selection::Likely(_))
+    }
+
+    /// Whether groups of which nothing is due are only counted. A dry run is for a reader, who is
+    /// shown them all.
+    pub fn leaves_the_idle(&self) -> bool {
+        self.is_bookings_scan() && (self.apply || self.unattended) && !self.backdate
     }
 
     /// Whether the breaker pauses the site when it trips. Otherwise the report says that it would.

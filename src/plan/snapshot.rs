@@ -5,26 +5,23 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::{Attendance, Clock, Moment, Observed, Orders, Part};
+use super::{Attendance, Clock, Moment, Observed, Orders, Part, Reason};
 use crate::model::journal::{Outcome, Unsettled};
 use crate::model::{GroupId, Kind, ResourceId, ServerName, State};
 
+/// A batch of the groups that a scan reads in full.
 #[derive(Clone, Debug)]
 pub struct Snapshot {
     pub moment: Moment,
     pub stored: Arc<Stored>,
-    /// False when only chosen groups were looked at.
-    pub is_whole_site: bool,
-    /// The groups that have resources and that were found healthy from their open records.
-    pub healthy: Arc<BTreeSet<GroupId>>,
-    /// The groups that were read in full: the others, and any that has an overdue booking.
     pub groups: BTreeMap<GroupId, Arc<Observed>>,
     pub coverage: Coverage,
-    /// Groups that a server brought up, and whose nodes and volumes nobody has looked for.
-    pub unknown_to_cluster: BTreeSet<GroupId>,
-    /// How many overdue bookings there are in all, when that is more than this scan has read.
+    /// Set when there are more overdue bookings than the scan reads: to their number in the first
+    /// batch, and to zero in the others.
     pub backlog: Option<usize>,
     pub answered: BTreeSet<Question>,
+    /// Groups that lose nothing more in this scan, because their teardown met a change.
+    pub halted: BTreeMap<GroupId, Reason>,
 }
 
 /// The watchdog's own documents. They are read before anything is listed, so whatever a listing
@@ -36,7 +33,8 @@ pub struct Stored {
     /// The state of each booking that has an unsettled expiry, by its id as the journal writes it.
     /// They are read apart from their groups, since a scan omits most closed records.
     pub awaited_bookings: BTreeMap<String, State>,
-    pub clocks: BTreeMap<GroupId, Clock>,
+    /// In boxes, since a map leaves half of its room unused.
+    pub clocks: BTreeMap<GroupId, Box<Clock>>,
     /// Set when this scan has noticed an absence, or is the site's first daemon.
     pub new_attendance: Option<Attendance>,
 }
@@ -44,14 +42,10 @@ pub struct Stored {
 /// A closer look that a plan can ask for.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Question {
-    /// Whether a bucket of the group, on any server, holds an object.
-    ObjectsAnywhere(GroupId),
-    /// The same for this part's server, which is only to tell a person.
-    ObjectsHere(GroupId),
+    /// Whether a bucket of the group on this part's server holds an object, to tell a person.
+    Objects(GroupId),
     /// The volumes, nodes and bindings, which a scan may have left unlisted.
     Leftovers,
-    /// The volumes that the group's claims are bound to, by name.
-    VolumesOf(GroupId),
     /// A bucket's tags and replication.
     Bucket(GroupId, ResourceId),
     /// The same for a bucket that is not due, where an answer from earlier will do: it only goes
@@ -122,12 +116,16 @@ impl Stored {
         self.new_attendance = attendance.filter(|_| attendance != stored);
     }
 
+    pub fn clock(&self, group: &GroupId) -> Option<Clock> {
+        self.clocks.get(group).map(|clock| **clock)
+    }
+
     pub fn unsettled_of(&self, group: &GroupId) -> &[Unsettled] {
         self.unsettled.get(group).map_or(&[], Vec::as_slice)
     }
 
     /// When a write for the group last failed. That decides who goes first, never who is skipped.
-    pub(super) fn last_failure(&self, group: &GroupId) -> Option<Timestamp> {
+    pub fn last_failure(&self, group: &GroupId) -> Option<Timestamp> {
         let entries = self.unsettled_of(group).iter();
         let failed =
             entries.filter(|entry| matches!(entry.outcome, Outcome::Failed | Outcome::Blocked));
@@ -141,8 +139,14 @@ impl Stored {
 }
 
 impl Snapshot {
-    pub fn group_count(&self) -> usize {
-        self.groups.len() + self.healthy.len()
+    pub fn new(
+        moment: Moment,
+        stored: Arc<Stored>,
+        groups: BTreeMap<GroupId, Arc<Observed>>,
+        coverage: Coverage,
+    ) -> Self {
+        let (backlog, answered, halted) = Default::default();
+        Self { moment, stored, groups, coverage, backlog, answered, halted }
     }
 
     pub fn group_mut(&mut self, group: &GroupId) -> Option<&mut Observed> {
@@ -168,7 +172,7 @@ impl Coverage {
     }
 
     /// Whether `part` has left its costly listing until a plan asks: the leftovers, or the accounts.
-    pub(super) fn has_put_off_listing(&self, part: &Part) -> bool {
+    pub(super) fn lacks_costly_listing(&self, part: &Part) -> bool {
         let listings = match part {
             Part::Expiry => return false,
             Part::Cluster => (&self.cluster, &self.leftovers),

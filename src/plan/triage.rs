@@ -1,10 +1,11 @@
 //! What is worth reading. A scan should cost what there is to do, so a healthy group is recognised
-//! from its open records alone, and a backlog is taken a page at a time.
+//! from its open records alone, a waiting one from its clock, and a backlog is taken a page at a time.
 
 use jiff::Timestamp;
 
-use super::{Hosting, Moment, Observed, Policy, judge};
-use crate::model::{GroupId, Phase, RecordKind, Records};
+use super::rules::wait::Wait;
+use super::{Hosting, Moment, Observed, Policy, Reason, Stored, Verdict, judge};
+use crate::model::{GroupId, Kind, Phase, RecordKind, Records};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Triage {
@@ -13,7 +14,11 @@ pub enum Triage {
     Overrunning,
     /// Healthy, with an overdue booking whose expiry turns on signs of life.
     Overdue,
-    /// Its resources and the rest of its records must be read.
+    /// No open record holds it, so it is Finished or has no record at all.
+    Closed,
+    /// Stale, with nothing to expire.
+    Stale,
+    /// Anything else, which only its resources and the rest of its records can settle.
     Suspect,
 }
 
@@ -21,23 +26,47 @@ pub enum Triage {
 /// The closed records that this leaves out can turn a suspect's verdict, but never a healthy one's.
 pub fn triage(id: GroupId, summary: Records, policy: &Policy, moment: Moment) -> Triage {
     let seen = Observed::new(id, summary, Hosting::NotHere);
-    let records = || seen.records.iter();
-    if !judge(&seen, policy, moment).is_healthy() || seen.records.undated().next().is_some() {
-        Triage::Suspect
-    } else if !records()
-        .any(|record| record.kind == RecordKind::Booking && policy.is_overdue(&record, moment))
-    {
-        Triage::Healthy
-    } else if records().any(|record| record.state.phase() == Phase::Running) {
-        Triage::Overrunning
-    } else {
-        Triage::Overdue
+    let records = &seen.records;
+    let overdue = || records.iter().filter(|record| policy.is_overdue(record, moment));
+    match judge(&seen, policy, moment) {
+        _ if records.undated().next().is_some() => Triage::Suspect,
+        Verdict::Live { stale: false, .. } => {
+            if !overdue().any(|record| record.kind == RecordKind::Booking) {
+                Triage::Healthy
+            } else if records.iter().any(|record| record.state.phase() == Phase::Running) {
+                Triage::Overrunning
+            } else {
+                Triage::Overdue
+            }
+        }
+        _ if overdue().next().is_some() => Triage::Suspect,
+        Verdict::Live { stale: true, .. } => Triage::Stale,
+        Verdict::Finished(_) | Verdict::Unknown(Reason::Unclaimed) => Triage::Closed,
+        Verdict::Unknown(_) => Triage::Suspect,
     }
 }
 
-/// Whether a few calls for each of the `wanted` groups cost less than listing all the `total`.
-pub fn is_cheaper_by_name(wanted: usize, total: usize) -> bool {
-    wanted <= (total / 50).max(8)
+impl Triage {
+    pub fn is_healthy(self) -> bool {
+        matches!(self, Self::Healthy | Self::Overrunning | Self::Overdue)
+    }
+}
+
+impl Stored {
+    /// Tells from a Finished group's clock alone that neither its namespace nor its buckets are due.
+    /// A closer look could only put them off further.
+    pub fn is_waiting(&self, now: Timestamp) -> impl Fn(&GroupId, bool) -> bool {
+        let pauses = self.orders.paused_time(now);
+        move |group, has_namespace| {
+            let Some(clock) = self.clock(group) else { return false };
+            let wait = Wait::new(clock, clock.periods, &pauses, now);
+            let waits = |kind| wait.retained(kind).is_some();
+            let namespace_waits =
+                waits(Kind::Namespace) || (clock.namespace_holds_data && waits(Kind::Volume));
+            self.orders.keep_hold(group, now).is_some()
+                || (waits(Kind::Bucket) && (namespace_waits || !has_namespace))
+        }
+    }
 }
 
 /// A stretch of the overdue bookings, in the database's own order.

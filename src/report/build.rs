@@ -9,21 +9,9 @@ use crate::plan::{Attempt, Attempts, GroupPlan, Plan, Reason, Step, Verdict};
 /// A group's entry names at most this many of its records that have no date.
 const NOTED_RECORDS: usize = 5;
 
-/// What became of one part of a scan.
-pub struct PartResult {
-    pub plan: Plan,
-    pub attempts: Attempts,
-    /// The journal entries that this scan was the first to mark done, and so is the one to count.
-    pub done: Vec<Conclusion>,
-    /// How many clocks it started, or in a dry run would have.
-    pub marked: usize,
-}
-
 impl Report {
-    pub fn add(&mut self, result: &PartResult) {
-        let PartResult { plan, attempts, done, marked } = result;
-        self.begins_waits |= *marked > 0;
-        self.live.extend(plan.healthy.iter().filter(|id| !self.groups.contains_key(*id)).cloned());
+    /// `done` are the journal entries that this scan was the first to mark so, and is the one to count.
+    pub fn add(&mut self, plan: &Plan, attempts: &Attempts, done: &[Conclusion]) {
         self.deferred_bookings += plan.deferred_bookings;
         for group in &plan.groups {
             self.add_group(group, plan, attempts);
@@ -69,11 +57,11 @@ impl Report {
         group.labels = seen.records.labels.clone();
         group.ended_at =
             seen.records.last_date(plan.moment.now).filter(|_| !planned.verdict.is_healthy());
-        group.activity.pod = seen.activity.pod.clone();
-        if group.activity.filled_bucket.found().is_none()
-            && seen.activity.filled_bucket != Probe::NotMade
+        // One server's empty bucket must not hide another's full one.
+        if group.signs_of_life.is_none()
+            || !matches!(seen.activity.filled_bucket, Probe::NotMade | Probe::Nothing)
         {
-            group.activity.filled_bucket = seen.activity.filled_bucket.clone();
+            group.signs_of_life = seen.activity.describe();
         }
         group.add_lines(planned, attempts);
     }

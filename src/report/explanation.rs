@@ -107,7 +107,7 @@ impl Explanation {
     }
 
     pub fn group(&self) -> Option<&Group> {
-        self.report.groups.get(&self.seen.id)
+        self.report.groups.get(&self.seen.id).map(Box::as_ref)
     }
 }
 
@@ -140,7 +140,7 @@ impl Serialize for Explanation {
             "alive": alive,
             "signs_of_life": self.signs_of_life(),
             "applied": self.report.applied,
-            "plan": GroupJson::new((&self.seen.id, self.group().unwrap_or(&nothing))),
+            "plan": GroupJson::new(&self.seen.id, self.group().unwrap_or(&nothing)),
             "history": self.history.as_ref().map(|history| &history.entries),
             "orders": self.history.as_ref().map(|history| &history.orders),
             "bytes": self.report.bytes(),

@@ -18,6 +18,7 @@ struct ReportJson<'a> {
     complete: bool,
     groups: Vec<GroupJson<'a>>,
     live_groups: usize,
+    idle_groups: usize,
     totals: BTreeMap<Status, usize>,
     deferred_bookings: usize,
     bytes: Bytes,
@@ -34,15 +35,16 @@ pub(super) struct GroupJson<'a> {
     workflow: &'a Option<String>,
     creator: &'a Option<String>,
     ended_at: Option<Timestamp>,
-    signs_of_life: Option<String>,
+    signs_of_life: &'a Option<String>,
     notes: &'a [Reason],
     expiries: &'a [ExpiryLine],
     resources: &'a [Line],
 }
 
 impl<'a> GroupJson<'a> {
-    pub(super) fn new((id, group): (&'a GroupId, &'a Group)) -> Self {
-        let Group { verdict, labels, ended_at, activity, notes, expiries, resources, .. } = group;
+    pub(super) fn new(id: &'a GroupId, group: &'a Group) -> Self {
+        let Group { verdict, labels, ended_at, signs_of_life, notes, expiries, resources, .. } =
+            group;
         Self {
             id,
             verdict: verdict.as_ref().map(Verdict::label),
@@ -50,7 +52,7 @@ impl<'a> GroupJson<'a> {
             workflow: &labels.workflow,
             creator: &labels.creator,
             ended_at: *ended_at,
-            signs_of_life: activity.describe(),
+            signs_of_life,
             notes,
             expiries,
             resources,
@@ -63,8 +65,9 @@ impl Serialize for Report {
         let json = ReportJson {
             applied: self.applied,
             complete: self.complete,
-            groups: self.groups.iter().map(GroupJson::new).collect(),
+            groups: self.groups.iter().map(|(id, group)| GroupJson::new(id, group)).collect(),
             live_groups: self.live.len(),
+            idle_groups: self.idle.len(),
             totals: Status::iter().map(|status| (status, self.count(status))).collect(),
             deferred_bookings: self.deferred_bookings,
             bytes: self.bytes(),

@@ -16,7 +16,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
-pub use build::PartResult;
 pub use bulk::{BulkRelease, LoneRelease, Skipped, what_becomes_of_the_data};
 pub use explanation::Explanation;
 pub use history::History;
@@ -25,7 +24,7 @@ pub use receipt::Receipt;
 pub use text::{Text, with_flags};
 
 use crate::backend;
-use crate::model::{Activity, GroupId, Labels, Order};
+use crate::model::{GroupId, Labels, Order};
 pub use crate::plan::Status;
 use crate::plan::{Reason, Verdict};
 
@@ -35,9 +34,11 @@ pub struct Report {
     pub applied: bool,
     /// False when the scan was cut short, so that what it does not list may still exist.
     pub complete: bool,
-    pub groups: BTreeMap<GroupId, Group>,
+    pub groups: BTreeMap<GroupId, Box<Group>>,
     /// Healthy Live groups, which are counted rather than listed.
     pub live: BTreeSet<GroupId>,
+    /// Groups of which nothing is due, and that a bookings scan has only counted.
+    pub idle: BTreeSet<GroupId>,
     /// Overdue bookings of a backlog, which wait for later scans and are counted rather than listed.
     pub deferred_bookings: usize,
     /// Whether some group's clock was started, or in a dry run would have been.
@@ -57,7 +58,7 @@ pub struct Group {
     pub labels: Labels,
     /// The latest start or expected end that has passed, unless the group is healthy.
     pub ended_at: Option<Timestamp>,
-    pub activity: Activity,
+    pub signs_of_life: Option<String>,
     pub notes: Vec<Reason>,
     /// Whether a booking is overdue, also in a scan that closes none.
     pub awaits_expiry: bool,
@@ -66,12 +67,6 @@ pub struct Group {
 }
 
 impl Report {
-    pub fn error(&mut self, error: backend::Error) {
-        if !self.errors.contains(&error) {
-            self.errors.push(error);
-        }
-    }
-
     pub fn lines(&self) -> impl Iterator<Item = (&GroupId, &Line)> {
         self.groups
             .iter()
@@ -102,7 +97,7 @@ impl Report {
         for (id, group) in &mut self.groups {
             if later.live.contains(id) {
                 group.resources.retain(|line| line.status == Status::Gone);
-            } else if saw_everything {
+            } else if saw_everything && !later.idle.contains(id) {
                 group
                     .resources
                     .retain(|line| matches!(line.status, Status::Gone | Status::Pending));
@@ -118,8 +113,8 @@ impl Report {
             if newer.verdict.is_some() {
                 (group.verdict, group.notes) = (newer.verdict, newer.notes);
                 group.awaits_expiry = newer.awaits_expiry;
-                (group.labels, group.ended_at, group.activity) =
-                    (newer.labels, newer.ended_at, newer.activity);
+                (group.labels, group.ended_at, group.signs_of_life) =
+                    (newer.labels, newer.ended_at, newer.signs_of_life);
             }
             let superseded: BTreeSet<_> = newer.expiries.iter().map(|line| &line.booking).collect();
             group.expiries.retain(|line| !superseded.contains(&line.booking));
@@ -127,6 +122,8 @@ impl Report {
             newer.resources.into_iter().for_each(|line| group.set(line));
         }
         self.live.extend(later.live.into_iter().filter(|id| !self.groups.contains_key(id)));
+        self.idle = later.idle;
+        self.idle.retain(|id| !self.groups.contains_key(id));
         self.warnings.extend(later.warnings);
         self.lapsed.extend(later.lapsed);
         self.pauses = later.pauses.or(self.pauses.take());
@@ -142,6 +139,7 @@ impl Group {
             Some(other) => *other = line,
             None => {
                 let after = self.resources.iter().rposition(|other| other.id.kind <= line.id.kind);
+                self.resources.reserve_exact(1);
                 self.resources.insert(after.map_or(0, |index| index + 1), line);
             }
         }

@@ -18,6 +18,12 @@ impl Report {
         if !self.live.is_empty() {
             text.dim(&format!("{} left alone.", counted(self.live.len(), "healthy live group")));
         }
+        if !self.idle.is_empty() {
+            let groups = counted(self.idle.len(), "waiting group");
+            text.dim(&format!(
+                "{groups} with nothing due; `oc-watchdog scan` shows the deadlines."
+            ));
+        }
         if self.deferred_bookings > 0 {
             text.plain(&format!(
                 "Left for later scans: {}.",
@@ -39,7 +45,7 @@ impl Report {
             let made = group.resources.iter().filter_map(|line| line.created_at).min();
             about(&mut text, &group.labels, group.ended_at, made);
             let is_doubted = group.verdict.as_ref().is_some_and(|verdict| !verdict.is_finished());
-            if let Some(signs) = group.activity.describe().filter(|_| is_doubted) {
+            if let Some(signs) = group.signs_of_life.as_ref().filter(|_| is_doubted) {
                 text.dim(&format!("  signs of life: {signs}"));
             }
             group.rows(&mut text);

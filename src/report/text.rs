@@ -27,16 +27,13 @@ pub fn with_flags<'a>(text: &'a str, flags: &str) -> Cow<'a, str> {
 }
 
 #[derive(Default)]
-pub struct Text(Vec<Vec<(Style, String)>>);
+pub struct Text(Vec<Box<[(Style, Box<str>)]>>);
 
 impl Text {
     /// One line made of styled pieces. Styles apply only when standard output is a terminal.
     pub fn line<'a>(&mut self, pieces: impl IntoIterator<Item = (Style, &'a str)>) {
         self.0.push(
-            pieces
-                .into_iter()
-                .map(|(style, piece)| (style, printable(piece).into_owned()))
-                .collect(),
+            pieces.into_iter().map(|(style, piece)| (style, printable(piece).into())).collect(),
         );
     }
 
@@ -56,7 +53,7 @@ impl Text {
     /// An empty line, unless nothing or an empty line precedes it.
     pub fn gap(&mut self) {
         if self.0.last().is_some_and(|line| !line.is_empty()) {
-            self.0.push(Vec::new());
+            self.0.push(Box::default());
         }
     }
 
@@ -72,18 +69,16 @@ impl Text {
 
     /// A line that is wider than `columns` goes on below, further in. A command does so after a
     /// backslash and never within a word, so that it can be pasted. `flags` are [added](with_flags).
-    pub fn render(&self, columns: usize, flags: &str) -> String {
-        let mut all = String::new();
-        for pieces in &self.0 {
+    pub fn render(&self, columns: usize, flags: &str) -> impl Iterator<Item = String> {
+        self.0.iter().map(move |pieces| {
             let first = pieces.first().map_or("", |(_, piece)| piece);
             let indent = (first.len() - first.trim_start().len() + 4).min(columns / 2);
             let mut fold = Fold { columns, indent, column: 0, spaces: 0 };
-            for (style, piece) in pieces {
-                all += &style.apply_to(fold.piece(&with_flags(piece, flags))).to_string();
-            }
-            all.push('\n');
-        }
-        all
+            let styled = pieces.iter().map(|(style, piece)| {
+                style.apply_to(fold.piece(&with_flags(piece, flags))).to_string()
+            });
+            styled.chain(["\n".to_owned()]).collect()
+        })
     }
 }
 
@@ -147,11 +142,11 @@ mod tests {
             (Style::new(), "bucket abcdefghijklmnopqrstuvwxyz 日本語 is held  "),
         ]);
         assert_eq!(
-            text.render(usize::MAX, ""),
+            String::from_iter(text.render(usize::MAX, "")),
             "  kept  bucket abcdefghijklmnopqrstuvwxyz 日本語 is held\n"
         );
         assert_eq!(
-            text.render(20, ""),
+            String::from_iter(text.render(20, "")),
             "  kept  bucket\n      abcdefghijklmn\n      opqrstuvwxyz\n      日本語 is held\n"
         );
     }
@@ -161,7 +156,7 @@ mod tests {
         let mut text = Text::default();
         text.plain("Run `oc-watchdog scan --plan 'a plan with spaces'` or `mc ls`.");
         assert_eq!(
-            text.render(24, " --config b"),
+            String::from_iter(text.render(24, " --config b")),
             "Run `oc-watchdog scan \\\n    --plan \\\n    'a plan with spaces' \\\n    --config b` or `mc \\\n    ls`.\n"
         );
     }

@@ -1,7 +1,7 @@
-//! What the I/O stages of one scan work with: its clients, its deadline, and a place for problems.
-//! Nothing in it bears on a decision.
+//! What the I/O stages of one scan work with: its clients, its deadline, and its results so far.
 
-use std::sync::Mutex;
+use std::collections::BTreeMap;
+use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
@@ -11,6 +11,7 @@ use tokio_util::sync::CancellationToken;
 use super::engine::Engine;
 use super::locks::{ScanLocks, lock};
 use super::progress::Progress;
+use super::scanned::Scanned;
 use crate::backend::kubernetes::Cluster;
 use crate::backend::minio::Server;
 use crate::backend::mongo::Store;
@@ -18,7 +19,6 @@ use crate::backend::{Error, Result};
 use crate::model::text::span;
 use crate::model::{Inventory, ServerName};
 use crate::plan::{Moment, Request, Rules, elapsed};
-use crate::report::Report;
 
 /// After a stop, how long the whole scan may take. A write in flight gets less, the rest is for
 /// the journal, and all of it fits in the ten seconds that a stop is allowed.
@@ -43,8 +43,7 @@ pub(super) struct Context<'a> {
     /// Looks into buckets may take the first half of a scan, which leaves the rest to the deletes.
     pub looks_end: Instant,
     has_found_misspelt: OnceCell<()>,
-    /// Only errors and warnings are put here, and nothing reads them until the scan has ended.
-    problems: Mutex<Report>,
+    so_far: Mutex<Scanned>,
 }
 
 /// One MinIO server, with the listings that are made of it once in a scan. A listing is `None` when
@@ -55,6 +54,8 @@ pub(super) struct ServerLink {
     pub concurrency: usize,
     pub buckets: OnceCell<Option<Result<Inventory>>>,
     pub accounts: OnceCell<Option<Result<Inventory>>>,
+    /// By the bucket's name.
+    pub sizes: OnceCell<BTreeMap<String, u64>>,
 }
 
 /// Why a scan ends early.
@@ -89,9 +90,11 @@ impl<'a> Context<'a> {
                     concurrency: minio.concurrency,
                     buckets: OnceCell::new(),
                     accounts: OnceCell::new(),
+                    sizes: OnceCell::new(),
                 }
             });
-        let warnings = skew(ours, theirs).into_iter().collect();
+        let mut so_far = Scanned::new(request);
+        so_far.report.warnings.extend(skew(ours, theirs));
         Ok(Self {
             engine,
             request,
@@ -104,15 +107,15 @@ impl<'a> Context<'a> {
             started_at: theirs,
             looks_end: Instant::now() + engine.settings.limits.time_for_looks(),
             has_found_misspelt: OnceCell::new(),
-            problems: Report { applied: request.apply, warnings, ..Report::default() }.into(),
+            so_far: so_far.into(),
         })
     }
 
-    /// Runs the scan's `work`, and returns a report of how it ended, with no groups in it yet.
+    /// Runs the scan's `work`, and returns its results however it ends.
     pub async fn within_deadline(
         &self,
         work: impl Future<Output = std::result::Result<(), Halt>>,
-    ) -> Report {
+    ) -> Scanned {
         let limit = self.engine.settings.limits.scan_timeout;
         let deadline = async {
             if tokio::time::timeout(limit, self.stop.cancelled()).await.is_err() {
@@ -131,10 +134,13 @@ impl<'a> Context<'a> {
         if let Err(Halt::Failed(error)) = &ended {
             self.note(error);
         }
-        Report {
-            complete: ended.is_ok() && !self.stop.is_cancelled(),
-            ..std::mem::take(&mut lock(&self.problems))
-        }
+        let mut scanned = std::mem::replace(&mut *self.so_far(), Scanned::new(self.request));
+        scanned.is_complete = ended.is_ok() && !self.stop.is_cancelled();
+        scanned
+    }
+
+    pub fn so_far(&self) -> MutexGuard<'_, Scanned> {
+        lock(&self.so_far)
     }
 
     pub async fn unless_stopped<T>(
@@ -173,11 +179,11 @@ impl<'a> Context<'a> {
 
     /// Reports an error that the scan can go on after.
     pub fn note(&self, error: &Error) {
-        lock(&self.problems).error(error.clone());
+        self.so_far().fail(error);
     }
 
     pub fn warn(&self, warning: String) {
-        lock(&self.problems).warnings.insert(warning);
+        self.so_far().report.warnings.insert(warning);
     }
 }
 

@@ -10,7 +10,7 @@ use super::locks::{GroupLocks, lock};
 use crate::backend::{Backend, Connections, Error, Fault, Result};
 use crate::config::Settings;
 use crate::model::{Identity, Order, OrderId};
-use crate::plan::{Attendance, Memory, Orders, Request, before};
+use crate::plan::{Attendance, Caps, Memory, Orders, Request, before};
 
 pub struct Engine {
     pub settings: Arc<Settings>,
@@ -54,8 +54,9 @@ impl Engine {
 
     /// A dry run of everything under the configured caps, for a command to adjust.
     pub fn request(&self) -> Request {
-        let limits = self.settings.limits;
-        Request::everything(limits.teardowns_per_scan, limits.expiries_per_scan)
+        let Settings { limits, kubernetes, minio, .. } = &*self.settings;
+        let places = usize::from(kubernetes.is_some()) + minio.len();
+        Request::everything(Caps::new(limits.teardowns_per_scan, limits.expiries_per_scan, places))
     }
 
     /// The orders in force, and MongoDB's time. They include any pause or keep that this process has

@@ -1,53 +1,61 @@
 //! Reads that are only for a person: one group in full, when its buckets were last written, and
 //! the journal.
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 
-use super::context::Context;
 use super::engine::Engine;
-use super::observe::{filled_bucket, site};
 use super::progress::Progress;
-use crate::backend::Result;
+use super::scanned::Scanned;
 use crate::backend::minio::Look;
 use crate::backend::mongo::{Extent, HistoryFilter};
-use crate::model::{Activity, GroupId, Probe, Reach, Resource, Writes};
-use crate::plan::{Life, Observed, Site, judge};
-use crate::report::{Explanation, History, Report};
+use crate::backend::{Backend, Result};
+use crate::model::{GroupId, Probe, Reach, Records, Resource, Writes};
+use crate::plan::{Hosting, Life, Moment, Observed, Plan, judge};
+use crate::report::{Explanation, History};
 
-/// The group as it stands, with every record, and an empty report for the caller to fill.
-pub async fn examine(engine: &Engine, group: &GroupId) -> Result<Explanation> {
-    let (settings, request, progress) = (&engine.settings, engine.request(), Progress::hidden());
-    let scan = Context::open(engine, &request, &CancellationToken::new(), &progress).await?;
-    let pod = match &scan.cluster {
-        Some(cluster) => Probe::of(cluster.pods_in(group).await.map(|pods| pods.sighting)),
+/// One group's whole story: its records, what a scan would do with it now, and its history.
+pub async fn explain(engine: &Engine, group: &GroupId, progress: &Progress) -> Result<Explanation> {
+    let request = engine.request().about([group.clone()].into());
+    let scanned = super::run(engine, &request, &CancellationToken::new(), progress).await;
+    let wanted = HistoryFilter { group: Some(group.clone()), since: None, limit: 200 };
+    let (mut explanation, history) =
+        tokio::try_join!(explanation(engine, group, &scanned), history(engine, &wanted))?;
+    explanation.report.warnings.extend(history.warnings.iter().cloned());
+    Ok(Explanation { history: Some(history), ..explanation })
+}
+
+/// The group as a dry run about it saw it, and with every record as it stands.
+pub async fn explanation(
+    engine: &Engine,
+    group: &GroupId,
+    scanned: &Scanned,
+) -> Result<Explanation> {
+    let store = engine.connections.store().await?;
+    let (mut all, now) =
+        tokio::try_join!(store.records(std::slice::from_ref(group), Extent::Whole), store.time())?;
+    let mut seen = match Plan::by_group(&scanned.plans).remove(group) {
+        Some(planned) => Arc::unwrap_or_clone(planned.seen),
+        None => Observed::new(group.clone(), Records::default(), Hosting::NotHere),
+    };
+    seen.records = all.remove(group).unwrap_or_default();
+    seen.activity.pod = seen.activity.pod.or(unseen(scanned, |it| *it == Backend::Kubernetes));
+    seen.activity.filled_bucket =
+        seen.activity.filled_bucket.or(unseen(scanned, |it| matches!(it, Backend::Minio(_))));
+    let moment = Moment { now, host_now: Timestamp::now(), warming_up: false };
+    let (verdict, life) = (judge(&seen, &engine.settings.policy, moment), Life::of(&seen, now));
+    Ok(Explanation { seen, verdict, life, now, report: scanned.report.clone(), history: None })
+}
+
+/// What it means that the scan found nothing on those backends.
+fn unseen<T>(scanned: &Scanned, is_there: fn(&Backend) -> bool) -> Probe<T> {
+    match scanned.failures.iter().find(|error| is_there(&error.backend)) {
+        Some(error) => Probe::Failed(error.to_string()),
+        None if !scanned.is_complete => Probe::Failed("the scan did not get that far".to_owned()),
         None => Probe::Nothing,
-    };
-    let activity = Activity {
-        pod,
-        filled_bucket: filled_bucket(&scan, &scan.servers, group).await,
-        ..Activity::default()
-    };
-
-    scan.find_misspelt().await?;
-    let mut all = scan.store.records(std::slice::from_ref(group), Extent::Whole).await?;
-    let site = if scan.servers.is_empty() {
-        Site::default()
-    } else {
-        site(&scan.store, settings, all.values()).await?
-    };
-    let (records, moment) = (all.remove(group).unwrap_or_default(), scan.moment().await?);
-    let hosting = site.hosting(&records);
-    let seen = Observed { activity, ..Observed::new(group.clone(), records, hosting) };
-    let (verdict, life) = (judge(&seen, &settings.policy, moment), Life::of(&seen, moment.now));
-    Ok(Explanation {
-        seen,
-        verdict,
-        life,
-        now: moment.now,
-        report: Report::default(),
-        history: None,
-    })
+    }
 }
 
 /// The writes to the first of these buckets that was written after `since`, or is too large to tell.

@@ -44,9 +44,7 @@ pub async fn anywhere_under(engine: &Engine, prefix: &str) -> Result<BTreeSet<Gr
     let mut groups = recorded_under(engine, prefix).await?;
     let starts_so = |group: &&GroupId| group.as_str().starts_with(prefix);
     if let Some(cluster) = engine.connections.cluster().await? {
-        let (mut names, leftovers) =
-            tokio::try_join!(cluster.namespace_names(), cluster.leftover_names())?;
-        names.merge(leftovers);
+        let names = cluster.all_names().await?;
         groups.extend(
             names
                 .groups()

@@ -1,6 +1,8 @@
 //! Puts `keep`'s marker on a group's resources, or takes it off. The marker outlasts the database:
 //! no restore and no wrong setting can lose it.
 
+use std::collections::BTreeSet;
+
 use futures::future::join_all;
 
 use super::engine::Engine;
@@ -66,11 +68,8 @@ pub async fn mark(
 }
 
 async fn standing_in(cluster: &Cluster, group: &GroupId) -> Result<Vec<Resource>> {
-    let (mut names, leftovers) =
-        tokio::try_join!(cluster.namespace_names(), cluster.leftover_names())?;
-    names.merge(leftovers);
-    let named = names.of(group).iter().map(|name| (name.kind, &*name.text)).collect();
-    let mut found = cluster.named(named).await?.take(group);
+    let names = cluster.all_names().await?;
+    let mut found = cluster.resources(&names.of_all([group]), &BTreeSet::new()).await?.take(group);
     found.retain(|it| (it.owned || it.is_claimed_volume()) && it.deleting_since.is_none());
     Ok(found)
 }

@@ -15,118 +15,36 @@ pub mod lookup;
 mod marking;
 mod observe;
 mod progress;
+mod scanned;
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use futures::FutureExt;
 use futures::future::join_all;
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio_util::sync::CancellationToken;
 
 pub use context::skew;
 pub use engine::{Engine, new_order_id};
-pub use explain::{examine, history, last_write};
+pub use explain::{explain, explanation, history, last_write};
 pub use identity::Standing;
 pub use locks::lock;
 pub use marking::{Marked, mark};
 pub use observe::site;
 pub use progress::Progress;
+pub use scanned::Scanned;
 
-use self::context::{Context, Halt};
+use self::context::{Context, Halt, ServerLink};
 use self::execute::{execute, store};
-use crate::backend;
-use crate::backend::mongo::HistoryFilter;
-use crate::model::{GroupId, Resource};
-use crate::plan::{Attempts, Caps, Listing, Part, Plan, Request, Snapshot, Tally};
-use crate::plan::{plan, questions, settle, settle_site};
-use crate::report::{Explanation, PartResult, Report};
+use self::observe::{Census, Survey};
+use crate::plan::{Attempts, GroupPlan, Listing, Part, Request, Snapshot, Stored};
+use crate::plan::{plan, questions, settle, settle_census, settle_site};
 
-/// What a scan hands back. Failures are in the report.
-pub struct Scanned {
-    pub report: Report,
-    pub plans: Vec<Plan>,
-    /// What is still on its way out.
-    pub pending: Vec<Resource>,
-    /// What is left of the request's caps.
-    pub caps: Caps,
-}
-
-/// What the parts of one scan share. It outlives them, so a scan that is cut short still reports.
-struct Shared {
-    tally: Mutex<Tally>,
-    results: Mutex<Vec<PartResult>>,
-}
-
-/// Takes one part through the stages. It begins with what has been observed of the site so far.
-async fn one_part(
-    scan: &Context<'_>,
-    shared: &Shared,
-    part: Part,
-    snapshot: &mut Snapshot,
-) -> Result<Plan, Halt> {
-    let tally = || lock(&shared.tally);
-    while let questions @ [_, ..] =
-        &*scan.decide(|rules| questions(snapshot, &part, rules, &tally()))
-    {
-        scan.unless_stopped(observe::answer(scan, &part, snapshot, questions)).await?;
-    }
-    let plan = scan.decide(|rules| plan(snapshot, &part, rules, &mut tally()));
-
-    let attempts = execute(scan, &plan).await?;
-
-    let stored = &snapshot.stored;
-    let settlement = scan.decide(|rules| settle(&plan, &attempts, stored, rules, &mut tally()));
-    scan.engine.memory().back_off(&settlement.failures, plan.moment.now);
-    let done = store(scan, &settlement, &attempts).await;
-
-    let marked = settlement.clocks_started.len();
-    lock(&shared.results).push(PartResult { plan: plan.clone(), attempts, done, marked });
-    Ok(plan)
-}
-
-/// Expiry, the cluster, and then the MinIO servers side by side.
-async fn one_round(scan: &Context<'_>, shared: &Shared, mut site: Snapshot) -> Result<(), Halt> {
-    if scan.request.expire {
-        let expiry = one_part(scan, shared, Part::Expiry, &mut site).await?;
-        scan.unless_stopped(observe::after_expiry(scan, &mut site, &expiry)).await?;
-    }
-    // A namespace may carry a marker, so nothing at all goes while the cluster is unread.
-    if matches!(site.coverage.cluster, Listing::Failed(_)) {
-        return Err(Halt::CutShort);
-    }
-    one_part(scan, shared, Part::Cluster, &mut site).await?;
-    let servers = scan.servers.iter().map(async |server| {
-        let mut storage = scan.unless_stopped(observe::storage(scan, server, &site)).await?;
-        one_part(scan, shared, Part::Server(server.name.clone()), &mut storage).await.map(drop)
-    });
-    join_all(servers).await.into_iter().collect()
-}
-
-/// A round that waits for no MinIO server, and another for the groups that it had to put off.
-async fn all_rounds(scan: &Context<'_>, shared: &Shared) -> Result<(), Halt> {
-    let unread_cluster = scan.unless_stopped(observe::identity(scan)).await?;
-    let stored = Arc::new(scan.unless_stopped(observe::stored(scan)).await?);
-    let rounds = async {
-        let names = match unread_cluster {
-            Some(error) => Err(error),
-            None => scan.unless_stopped(observe::names(scan).map(Ok)).await?,
-        };
-        let site = |put_off| scan.unless_stopped(observe::snapshot(scan, &stored, &names, put_off));
-        one_round(scan, shared, site(None).await?).await?;
-        let put_off = lock(&shared.tally).next_round();
-        if put_off.is_some() { one_round(scan, shared, site(put_off).await?).await } else { Ok(()) }
-    };
-    observe::while_listing_servers(scan, rounds).await?;
-
-    let settlement = scan.decide(|rules| {
-        let results = lock(&shared.results);
-        settle_site(&Vec::from_iter(results.iter().map(|part| &part.plan)), &stored, rules)
-    });
-    if let Some(pause) = settlement.trip.as_ref().filter(|_| !scan.request.may_pause()) {
-        let why = pause.why.as_deref().unwrap_or_default();
-        scan.warn(format!("the daemon's breaker would pause the site: {why}"));
-    }
-    store(scan, &settlement, &Attempts::default()).await;
-    Ok(())
+/// What the cluster's side of a scan passes on to each MinIO server's.
+#[derive(Clone)]
+enum Handover {
+    Batch(Snapshot),
+    /// Any group that is not in this census is one that only the server knows of.
+    End(Snapshot, Arc<Census>),
 }
 
 /// One scan. Once `stop` is cancelled it starts nothing new, and ends within a few seconds.
@@ -136,39 +54,122 @@ pub async fn run(
     stop: &CancellationToken,
     progress: &Progress,
 ) -> Scanned {
-    let shared =
-        Shared { tally: Tally::new(request.caps.clone()).into(), results: Mutex::default() };
-    let mut report = match Context::open(engine, request, stop, progress).await {
-        Ok(scan) => scan.within_deadline(Box::pin(all_rounds(&scan, &shared))).await,
-        Err(error) => Report { applied: request.apply, errors: vec![error], ..Report::default() },
+    let mut scanned = match Context::open(engine, request, stop, progress).await {
+        Ok(scan) => scan.within_deadline(Box::pin(whole_scan(&scan))).await,
+        Err(error) => {
+            let mut nothing = Scanned::new(request);
+            nothing.fail(&error);
+            nothing
+        }
     };
-    engine.note_failures(&report.errors).await;
-
-    let (tally, results) = (lock(&shared.tally), std::mem::take(&mut *lock(&shared.results)));
-    report.pauses = engine.memory().pauses();
-    results.iter().for_each(|result| report.add(result));
-    let pending = results.iter().flat_map(|part| part.plan.pending(&part.attempts));
-    Scanned {
-        report,
-        pending: pending.cloned().collect(),
-        plans: results.into_iter().map(|result| result.plan).collect(),
-        caps: tally.caps.clone(),
-    }
+    engine.note_failures(&scanned.failures).await;
+    let Scanned { report, is_complete, failures, .. } = &mut scanned;
+    (report.complete, report.errors, report.pauses) =
+        (*is_complete, failures.clone(), engine.memory().pauses());
+    scanned
 }
 
-/// One group's whole story: its records, what a scan would do with it now, and its history.
-pub async fn explain(
-    engine: &Engine,
-    group: &GroupId,
-    progress: &Progress,
-) -> backend::Result<Explanation> {
-    let mut explanation = examine(engine, group).await?;
-    let request = engine.request().about([group.clone()].into());
-    explanation.report = run(engine, &request, &CancellationToken::new(), progress).await.report;
-    let history =
-        history(engine, &HistoryFilter { group: Some(group.clone()), since: None, limit: 200 })
-            .await?;
-    explanation.report.warnings.extend(history.warnings.iter().cloned());
-    explanation.history = Some(history);
-    Ok(explanation)
+async fn whole_scan(scan: &Context<'_>) -> Result<(), Halt> {
+    let unread_cluster = scan.unless_stopped(observe::identity(scan)).await?;
+    let stored = Arc::new(scan.unless_stopped(observe::stored(scan)).await?);
+    let (to_servers, inboxes): (Vec<_>, Vec<_>) =
+        scan.servers.iter().map(|_| unbounded_channel()).unzip();
+    let in_cluster = async {
+        let survey = scan.unless_stopped(observe::survey(scan, &stored, unread_cluster)).await?;
+        count(scan, &survey.census, &stored).await;
+        in_cluster(scan, survey, to_servers).await
+    };
+    let on_servers =
+        scan.servers.iter().zip(inboxes).map(|(server, inbox)| on_server(scan, server, inbox));
+    let all = async { tokio::join!(in_cluster, join_all(on_servers)) };
+    let (in_cluster, on_servers) = observe::while_listing_servers(scan, all).await;
+    on_servers.into_iter().fold(in_cluster, Result::and)?;
+
+    let settlement = scan.decide(|rules| {
+        let so_far = scan.so_far();
+        settle_site(&so_far.plans, so_far.healthy.len(), &stored, rules)
+    });
+    if let Some(pause) = settlement.trip.as_ref().filter(|_| !scan.request.may_pause()) {
+        let why = pause.why.as_deref().unwrap_or_default();
+        scan.warn(format!("the daemon's breaker would pause the site: {why}"));
+    }
+    store(scan, &settlement, &Attempts::default()).await;
+    Ok(())
+}
+
+/// Expiry and the cluster, a batch at a time. Only the last batch waits for MinIO.
+async fn in_cluster(
+    scan: &Context<'_>,
+    mut survey: Survey,
+    to_servers: Vec<UnboundedSender<Handover>>,
+) -> Result<(), Halt> {
+    // A server that has failed no longer listens.
+    let hand_over = |it: Handover| to_servers.iter().for_each(|to| drop(to.send(it.clone())));
+    while let Some(mut batch) = scan.unless_stopped(survey.next_batch(scan)).await? {
+        if scan.request.expire {
+            let tried = one_part(scan, Part::Expiry, &mut batch).await?;
+            scan.unless_stopped(observe::after_expiry(scan, &mut batch, &tried)).await?;
+        }
+        // A namespace may carry a marker, so nothing at all goes while the cluster is unread.
+        if matches!(batch.coverage.cluster, Listing::Failed(_)) {
+            return Err(Halt::CutShort);
+        }
+        one_part(scan, Part::Cluster, &mut batch).await?;
+        hand_over(match survey.has_more() {
+            true => Handover::Batch(batch),
+            false => Handover::End(batch, std::mem::take(&mut survey.census).into()),
+        });
+    }
+    Ok(())
+}
+
+async fn on_server(
+    scan: &Context<'_>,
+    server: &ServerLink,
+    mut inbox: UnboundedReceiver<Handover>,
+) -> Result<(), Halt> {
+    while let Some(handover) = inbox.recv().await {
+        let mut batch = match handover {
+            Handover::Batch(batch) => batch,
+            Handover::End(mut batch, known) => {
+                let census = observe::add_groups_of(scan, server, &known, &mut batch);
+                let census = scan.unless_stopped(census).await?;
+                count(scan, &census, &batch.stored).await;
+                batch
+            }
+        };
+        scan.unless_stopped(observe::add_storage(scan, server, &mut batch)).await?;
+        one_part(scan, Part::Server(server.name.clone()), &mut batch).await?;
+    }
+    Ok(())
+}
+
+/// Takes one part of a batch through the stages. Returns the groups that had something to write.
+async fn one_part(
+    scan: &Context<'_>,
+    part: Part,
+    batch: &mut Snapshot,
+) -> Result<Vec<GroupPlan>, Halt> {
+    while let questions @ [_, ..] =
+        &*scan.decide(|rules| questions(batch, &part, rules, &scan.so_far().caps))
+    {
+        scan.unless_stopped(observe::answer(scan, &part, batch, questions)).await?;
+    }
+    let plan = scan.decide(|rules| plan(batch, &part, rules, &mut scan.so_far().caps));
+    let attempts = execute(scan, &plan).await?;
+    let settlement = settle(&plan, &attempts, &batch.stored);
+    scan.engine.memory().back_off(&settlement.failures, plan.moment.now);
+    let done = store(scan, &settlement, &attempts).await;
+
+    let tried = plan.groups.iter().filter(|group| group.has_writes()).cloned().collect();
+    scan.so_far().add(plan, &attempts, &settlement, &done, &batch.stored, scan.request);
+    batch.halted.extend(settlement.halted);
+    Ok(tried)
+}
+
+/// Takes in the groups that get no closer look.
+async fn count(scan: &Context<'_>, census: &Census, stored: &Stored) {
+    let settlement = scan.decide(|rules| settle_census(&census.healthy, stored, rules));
+    store(scan, &settlement, &Attempts::default()).await;
+    scan.so_far().count(&census.healthy, &census.idle);
 }

@@ -6,7 +6,8 @@ use http::StatusCode;
 use http_body_util::{BodyExt, Limited};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ListMeta, ObjectMeta, Status};
 use kube::api::{GetParams, ListParams};
-use serde::{Deserialize, de::DeserializeOwned};
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::{Deserialize, Deserializer};
 
 use super::{Cluster, KUBERNETES};
 use crate::backend::call::{patiently, throttling};
@@ -89,7 +90,7 @@ impl Collection {
         match (form, self) {
             (Form::Table, _) => 20_000,
             (_, Self::NAMESPACES) => 5000,
-            _ => 500,
+            _ => 1000,
         }
     }
 
@@ -126,14 +127,34 @@ pub(super) enum Form {
     Table,
 }
 
-/// Asks the server for metadata alone, which keeps the data of Secrets out of this process.
+/// An API object, with as much of its spec and status as is needed.
 #[derive(Deserialize)]
-pub(super) struct Metadata {
+pub(super) struct Object<Spec, Status> {
+    #[serde(deserialize_with = "without_managed_fields")]
     pub metadata: ObjectMeta,
+    pub spec: Option<Spec>,
+    pub status: Option<Status>,
 }
+
+/// Asks the server for metadata alone, which keeps the data of Secrets out of this process.
+pub(super) type Metadata = Object<IgnoredAny, IgnoredAny>;
 
 impl Shape for Metadata {
     const FORM: Form = Form::Metadata;
+}
+
+/// They are most of each object, and would take most of the time to decode.
+fn without_managed_fields<'de, D: Deserializer<'de>>(
+    from: D,
+) -> std::result::Result<ObjectMeta, D::Error> {
+    #[derive(Deserialize)]
+    struct Parts {
+        #[serde(default, rename = "managedFields")]
+        _skipped: IgnoredAny,
+        #[serde(flatten)]
+        rest: ObjectMeta,
+    }
+    Parts::deserialize(from).map(|parts| parts.rest)
 }
 
 #[derive(Deserialize)]
@@ -246,21 +267,6 @@ impl Cluster {
             return Ok(None);
         }
         Ok(Some(reply.json::<Page<T>>(&action)?.items.unwrap_or_default()))
-    }
-
-    /// Every object in the cluster, or `None` if they take more than one page.
-    pub(super) async fn only_page<T: Shape>(
-        &self,
-        collection: Collection,
-    ) -> Result<Option<Vec<T>>> {
-        let action = format!("list {}", collection.plural);
-        let params = ListParams::default().limit(collection.page_size(T::FORM));
-        let reply = self.page::<T>(&action, collection, None, &params).await?;
-        if reply.status == StatusCode::NOT_FOUND && collection.is_optional() {
-            return Ok(Some(Vec::new()));
-        }
-        let (items, next) = reply.page(&action)?;
-        Ok(next.is_none().then_some(items))
     }
 
     /// Folds every object into a fresh `S`, a page at a time. When the server has forgotten the

@@ -1,13 +1,13 @@
 //! API objects into resources, and the rules for whose they are.
 
-use std::collections::BTreeMap;
-
-use k8s_openapi::api::core::v1::{NamespaceSpec, NamespaceStatus, Node, PersistentVolumeClaim};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
-use serde::Deserialize;
+use k8s_openapi::api::core::v1::{
+    NamespaceSpec, NamespaceStatus, NodeStatus, PersistentVolumeClaimSpec,
+};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use super::api::{Metadata, Shape};
+use super::api::{Metadata, Object, Shape};
 use crate::model::{
     ADMIRALTY_DOMAIN, Attribution, Blocker, Detail, GroupId, Inventory, Kind, Marker, Resource,
     ResourceId,
@@ -17,38 +17,15 @@ pub(super) const NODE_PREFIX: &str = "admiralty-";
 pub(super) const BINDING_PREFIX: &str = "admiralty-source-";
 const TARGET_NAMESPACE_LABEL: &str = "multicluster.admiralty.io/target-namespace";
 
+type Namespace = Object<NamespaceSpec, NamespaceStatus>;
+type Node = Object<IgnoredAny, NodeStatus>;
+type Claim = Object<PersistentVolumeClaimSpec, IgnoredAny>;
+type Target = Object<Value, IgnoredAny>;
+
 impl Shape for Namespace {}
 impl Shape for Node {}
-impl Shape for PersistentVolumeClaim {}
+impl Shape for Claim {}
 impl Shape for Target {}
-
-#[derive(Deserialize)]
-pub(super) struct Target {
-    metadata: ObjectMeta,
-    #[serde(default)]
-    spec: Value,
-}
-
-/// There are thousands of these, and most of each is its managed fields, which this skips.
-#[derive(Deserialize)]
-pub(super) struct Namespace {
-    metadata: NamespaceMeta,
-    spec: Option<NamespaceSpec>,
-    status: Option<NamespaceStatus>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct NamespaceMeta {
-    name: Option<String>,
-    uid: Option<String>,
-    resource_version: Option<String>,
-    creation_timestamp: Option<Time>,
-    deletion_timestamp: Option<Time>,
-    labels: Option<BTreeMap<String, String>>,
-    annotations: Option<BTreeMap<String, String>>,
-    finalizers: Option<Vec<String>>,
-}
 
 pub(super) fn resource(kind: Kind, meta: ObjectMeta, detail: Detail) -> Resource {
     let pairs = [&meta.labels, &meta.annotations].into_iter().flatten().flatten();
@@ -74,18 +51,7 @@ pub(super) fn resource(kind: Kind, meta: ObjectMeta, detail: Detail) -> Resource
 
 pub(super) fn add_namespace(inventory: &mut Inventory, namespace: Namespace) {
     let blockers = blockers(&namespace);
-    let meta = namespace.metadata;
-    let metadata = ObjectMeta {
-        name: meta.name,
-        uid: meta.uid,
-        resource_version: meta.resource_version,
-        creation_timestamp: meta.creation_timestamp,
-        deletion_timestamp: meta.deletion_timestamp,
-        labels: meta.labels,
-        annotations: meta.annotations,
-        ..Default::default()
-    };
-    let namespace = resource(Kind::Namespace, metadata, Detail::Namespace { blockers });
+    let namespace = resource(Kind::Namespace, namespace.metadata, Detail::Namespace { blockers });
     let name = &namespace.id.name;
     inventory.add(Attribution::of(name, GroupId::parse(name)), namespace);
 }
@@ -115,19 +81,19 @@ fn blockers(namespace: &Namespace) -> Vec<Blocker> {
 }
 
 /// What is in a group's namespace is the group's.
-fn add_content(inventory: &mut Inventory, content: Resource) {
+pub(super) fn add_content(inventory: &mut Inventory, content: Resource) {
     if let Some(group) = content.id.location.as_deref().and_then(GroupId::parse) {
         inventory.push(group, content);
     }
 }
 
-pub(super) fn add_claim(inventory: &mut Inventory, claim: PersistentVolumeClaim) {
+pub(super) fn add_claim(inventory: &mut Inventory, claim: Claim) {
     let volume = claim.spec.and_then(|spec| spec.volume_name).filter(|name| is_name(name));
     add_content(inventory, resource(Kind::Claim, claim.metadata, Detail::Claim { volume }));
 }
 
 pub(super) fn add_target(inventory: &mut Inventory, target: Target) {
-    let kubeconfig_secret = target.spec["kubeconfigSecret"]["name"]
+    let kubeconfig_secret = target.spec.unwrap_or_default()["kubeconfigSecret"]["name"]
         .as_str()
         .filter(|it| is_name(it))
         .map(str::to_owned);

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use strum::IntoEnumIterator;
 
-use super::api::{Collection, Metadata, Shape};
+use super::api::{Collection, Metadata};
 use super::pods::Pod;
-use super::{Cluster, Fetch, convert};
+use super::{Cluster, convert};
 use crate::backend::Result;
 use crate::model::{
     Carrier, Detail, GroupId, Inventory, Kind, Resource, ResourceId, is_admiraltys,
@@ -15,38 +15,16 @@ use crate::model::{
 impl Cluster {
     /// What could be forced out of these namespaces: the pods that are bound to a node, and one
     /// resource for each object that carries Admiralty's finalizers.
-    pub async fn holders(&self, groups: &BTreeSet<GroupId>, fetch: Fetch) -> Result<Inventory> {
-        let mut all = self.found_in(groups, fetch, Collection::PODS, Pod::into_bound).await?;
+    pub async fn holders(&self, groups: &BTreeSet<GroupId>) -> Result<Inventory> {
+        let add = |all: &mut Inventory, found: Option<Resource>| {
+            found.into_iter().for_each(|resource| convert::add_content(all, resource))
+        };
+        let mut all = self
+            .inside(groups, Collection::PODS, |all, pod: Pod| add(all, pod.into_bound()))
+            .await?;
         for carrier in Carrier::iter() {
-            let finalizers = |object| admiralty_finalizers(carrier, object);
-            all.merge(
-                self.found_in(groups, fetch, Collection::carrying(carrier), finalizers).await?,
-            );
-        }
-        Ok(all)
-    }
-
-    async fn found_in<T: Shape>(
-        &self,
-        groups: &BTreeSet<GroupId>,
-        fetch: Fetch,
-        collection: Collection,
-        find: impl Fn(T) -> Option<Resource>,
-    ) -> Result<Inventory> {
-        let add = |found: &mut Inventory, object| {
-            let Some(resource) = find(object) else { return };
-            let namespace = GroupId::of_record(resource.id.location.as_deref().unwrap_or_default());
-            if groups.contains(&namespace) {
-                found.push(namespace, resource);
-            }
-        };
-        let namespaces = match fetch {
-            Fetch::ByName => groups.iter().map(|group| Some(group.as_str())).collect(),
-            Fetch::ByList => vec![None],
-        };
-        let mut all = Inventory::default();
-        for namespace in namespaces {
-            all.merge(self.list(collection, namespace, &add).await?);
+            let add = |all: &mut Inventory, object| add(all, admiralty_finalizers(carrier, object));
+            all.merge(self.inside(groups, Collection::carrying(carrier), add).await?);
         }
         Ok(all)
     }
@@ -72,7 +50,10 @@ impl Cluster {
     }
 }
 
-fn admiralty_finalizers(carrier: Carrier, Metadata { mut metadata }: Metadata) -> Option<Resource> {
+fn admiralty_finalizers(
+    carrier: Carrier,
+    Metadata { mut metadata, .. }: Metadata,
+) -> Option<Resource> {
     let (admiraltys, others): (Vec<_>, Vec<_>) =
         metadata.finalizers.take().into_iter().flatten().partition(|name| is_admiraltys(name));
     let object = metadata.name.take().filter(|_| !admiraltys.is_empty())?;

@@ -22,7 +22,7 @@ impl Cluster {
             return Ok(MarkerEdit::Unneeded);
         };
         for _ in 0..TRIES {
-            let Some(Metadata { metadata }) = self.get(collection, None, name).await? else {
+            let Some(Metadata { metadata, .. }) = self.get(collection, None, name).await? else {
                 return Ok(MarkerEdit::Unneeded);
             };
             let edit = marking.edit(&metadata.annotations.unwrap_or_default());

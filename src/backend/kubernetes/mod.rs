@@ -20,7 +20,6 @@ use std::sync::Arc;
 pub use access::Right;
 pub use events::NewEvent;
 pub(super) use kubeconfig::Context;
-pub use list::Contents;
 pub use pods::Pods;
 
 use super::Backend;
@@ -28,15 +27,6 @@ use super::call::Deadline;
 use crate::model::Pattern;
 
 const KUBERNETES: Backend = Backend::Kubernetes;
-
-/// How to read the resources of several groups.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Fetch {
-    /// A few calls for each group.
-    ByName,
-    /// One list of each kind for the whole cluster.
-    ByList,
-}
 
 #[derive(Clone)]
 pub struct Cluster {

@@ -36,6 +36,13 @@ impl Cluster {
         self.names(Kind::Namespace, Collection::NAMESPACES, |row| GroupId::parse(row.name())).await
     }
 
+    pub async fn all_names(&self) -> Result<Names> {
+        let (mut names, leftovers) =
+            tokio::try_join!(self.namespace_names(), self.leftover_names())?;
+        names.merge(leftovers);
+        Ok(names)
+    }
+
     /// The names of what a run can leave outside its namespace.
     pub async fn leftover_names(&self) -> Result<Names> {
         // A volume's row shows its claim as NAMESPACE/NAME, and no other cell can start with an id.

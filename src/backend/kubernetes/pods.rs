@@ -2,14 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use futures::{StreamExt, stream};
+use futures::future::join_all;
 use jiff::Timestamp;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::api::{Collection, Metadata, Shape};
-use super::{Cluster, Fetch, convert};
+use super::api::{Collection, Metadata, Object, Shape};
+use super::list::FEW;
+use super::{Cluster, convert};
 use crate::backend::Result;
 use crate::model::{
     Blocker, Detail, GroupId, Kind, PodSighting, PodState, Resource, is_admiraltys,
@@ -19,24 +20,17 @@ use crate::model::{
 const NAMED: usize = 5;
 
 /// As much of a pod as matters here, which is a small part of it.
-#[derive(Deserialize)]
-pub(super) struct Pod {
-    metadata: ObjectMeta,
-    #[serde(default)]
-    spec: Spec,
-    #[serde(default)]
-    status: PodStatus,
-}
+pub(super) type Pod = Object<Spec, PodStatus>;
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Spec {
+pub(super) struct Spec {
     node_name: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct PodStatus {
+pub(super) struct PodStatus {
     phase: String,
     init_container_statuses: Vec<Container>,
     container_statuses: Vec<Container>,
@@ -76,12 +70,14 @@ pub struct Pods {
 }
 
 impl Pod {
-    pub(super) fn group(&self) -> GroupId {
+    fn group(&self) -> GroupId {
         GroupId::of_record(self.metadata.namespace.as_deref().unwrap_or_default())
     }
 
     fn containers(&self) -> impl Iterator<Item = &Container> {
-        self.status.init_container_statuses.iter().chain(&self.status.container_statuses)
+        self.status
+            .iter()
+            .flat_map(|it| it.init_container_statuses.iter().chain(&it.container_statuses))
     }
 
     /// A pod that is being deleted was stopped, perhaps by the watchdog, so its end is no work.
@@ -97,7 +93,7 @@ impl Pod {
     fn state(&self) -> PodState {
         let mut states =
             self.containers().flat_map(|container| [&container.state, &container.last_state]);
-        match self.status.phase.as_str() {
+        match self.status.as_ref().map_or("", |status| &status.phase) {
             "Succeeded" | "Failed" => PodState::Ended,
             "Running" => PodState::Running,
             "Pending" | ""
@@ -112,10 +108,8 @@ impl Pod {
 
     /// A forced delete sets the grace period to zero; after that only finalizers hold the pod.
     fn awaited_node(&self) -> Option<String> {
-        self.spec
-            .node_name
-            .clone()
-            .filter(|_| self.metadata.deletion_grace_period_seconds != Some(0))
+        let node = self.spec.as_ref()?.node_name.clone();
+        node.filter(|_| self.metadata.deletion_grace_period_seconds != Some(0))
     }
 
     /// The pod as something to force off its node, if it waits for one.
@@ -126,7 +120,7 @@ impl Pod {
 }
 
 impl Pods {
-    pub(super) fn add(&mut self, pod: Pod) {
+    fn add(&mut self, pod: Pod) {
         let name = pod.metadata.name.clone().unwrap_or_default();
         if let Some(node) = pod.awaited_node().filter(|_| self.blockers.len() < NAMED) {
             self.blockers.push(Blocker::Pod { name: name.clone(), node });
@@ -154,7 +148,7 @@ impl Pods {
 }
 
 impl Cluster {
-    pub async fn pods_in(&self, group: &GroupId) -> Result<Pods> {
+    async fn pods_in(&self, group: &GroupId) -> Result<Pods> {
         match group.could_name_a_namespace() {
             true => self.list(Collection::PODS, Some(group.as_str()), Pods::add).await,
             false => Ok(Pods::default()),
@@ -167,30 +161,21 @@ impl Cluster {
         self.list(Collection::PODS, Some(group.as_str()), add).await
     }
 
-    /// One result for each group, so that a namespace that cannot be read holds only its own.
-    pub async fn pods(
-        &self,
-        groups: &BTreeSet<GroupId>,
-        fetch: Fetch,
-    ) -> BTreeMap<GroupId, Result<Pods>> {
-        if fetch == Fetch::ByName || groups.is_empty() {
-            let one = |group: GroupId| async move { (group.clone(), self.pods_in(&group).await) };
-            return stream::iter(groups.iter().cloned())
-                .map(one)
-                .buffer_unordered(self.concurrency)
-                .collect()
-                .await;
+    /// A result for each group, so that a namespace that cannot be read holds only its own. A group
+    /// without pods may be left out.
+    pub async fn pods(&self, groups: &BTreeSet<GroupId>) -> BTreeMap<GroupId, Result<Pods>> {
+        if groups.len() <= FEW {
+            let each = groups.iter().map(async |group| (group.clone(), self.pods_in(group).await));
+            return join_all(each).await.into_iter().collect();
         }
         let add = |all: &mut BTreeMap<GroupId, Pods>, pod: Pod| {
             if let Some(group) = groups.get(&pod.group()) {
                 all.entry(group.clone()).or_default().add(pod);
             }
         };
-        let mut listed = self.list(Collection::PODS, None, add).await;
-        let of_group = |group: &GroupId| {
-            let pods = listed.as_mut().map(|all| all.remove(group).unwrap_or_default());
-            (group.clone(), pods.map_err(|error| error.clone()))
-        };
-        groups.iter().map(of_group).collect()
+        match self.list(Collection::PODS, None, add).await {
+            Ok(all) => all.into_iter().map(|(group, pods)| (group, Ok(pods))).collect(),
+            Err(error) => groups.iter().map(|group| (group.clone(), Err(error.clone()))).collect(),
+        }
     }
 }

@@ -42,8 +42,15 @@ impl Cluster {
             return Ok(Attempt::Done);
         }
         let conflict = reply.status == StatusCode::CONFLICT;
-        if !conflict && reply.json::<Value>(&action)?["metadata"]["deletionTimestamp"].is_string() {
+        let answer = if conflict { Value::Null } else { reply.json(&action)? };
+        if answer["metadata"]["deletionTimestamp"].is_string() {
             return Ok(Attempt::Accepted);
+        }
+        // The API server gives this answer only once it has taken the object out of its store.
+        if answer["status"] == "Success"
+            && answer["details"]["uid"].as_str() == resource.id.uid.as_deref()
+        {
+            return Ok(Attempt::Done);
         }
         let same = |now: &Metadata| now.metadata.uid == resource.id.uid;
         Ok(match (conflict, self.get::<Metadata>(collection, namespace, name).await?) {

@@ -2,27 +2,29 @@
 
 use std::sync::LazyLock;
 
-use k8s_openapi::api::core::v1::PersistentVolume;
+use k8s_openapi::api::core::v1::{PersistentVolume, PersistentVolumeSpec, PersistentVolumeStatus};
 use regex::Regex;
 use serde_json::Value;
 
-use super::api::Shape;
+use super::api::{Object, Shape};
 use super::convert::resource;
 use crate::model::text::quantity;
 use crate::model::{Detail, GroupId, Inventory, Kind, Pattern, Resource, Volume};
 
 const PROVISIONED_BY: &str = "pv.kubernetes.io/provisioned-by";
 
-impl Shape for PersistentVolume {}
+type Listed = Object<PersistentVolumeSpec, PersistentVolumeStatus>;
+
+impl Shape for Listed {}
 
 /// A volume is a group's when both its name and its claim say so. The group that claims it is
 /// told of it either way, since its keep marker and its data bear on that group's namespace.
 pub(super) fn add_volume(
     inventory: &mut Inventory,
-    mut volume: PersistentVolume,
+    Object { metadata, spec, status }: Listed,
     pattern: &Pattern,
 ) {
-    volume.metadata.managed_fields = None;
+    let volume = PersistentVolume { metadata, spec, status };
     let name = volume.metadata.name.clone().unwrap_or_default();
     let spec = volume.spec.as_ref();
     let claim = spec.and_then(|spec| spec.claim_ref.as_ref());

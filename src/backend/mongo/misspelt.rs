@@ -21,12 +21,8 @@ impl Store {
         executions
             .into_iter()
             .for_each(|(group, records)| all.entry(group).or_default().extend(records));
-        self.misspelt.send_replace(Some(all));
+        self.misspelt.send_replace(all);
         Ok(())
-    }
-
-    pub fn has_sought_misspelt(&self) -> bool {
-        self.misspelt.borrow().is_some()
     }
 
     async fn misspelt_in(&self, kind: RecordKind) -> Result<Misspelt> {
@@ -50,9 +46,7 @@ impl Store {
     /// Adds the misspelt records of these groups, except those that were read with them anyway.
     pub(super) fn add_misspelt(&self, groups: &[GroupId], all: &mut BTreeMap<GroupId, Records>) {
         let misspelt = self.misspelt.borrow();
-        for (group, found) in
-            groups.iter().filter_map(|group| misspelt.as_ref()?.get_key_value(group))
-        {
+        for (group, found) in groups.iter().filter_map(|group| misspelt.get_key_value(group)) {
             let read = &mut all.entry(group.clone()).or_default().unreadable;
             for record in found {
                 if !read.iter().any(|other| (other.kind, &other.id) == (record.kind, &record.id)) {

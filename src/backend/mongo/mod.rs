@@ -63,8 +63,7 @@ pub struct Store {
     /// Set for a direct connection to a member of a set, where the driver will read a secondary.
     may_step_down: Arc<AtomicBool>,
     journal_is_indexed: Arc<AtomicBool>,
-    /// `None` before the first search.
-    misspelt: watch::Sender<Option<misspelt::Misspelt>>,
+    misspelt: watch::Sender<misspelt::Misspelt>,
 }
 
 impl Store {

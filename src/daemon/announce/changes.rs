@@ -10,7 +10,7 @@ use tracing::{info, warn};
 use crate::daemon::status::reasons;
 use crate::daemon::status::scan_kind::ScanKind;
 use crate::model::text::time;
-use crate::model::{GroupId, Kind, Order};
+use crate::model::{GroupId, Order};
 use crate::plan::Reason;
 use crate::report::{ExpiryLine, Group, Line, Report, Status};
 
@@ -58,12 +58,15 @@ pub enum Change<'a> {
     ScansRecovered,
 }
 
+/// Hashes of the group that it is about, if any, and of what was found.
+type Fact = (u64, u64);
+
 #[derive(Default)]
 pub struct ChangeDetector {
     /// What each scan last found, as hashes: with thousands of groups the text would be megabytes.
-    known: BTreeMap<ScanKind, HashSet<u64>>,
+    known: BTreeMap<ScanKind, HashSet<Fact>>,
     /// What the report at hand has shown so far.
-    current: HashSet<u64>,
+    current: HashSet<Fact>,
     hasher: RandomState,
 }
 
@@ -75,21 +78,16 @@ impl ChangeDetector {
         report: &'a Report,
         horizon: Option<Timestamp>,
     ) -> Vec<Change<'a>> {
-        let warnings = report.warnings.iter().filter(|warning| self.is_new(warning));
+        let warnings = report.warnings.iter().filter(|warning| self.is_new(None, warning));
         let mut changes: Vec<_> = warnings.map(|warning| Change::Warning(warning)).collect();
         let (mut groups, bookings) = (0, report.deferred_bookings);
         for (id, group) in &report.groups {
             self.planned(id, group, &mut changes);
-            // A claim's deadline turns on its volume, which only the infra scan reads.
-            let is_guessed = kind == ScanKind::Bookings
-                && group.resources.iter().any(|line| line.id.kind == Kind::Claim);
             for reason in reasons::shown(group).into_iter().filter(|reason| !reason.is_passing()) {
                 match reason {
                     // These hold many groups for one cause, which is told once for them all.
                     Reason::CapReached => groups += 1,
                     Reason::Paused(_) => {}
-                    Reason::Booked { .. } | Reason::Retained { .. } | Reason::InUse { .. }
-                        if is_guessed => {}
                     reason => self.held(id, group, reason, horizon, &mut changes),
                 }
             }
@@ -97,7 +95,7 @@ impl ChangeDetector {
                 changes.push(Change::TearingDown { id, group });
             }
         }
-        if groups + bookings > 0 && self.is_new(("deferred", groups, bookings)) {
+        if groups + bookings > 0 && self.is_new(None, ("deferred", groups, bookings)) {
             changes.push(Change::Deferred { groups, bookings });
         }
         self.remember(kind, report);
@@ -112,13 +110,13 @@ impl ChangeDetector {
         horizon: Option<Timestamp>,
         changes: &mut Vec<Change<'a>>,
     ) {
-        let is_new = self.is_new((id, topic(&reason)));
+        let is_new = self.is_new(Some(id), topic(&reason));
         let is_near = group.due_at(&reason).is_some_and(|due| Some(due) <= horizon);
         let is_ending = match &reason {
-            Reason::Retained { of, .. } => is_near && self.is_new((id, "ending", of)),
+            Reason::Retained { of, .. } => is_near && self.is_new(Some(id), ("ending", of)),
             // Being told that a group is in use includes its deadline.
             Reason::InUse { .. } | Reason::Booked { .. } => {
-                is_near && self.is_new((id, "ending")) && !(is_new && reason.needs_attention())
+                is_near && self.is_new(Some(id), "ending") && !(is_new && reason.needs_attention())
             }
             _ => false,
         };
@@ -132,27 +130,30 @@ impl ChangeDetector {
 
     fn planned<'a>(&mut self, id: &'a GroupId, group: &'a Group, changes: &mut Vec<Change<'a>>) {
         for line in &group.expiries {
-            if line.status == Status::Planned && self.is_new(&line.booking) {
+            if line.status == Status::Planned && self.is_new(Some(id), &line.booking) {
                 changes.push(Change::WouldExpire { id, line });
             }
         }
         for line in &group.resources {
-            if line.status == Status::Planned && self.is_new(&line.id) {
+            if line.status == Status::Planned && self.is_new(Some(id), &line.id) {
                 changes.push(Change::WouldDelete { id, line });
             }
         }
     }
 
-    fn is_new(&mut self, what: impl Hash) -> bool {
-        let hash = self.hasher.hash_one(what);
+    fn is_new(&mut self, about: Option<&GroupId>, what: impl Hash) -> bool {
+        let hash = (self.hasher.hash_one(about), self.hasher.hash_one(what));
         self.current.insert(hash) && !self.known.values().any(|known| known.contains(&hash))
     }
 
     /// A scan that was cut short, or could not reach a server, does not show that anything has
     /// ended. So what was known stays known, up to a bound past which it may be told again.
     fn remember(&mut self, kind: ScanKind, report: &Report) {
-        let current = std::mem::take(&mut self.current);
-        let known = self.known.entry(kind).or_default();
+        let (mut current, known) =
+            (std::mem::take(&mut self.current), self.known.entry(kind).or_default());
+        let unseen: HashSet<_> =
+            report.idle.iter().map(|id| self.hasher.hash_one(Some(id))).collect();
+        current.extend(known.iter().filter(|(group, _)| unseen.contains(group)));
         let saw_everything = report.complete && report.errors.is_empty();
         if saw_everything || known.difference(&current).count() > MAX_UNCONFIRMED {
             *known = current;

@@ -85,8 +85,10 @@ async fn explain(engine: &Engine, group: GroupId) -> Answer {
             // The page has a banner of its own for a pause.
             explanation.report.pauses = None;
             // The table is coloured if the daemon's own standard output is a terminal.
-            let text =
-                console::strip_ansi_codes(&explanation.table().render(usize::MAX, "")).into_owned();
+            let text = console::strip_ansi_codes(&String::from_iter(
+                explanation.table().render(usize::MAX, ""),
+            ))
+            .into_owned();
             (text, explanation.report.errors.iter().map(ToString::to_string).collect())
         }
         Ok(Err(error)) => (String::new(), vec![error.to_string()]),

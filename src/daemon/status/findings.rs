@@ -7,7 +7,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::scan_kind::ScanKind;
 use crate::model::GroupId;
-use crate::plan::Reason;
 use crate::report::{Group, Line, Report, Status};
 
 #[derive(Default)]
@@ -21,13 +20,13 @@ pub struct Findings {
 
 #[derive(Default)]
 struct Found {
-    groups: BTreeMap<GroupId, Group>,
+    groups: BTreeMap<GroupId, Box<Group>>,
     live: BTreeSet<GroupId>,
 }
 
 impl Findings {
     pub fn groups(&self) -> impl Iterator<Item = (&GroupId, &Group)> {
-        self.infra.groups.iter().chain(&self.bookings.groups)
+        self.infra.groups.iter().chain(&self.bookings.groups).map(|(id, group)| (id, &**group))
     }
 
     pub fn live_groups(&self) -> impl Iterator<Item = &GroupId> {
@@ -41,7 +40,8 @@ impl Findings {
 
     /// `report` has to be complete, since what it does not list is forgotten.
     pub fn update(&mut self, kind: ScanKind, report: Report) {
-        let found = Found { groups: report.groups, live: report.live };
+        let mut found = Found { groups: report.groups, live: report.live };
+        found.groups.extend(self.bookings.groups.extract_if(.., |id, _| report.idle.contains(id)));
         match kind {
             ScanKind::Bookings => {
                 self.deferred_bookings = report.deferred_bookings;
@@ -64,7 +64,7 @@ impl Findings {
             let newer_group = newer.groups.remove(id);
             group.expiries.clear();
             if let Some(newer_group) = newer_group {
-                correct(group, newer_group);
+                correct(group, *newer_group);
                 return true;
             }
             !group.resources.is_empty() && !newer.live.contains(id)
@@ -103,21 +103,6 @@ impl Findings {
 /// the newer lines replace the older ones kind by kind.
 fn correct(group: &mut Group, newer: Group) {
     let older = std::mem::replace(group, newer);
-    // A bookings scan reads no volumes for a group that waits, so its deadlines in the cluster are
-    // only guesses.
-    let only_waits = |line: &Line| line.reason.as_ref().is_some_and(Reason::is_waiting);
-    for line in
-        group.resources.iter_mut().filter(|line| only_waits(line) && !line.id.kind.is_in_minio())
-    {
-        let is_known = |older: &&Line| {
-            only_waits(older) || matches!(older.reason, Some(Reason::KeepMarker { .. }))
-        };
-        if let Some(older) =
-            older.resources.iter().find(|older| older.id == line.id).filter(is_known)
-        {
-            line.clone_from(older);
-        }
-    }
     let is_replaced = |line: &Line| {
         let mut newer = group.resources.iter().filter(|newer| newer.id.kind == line.id.kind);
         newer.any(|newer| newer.id == line.id || newer.status != Status::Gone)

@@ -16,8 +16,14 @@ use crate::plan::{
     Decision, GroupPlan, Observed, Orders, Plan, Policy, Reason, Use, Verdict, after, expiries,
 };
 
-/// The pause that these plans, of a scan of the whole site, call for.
-pub fn trip(plans: &[&Plan], orders: &Orders, policy: &Policy, now: Timestamp) -> Option<Order> {
+/// The pause that these plans, of a scan of the whole site, call for, beside so many `healthy` groups.
+pub fn trip(
+    plans: &[Plan],
+    healthy: usize,
+    orders: &Orders,
+    policy: &Policy,
+    now: Timestamp,
+) -> Option<Order> {
     let (breaker, accepted) = (policy.breaker, orders.accepted());
     let already_paused_for: BTreeSet<_> = orders.tripped_by().collect();
     let contradicted: BTreeMap<&GroupId, Timestamp> = (plans.iter().flat_map(|plan| &plan.groups))
@@ -28,9 +34,8 @@ pub fn trip(plans: &[&Plan], orders: &Orders, policy: &Policy, now: Timestamp) -
         .filter(|(id, _)| !already_paused_for.contains(id))
         .collect();
     let (first, first_seen) = contradicted.iter().min_by_key(|(_, first_seen)| **first_seen)?;
-    let healthy: BTreeSet<_> = plans.iter().flat_map(|plan| plan.healthy.iter()).collect();
 
-    let (count, all) = (contradicted.len(), contradicted.len() + healthy.len());
+    let (count, all) = (contradicted.len(), contradicted.len() + healthy);
     let trips = (1..=count).contains(&breaker.min_groups) && count * 100 >= breaker.percent * all;
     trips.then(|| Order {
         // Two scans or two instances that count the same groups give one pause.
@@ -38,9 +43,8 @@ pub fn trip(plans: &[&Plan], orders: &Orders, policy: &Policy, now: Timestamp) -
         at: now,
         by: Order::BREAKER.to_owned(),
         why: Some(format!(
-            "pods still run in {} whose records are closed, beside {} live",
+            "pods still run in {} whose records are closed, beside {healthy} live",
             counted(count, "group"),
-            healthy.len()
         )),
         directive: Directive::Pause {
             until: None,
@@ -52,7 +56,7 @@ pub fn trip(plans: &[&Plan], orders: &Orders, policy: &Policy, now: Timestamp) -
 }
 
 /// A keep or a marker outranks that reason, and a release ends it, so those groups are left out.
-fn is_held_by_a_started_pod(group: &GroupPlan) -> bool {
+pub fn is_held_by_a_started_pod(group: &GroupPlan) -> bool {
     group.steps.iter().any(|step| {
         step.resource.is(Kind::Namespace)
             && matches!(&step.decision, Decision::Keep(Reason::InUse { by: Use::Pod(pod), .. }) if pod.is_active())
@@ -69,7 +73,7 @@ pub fn keeps_the_pause(group: &GroupPlan, plan: &Plan, policy: &Policy) -> bool 
     );
     let is_live_by_its_records = matches!(verdict, Verdict::Live { .. })
         && seen.records.open().any(|record| !policy.is_overdue(&record, moment));
-    (has_standing_resources(seen) || plan.coverage.has_put_off_listing(&plan.part))
+    (has_standing_resources(seen) || plan.coverage.lacks_costly_listing(&plan.part))
         && !is_alive
         && !is_live_by_its_records
 }

@@ -20,6 +20,9 @@ pub struct Clock {
     pub periods: Retention,
     pub backdate: Option<Backdate>,
     pub work: Work,
+    /// Whether its namespace waited for `retention.volume` too, when it was last looked at. That
+    /// only spares the bookings scan a look, and no delete rests on it.
+    pub namespace_holds_data: bool,
     /// The end of the last absence, if it began before that. It is stored once for the whole site.
     pub back_at: Option<Timestamp>,
 }
@@ -67,13 +70,24 @@ impl Clock {
             None => Self { records, booked_end, ..Self::bare(now, today) },
         };
         clock.note_work(seen, now);
+        clock.namespace_holds_data = seen.namespace_holds_data();
         clock
     }
 
     /// One that knows of no records and no work.
     pub(in crate::plan) fn bare(first_seen: Timestamp, periods: Retention) -> Self {
-        let (records, booked_end, backdate, work, back_at) = Default::default();
-        Self { first_seen, records, booked_end, periods, backdate, work, back_at }
+        let (records, booked_end, backdate, work, namespace_holds_data, back_at) =
+            Default::default();
+        Self {
+            first_seen,
+            records,
+            booked_end,
+            periods,
+            backdate,
+            work,
+            namespace_holds_data,
+            back_at,
+        }
     }
 
     fn note_work(&mut self, seen: &Observed, now: Timestamp) {

@@ -90,10 +90,6 @@ impl Orders {
         })
     }
 
-    pub fn last_release(&self) -> Option<Timestamp> {
-        self.groups.keys().flat_map(|group| self.releases(group)).map(|(order, _)| order.at).max()
-    }
-
     /// The groups whose fate could end an order.
     pub(in crate::plan) fn awaited(&self) -> impl Iterator<Item = &GroupId> {
         let released = self.groups.keys().filter(|group| self.releases(group).next().is_some());

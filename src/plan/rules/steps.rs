@@ -269,24 +269,11 @@ impl Planner<'_> {
 
     fn namespace_holds(&self, resource: &Resource) -> Vec<Reason> {
         let mut holds = namespace_marker_holds(self.resources, self.terms.now);
-        holds.extend(match self.namespace_holds_data() {
+        holds.extend(match self.terms.seen.namespace_holds_data() {
             true => self.retained(resource, &[Kind::Namespace, Kind::Volume]),
             false => self.retained(resource, &[Kind::Namespace]),
         });
         holds
-    }
-
-    /// Whether deleting the namespace would destroy a volume's data. A claim whose volume was not
-    /// seen is assumed to.
-    fn namespace_holds_data(&self) -> bool {
-        let survives = |name: &String| {
-            self.resources.iter().any(|resource| {
-                resource.id.name == *name
-                    && resource.volume().is_some_and(|volume| volume.retains_data)
-            })
-        };
-        self.of(Kind::Claim)
-            .any(|claim| matches!(&claim.detail, Detail::Claim { volume: Some(name) } if !survives(name)))
     }
 
     /// Waits while the namespace is going, and stays for the namespace's reason while that stays.

@@ -72,11 +72,14 @@ impl World {
     /// The order that `release --apply` would give now, if any.
     pub fn release(&self, preview: Preview) -> Option<Directive> {
         let (snapshot, memory) = (snapshot_of(std::slice::from_ref(self)), Memory::default());
-        let request = Request { preview: Some(preview), ..Request::everything(1, 0) };
+        let request = Request { preview: Some(preview), ..daemon_request(1) };
         let rules = Rules { request: &request, policy: &self.policy, memory: &memory };
-        let mut tally = Tally::new(request.caps.clone());
-        let plans = [Part::Cluster, server()].map(|part| plan(&snapshot, &part, rules, &mut tally));
-        Candidate::all(&plans).first()?.release(preview.now, &self.policy).map(Directive::Release)
+        let mut caps = request.caps.clone();
+        let plans = [Part::Cluster, server()].map(|part| plan(&snapshot, &part, rules, &mut caps));
+        Plan::by_group(&plans)
+            .get(&self.id)?
+            .release(preview.now, &self.policy)
+            .map(Directive::Release)
     }
 
     pub fn with_release(self, preview: Preview) -> Self {

@@ -15,11 +15,23 @@ fn evidence_lasts_two_seconds_from_when_the_oldest_read_was_asked_for() {
 }
 
 #[test]
+fn a_read_is_renewed_while_it_may_still_be_shared_and_leaves_a_write_its_margin() {
+    let asked = Asked { at: some_instant(), last_took: millis(300) };
+    let (answered, after) = (asked.at + millis(300), |age| asked.at + millis(age));
+    assert_eq!([1200, 1201].map(|age| asked.is_ageing(answered, after(age))), [false, true]);
+    let shared = |(age, margin)| asked.may_be_shared(answered, after(age), millis(margin));
+    assert_eq!(
+        [(1500, 0), (1501, 0), (1200, 800), (1201, 800)].map(shared),
+        [true, false, true, false]
+    );
+}
+
+#[test]
 fn one_slow_answer_excuses_nothing() {
     let asked = Asked { at: some_instant(), last_took: millis(5) };
     let answered = asked.at + millis(5000);
     assert!(good_until(&[asked], answered) < answered);
-    assert!(!asked.may_be_shared(answered, answered));
+    assert!(!asked.may_be_shared(answered, answered, millis(0)));
 }
 
 #[test]
@@ -32,7 +44,10 @@ fn server_that_is_always_slow_allows_a_write_at_once_after_the_prompt_reads() {
         good_until(&[slow, prompt(slow.at)], ended) < ended,
         "the prompt one was not read after it"
     );
-    assert!(slow.may_be_shared(ended, ended) && !slow.may_be_shared(ended, ended + millis(251)));
+    assert!(
+        [0, 251].map(|later| slow.may_be_shared(ended, ended + millis(later), millis(0)))
+            == [true, false]
+    );
 }
 
 #[test]

@@ -73,13 +73,14 @@ fn server() -> Part {
 }
 
 fn daemon_request(teardowns: usize) -> Request {
-    Request { apply: true, unattended: true, ..Request::everything(teardowns, 1000) }
+    Request { apply: true, unattended: true, ..Request::everything(Caps::new(teardowns, 1000, 2)) }
 }
 
 /// A whole site's snapshot, with every listing made and every question answered. The worlds must
 /// have ids of their own, and the first one's moment and orders stand for all.
 fn snapshot_of(worlds: &[World]) -> Snapshot {
-    let clocks = worlds.iter().filter_map(|world| Some((world.id.clone(), world.clock?))).collect();
+    let clocks =
+        worlds.iter().filter_map(|world| Some((world.id.clone(), world.clock?.into()))).collect();
     let stored =
         Stored { orders: worlds[0].orders.iter().cloned().collect(), clocks, ..Stored::default() };
     let listed = [Kind::Bucket, Kind::Account]
@@ -91,8 +92,6 @@ fn snapshot_of(worlds: &[World]) -> Snapshot {
     Snapshot {
         moment: worlds[0].moment,
         stored: Arc::new(stored),
-        is_whole_site: true,
-        healthy: Arc::default(),
         groups: worlds.iter().map(|world| (world.id.clone(), world.observed())).collect(),
         coverage: Coverage {
             cluster: Listing::Listed,
@@ -100,7 +99,7 @@ fn snapshot_of(worlds: &[World]) -> Snapshot {
             servers: listed.into(),
             strays: [].into(),
         },
-        unknown_to_cluster: [].into(),
+        halted: [].into(),
         backlog: None,
         answered: tags.collect(),
     }
@@ -108,14 +107,14 @@ fn snapshot_of(worlds: &[World]) -> Snapshot {
 
 /// How the orders end that a scan of the snapshot ends, by the rules of that world.
 fn orders_ended(snapshot: &Snapshot, world: &World) -> Vec<Ending> {
-    settled_site(snapshot, world).orders_ended.into_iter().map(|(_, ending)| ending).collect()
+    settled_site(snapshot, world, 0).orders_ended.into_iter().map(|(_, ending)| ending).collect()
 }
 
-fn settled_site(snapshot: &Snapshot, world: &World) -> Settlement {
+fn settled_site(snapshot: &Snapshot, world: &World, healthy: usize) -> Settlement {
     world.by_its_rules(|rules| {
-        let mut tally = Tally::new(rules.request.caps.clone());
-        let plans = [Part::Cluster, server()].map(|part| plan(snapshot, &part, rules, &mut tally));
-        settle_site(&plans.each_ref(), &snapshot.stored, rules)
+        let mut caps = rules.request.caps.clone();
+        let plans = [Part::Cluster, server()].map(|part| plan(snapshot, &part, rules, &mut caps));
+        settle_site(&plans, healthy, &snapshot.stored, rules)
     })
 }
 

@@ -20,36 +20,32 @@ fn with_failures(worlds: &[World], failures: usize) -> Snapshot {
     Snapshot { stored: Arc::new(Stored { unsettled, ..Stored::default() }), ..snapshot_of(worlds) }
 }
 
-/// The numbers of the groups that each part writes to, in order, over both rounds.
+/// The numbers of the groups that each part writes to, in order.
 fn served(snapshot: &Snapshot, cap: usize) -> Vec<Vec<usize>> {
     let (request, policy, memory) = (daemon_request(cap), world().policy, Memory::default());
     let rules = Rules { request: &request, policy: &policy, memory: &memory };
-    let (mut tally, mut served) = (Tally::new(request.caps.clone()), Vec::new());
-    loop {
-        for part in [Part::Cluster, server()] {
-            let groups = plan(snapshot, &part, rules, &mut tally)
-                .groups
-                .into_iter()
-                .filter(GroupPlan::has_writes);
-            served.push(groups.map(|group| group.id().as_str()[32..].parse().unwrap()).collect());
-        }
-        if tally.next_round().is_none() {
-            return served;
-        }
-    }
+    let mut caps = request.caps.clone();
+    let serve = |part| {
+        let groups = plan(snapshot, &part, rules, &mut caps)
+            .groups
+            .into_iter()
+            .filter(GroupPlan::has_writes);
+        groups.map(|group| group.id().as_str()[32..].parse().unwrap()).collect()
+    };
+    [Part::Cluster, server()].map(serve).into()
 }
 
 #[test]
-fn few_retries_go_in_the_first_round_behind_the_new_work() {
+fn retries_go_behind_the_new_work() {
     let worlds = many(0, 3, &finished().with([namespace()]));
     assert_eq!(served(&with_failures(&worlds, 1), 10), [vec![1, 2, 0], vec![]]);
 }
 
 #[test]
-fn many_retries_wait_for_every_part_and_then_take_turns_by_age_across_parts() {
+fn the_clusters_retries_take_turns_by_age_and_leave_the_server_its_share() {
     let (namespaces, buckets) = (finished().with([namespace()]), finished().with([bucket()]));
     let worlds = [many(0, 1, &buckets), many(1, 5, &namespaces), many(6, 1, &buckets)].concat();
-    assert_eq!(served(&with_failures(&worlds, 6), 3), [vec![], vec![6, 0], vec![1], vec![]]);
+    assert_eq!(served(&with_failures(&worlds, 6), 4), [vec![1, 2], vec![6, 0]]);
 }
 
 #[test]
@@ -58,6 +54,6 @@ fn closer_looks_stop_at_the_cap_and_a_group_that_had_none_is_not_admitted() {
         Snapshot { answered: [].into(), ..snapshot_of(&many(0, 50, &finished().with([bucket()]))) };
     let (request, policy, memory) = (daemon_request(3), world().policy, Memory::default());
     let rules = Rules { request: &request, policy: &policy, memory: &memory };
-    assert_eq!(questions(&snapshot, &server(), rules, &Tally::new(request.caps.clone())).len(), 3);
+    assert_eq!(questions(&snapshot, &server(), rules, &request.caps).len(), 3);
     assert_eq!(served(&snapshot, 3), [[0; 0]; 2]);
 }

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 const LIFETIME: Duration = Duration::from_secs(2);
 /// A read that took longer than this would leave too little of the lifetime to the others.
-const PROMPT: Duration = Duration::from_secs(1);
+pub const PROMPT: Duration = Duration::from_secs(1);
 /// How long a round with a slow read stays good after its end.
 const AT_ONCE: Duration = Duration::from_millis(500);
 
@@ -32,9 +32,16 @@ pub struct Asked {
 }
 
 impl Asked {
-    /// Whether another write may still use this read, and have time left to be sent.
-    pub fn may_be_shared(&self, answered: Instant, now: Instant) -> bool {
-        now <= self.at + PROMPT || (self.last_took > PROMPT && now <= answered + AT_ONCE / 2)
+    /// Whether another write may still use this read, if it needs `margin` for its other reads.
+    pub fn may_be_shared(&self, answered: Instant, now: Instant, margin: Duration) -> bool {
+        now + margin.clamp(AT_ONCE, PROMPT) <= self.at + LIFETIME
+            || (self.last_took > PROMPT && now <= answered + AT_ONCE / 2)
+    }
+
+    /// Whether the next read has to begin, to be answered before this one may no longer be shared.
+    pub fn is_ageing(&self, answered: Instant, now: Instant) -> bool {
+        let took = answered - self.at;
+        took <= AT_ONCE && now + took + AT_ONCE > self.at + LIFETIME
     }
 }
 

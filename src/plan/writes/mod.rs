@@ -6,4 +6,5 @@ pub mod freshness;
 pub mod intents;
 pub mod proxy_pods;
 pub mod settle;
+pub mod site;
 pub mod status;

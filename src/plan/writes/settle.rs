@@ -1,5 +1,4 @@
-//! What a scan leaves behind it: journal outcomes, clocks, back-off, the end of orders, and
-//! the breaker's pause.
+//! What a scan leaves behind it: journal outcomes, clocks and back-off.
 //!
 //! An entry that a crash or a slow delete left unsettled is settled by a later scan, from what that
 //! scan sees. A delete is done when its resource is seen absent, and not before.
@@ -8,13 +7,10 @@ use std::collections::BTreeSet;
 
 use crate::model::journal::{Action, Authority, Conclusion, Outcome, Unsettled};
 use crate::model::{Ending, GroupId, Order, OrderId, Probe, Resource, ResourceId};
-use crate::plan::rules::breaker::{keeps_the_pause, trip};
-use crate::plan::rules::released::has_lapsed;
-use crate::plan::rules::wait::Wait;
 use crate::plan::snapshot::Presence;
 use crate::plan::{
-    Attempt, Attempts, Attendance, Clock, Decision, GroupPlan, Part, Plan, Reason, Rules,
-    Selection, Status, Step, Stored, Tally,
+    Attempt, Attempts, Attendance, Clock, Decision, GroupPlan, Part, Plan, Reason, Rules, Status,
+    Step, Stored,
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -27,6 +23,8 @@ pub struct Settlement {
     pub clocks_dropped: Vec<GroupId>,
     /// The deletes that must back off.
     pub failures: Vec<(ResourceId, Reason)>,
+    /// Groups that lose nothing more in this scan.
+    pub halted: Vec<(GroupId, Reason)>,
     pub orders_ended: Vec<(OrderId, Ending)>,
     /// The breaker's pause, if the scan has tripped it.
     pub trip: Option<Order>,
@@ -43,13 +41,7 @@ impl Plan {
 }
 
 /// Settles one part.
-pub fn settle(
-    plan: &Plan,
-    attempts: &Attempts,
-    stored: &Stored,
-    rules: Rules<'_>,
-    tally: &mut Tally,
-) -> Settlement {
+pub fn settle(plan: &Plan, attempts: &Attempts, stored: &Stored) -> Settlement {
     let mut settlement = Settlement::default();
     for group in &plan.groups {
         settlement.conclusions.extend(conclusions(group, plan, attempts, stored));
@@ -59,7 +51,7 @@ pub fn settle(
                     settlement.failures.push((resource.id.clone(), cause.clone()));
                 }
                 Some(Attempt::NotSent(Reason::InProgress)) => {
-                    tally.halted.insert(group.id().clone(), Reason::InProgress);
+                    settlement.halted.push((group.id().clone(), Reason::InProgress));
                 }
                 _ => {}
             }
@@ -79,14 +71,14 @@ pub fn settle(
             settlement
                 .orders_ended
                 .extend(releases.map(|(order, _)| (order.id.clone(), Ending::Lapsed)));
-            tally.halted.insert(group.id().clone(), Reason::ReleaseLapsed);
+            settlement.halted.push((group.id().clone(), Reason::ReleaseLapsed));
         }
         if let Some(reason) = attempts.namespace_conflict(group) {
-            tally.halted.insert(group.id().clone(), reason.clone());
+            settlement.halted.push((group.id().clone(), reason.clone()));
         }
     }
     if plan.part != Part::Expiry {
-        set_clocks(&mut settlement, plan, stored, rules);
+        set_clocks(&mut settlement, plan, stored);
     }
     settlement
 }
@@ -177,15 +169,21 @@ fn found_outcome(
     }
 }
 
-/// A clock is stored only where a hold counts from it, so a site without waits pays for none.
-fn set_clocks(settlement: &mut Settlement, plan: &Plan, stored: &Stored, rules: Rules<'_>) {
+/// Settles what needs no plan: the daemon's attendance, and the clocks of groups that are Live again.
+pub fn settle_census(healthy: &BTreeSet<GroupId>, stored: &Stored, rules: Rules<'_>) -> Settlement {
     let has_clocks = rules.policy.longest_retention().has_waits() || !stored.clocks.is_empty();
-    settlement.attendance =
-        stored.new_attendance.filter(|_| has_clocks && plan.part == Part::Cluster);
-    let healthy = stored.clocks.keys().filter(|group| plan.healthy.contains(*group));
-    settlement.clocks_dropped.extend(healthy.cloned());
+    let revived = stored.clocks.keys().filter(|group| healthy.contains(*group));
+    Settlement {
+        attendance: stored.new_attendance.filter(|_| has_clocks),
+        clocks_dropped: revived.cloned().collect(),
+        ..Settlement::default()
+    }
+}
+
+/// A clock is stored only where a hold counts from it, so a site without waits pays for none.
+fn set_clocks(settlement: &mut Settlement, plan: &Plan, stored: &Stored) {
     for group in &plan.groups {
-        let (id, before) = (group.id().clone(), stored.clocks.get(group.id()));
+        let (id, before) = (group.id().clone(), stored.clock(group.id()));
         let may_go = |it: &Resource| {
             it.owned || (group.authority == Authority::Operator && it.is_claimed_volume())
         };
@@ -194,7 +192,7 @@ fn set_clocks(settlement: &mut Settlement, plan: &Plan, stored: &Stored, rules: 
                 && group.steps.iter().any(|step| may_go(&step.resource))
         };
         match (before, group.clock) {
-            (Some(before), Some(clock)) if *before == clock => {}
+            (Some(before), Some(clock)) if before == clock => {}
             (Some(before), Some(clock))
                 if (before.first_seen, before.records) == (clock.first_seen, clock.records) =>
             {
@@ -211,75 +209,4 @@ fn set_clocks(settlement: &mut Settlement, plan: &Plan, stored: &Stored, rules: 
             (_, Some(_) | None) => {}
         }
     }
-}
-
-/// Settles what no part can tell alone, from all the plans of a scan.
-pub fn settle_site(plans: &[&Plan], stored: &Stored, rules: Rules<'_>) -> Settlement {
-    let teardowns = plans.iter().filter(|plan| plan.part != Part::Expiry);
-    let groups: Vec<_> =
-        teardowns.flat_map(|plan| plan.groups.iter().map(move |group| (*plan, group))).collect();
-    let mut settlement =
-        Settlement { orders_ended: ended_releases(&groups, stored), ..Settlement::default() };
-
-    let Some(now) = plans.first().map(|plan| plan.moment.now) else { return settlement };
-    let is_whole = plans.iter().all(|plan| plan.coverage.is_whole(&plan.part));
-    // A share of some groups says nothing about the site. Only a scan that has given every server
-    // its full time counts without one, so that a server which is down does not disable the breaker.
-    let may_count = match rules.request.groups {
-        Selection::All => true,
-        Selection::Likely(_) => is_whole,
-        Selection::Only(_) => false,
-    };
-    if may_count {
-        settlement.trip = trip(plans, &stored.orders, rules.policy, now);
-    }
-
-    // The rest concludes from what is absent, and a listing that is missing could hide anything.
-    if !is_whole {
-        return settlement;
-    }
-    if rules.request.groups == Selection::All {
-        let owners = groups.iter().filter(|(_, group)| group.seen.owns_anything());
-        let owners: BTreeSet<_> = owners.map(|(_, group)| group.id()).collect();
-        let (today, pauses) = (rules.policy.longest_retention(), stored.orders.paused_time(now));
-        let over = stored.clocks.iter().filter(|(group, clock)| {
-            !owners.contains(group) && Wait::new(**clock, today, &pauses, now).is_long_over()
-        });
-        settlement.clocks_dropped.extend(over.map(|(group, _)| group.clone()));
-    }
-
-    let causes = groups.iter().filter(|(plan, group)| keeps_the_pause(group, plan, rules.policy));
-    let causes: BTreeSet<_> = causes.map(|(_, group)| group.id()).collect();
-    let is_cleared =
-        |group: &GroupId| rules.request.groups.allows(group) && !causes.contains(group);
-    for pause in stored.orders.pauses(now) {
-        if !pause.tripped_by().is_empty() && pause.tripped_by().iter().all(is_cleared) {
-            settlement.orders_ended.push((pause.id.clone(), Ending::Lifted));
-        }
-    }
-    settlement
-}
-
-/// The releases whose resources have all been seen gone, and those that have lapsed.
-fn ended_releases(groups: &[(&Plan, &GroupPlan)], stored: &Stored) -> Vec<(OrderId, Ending)> {
-    let (mut absent, mut releases) = (BTreeSet::new(), Vec::new());
-    for (plan, group) in groups {
-        for (order, release) in stored.orders.releases(group.id()) {
-            let is_absent = |id: &&ResourceId| {
-                plan.part.has(id) && plan.coverage.presence(&group.seen, id) == Presence::Absent
-            };
-            absent.extend(release.resources.iter().filter(is_absent));
-            releases.push((
-                order,
-                release,
-                has_lapsed(order, release, &group.seen, plan.moment.now),
-            ));
-        }
-    }
-    let ended = releases.into_iter().filter_map(|(order, release, has_lapsed)| {
-        let is_done = release.resources.iter().all(|id| absent.contains(id));
-        let ending = is_done.then_some(Ending::Done).or(has_lapsed.then_some(Ending::Lapsed))?;
-        Some((order.id.clone(), ending))
-    });
-    BTreeSet::from_iter(ended).into_iter().collect()
 }

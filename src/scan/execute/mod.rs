@@ -17,7 +17,7 @@ use self::reread::{GroupReads, SharedReads};
 use super::context::{Context, WRITE_GRACE};
 use crate::backend::Result;
 use crate::model::journal::{Action, Conclusion};
-use crate::plan::{Attempt, Attempts, Attendance, GroupPlan, Part, Plan, Reason, Settlement};
+use crate::plan::{Attempt, Attempts, Attendance, Part, Plan, Reason, Settlement};
 
 /// Several groups at once, and each group's writes in order. Fails only if nothing could be sent.
 pub(super) async fn execute(scan: &Context<'_>, plan: &Plan) -> Result<Attempts> {
@@ -55,10 +55,10 @@ pub(super) async fn execute(scan: &Context<'_>, plan: &Plan) -> Result<Attempts>
         }
         Part::Server(_) => ("Tearing down in MinIO", server.map(|server| server.concurrency)),
     };
-    let shared = &SharedReads::new(scan, server, groups.iter().map(|group| group.id().clone()));
+    let shared = &SharedReads::new(scan, server, &groups);
     let bar = &scan.progress.bar(label, groups.len());
-    let carry_out = async |group: &GroupPlan| {
-        let reads = GroupReads::new(shared, group, plan.moment);
+    let carry_out = async |group| {
+        let reads = GroupReads::new(shared, group);
         let attempts = match plan.part {
             Part::Expiry => expire::close_bookings(&reads).await,
             Part::Cluster | Part::Server(_) => teardown::tear_down(&reads).await,
@@ -66,7 +66,9 @@ pub(super) async fn execute(scan: &Context<'_>, plan: &Plan) -> Result<Attempts>
         bar.inc(1);
         attempts
     };
-    let mut each = stream::iter(groups).map(carry_out).buffer_unordered(concurrency.unwrap_or(1));
+    let mut each = stream::iter(groups.iter().copied())
+        .map(carry_out)
+        .buffer_unordered(concurrency.unwrap_or(1));
     while let Some(more) = each.next().await {
         attempts.merge(more);
     }

@@ -9,32 +9,38 @@ use futures::TryFutureExt;
 use futures::future::{join_all, try_join_all};
 
 use super::fresh_read::FreshRead;
-use crate::backend::kubernetes::{Cluster, Contents};
+use crate::backend::kubernetes::{Cluster, Pods};
 use crate::backend::minio::{Look, Server};
 use crate::backend::{Error, Result};
 use crate::model::journal::Authority;
 use crate::model::{
-    Activity, Attribution, GroupId, Inventory, Kind, Probe, Records, Resource, Writes,
+    Activity, Attribution, Detail, GroupId, Inventory, Kind, Probe, Records, Resource, ResourceId,
+    Writes,
 };
 use crate::plan::{
-    Asked, Attempt, Evidence, GroupPlan, Moment, Observed, Orders, PLAUSIBLY_AHEAD, Reason, Reread,
-    after, good_until, is_cheaper_by_name, reading_order,
+    Asked, Attempt, Evidence, GroupPlan, Moment, Observed, Orders, PLAUSIBLY_AHEAD, PROMPT, Reason,
+    Reread, after, good_until, reading_order,
 };
 use crate::scan::context::{Context, ServerLink};
 use crate::scan::locks::lock;
 use crate::scan::observe::filled_bucket;
 
+type InCluster = (Inventory, BTreeMap<GroupId, Result<Pods>>);
+
 /// The reads that serve all of a part's groups at once.
 pub(super) struct SharedReads<'a> {
     pub scan: &'a Context<'a>,
     server: Option<&'a ServerLink>,
-    /// The groups that still have writes ahead of them.
+    groups: &'a [&'a GroupPlan],
+    /// Those that still have writes ahead of them.
     waiting: Mutex<BTreeSet<GroupId>>,
     records: FreshRead<(Moment, BTreeMap<GroupId, Records>)>,
     orders: FreshRead<Orders>,
-    /// Every namespace's contents, for as long as they take one page of each kind.
-    contents: FreshRead<Option<Contents>>,
-    contents_are_small: AtomicBool,
+    /// `None` if it took so long that it would have been old when it came.
+    cluster: FreshRead<Option<InCluster>>,
+    /// Cleared by such a read, after which each group makes its own. MinIO's deletes are so slow
+    /// that they do from the start.
+    shares_cluster: AtomicBool,
     buckets: FreshRead<Inventory>,
 }
 
@@ -42,11 +48,10 @@ pub(super) struct SharedReads<'a> {
 pub(super) struct GroupReads<'a> {
     pub shared: &'a SharedReads<'a>,
     pub group: &'a GroupPlan,
-    planned_at: Moment,
-    contents: FreshRead<Contents>,
-    /// The namespace, its volumes and its kubeconfig Secrets.
-    named: FreshRead<Vec<Resource>>,
+    cluster: FreshRead<InCluster>,
+    secrets: FreshRead<Vec<Resource>>,
     storage: FreshRead<(Option<Resource>, Probe<String>, Probe<Writes>)>,
+    gone: Mutex<BTreeSet<ResourceId>>,
 }
 
 /// What one round of reads has shown.
@@ -63,18 +68,12 @@ impl<'a> SharedReads<'a> {
     pub fn new(
         scan: &'a Context<'a>,
         server: Option<&'a ServerLink>,
-        groups: impl ExactSizeIterator<Item = GroupId>,
+        groups: &'a [&'a GroupPlan],
     ) -> Self {
-        Self {
-            scan,
-            server,
-            contents_are_small: (!is_cheaper_by_name(groups.len(), 0)).into(),
-            waiting: BTreeSet::from_iter(groups).into(),
-            records: FreshRead::default(),
-            orders: FreshRead::default(),
-            contents: FreshRead::default(),
-            buckets: FreshRead::default(),
-        }
+        let waiting = Mutex::new(groups.iter().map(|group| group.id().clone()).collect());
+        let shares_cluster = (server.is_none() && groups.len() > 1).into();
+        let (records, orders, cluster, buckets) = Default::default();
+        Self { scan, server, groups, waiting, records, orders, cluster, shares_cluster, buckets }
     }
 
     pub fn client(&self) -> Option<&'a Server> {
@@ -88,15 +87,14 @@ impl<'a> SharedReads<'a> {
 }
 
 impl<'a> GroupReads<'a> {
-    pub fn new(shared: &'a SharedReads<'a>, group: &'a GroupPlan, planned_at: Moment) -> Self {
-        Self {
-            shared,
-            group,
-            planned_at,
-            contents: FreshRead::default(),
-            named: FreshRead::default(),
-            storage: FreshRead::default(),
-        }
+    pub fn new(shared: &'a SharedReads<'a>, group: &'a GroupPlan) -> Self {
+        let (cluster, secrets, storage, gone) = Default::default();
+        Self { shared, group, cluster, secrets, storage, gone }
+    }
+
+    /// Notes a resource that was seen absent, and so need not be read again.
+    pub fn note_gone(&self, resource: &ResourceId) {
+        lock(&self.gone).insert(resource.clone());
     }
 
     /// One round of reads, for the delete of `subject` or with `None` for an expiry.
@@ -126,10 +124,9 @@ impl<'a> GroupReads<'a> {
             (Evidence::Orders, shared.orders.took()),
         ];
         if subject.is_some() || self.rests_on_activity() {
-            all.push((
-                Evidence::Cluster,
-                shared.contents.took().max(self.contents.took()).max(self.named.took()),
-            ));
+            let is_shared = shared.shares_cluster.load(Ordering::Relaxed);
+            let of_groups = if is_shared { shared.cluster.took() } else { self.cluster.took() };
+            all.push((Evidence::Cluster, of_groups.max(self.secrets.took())));
         }
         if subject.is_some_and(|subject| subject.kind().is_in_minio()) || self.rests_on_objects() {
             all.push((Evidence::Storage, shared.buckets.took().max(self.storage.took())));
@@ -138,11 +135,18 @@ impl<'a> GroupReads<'a> {
     }
 
     fn rests_on_activity(&self) -> bool {
-        self.group.seen.rests_on_activity(&self.shared.scan.engine.settings.policy, self.planned_at)
+        self.group
+            .seen
+            .rests_on_activity(&self.shared.scan.engine.settings.policy, self.group.moment)
     }
 
     fn rests_on_objects(&self) -> bool {
-        self.rests_on_activity() && self.group.seen.bucket_shows_life(self.planned_at.now)
+        self.rests_on_activity() && self.group.seen.bucket_shows_life(self.group.moment.now)
+    }
+
+    /// How long the reads take that are made for each single write.
+    fn margin(&self) -> Duration {
+        self.storage.took().max(self.secrets.took()) * 2
     }
 
     async fn ask(
@@ -158,15 +162,20 @@ impl<'a> GroupReads<'a> {
                     let groups: Vec<_> = lock(&shared.waiting).iter().cloned().collect();
                     tokio::try_join!(scan.moment(), scan.store.records_again(&groups))
                 };
-                let (read, asked) =
-                    shared.records.get(read).await.inspect_err(|error| scan.note(error))?;
+                let (read, asked) = shared
+                    .records
+                    .get(self.margin(), read)
+                    .await
+                    .inspect_err(|error| scan.note(error))?;
                 let mut answers = lock(answers);
                 answers.records = Some((read.0, read.1.get(id).cloned().unwrap_or_default()));
                 answers.asked.push(asked);
             }
             (Evidence::Orders, _) => {
-                let read =
-                    shared.orders.get(scan.engine.orders(true).map_ok(|(orders, _)| orders)).await;
+                let read = shared
+                    .orders
+                    .get(self.margin(), scan.engine.orders(true).map_ok(|(orders, _)| orders))
+                    .await;
                 let (orders, asked) = read.inspect_err(|error| scan.note(error))?;
                 let mut answers = lock(answers);
                 answers.orders = orders;
@@ -174,11 +183,11 @@ impl<'a> GroupReads<'a> {
             }
             (Evidence::Cluster, None) => lock(answers).activity.pod = Probe::Nothing,
             (Evidence::Cluster, Some(cluster)) => {
-                let named = self.named.get(self.read_named(cluster));
-                let ((named, asked), ()) =
-                    tokio::try_join!(named, self.ask_contents(cluster, answers))?;
+                let secrets = self.secrets.afresh(self.read_secrets(cluster, subject));
+                let ((secrets, asked), ()) =
+                    tokio::try_join!(secrets, self.ask_cluster(cluster, answers))?;
                 let mut answers = lock(answers);
-                answers.resources.extend_from_slice(&named);
+                answers.resources.extend_from_slice(&secrets);
                 answers.asked.push(asked);
             }
             (Evidence::Storage, _) => self.ask_storage(subject, answers).await?,
@@ -186,56 +195,57 @@ impl<'a> GroupReads<'a> {
         Ok(())
     }
 
-    async fn ask_contents(&self, cluster: &Cluster, answers: &Mutex<Answers>) -> Result<()> {
+    async fn ask_cluster(&self, cluster: &Cluster, answers: &Mutex<Answers>) -> Result<()> {
         let (shared, id) = (self.shared, self.group.id());
-        let take = |contents: &Contents, asked| {
+        let take = |(resources, pods): &InCluster, asked| {
+            let pods = pods.get(id).cloned().transpose()?.unwrap_or_default();
             let mut answers = lock(answers);
-            let pods = contents.pods.get(id);
-            answers.resources.extend(pods.iter().flat_map(|pods| pods.marked.clone()));
-            let sighting = pods.and_then(|pods| pods.sighting.clone());
-            answers.activity.pod = sighting.map_or(Probe::Nothing, Probe::Found);
-            answers.resources.extend_from_slice(contents.resources.of(id));
+            answers.resources.extend(pods.marked);
+            answers.resources.extend_from_slice(resources.of(id));
+            answers.activity.pod = pods.sighting.map_or(Probe::Nothing, Probe::Found);
             answers.asked.push(asked);
+            Ok(())
         };
-        if shared.contents_are_small.load(Ordering::Relaxed) {
-            let (all, asked) = shared.contents.get(cluster.contents_if_small()).await?;
+        if shared.shares_cluster.load(Ordering::Relaxed) {
+            let read = async {
+                let mut groups = shared.groups.to_vec();
+                groups.retain(|group| lock(&shared.waiting).contains(group.id()));
+                tokio::time::timeout(PROMPT, read_cluster(cluster, &groups)).await.ok().transpose()
+            };
+            let (all, asked) = shared.cluster.get(self.margin(), read).await?;
             match &*all {
-                Some(all) => {
-                    take(all, asked);
-                    return Ok(());
-                }
-                None => shared.contents_are_small.store(false, Ordering::Relaxed),
+                Some(all) => return take(all, asked),
+                None => shared.shares_cluster.store(false, Ordering::Relaxed),
             }
         }
-        let read = async {
-            // Claims, Targets and Sources bear only on deletes in the cluster.
-            let is_needed = self.group.deletes().any(|resource| !resource.kind().is_in_minio());
-            let resources = async {
-                if is_needed { cluster.contents_of(id).await } else { Ok(Inventory::default()) }
-            };
-            let (resources, pods) = tokio::try_join!(resources, cluster.pods_in(id))?;
-            Ok(Contents { resources, pods: [(id.clone(), pods)].into() })
-        };
-        self.contents.get(read).await.map(|(contents, asked)| take(&contents, asked))
+        let (own, asked) =
+            self.cluster.get(self.margin(), read_cluster(cluster, &[self.group])).await?;
+        take(&own, asked)
     }
 
-    async fn read_named(&self, cluster: &Cluster) -> Result<Vec<Resource>> {
-        let (group, id) = (self.group, self.group.id());
-        let in_cluster = group.deletes().any(|resource| !resource.kind().is_in_minio());
-        let seen = || group.seen.resources.iter().filter(|_| in_cluster);
-        let volumes = seen()
-            .filter(|resource| resource.is_claimed_volume())
-            .map(|volume| (Kind::Volume, &*volume.id.name));
-        // The namespace's own delete carries its version, which any new marker would have changed.
-        let namespace = group
-            .deletes()
-            .any(|resource| resource.kind() != Kind::Namespace)
-            .then_some((Kind::Namespace, id.as_str()));
-        let has_secret = seen().any(|resource| resource.is(Kind::Secret));
-        let secrets = seen().filter(|_| has_secret).map(|target| cluster.kubeconfig_secret(target));
-        let (found, secrets) =
-            tokio::join!(cluster.named(volumes.chain(namespace).collect()), join_all(secrets));
-        Ok(found?.take(id).into_iter().chain(secrets.into_iter().flatten()).collect())
+    /// The kubeconfig Secrets that still stand. One's own delete carries its version, which any new
+    /// marker would have changed.
+    async fn read_secrets(
+        &self,
+        cluster: &Cluster,
+        subject: Option<&Resource>,
+    ) -> Result<Vec<Resource>> {
+        let seen = &self.group.seen;
+        let is_in_cluster = subject.is_some_and(|subject| !subject.kind().is_in_minio());
+        let stands = |secret: &&Resource| {
+            is_in_cluster
+                && subject.is_none_or(|it| it.id != secret.id)
+                && !lock(&self.gone).contains(&secret.id)
+        };
+        let targets = seen.own(Kind::Secret).filter(stands).filter_map(|secret| {
+            let Detail::Secret { target } = &secret.detail else { return None };
+            seen.own(Kind::Target).find(|it| it.id.name == *target)
+        });
+        Ok(join_all(targets.map(|it| cluster.kubeconfig_secret(it)))
+            .await
+            .into_iter()
+            .flatten()
+            .collect())
     }
 
     /// MinIO has no conditional delete, so tags and policies are read for every single write.
@@ -274,7 +284,7 @@ impl<'a> GroupReads<'a> {
                             .writes(
                                 buckets,
                                 Look::FirstPage,
-                                after(self.planned_at.now, PLAUSIBLY_AHEAD),
+                                after(self.group.moment.now, PLAUSIBLY_AHEAD),
                             )
                             .await?,
                     )
@@ -286,12 +296,13 @@ impl<'a> GroupReads<'a> {
         // Only the list of all buckets gives a creation time, which is a bucket's identity.
         let identities = async {
             match subject.filter(|(subject, _)| subject.kind() == Kind::Bucket) {
-                Some((_, server)) => shared.buckets.get(server.buckets()).await.map(Some),
+                Some((_, server)) => {
+                    shared.buckets.get(self.margin(), server.buckets()).await.map(Some)
+                }
                 None => Ok::<_, Error>(None),
             }
         };
-        self.storage.forget().await;
-        let ((read, asked), identities) = tokio::try_join!(self.storage.get(read), identities)?;
+        let ((read, asked), identities) = tokio::try_join!(self.storage.afresh(read), identities)?;
 
         let (mut answers, (mut now, objects, writes)) = (lock(answers), (*read).clone());
         if let Some((buckets, asked)) = identities {
@@ -308,6 +319,27 @@ impl<'a> GroupReads<'a> {
         answers.asked.push(asked);
         Ok(())
     }
+}
+
+/// The groups' pods, and whatever could carry a marker that holds one of their deletes.
+async fn read_cluster(cluster: &Cluster, groups: &[&GroupPlan]) -> Result<InCluster> {
+    let (mut named, mut namespaces) = (Vec::new(), BTreeSet::new());
+    for group in groups {
+        // The namespace's own delete carries its version, which any new marker would have changed.
+        if group.deletes().any(|resource| resource.kind() != Kind::Namespace) {
+            named.push((Kind::Namespace, group.id().as_str()));
+        }
+        // Claims, Targets, Sources and volumes bear only on deletes in the cluster.
+        if group.deletes().any(|resource| !resource.kind().is_in_minio()) {
+            let volumes = group.seen.resources.iter().filter(|it| it.is_claimed_volume());
+            named.extend(volumes.map(|volume| (Kind::Volume, &*volume.id.name)));
+            namespaces.insert(group.id().clone());
+        }
+    }
+    let ids = groups.iter().map(|group| group.id().clone()).collect();
+    let (resources, pods) =
+        tokio::join!(cluster.resources(&named, &namespaces), cluster.pods(&ids));
+    Ok((resources?, pods))
 }
 
 impl Drop for GroupReads<'_> {

@@ -34,6 +34,9 @@ pub(super) async fn tear_down(reads: &GroupReads<'_>) -> Attempts {
         if matches!(attempt, Attempt::Accepted | Attempt::Done) {
             reads.shared.scan.locks.note_deleted(&resource.id);
         }
+        if attempt == Attempt::Done {
+            reads.note_gone(&resource.id);
+        }
         attempts.deletes.insert(resource.id.clone(), attempt);
         if resource.is_proxy_pod() && deletes.peek().is_some_and(|next| !next.is_proxy_pod()) {
             await_proxy_pods(reads, &mut attempts).await;

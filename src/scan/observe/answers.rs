@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use futures::{StreamExt, stream};
 
-use super::cluster::{add_leftovers, fetch};
+use super::cluster::add_leftovers;
 use super::storage::{accounts, add_accounts, filled_bucket, writes};
 use crate::backend::minio::Look;
 use crate::backend::{Error, Result};
@@ -17,7 +17,7 @@ use crate::scan::context::{Context, ServerLink};
 enum Finding {
     Objects(Probe<String>),
     Writes(Probe<Writes>),
-    Resources(Vec<Resource>),
+    Resource(Box<Resource>),
 }
 
 pub async fn answer(
@@ -36,7 +36,7 @@ pub async fn answer(
         match (snapshot.group_mut(&group), finding) {
             (Some(seen), Finding::Objects(probe)) => seen.activity.filled_bucket = probe,
             (Some(seen), Finding::Writes(probe)) => seen.activity.writes = probe,
-            (Some(seen), Finding::Resources(all)) => all.into_iter().for_each(|it| seen.learn(it)),
+            (Some(seen), Finding::Resource(resource)) => seen.learn(*resource),
             (None, _) => {}
         }
     }
@@ -69,10 +69,7 @@ async fn about_one_group(
         snapshot.groups.get(group)?.resources.iter().find(|resource| resource.id == *id)
     };
     let (group, finding) = match question {
-        Question::ObjectsAnywhere(group) => {
-            (group, Finding::Objects(filled_bucket(scan, &scan.servers, group).await))
-        }
-        Question::ObjectsHere(group) => (
+        Question::Objects(group) => (
             group,
             Finding::Objects(filled_bucket(scan, std::slice::from_ref(server?), group).await),
         ),
@@ -81,12 +78,12 @@ async fn about_one_group(
             let now = server?.client.as_ref().ok()?.bucket_now(bucket).await;
             let unread =
                 |error: Error| Resource { unreadable: Some(error.to_string()), ..bucket.clone() };
-            (group, Finding::Resources(vec![now.unwrap_or_else(unread)]))
+            (group, Finding::Resource(now.unwrap_or_else(unread).into()))
         }
         Question::WaitingBucket(group, id) => {
             // If this fails the deadline is that of the wait, and the tags are read again when due.
             let lately = server?.client.as_ref().ok()?.bucket_lately(listed(group, id)?).await;
-            (group, Finding::Resources(vec![lately.ok()?]))
+            (group, Finding::Resource(lately.ok()?.into()))
         }
         Question::Writes(group) => {
             let (client, seen) = (server?.client.as_ref().ok()?, snapshot.groups.get(group)?);
@@ -101,13 +98,7 @@ async fn about_one_group(
         }
         Question::SecretOf(group, target) => {
             let secret = scan.cluster.as_ref()?.kubeconfig_secret(listed(group, target)?).await?;
-            (group, Finding::Resources(vec![secret]))
-        }
-        Question::VolumesOf(group) => {
-            let names = snapshot.groups.get(group)?.bound_volumes().map(|it| (Kind::Volume, it));
-            // If this fails the group still seems due, and so every volume is listed.
-            let mut found = scan.cluster.as_ref()?.named(names.collect()).await.ok()?;
-            (group, Finding::Resources(found.take(group)))
+            (group, Finding::Resource(secret.into()))
         }
         Question::Leftovers | Question::Finalizers(_) | Question::Accounts | Question::Sizes => {
             return None;
@@ -119,8 +110,7 @@ async fn about_one_group(
 /// If this fails, nothing is forced, and the namespaces stay as stuck as they were.
 async fn add_holders(scan: &Context<'_>, snapshot: &mut Snapshot, groups: BTreeSet<GroupId>) {
     let Some(cluster) = scan.cluster.as_ref().filter(|_| !groups.is_empty()) else { return };
-    let fetch = fetch(groups.len(), snapshot.group_count());
-    let holders = cluster.holders(&groups, fetch).await.inspect_err(|error| scan.note(error));
+    let holders = cluster.holders(&groups).await.inspect_err(|error| scan.note(error));
     for (group, holder) in holders.unwrap_or_default().iter() {
         snapshot.group_mut(group).into_iter().for_each(|seen| seen.learn(holder.clone()));
     }
@@ -129,7 +119,8 @@ async fn add_holders(scan: &Context<'_>, snapshot: &mut Snapshot, groups: BTreeS
 /// No rule needs a size, so a server that will not tell them just leaves them unknown.
 async fn add_sizes(snapshot: &mut Snapshot, server: &ServerLink) {
     let Ok(client) = &server.client else { return };
-    let sizes = client.bucket_sizes().await.unwrap_or_default();
+    let sizes =
+        server.sizes.get_or_init(async || client.bucket_sizes().await.unwrap_or_default()).await;
     let has_bucket = |seen: &Observed| seen.resources.iter().any(|it| it.kind() == Kind::Bucket);
     for seen in snapshot.groups.values_mut().filter(|seen| has_bucket(seen)) {
         for bucket in

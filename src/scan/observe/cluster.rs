@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::backend::kubernetes::{Cluster, Fetch, Pods, Right};
+use crate::backend::kubernetes::{Cluster, Pods, Right};
 use crate::backend::{Error, Result};
 use crate::model::{Activity, Blocker, Detail, GroupId, Inventory, Kind, Names, Probe, Resource};
-use crate::plan::{Coverage, Listing, Selection, Snapshot, is_cheaper_by_name};
+use crate::plan::{Coverage, Listing, Selection, Snapshot};
 use crate::scan::context::Context;
 
 /// The resources and pods of chosen groups.
@@ -16,21 +16,15 @@ pub(super) struct Details {
     pods: BTreeMap<GroupId, Result<Pods>>,
 }
 
-/// Whether the scan begins with more than namespaces. If not, the rest is left until a plan asks.
-fn lists_leftovers(scan: &Context<'_>) -> bool {
-    !matches!(scan.request.groups, Selection::Likely(_))
-}
-
-/// A failure is noted here, and is not the end of the scan: some expiries need no cluster.
-pub async fn names(scan: &Context<'_>) -> Result<Names> {
-    let Some(cluster) = &scan.cluster else { return Ok(Names::default()) };
-    let leftovers = async {
-        if lists_leftovers(scan) { cluster.leftover_names().await } else { Ok(Names::default()) }
+/// A failure is noted here, and is not the end of the scan: some expiries need no cluster. The
+/// bookings scan leaves all but namespaces until a plan asks.
+pub(super) async fn names(scan: &Context<'_>) -> Result<Names> {
+    let listed = match &scan.cluster {
+        Some(cluster) if scan.request.is_bookings_scan() => cluster.namespace_names().await,
+        Some(cluster) => cluster.all_names().await,
+        None => Ok(Names::default()),
     };
-    let listed = tokio::try_join!(cluster.namespace_names(), leftovers);
-    let (mut names, leftovers) = listed.inspect_err(|error| scan.note(error))?;
-    names.merge(leftovers);
-    Ok(names)
+    listed.inspect_err(|error| scan.note(error))
 }
 
 pub(super) async fn details(
@@ -38,35 +32,38 @@ pub(super) async fn details(
     names: &Result<Names>,
     groups: &BTreeSet<GroupId>,
 ) -> Details {
-    let every =
-        |pods: Result<Pods>| groups.iter().map(|group| (group.clone(), pods.clone())).collect();
-    let mut details = Details { pods: every(Ok(Pods::default())), ..Details::default() };
+    let mut details = Details::default();
     let Some(cluster) = &scan.cluster else { return details };
     let read = async {
         let names = names.as_ref().map_err(Error::clone)?;
+        let namespaces = groups.iter().filter(|it| names.has_namespace(it)).cloned().collect();
         // An id that is no UUID owns nothing, but a namespace of that name could still show life.
+        let is_chosen = matches!(scan.request.groups, Selection::Only(_));
         let may_have_pods =
-            |group: &&GroupId| names.has_namespace(group) || !group.can_own_resources();
-        let with_pods: BTreeSet<_> = groups.iter().filter(may_have_pods).cloned().collect();
-        let pods = cluster.pods(&with_pods, fetch(with_pods.len(), names.groups().len()));
-        let (resources, mut pods) = tokio::join!(resources(cluster, names, groups.iter()), pods);
+            |it: &&GroupId| names.has_namespace(it) || !it.can_own_resources() || is_chosen;
+        let (named, with_pods) =
+            (names.of_all(groups), groups.iter().filter(may_have_pods).cloned().collect());
+        let (resources, mut pods) =
+            tokio::join!(cluster.resources(&named, &namespaces), cluster.pods(&with_pods));
         let mut resources = resources?;
+        if scan.request.is_bookings_scan() {
+            add_bound_volumes(cluster, &mut resources).await?;
+        }
         add_proxy_pods(cluster, &mut resources, &mut pods).await?;
         Ok((resources, pods))
     };
     match read.await {
-        Ok((resources, mut pods)) => {
+        Ok((resources, pods)) => {
             pods.values().filter_map(|pods| pods.as_ref().err()).for_each(|error| scan.note(error));
-            details.pods.append(&mut pods);
-            details.resources = resources;
+            (details.resources, details.pods) = (resources, pods);
             details.coverage.cluster = Listing::Listed;
             details.coverage.leftovers =
-                if lists_leftovers(scan) { Listing::Listed } else { Listing::NotAsked };
+                if scan.request.is_bookings_scan() { Listing::NotAsked } else { Listing::Listed };
         }
         Err(error) => {
             scan.note(&error);
             details.coverage.cluster = Listing::Failed(error.to_string());
-            details.pods = every(Err(error));
+            details.pods = groups.iter().map(|group| (group.clone(), Err(error.clone()))).collect();
         }
     }
     details
@@ -77,21 +74,24 @@ pub(super) async fn add_leftovers(scan: &Context<'_>, snapshot: &mut Snapshot) -
     let names = cluster.leftover_names().await?;
     // A group whose namespace was not read must not seem to have only these.
     let detailed = snapshot.groups.iter().filter(|(_, seen)| seen.activity.pod != Probe::NotMade);
-    let found = resources(cluster, &names, detailed.map(|(group, _)| group)).await?;
-    for (group, resource) in found.iter() {
-        snapshot.group_mut(group).into_iter().for_each(|seen| seen.learn(resource.clone()));
+    let detailed = Vec::from_iter(detailed.map(|(group, _)| group.clone()));
+    let mut found = cluster.resources(&names.of_all(&detailed), &BTreeSet::new()).await?;
+    for group in &detailed {
+        for resource in found.take(group) {
+            snapshot.group_mut(group).into_iter().for_each(|seen| seen.learn(resource.clone()));
+        }
     }
     snapshot.coverage.leftovers = Listing::Listed;
     Ok(())
 }
 
-async fn resources(
-    cluster: &Cluster,
-    names: &Names,
-    groups: impl Iterator<Item = &GroupId>,
-) -> Result<Inventory> {
-    let named: BTreeSet<_> = groups.filter(|group| !names.of(group).is_empty()).cloned().collect();
-    cluster.resources(&named, names, fetch(named.len(), names.groups().len())).await
+/// A namespace's deadline turns on the volumes that its claims are bound to.
+async fn add_bound_volumes(cluster: &Cluster, resources: &mut Inventory) -> Result<()> {
+    let bound =
+        resources.iter().filter_map(|(_, claim)| Some((Kind::Volume, claim.bound_volume()?)));
+    let volumes = cluster.resources(&Vec::from_iter(bound), &BTreeSet::new()).await?;
+    resources.merge(volumes);
+    Ok(())
 }
 
 /// Proxy pods matter only while their namespace and a Target stand.
@@ -116,14 +116,10 @@ async fn add_proxy_pods(
     Ok(())
 }
 
-pub(super) fn fetch(wanted: usize, total: usize) -> Fetch {
-    if is_cheaper_by_name(wanted, total) { Fetch::ByName } else { Fetch::ByList }
-}
-
 impl Details {
     pub fn take(&mut self, group: &GroupId) -> (Vec<Resource>, Activity) {
+        let pods = self.pods.remove(group).unwrap_or_else(|| Ok(Pods::default()));
         let mut resources = self.resources.take(group);
-        let Some(pods) = self.pods.remove(group) else { return (resources, Activity::default()) };
         let marked =
             pods.iter().flat_map(|pods| &pods.marked).filter(|_| group.can_own_resources());
         let unlisted = marked.filter(|pod| !resources.iter().any(|proxy| proxy.id == pod.id));

@@ -9,25 +9,38 @@ mod cluster;
 mod records;
 mod storage;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
-use std::time::Duration;
 
 pub use records::site;
 
 pub(super) use self::answers::answer;
-pub(super) use self::cluster::names;
-use self::records::Census;
-pub(super) use self::storage::{filled_bucket, storage, while_listing_servers};
+use self::cluster::Details;
+pub(super) use self::records::Census;
+pub(super) use self::storage::{add_groups_of, add_storage, filled_bucket, while_listing_servers};
 use super::context::Context;
 use super::identity::Standing;
 use crate::backend::{Error, Result};
 use crate::model::journal::Action;
 use crate::model::{GroupId, Names, RecordId};
-use crate::plan::{Plan, Selection, Snapshot, Stored, elapsed};
+use crate::plan::{GroupPlan, Observed, Selection, Snapshot, Stored};
 
-/// Long enough for an infra scan to have run since.
-const NEW_RELEASE: Duration = Duration::from_hours(1);
+/// The groups whose records are held at once.
+const BATCH: usize = 2000;
+
+/// The site as the cluster shows it, handed out as batches of groups with their records.
+pub(super) struct Survey {
+    pub census: Census,
+    stored: Arc<Stored>,
+    details: Details,
+    /// The groups that are still to be read, in the order of their turns.
+    queue: std::vec::IntoIter<GroupId>,
+    /// Those whose verdict turns on a look into MinIO. They make a last batch, so that no other waits for it.
+    need_minio: BTreeMap<GroupId, Arc<Observed>>,
+    backlog: Option<usize>,
+    /// The size of the first batch until it is taken. It has all of the overdue bookings' groups.
+    first: Option<usize>,
+}
 
 /// Fails an applying scan of another site. Returns the error if the cluster could not be asked.
 pub(super) async fn identity(scan: &Context<'_>) -> Result<Option<Error>> {
@@ -54,11 +67,6 @@ pub(super) async fn stored(scan: &Context<'_>) -> Result<Stored> {
         store.clocks()
     )?;
     orders.unreadable().filter_map(|order| order.why.clone()).for_each(|why| scan.warn(why));
-    // A release would seem to have lapsed if it saw a misspelt record that this process has not.
-    let is_new = |given| elapsed(given, scan.started_at) < NEW_RELEASE;
-    if orders.last_release().is_some_and(|given| is_new(given) || !store.has_sought_misspelt()) {
-        scan.find_misspelt().await?;
-    }
     unsettled.retain(|group, _| request.groups.allows(group));
     let expiring = unsettled.values().flatten().filter_map(|entry| match &entry.action {
         Action::Expire { booking, .. } => Some(RecordId::text(booking)),
@@ -74,72 +82,103 @@ pub(super) async fn stored(scan: &Context<'_>) -> Result<Stored> {
     Ok(stored)
 }
 
-/// The site without MinIO: every group that the request is about, or just those that were `put_off`.
-pub(super) async fn snapshot(
+/// `unread_cluster` is the error of a cluster that has failed already.
+pub(super) async fn survey(
     scan: &Context<'_>,
     stored: &Arc<Stored>,
-    names: &Result<Names>,
-    put_off: Option<BTreeSet<GroupId>>,
-) -> Result<Snapshot> {
-    let selection = &scan.request.groups;
-    let is_whole_site = put_off.is_none() && !matches!(selection, Selection::Only(_));
-    let (mut census, backlog) = match is_whole_site {
-        true => whole_site(scan, names.as_ref().ok()).await?,
-        false => Default::default(),
+    unread_cluster: Option<Error>,
+) -> Result<Survey> {
+    let (selection, no_names) = (&scan.request.groups, Names::default());
+    let is_whole_site = !matches!(selection, Selection::Only(_));
+    let count = async {
+        let listed = match unread_cluster {
+            Some(error) => Err(error),
+            None => cluster::names(scan).await,
+        };
+        let names = listed.as_ref().unwrap_or(&no_names);
+        let groups = names.groups().filter(|_| is_whole_site).cloned().collect();
+        let census =
+            records::census(scan, stored, groups, true, |it| names.may_own_something(it)).await?;
+        Ok((listed, census))
     };
-    match put_off {
-        Some(groups) => census.suspects = groups,
-        None => census.suspects.extend(
-            stored.awaited().chain(scan.request.named()).filter(|id| selection.allows(id)).cloned(),
-        ),
-    }
+    let overdue =
+        async { if is_whole_site { records::overdue(scan).await } else { Ok(Default::default()) } };
+    let ((names, mut census), (overdue, backlog)) = tokio::try_join!(count, overdue)?;
 
-    let mut details = cluster::details(scan, names, &census.suspects).await;
-    census.suspects.append(&mut census.overrunning);
-    let (moment, groups) =
-        records::observe(scan, census.suspects, |group| details.take(group)).await?;
-    Ok(Snapshot {
-        moment,
-        stored: Arc::clone(stored),
-        is_whole_site,
-        healthy: Arc::new(census.healthy),
-        groups,
-        coverage: details.coverage,
-        unknown_to_cluster: BTreeSet::new(),
+    let awaited = stored.awaited().chain(scan.request.named()).filter(|id| selection.allows(id));
+    census.suspects.extend(awaited.chain(overdue.difference(&census.healthy)).cloned());
+    census.idle.retain(|group| !census.suspects.contains(group));
+    let misspelt = records::find_misspelt(scan, stored, &census.suspects);
+    let (details, misspelt) =
+        tokio::join!(cluster::details(scan, &names, &census.suspects), misspelt);
+    misspelt?;
+
+    let mut queue = Vec::from_iter(census.suspects.union(&census.overrunning).cloned());
+    queue.sort_by_cached_key(|group| (!overdue.contains(group), stored.last_failure(group)));
+    let (stored, queue, need_minio) = (Arc::clone(stored), queue.into_iter(), BTreeMap::new());
+    Ok(Survey {
+        census,
+        stored,
+        details,
+        queue,
+        need_minio,
         backlog,
-        answered: BTreeSet::new(),
+        first: Some(overdue.len().max(BATCH)),
     })
 }
 
-/// Every group that has resources or is in the page of overdue bookings, and the size of any backlog.
-async fn whole_site(scan: &Context<'_>, names: Option<&Names>) -> Result<(Census, Option<usize>)> {
-    let no_names = Names::default();
-    let names = names.unwrap_or(&no_names);
-    let may_own = |group: &GroupId| names.may_own_something(group);
-    let groups = names.groups().cloned().collect();
-    let (mut census, (overdue, backlog)) =
-        tokio::try_join!(records::census(scan, groups, may_own), records::overdue(scan))?;
-    census.suspects.extend(overdue.into_iter().filter(|group| !census.healthy.contains(group)));
-    Ok((census, backlog))
+impl Survey {
+    /// Every scan has a first batch, if only an empty one.
+    pub fn has_more(&self) -> bool {
+        self.first.is_some() || self.queue.len() > 0 || !self.need_minio.is_empty()
+    }
+
+    pub async fn next_batch(&mut self, scan: &Context<'_>) -> Result<Option<Snapshot>> {
+        if !self.has_more() {
+            return Ok(None);
+        }
+        let ids: BTreeSet<_> = self.queue.by_ref().take(self.first.unwrap_or(BATCH)).collect();
+        let seen = |group: &GroupId| match self.census.suspects.contains(group) {
+            true => self.details.take(group),
+            false => Default::default(),
+        };
+        let (moment, mut groups) = records::observe(scan, ids, seen).await?;
+        if groups.is_empty() {
+            groups = std::mem::take(&mut self.need_minio);
+            storage::add_objects(scan, &mut groups).await;
+        }
+        let needs_minio = |_: &GroupId, seen: &mut Arc<Observed>| {
+            (scan.request.expire || !seen.resources.is_empty())
+                && seen.needs_objects(&scan.engine.settings.policy, moment)
+        };
+        self.need_minio.extend(groups.extract_if(.., needs_minio));
+
+        let is_first = self.first.take().is_some();
+        let batch =
+            Snapshot::new(moment, Arc::clone(&self.stored), groups, self.details.coverage.clone());
+        Ok(Some(Snapshot {
+            backlog: self.backlog.map(|all| if is_first { all } else { 0 }),
+            ..batch
+        }))
+    }
 }
 
-/// Brings the snapshot's records up to date with the closing of bookings.
+/// Brings the records of the groups that were `tried` up to date with the closing of their bookings.
 pub(super) async fn after_expiry(
     scan: &Context<'_>,
-    snapshot: &mut Snapshot,
-    expiry: &Plan,
+    batch: &mut Snapshot,
+    tried: &[GroupPlan],
 ) -> Result<()> {
     if !scan.request.apply {
-        snapshot.assume_expiries(expiry);
-        return Ok(());
+        batch.assume_expiries(tried);
+    } else if !tried.is_empty() {
+        let unchanged = |group: &GroupId| {
+            let seen = batch.groups.get(group);
+            seen.map(|seen| (seen.resources.clone(), seen.activity.clone())).unwrap_or_default()
+        };
+        let tried = tried.iter().map(|group| group.id().clone()).collect();
+        let (_, mut groups) = records::observe(scan, tried, unchanged).await?;
+        batch.groups.append(&mut groups);
     }
-    let tried =
-        expiry.groups.iter().filter(|group| group.has_writes()).map(|group| group.id().clone());
-    let unchanged = |group: &GroupId| {
-        let seen = snapshot.groups.get(group);
-        seen.map(|seen| (seen.resources.clone(), seen.activity.clone())).unwrap_or_default()
-    };
-    let (_, mut groups) = records::observe(scan, tried.collect(), unchanged).await?;
-    snapshot.groups.append(&mut groups);
     Ok(())
 }

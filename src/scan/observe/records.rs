@@ -7,44 +7,79 @@ use crate::backend::Result;
 use crate::backend::mongo::{BATCH, Extent, Store};
 use crate::config::Settings;
 use crate::model::{Activity, GroupId, Records, Resource};
-use crate::plan::{BacklogPage, Moment, Observed, Selection, Site, Triage, before, triage};
+use crate::plan::{BacklogPage, Moment, Observed, Site, Stored, Triage, before, triage};
 use crate::scan::context::Context;
 
+/// Groups, by how close a look they get.
 #[derive(Default)]
-pub(super) struct Census {
+pub struct Census {
     pub healthy: BTreeSet<GroupId>,
     /// Healthy groups whose records are read, to report an overdue booking, but not their resources.
     pub overrunning: BTreeSet<GroupId>,
+    /// Not healthy, and left to the infra scan since nothing of them is due.
+    pub idle: BTreeSet<GroupId>,
     pub suspects: BTreeSet<GroupId>,
+}
+
+impl Census {
+    pub fn has(&self, group: &GroupId) -> bool {
+        [&self.healthy, &self.idle, &self.suspects].iter().any(|groups| groups.contains(group))
+    }
 }
 
 /// Sorts the groups by their summaries, a batch at a time. An id that owns nothing and has no
 /// record is no group at all, and is left out.
 pub(super) async fn census(
     scan: &Context<'_>,
+    stored: &Stored,
     groups: Vec<GroupId>,
+    have_namespaces: bool,
     may_own: impl Fn(&GroupId) -> bool,
 ) -> Result<Census> {
-    let (mut census, mut merely_mentioned) = (Census::default(), Vec::new());
+    let (request, is_waiting) = (scan.request, stored.is_waiting(scan.started_at));
+    // What nobody claims and what is stale needs a release. The daemon's infra scan reports those.
+    let leaves_the_doubtful = request.leaves_the_idle() && request.unattended;
+    let (mut census, mut may_lack_records) = (Census::default(), Vec::new());
     for batch in groups.chunks(BATCH) {
         let (moment, mut summaries) = tokio::try_join!(scan.moment(), scan.store.summaries(batch))?;
-        for group in batch {
-            let summary = summaries.remove(group).unwrap_or_default();
+        for group in batch.iter().cloned() {
+            let summary = summaries.remove(&group).unwrap_or_default();
             let triage = triage(group.clone(), summary, &scan.engine.settings.policy, moment);
-            census.healthy.extend((triage != Triage::Suspect).then(|| group.clone()));
+            census.healthy.extend(triage.is_healthy().then(|| group.clone()));
             match triage {
-                Triage::Suspect if !may_own(group) => merely_mentioned.push(group.clone()),
-                Triage::Suspect => census.suspects.extend([group.clone()]),
-                Triage::Overdue if scan.request.expire => census.suspects.extend([group.clone()]),
-                Triage::Overrunning if scan.request.expire => {
-                    census.overrunning.extend([group.clone()])
+                Triage::Closed
+                    if request.leaves_the_idle() && is_waiting(&group, have_namespaces) =>
+                {
+                    census.idle.extend([group])
                 }
+                Triage::Closed if leaves_the_doubtful || !may_own(&group) => {
+                    may_lack_records.push(group)
+                }
+                Triage::Stale if leaves_the_doubtful => census.idle.extend([group]),
+                Triage::Closed | Triage::Stale | Triage::Suspect => census.suspects.extend([group]),
+                Triage::Overdue if request.expire => census.suspects.extend([group]),
+                Triage::Overrunning if request.expire => census.overrunning.extend([group]),
                 Triage::Overdue | Triage::Overrunning | Triage::Healthy => {}
             }
         }
     }
-    census.suspects.extend(scan.store.recorded(&merely_mentioned).await?);
+    census.suspects.extend(scan.store.recorded(&may_lack_records).await?);
+    may_lack_records.retain(|group| may_own(group) && !census.suspects.contains(group));
+    census.idle.extend(may_lack_records);
     Ok(census)
+}
+
+/// Searches for misspelt records before those of the `suspects` are read. The daemon's bookings scan
+/// makes do with the last search until it has something to write, unless a release could seem to
+/// have lapsed because it saw such a record.
+pub(super) async fn find_misspelt(
+    scan: &Context<'_>,
+    stored: &Stored,
+    suspects: &BTreeSet<GroupId>,
+) -> Result<()> {
+    let may_do_without = scan.request.unattended && scan.request.is_bookings_scan();
+    let needs_it = |group| !may_do_without || stored.orders.releases(group).next().is_some();
+    if suspects.iter().any(needs_it) { scan.find_misspelt().await } else { Ok(()) }
 }
 
 /// The groups of this scan's page of the overdue bookings, and if there are more, how many in all.
@@ -87,10 +122,6 @@ pub(super) async fn observe(
     let moment = scan.moment().await?;
     if groups.is_empty() {
         return Ok((moment, BTreeMap::new()));
-    }
-    // The daemon's bookings scan makes do with the last search, until it has something to write.
-    if !(scan.request.unattended && matches!(scan.request.groups, Selection::Likely(_))) {
-        scan.find_misspelt().await?;
     }
     let mut records = scan.store.records(&groups, Extent::Compact).await?;
     let site = match settings.minio.is_empty() {

@@ -1,13 +1,14 @@
 //! Reads the MinIO servers. One that fails is reported, and holds only its own resources.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Instant;
 
 use futures::future::join_all;
+use futures::{StreamExt, stream};
 use jiff::Timestamp;
 
-use super::records;
+use super::records::{self, Census};
 use crate::backend::minio::{Look, Server};
 use crate::backend::{Error, Result};
 use crate::model::journal::Action;
@@ -32,7 +33,7 @@ async fn first_listings<'a>(
     server: &'a ServerLink,
 ) -> (Listed<'a>, Listed<'a>) {
     match buckets(scan, server).await {
-        listed @ Some(Ok(_)) if !matches!(scan.request.groups, Selection::Likely(_)) => {
+        listed @ Some(Ok(_)) if !scan.request.is_bookings_scan() => {
             (listed, accounts(scan, server).await)
         }
         listed => (listed, None),
@@ -58,37 +59,61 @@ async fn in_time(
     Some(listed.inspect_err(|error| scan.note(error)))
 }
 
-/// The site's groups with their resources on this server, and the groups that only it knows of.
-pub async fn storage(scan: &Context<'_>, server: &ServerLink, site: &Snapshot) -> Result<Snapshot> {
-    let mut snapshot = Snapshot { healthy: Arc::default(), backlog: None, ..site.clone() };
+/// Adds the groups that only this server knows of, with their records.
+pub async fn add_groups_of(
+    scan: &Context<'_>,
+    server: &ServerLink,
+    known: &Census,
+    batch: &mut Snapshot,
+) -> Result<Census> {
     let (buckets, accounts) = first_listings(scan, server).await;
     let listed: Vec<_> = [buckets, accounts].into_iter().flatten().flatten().collect();
-
-    let selection = &scan.request.groups;
-    let is_new = |group: &&GroupId| {
-        site.is_whole_site && !site.groups.contains_key(*group) && !site.healthy.contains(*group)
-    };
+    let is_new =
+        |group: &&GroupId| !matches!(scan.request.groups, Selection::Only(_)) && !known.has(group);
     let new: BTreeSet<_> =
         listed.iter().flat_map(|all| all.groups()).filter(is_new).cloned().collect();
     let owns = |group: &GroupId| {
         listed.iter().any(|all| all.of(group).iter().any(|resource| resource.owned))
     };
-    let census = records::census(scan, new.into_iter().collect(), owns).await?;
-    if matches!(selection, Selection::Likely(_)) && scan.cluster.is_some() {
-        snapshot.unknown_to_cluster = census.suspects.clone();
+    let census = records::census(scan, &batch.stored, Vec::from_iter(new), false, owns).await?;
+    if !census.suspects.is_empty() {
+        records::find_misspelt(scan, &batch.stored, &census.suspects).await?;
+        // The cluster's part knows of every group that has a namespace, so these have no pods.
+        let no_pods =
+            |_: &GroupId| (Vec::new(), Activity { pod: Probe::Nothing, ..Activity::default() });
+        batch.groups.append(&mut records::observe(scan, census.suspects.clone(), no_pods).await?.1);
     }
-    // The cluster's part knows of every group that has a namespace, so these have no pods.
-    let no_pods =
-        |_: &GroupId| (Vec::new(), Activity { pod: Probe::Nothing, ..Activity::default() });
-    snapshot.groups.append(&mut records::observe(scan, census.suspects, no_pods).await?.1);
-    snapshot.healthy = Arc::new(census.healthy);
+    Ok(census)
+}
 
-    add(&mut snapshot, server, Kind::Bucket, buckets);
-    if server.accounts.initialized() && matches!(buckets, Some(Ok(_))) {
-        add_accounts(scan, &mut snapshot, server, server.accounts.get().and_then(Option::as_ref))
-            .await;
+/// Adds the groups' resources on this server.
+pub async fn add_storage(
+    scan: &Context<'_>,
+    server: &ServerLink,
+    batch: &mut Snapshot,
+) -> Result<()> {
+    let (buckets, _) = first_listings(scan, server).await;
+    add(batch, server, Kind::Bucket, buckets);
+    if let (Some(accounts), Some(Ok(_))) = (server.accounts.get(), buckets) {
+        add_accounts(scan, batch, server, accounts.as_ref()).await;
     }
-    Ok(snapshot)
+    // A bookings scan may yet ask for the accounts of any of the groups.
+    if !scan.request.is_bookings_scan() {
+        let awaited: BTreeSet<_> = batch.stored.awaited().collect();
+        let is_here = |seen: &Observed| seen.resources.iter().any(|it| it.kind().is_in_minio());
+        batch.groups.retain(|group, seen| is_here(seen) || awaited.contains(group));
+    }
+    Ok(())
+}
+
+/// Looks for an object in each group's buckets, on every server.
+pub(super) async fn add_objects(scan: &Context<'_>, groups: &mut BTreeMap<GroupId, Arc<Observed>>) {
+    let concurrency = scan.servers.iter().map(|server| server.concurrency).min();
+    let look = async |seen: &mut Arc<Observed>| {
+        Arc::make_mut(seen).activity.filled_bucket =
+            filled_bucket(scan, &scan.servers, &seen.id).await;
+    };
+    stream::iter(groups.values_mut()).for_each_concurrent(concurrency, look).await;
 }
 
 fn add(snapshot: &mut Snapshot, server: &ServerLink, kind: Kind, listed: Listed<'_>) {
@@ -144,7 +169,8 @@ async fn find_strays(
 ) {
     let Ok(client) = &server.client else { return };
     let (part, stored) = (Part::Server(server.name.clone()), Arc::clone(&snapshot.stored));
-    for (group, entries) in &stored.unsettled {
+    for (group, entries) in stored.unsettled.iter().filter(|it| snapshot.groups.contains_key(it.0))
+    {
         for entry in entries {
             let Action::Delete { resource: account } = &entry.action else { continue };
             let is_listed = accounts.of(group).iter().any(|listed| listed.id == *account);

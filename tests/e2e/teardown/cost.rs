@@ -198,3 +198,58 @@ fn sizes_cost_a_scan_with_nothing_to_do_nothing() {
     run.turn(Success);
     assert_eq!(asks_for_sizes(), 1);
 }
+
+#[test]
+fn a_bookings_scan_takes_no_look_at_a_waiting_group_until_it_is_due() {
+    let site = site_with_own_cluster().with_default_waits();
+    let plain = site.run().ended(3).workload();
+    plain.end_pod();
+    let with_data = site.run().ended(3).namespace().provisioned_volume("Delete", "1Gi");
+    let spec = json!({
+        "accessModes": ["ReadWriteOnce"], "resources": { "requests": { "storage": "1Gi" } },
+        "volumeName": with_data.object("volume")["metadata"]["name"],
+    });
+    let claims = format!("{}/persistentvolumeclaims", with_data.path("namespace"));
+    let with_data =
+        with_data.with("claim", &claims, json!({ "metadata": { "name": "data" }, "spec": spec }));
+    let (proxy, time) = (site.proxy_cluster(), site.shift_time());
+    let scan_at = |minutes| {
+        time.set(minutes);
+        let earlier = proxy.calls().len();
+        let idle = site.json("scan --apply --only bookings").exits(0).json()["idle_groups"].take();
+        let calls = proxy.calls().split_off(earlier);
+        let looked_at =
+            [&plain, &with_data].map(|run| calls.iter().any(|it| it.path.contains(&run.id)));
+        (idle, looked_at)
+    };
+    assert_eq!(scan_at(0), (json!(0), [true, true]));
+    assert_eq!(scan_at(DAY - 10), (json!(2), [false, false]));
+    assert_eq!(scan_at(DAY + 10), (json!(1), [true, false]));
+    assert_eq!([plain.is_intact(), with_data.is_intact()], [false, true]);
+    scan_at(7 * DAY + 10);
+    assert!(!with_data.is_intact());
+}
+
+#[test]
+fn a_teardown_reads_each_secret_once_and_asks_nothing_again_about_what_is_gone() {
+    let site = site_with_own_cluster();
+    let runs = several(12, || site.run().finished().namespace().target().dead_node());
+    let reads = reads(&site, &site.proxy_cluster());
+    for run in &runs {
+        assert_eq!(run.left(), ["namespace…"]);
+        let of = |kind| reads.iter().filter(|call| call.path == run.path(kind)).count();
+        assert_eq!(["kubeconfig", "target", "node"].map(of), [1, 0, 0]);
+    }
+}
+
+#[test]
+fn groups_beyond_one_batch_are_all_planned_and_share_one_cap() {
+    let site = site_with_own_cluster();
+    site.set("limits.teardowns_per_scan", 3);
+    let runs = several(2010, || site.run().dead_node());
+    site.insert_many("booking", runs.iter().map(|run| run.booking_document(Success, -DAY)));
+    let stored = site.run().finished().bucket();
+    let totals = site.json("scan --apply").exits(0).json()["totals"].take();
+    assert_eq!([&totals["gone"], &totals["deferred"]], [3, 2008]);
+    stored.assert_intact();
+}

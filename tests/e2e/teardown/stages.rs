@@ -128,3 +128,19 @@ fn a_server_that_freezes_after_its_listing_is_not_waited_for_once_for_each_bucke
     assert!((1..20).contains(&proxy.count("GET", "tagging")), "{}", proxy.count("GET", "tagging"));
     assert_eq!(count_intact(&runs), 40);
 }
+
+#[test]
+fn a_group_whose_verdict_needs_a_frozen_minio_delays_no_other() {
+    let site = site_for_crowds();
+    let doubtful = site.run().storage_booking(Scheduled).namespace().bucket();
+    let no_show = site.run().booking_with(Scheduled, -130, doc! {}).namespace();
+    site.set("limits.call_timeout", "9m");
+    let proxy = site.proxy_storage();
+    proxy.meddle(|_| {
+        std::thread::sleep(Duration::from_secs(600));
+        None
+    });
+    let _scan = Watchdog::start(site.command("scan --apply"));
+    eventually("the other is torn down", || no_show.left() == ["namespace…"]);
+    assert_eq!(doubtful.booking_states(), [Scheduled]);
+}

@@ -53,7 +53,9 @@ struct Times {
 }
 
 #[derive(Deserialize)]
-struct Backdating {
+struct Notes {
+    #[serde(default)]
+    namespace_holds_data: bool,
     backdated_at: Option<DateTime>,
     backdated_to: Option<DateTime>,
 }
@@ -64,7 +66,7 @@ struct StoredAttendance {
     back_at: Option<DateTime>,
 }
 
-type Clocks = (BTreeMap<GroupId, Clock>, Option<Attendance>);
+type Clocks = (BTreeMap<GroupId, Box<Clock>>, Option<Attendance>);
 
 impl Store {
     /// A clock that cannot be decoded is left out, which restarts it and so only keeps things longer.
@@ -77,7 +79,9 @@ impl Store {
                     Attendance { last_at: from_date(last_at), back_at: back_at.map(from_date) }
                 });
             }
-            Ok(group) => clocks.extend(clock(stored).map(|it| (GroupId::of_record(group), it))),
+            Ok(group) => {
+                clocks.extend(clock(stored).map(|it| (GroupId::of_record(group), it.into())))
+            }
             Err(_) => {}
         };
         self.fold(CLOCKS, doc! {}, FindOptions::default(), Clocks::default(), visit).await
@@ -86,7 +90,8 @@ impl Store {
     pub async fn start_clocks(&self, clocks: &[(GroupId, Clock)]) -> Result<()> {
         let start = |(group, clock): &(GroupId, Clock)| {
             let mut fields = document(&start_of(clock))?;
-            fields.insert("v", VERSION);
+            fields
+                .extend(doc! { "v": VERSION, "namespace_holds_data": clock.namespace_holds_data });
             fields.extend(backdating(clock));
             let update = doc! { "$set": fields, "$max": document(&times_of(clock))? };
             Ok(doc! { "q": { "_id": group.as_str() }, "u": update, "upsert": true })
@@ -101,7 +106,8 @@ impl Store {
             let mut times = document(&times_of(clock))?;
             times.extend(backdating(clock));
             let same = doc! { "_id": group.as_str(), "finished_since": to_date(clock.first_seen) };
-            Ok(doc! { "q": same, "u": { "$max": times } })
+            let note = doc! { "namespace_holds_data": clock.namespace_holds_data };
+            Ok(doc! { "q": same, "u": { "$max": times, "$set": note } })
         };
         self.update_all(CLOCKS, "move clocks", clocks.iter().map(advance).collect::<Result<_>>()?)
             .await
@@ -137,10 +143,10 @@ impl Store {
 
 fn clock(stored: &RawDocument) -> bson::error::Result<Clock> {
     let Start { records, latest_start, checksum, booked_end, periods_ms } = parse(stored)?;
-    let (times, backdating): (Times, Backdating) = (parse(stored)?, parse(stored)?);
+    let (times, notes): (Times, Notes) = (parse(stored)?, parse(stored)?);
     let time = |date: Option<DateTime>| date.map(from_date);
     let period = |millis: i64| Duration::from_millis(millis.unsigned_abs());
-    let backdate = time(backdating.backdated_at).zip(time(backdating.backdated_to));
+    let backdate = time(notes.backdated_at).zip(time(notes.backdated_to));
     Ok(Clock {
         first_seen: from_date(times.finished_since),
         records: RecordsSeen {
@@ -165,6 +171,7 @@ fn clock(stored: &RawDocument) -> bson::error::Result<Clock> {
             output: time(times.output),
             ahead: time(times.ahead),
         },
+        namespace_holds_data: notes.namespace_holds_data,
         back_at: None,
     })
 }

@@ -101,11 +101,11 @@ fn marker_does_not_stop_expiry() {
 
 #[test]
 fn caps_admit_up_to_their_size_and_count_each_item_once() {
-    let mut caps = Caps::new(2, 0);
-    let admitted =
-        ["a", "a", "b", "c", "a", "b", "c"].map(|id| caps.admit_teardown(&GroupId::of_record(id)));
+    let mut caps = Caps::new(2, 0, 1);
+    let admitted = ["a", "a", "b", "c", "a", "b", "c"]
+        .map(|id| caps.admit_teardown(&GroupId::of_record(id), &Part::Cluster, false));
     assert_eq!(admitted, [true, true, true, false, true, true, false]);
-    assert!(!caps.admit_expiry(&RecordId::text("a")));
+    assert!(!caps.admit_expiry(&world().id, &RecordId::text("a")));
 }
 
 /// Fails the bucket at `now`, and says when it may be tried again.

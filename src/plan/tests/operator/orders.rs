@@ -116,9 +116,9 @@ fn bulk_release_leaves_a_stale_group_whose_bucket_is_filled_while_it_is_still_bo
         let world = stale.ending(Some(end)).with([bucket()]);
         let mut snapshot = snapshot_of(std::slice::from_ref(&world));
         snapshot.group_mut(&world.id).unwrap().activity.filled_bucket = an_object();
-        let mut tally = Tally::new(daemon_request(1).caps);
-        let plans = [world.by_its_rules(|rules| plan(&snapshot, &server(), rules, &mut tally))];
-        Candidate::all(&plans)[0].objection(&Probe::Nothing, &Orders::default(), NOW)
+        let mut caps = daemon_request(1).caps;
+        let plans = [world.by_its_rules(|rules| plan(&snapshot, &server(), rules, &mut caps))];
+        Plan::by_group(&plans)[&world.id].objection(&Probe::Nothing, &Orders::default(), NOW)
     };
     assert!(objection(at(10)).is_some_and(|why| why.contains("holds objects")));
     assert_eq!(objection(at(-1)), None);

@@ -16,7 +16,9 @@ struct Scan {
     policy: Policy,
     faults: Faults,
     stored: Arc<Stored>,
-    tally: Tally,
+    caps: Caps,
+    healthy: BTreeSet<GroupId>,
+    halted: Vec<(GroupId, Reason)>,
     plans: Vec<Plan>,
     written: [Written; GROUPS],
 }
@@ -37,24 +39,20 @@ impl Peer {
         let mut scan = Scan {
             policy: self.read(&self.groups[0], None).policy,
             stored: Arc::new(self.stored()),
-            tally: Tally::new(request.caps.clone()),
+            caps: request.caps.clone(),
+            healthy: BTreeSet::new(),
+            halted: Vec::new(),
             plans: Vec::new(),
             written: Default::default(),
             request,
             faults,
         };
-        let mut put_off = None;
-        loop {
-            for part in [Part::Expiry, Part::Cluster, server()] {
-                let snapshot = self.observe(&scan, put_off.as_ref());
-                self.one_part(&mut scan, &part, snapshot);
-            }
-            put_off = scan.tally.next_round();
-            if put_off.is_none() {
-                break;
-            }
+        for part in [Part::Expiry, Part::Cluster, server()] {
+            let snapshot = self.observe(&mut scan);
+            self.store(&settle_census(&scan.healthy, &scan.stored, scan.rules(self)));
+            self.one_part(&mut scan, &part, snapshot);
         }
-        self.store(&settle_site(&Vec::from_iter(&scan.plans), &scan.stored, scan.rules(self)));
+        self.store(&settle_site(&scan.plans, scan.healthy.len(), &scan.stored, scan.rules(self)));
         for index in 0..GROUPS {
             if Oracle::of(self, &self.groups[index]).is_finished() {
                 self.groups[index].finished_at.get_or_insert(self.now);
@@ -65,27 +63,21 @@ impl Peer {
 
     fn one_part(&mut self, scan: &mut Scan, part: &Part, mut snapshot: Snapshot) {
         loop {
-            let asked = questions(&snapshot, part, scan.rules(self), &scan.tally);
+            let asked = questions(&snapshot, part, scan.rules(self), &scan.caps);
             if asked.is_empty() {
                 break;
             }
-            for question in asked {
-                if let Question::ObjectsAnywhere(id) = &question {
-                    let objects =
-                        self.read(self.group(id), scan.faults.read).activity.filled_bucket;
-                    snapshot.group_mut(id).unwrap().activity.filled_bucket = objects;
-                }
-                snapshot.answered.insert(question);
-            }
+            snapshot.answered.extend(asked);
         }
         let rules = Rules { request: &scan.request, policy: &scan.policy, memory: &self.memory };
-        let plan = plan(&snapshot, part, rules, &mut scan.tally);
+        let mut plan = plan(&snapshot, part, rules, &mut scan.caps);
         let mut attempts = Attempts::default();
         plan.groups.iter().for_each(|group| self.execute(scan, group, &mut attempts));
-        let rules = Rules { request: &scan.request, policy: &scan.policy, memory: &self.memory };
-        let settlement = settle(&plan, &attempts, &scan.stored, rules, &mut scan.tally);
+        let settlement = settle(&plan, &attempts, &scan.stored);
+        scan.halted.extend_from_slice(&settlement.halted);
         self.memory.back_off(&settlement.failures, at(self.now));
         self.store(&settlement);
+        plan.drop_the_idle(&scan.stored, &scan.request);
         scan.plans.push(plan);
     }
 
@@ -112,29 +104,27 @@ impl Peer {
             clocks: self
                 .groups
                 .iter()
-                .filter_map(|group| Some((group.id(), group.clock?)))
+                .filter_map(|group| Some((group.id(), group.clock?.into())))
                 .collect(),
         };
         stored.attend(self.attendance, self.memory.attended_at, self.has_daemon, at(self.now));
         stored
     }
 
-    fn observe(&self, scan: &Scan, put_off: Option<&BTreeSet<GroupId>>) -> Snapshot {
+    fn observe(&self, scan: &mut Scan) -> Snapshot {
         let worlds = self.groups.each_ref().map(|group| self.read(group, scan.faults.read));
-        let (mut healthy, mut groups) = (BTreeSet::new(), BTreeMap::new());
-        for world in worlds.iter().filter(|world| put_off.is_none_or(|ids| ids.contains(&world.id)))
-        {
+        let mut groups = BTreeMap::new();
+        for world in &worlds {
             let triage =
                 triage(world.id.clone(), summary(&world.records), &world.policy, world.moment);
-            healthy.extend((triage != Triage::Suspect).then(|| world.id.clone()));
+            scan.healthy.extend(triage.is_healthy().then(|| world.id.clone()));
             if triage != Triage::Healthy || scan.stored.awaited().any(|id| *id == world.id) {
-                let seen = world.seen_without_objects();
-                groups.insert(world.id.clone(), Arc::new(seen));
+                groups.insert(world.id.clone(), world.observed());
             }
         }
         Snapshot {
             stored: Arc::clone(&scan.stored),
-            healthy: Arc::new(healthy),
+            halted: scan.halted.iter().cloned().collect(),
             groups,
             answered: [].into(),
             ..snapshot_of(&worlds)

@@ -9,10 +9,12 @@ fn due(
     is_daemon: bool,
 ) -> (i64, Option<Attendance>) {
     let world = finished().retaining(retention(100, 0, 0)).with([namespace()]).at(at(5000));
-    let mut all =
-        Stored { clocks: [(world.id.clone(), world.clock.unwrap())].into(), ..Stored::default() };
+    let mut all = Stored {
+        clocks: [(world.id.clone(), world.clock.unwrap().into())].into(),
+        ..Stored::default()
+    };
     all.attend(stored, known.map(at), is_daemon, at(5000));
-    let world = World { clock: Some(all.clocks[&world.id]), ..world };
+    let world = World { clock: all.clock(&world.id), ..world };
     (world.due(Kind::Namespace).unwrap(), all.new_attendance)
 }
 

@@ -15,8 +15,7 @@ fn marked(count: usize, world: &World, now: Timestamp) -> Vec<World> {
 
 /// The pause that one scan of these groups gives, beside so many healthy ones.
 fn trip(worlds: &[World], healthy: usize) -> Option<Order> {
-    let healthy = many(1000, healthy, &world()).into_iter().map(|world| world.id).collect();
-    settled_site(&Snapshot { healthy: Arc::new(healthy), ..snapshot_of(worlds) }, &worlds[0]).trip
+    settled_site(&snapshot_of(worlds), &worlds[0], healthy).trip
 }
 
 fn tripped_by(worlds: &[World], healthy: usize) -> usize {
@@ -91,18 +90,18 @@ fn pause_lifts_for_groups_that_are_gone_only_once_their_accounts_were_looked_for
 }
 
 #[test]
-fn a_server_that_was_not_listed_may_hide_healthy_groups_so_only_the_infra_scan_counts_then() {
+fn only_a_scan_of_every_group_counts_and_it_does_so_without_a_server_too() {
     let worlds = marked(12, &contradicted(), at(10));
     let trips = |snapshot: &Snapshot, groups: Selection| {
         worlds[0].by_its_rules(|rules| {
             let rules = Rules { request: &Request { groups, ..rules.request.clone() }, ..rules };
-            let mut tally = Tally::new(rules.request.caps.clone());
-            let plans = [Part::Cluster, server()].map(|it| plan(snapshot, &it, rules, &mut tally));
-            settle_site(&plans.each_ref(), &snapshot.stored, rules).trip.is_some()
+            let mut caps = rules.request.caps.clone();
+            let plans = [Part::Cluster, server()].map(|it| plan(snapshot, &it, rules, &mut caps));
+            settle_site(&plans, 0, &snapshot.stored, rules).trip.is_some()
         })
     };
     let (mut snapshot, likely) = (snapshot_of(&worlds), Selection::Likely(Default::default()));
-    assert!(trips(&snapshot, likely.clone()));
+    assert!(!trips(&snapshot, likely.clone()));
     snapshot.coverage.servers.clear();
     assert_eq!([likely, Selection::All].map(|groups| trips(&snapshot, groups)), [false, true]);
 }

@@ -131,7 +131,7 @@ fn backdate_counts_from_the_records_and_stands_but_not_over_later_work() {
 fn it_outlives_its_resources_until_a_day_after_its_last_deadline() {
     let dropped_at = |now| {
         let world = World { resources: Vec::new(), ..waiting().at(now) };
-        settled_site(&snapshot_of(std::slice::from_ref(&world)), &world).clocks_dropped.len()
+        settled_site(&snapshot_of(std::slice::from_ref(&world)), &world, 0).clocks_dropped.len()
     };
     assert_eq!([at(DAY + 60) - TICK, at(DAY + 60)].map(dropped_at), [0, 1]);
 }
