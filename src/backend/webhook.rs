@@ -3,14 +3,17 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::header::CONTENT_TYPE;
-use http::{Request, StatusCode, Uri};
+use http::header::{CONTENT_TYPE, RETRY_AFTER};
+use http::{HeaderMap, Request, StatusCode, Uri};
 use http_body_util::Full;
+use jiff::Timestamp;
+use jiff::fmt::rfc2822::DateTimeParser;
 use secrecy::ExposeSecret;
 
 use super::error::chain;
 use super::transport::{Proxy, Route, Trust};
 use crate::config::Secret;
+use crate::plan::elapsed;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -18,16 +21,21 @@ pub enum Error {
     Setting(String),
     #[error("the webhook cannot be reached: {0}")]
     Unreachable(String),
+    /// With the wait that it asked for.
     #[error("the webhook answered {0}")]
-    Status(StatusCode),
+    Status(StatusCode, Option<Duration>),
 }
 
 impl Error {
-    /// Whether the same post may succeed later.
+    pub fn retry_after(&self) -> Option<Duration> {
+        if let Self::Status(_, wait) = self { *wait } else { None }
+    }
+
+    /// Whether it may pass without anybody's help.
     pub fn may_pass(&self) -> bool {
         match self {
             Self::Setting(_) | Self::Unreachable(_) => true,
-            Self::Status(status) => {
+            Self::Status(status, _) => {
                 status.is_server_error()
                     || [StatusCode::REQUEST_TIMEOUT, StatusCode::TOO_MANY_REQUESTS].contains(status)
             }
@@ -47,8 +55,16 @@ pub async fn post(url: &Secret, json: Bytes, timeout: Duration) -> Result<(), Er
     let client = Route { url, proxy, trust: Trust::System, server_name: None }.client(None);
     match tokio::time::timeout(timeout, client.request(request)).await {
         Ok(Ok(reply)) if reply.status().is_success() => Ok(()),
-        Ok(Ok(reply)) => Err(Error::Status(reply.status())),
+        Ok(Ok(reply)) => Err(Error::Status(reply.status(), retry_after(reply.headers()))),
         Ok(Err(error)) => Err(Error::Unreachable(chain(&error))),
         Err(_) => Err(Error::Unreachable("no answer within limits.call_timeout".to_owned())),
     }
+}
+
+/// The header holds seconds or a date.
+fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    let text = headers.get(RETRY_AFTER)?.to_str().ok()?.trim();
+    let until_then =
+        || Some(elapsed(Timestamp::now(), DateTimeParser::new().parse_timestamp(text).ok()?));
+    text.parse().ok().map(Duration::from_secs).or_else(until_then)
 }

@@ -1,17 +1,13 @@
 //! The command line. Results go to standard output, and logs and errors to standard error.
 
+mod answers;
 mod apply;
-mod choice;
 mod config;
 mod doctor;
-mod explain;
 mod groups;
-mod history;
-mod keep;
 mod orders;
 mod output;
 mod plan_file;
-mod release;
 mod run;
 mod scan;
 
@@ -20,6 +16,8 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
+use self::answers::{explain, history, list, report};
+use self::orders::{keep, pause, release};
 use self::output::complain;
 use crate::config::{Sources, load};
 use crate::model::text::{printable, quoted};
@@ -32,8 +30,10 @@ Examples:
   oc-watchdog scan                       Show the plan, and change nothing
   oc-watchdog scan --apply --wait 2m     Carry it out, and see it through
   oc-watchdog pause --reason TEXT        Stop everything now
-  oc-watchdog explain <ID>               Why is this still here?
+  oc-watchdog list <NAME>                Where is my run, and when does it go?
+  oc-watchdog explain <NAME>             Why is this still here?
   oc-watchdog history --since 1d         What was deleted, and why?
+  oc-watchdog report                     Who leaves the most behind?
 
 Exit status: 0 when all went well, 1 when a backend or a step failed, 2 for wrong usage or settings.";
 
@@ -69,12 +69,14 @@ pub struct Cli {
 enum Command {
     Run(run::Args),
     Scan(scan::Args),
+    List(list::Args),
     Explain(explain::Args),
     Release(release::Args),
     Keep(keep::Args),
-    Pause(orders::Pause),
-    Resume(orders::Resume),
+    Pause(pause::Pause),
+    Resume(pause::Resume),
     History(history::Args),
+    Report(report::Args),
     Doctor(doctor::Args),
     Config(config::Args),
     /// Print a shell's completion script
@@ -111,12 +113,7 @@ impl From<backend::Error> for Failure {
 
 impl Cli {
     pub async fn execute(self) -> ExitCode {
-        let flag = |name, path: &Option<PathBuf>| {
-            path.as_ref().map(|path| format!(" --{name} {}", argument(path)))
-        };
-        let flags =
-            [flag("config", &self.config), flag("datacenter-config", &self.datacenter_config)];
-        output::SITE_FLAGS.get_or_init(|| flags.into_iter().flatten().collect());
+        output::SITE_FLAGS.get_or_init(|| self.site_flags(Path::to_owned));
         let (status, problems) = match self.dispatch().await {
             Ok(()) => return ExitCode::SUCCESS,
             Err(Failure::Site(problems)) => (1, problems),
@@ -126,18 +123,32 @@ impl Cli {
         ExitCode::from(status)
     }
 
+    /// The flags that chose the settings, with each path as `spelt`.
+    fn site_flags(&self, spelt: fn(&Path) -> PathBuf) -> String {
+        let flags = [("config", &self.config), ("datacenter-config", &self.datacenter_config)];
+        let flag = |(name, path): (_, &Option<PathBuf>)| {
+            Some(format!(" --{name} {}", argument(&spelt(path.as_ref()?))))
+        };
+        flags.into_iter().filter_map(flag).collect()
+    }
+
     async fn dispatch(self) -> Result<(), Failure> {
+        // Whoever reads the daemon's page is in another directory.
+        let flags_for_page =
+            self.site_flags(|path| std::path::absolute(path).unwrap_or_else(|_| path.to_owned()));
         let sources = || Sources::of_process(self.config.clone(), self.datacenter_config.clone());
         let engine = async || start(&sources()).await;
         match self.command {
-            Command::Run(args) => args.execute(sources).await,
+            Command::Run(args) => args.execute(sources, flags_for_page).await,
             Command::Scan(args) => args.execute(&engine().await?).await,
+            Command::List(args) => args.execute(&engine().await?).await,
             Command::Explain(args) => args.execute(&engine().await?).await,
             Command::Release(args) => args.execute(&engine().await?).await,
             Command::Keep(args) => args.execute(&engine().await?).await,
             Command::Pause(args) => args.execute(&engine().await?).await,
             Command::Resume(args) => args.execute(&engine().await?).await,
             Command::History(args) => args.execute(&engine().await?).await,
+            Command::Report(args) => args.execute(&engine().await?).await,
             Command::Doctor(args) => args.execute(&engine().await?).await,
             Command::Config(args) => args.execute(&sources()),
             Command::Completions { shell } => {

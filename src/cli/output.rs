@@ -7,8 +7,8 @@ use console::style;
 use serde::Serialize;
 
 use super::Failure;
-use crate::model::text::{counted, printable};
-use crate::report::{Report, Status, Text, with_flags};
+use crate::model::text::{counted, printable, steers};
+use crate::report::{Report, Status, Text, csv, with_flags};
 
 /// The flags that chose this command's settings. A printed command that lacked them would be
 /// pasted into another site.
@@ -31,6 +31,59 @@ pub(super) struct Output {
     output: Format,
 }
 
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum RowsFormat {
+    Table,
+    Json,
+    Csv,
+}
+
+/// For a result that also has rows for a spreadsheet.
+#[derive(clap::Args)]
+pub(super) struct RowsOutput {
+    /// Form of the result
+    #[arg(long, short, value_enum, default_value = "table", value_name = "FORMAT")]
+    output: RowsFormat,
+}
+
+impl RowsOutput {
+    pub fn print<T: Serialize>(
+        &self,
+        result: &T,
+        table: impl FnOnce(&T) -> Text,
+        rows: impl Iterator<Item = Vec<String>>,
+    ) -> Result<(), Failure> {
+        match self.output {
+            RowsFormat::Table => Output { output: Format::Table }.print(result, table),
+            RowsFormat::Json => Output { output: Format::Json }.print(result, table),
+            RowsFormat::Csv => to_stdout(|stdout| csv(rows, stdout)),
+        }
+    }
+}
+
+/// Escapes the characters that JSON allows in a string and that would steer a terminal.
+struct Inert<W>(W);
+
+impl<W: Write> Write for Inert<W> {
+    /// serde_json writes whole characters.
+    fn write(&mut self, json: &[u8]) -> std::io::Result<usize> {
+        let is_unsafe = |c: char| c != '\n' && steers(c);
+        for part in String::from_utf8_lossy(json).split_inclusive(is_unsafe) {
+            match part.chars().next_back().filter(|last| is_unsafe(*last)) {
+                Some(last) => {
+                    write!(self.0, "{}\\u{:04x}", part.trim_end_matches(last), u32::from(last))?
+                }
+                None => self.0.write_all(part.as_bytes())?,
+            }
+        }
+        Ok(json.len())
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        self.0.flush()
+    }
+}
+
 impl Output {
     pub fn print<T: Serialize>(
         &self,
@@ -40,7 +93,7 @@ impl Output {
         match self.output {
             Format::Table => self.aside(&table(result)),
             Format::Json => to_stdout(|stdout| {
-                serde_json::to_writer_pretty(&mut *stdout, result)?;
+                serde_json::to_writer_pretty(Inert(&mut *stdout), result)?;
                 writeln!(stdout)
             }),
         }
@@ -64,7 +117,7 @@ impl Output {
 }
 
 /// The width of the terminal. Lines that go to a pipe stay whole, for `grep`, unless `COLUMNS` is set.
-fn columns() -> usize {
+pub(super) fn columns() -> usize {
     let given = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
     let measured = || console::Term::stdout().size_checked().map(|(_, columns)| columns.into());
     given.or_else(measured).map_or(usize::MAX, |columns: usize| columns.max(20))

@@ -23,8 +23,13 @@ pub(super) struct Args {
 }
 
 impl Args {
-    pub async fn execute(self, sources: impl Fn() -> Sources) -> Result<(), Failure> {
-        let options = Options { apply: !self.dry_run, wait_for_settings: self.wait_for_settings };
+    pub async fn execute(
+        self,
+        sources: impl Fn() -> Sources,
+        site_flags: String,
+    ) -> Result<(), Failure> {
+        let options =
+            Options { apply: !self.dry_run, wait_for_settings: self.wait_for_settings, site_flags };
         daemon::run(sources, options).await.map_err(|error| match error {
             Error::Settings(wrong) => Failure::Usage(wrong.0),
             Error::Listen(_) | Error::Signals(_) | Error::Scheduler(_) => {

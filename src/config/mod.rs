@@ -131,7 +131,7 @@ pub struct Journal {
 #[derive(Debug)]
 pub struct Notify {
     pub url: Secret,
-    /// How long before a retention or an in-use hold ends to tell of it.
+    /// How long before a deadline to tell of it. A digest goes out every half of this.
     pub ahead: Duration,
 }
 

@@ -4,10 +4,11 @@
 //!
 //! `run` runs the scans, and each report then goes two ways:
 //!
-//! - `announce` picks out what is new, and tells it;
-//! - `status` keeps what stands, for `web` and systemd to show.
+//! - `status` keeps what stands, for `web` and systemd to show;
+//! - `announce` picks out what is new, and tells it.
 
 mod announce;
+mod memory;
 mod run;
 mod status;
 #[cfg(test)]
@@ -22,21 +23,23 @@ use tracing::{error, info};
 pub use run::logging::stderr_is_the_journal;
 pub use run::signals::Signals;
 
+use self::announce::notices::Notices;
 use self::run::settings::Loader;
 use self::run::signals::Hangups;
 use self::run::workers::Workers;
 use self::run::{logging, settings, systemd};
-use self::status::explainer::Explainer;
+use self::status::metrics::Metrics;
 use self::status::state::State;
-use self::web::{Metrics, Server};
+use self::web::{Server, Shared};
 use crate::config::{self, Sources};
 use crate::scan::lock;
 
-#[derive(Clone, Copy)]
 pub struct Options {
     pub apply: bool,
     /// Stay up and idle while the settings are wrong, instead of exiting.
     pub wait_for_settings: bool,
+    /// The flags that chose the settings, for the commands on the page.
+    pub site_flags: String,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -58,19 +61,24 @@ pub async fn run(find_sources: impl Fn() -> Sources, options: Options) -> Result
     let mut hangups = Hangups::listen().map_err(Error::Signals)?;
     let log_settings = config::Reporting::read(&find_sources()).log;
     let log = logging::init(log_settings);
-    let state = Arc::new(Mutex::new(State::new(options.apply)));
-    let metrics = Arc::new(Metrics::new(log.dropped.clone()));
+    let shared = Shared::new(
+        State::new(options.apply, options.site_flags),
+        Metrics::new(log.dropped.clone()),
+    );
+    let state = Arc::clone(&shared.state);
+    let notices = Notices::new(Arc::clone(&state), Arc::clone(&shared.metrics));
 
     // The server and the supervisor are tasks apart from the scans, so that they outlive a wedge.
-    let explainer = Arc::new(Explainer::new());
-    let routes = web::routes(Arc::clone(&state), Arc::clone(&metrics), Arc::clone(&explainer));
-    let mut server = Server::new(routes);
+    let mut server = Server::new(web::routes(shared.clone()));
     let supervisor = systemd::supervise(Arc::clone(&state), signals.stop.clone());
     let _supervisor = AbortOnDropHandle::new(tokio::spawn(supervisor));
 
     let start = async {
         if options.wait_for_settings {
-            Ok(settings::wait(&find_sources, &mut server, &state, &mut hangups).await)
+            tokio::select! {
+                started = settings::wait(&find_sources, &mut server, &state, &mut hangups) => Ok(started),
+                never = notices.send_while_idle(|| config::Reporting::read(&find_sources())) => match never {},
+            }
         } else {
             settings::start(find_sources(), &mut server).await
         }
@@ -85,7 +93,7 @@ pub async fn run(find_sources: impl Fn() -> Sources, options: Options) -> Result
     loader.log = log_settings;
     loader.report_in_force(&engine.settings, &state);
 
-    let workers = Workers::start(engine, options.apply, &state, &metrics, &signals.stop).await?;
+    let workers = Workers::start(engine, &shared, &notices, &signals.stop).await?;
     let (version, http) = (env!("CARGO_PKG_VERSION"), server.address());
     info!(version, dry_run = !options.apply, http, "started");
     systemd::ready();
@@ -99,7 +107,7 @@ pub async fn run(find_sources: impl Fn() -> Sources, options: Options) -> Result
         signals.stop.run_until_cancelled(reloads).await;
         systemd::stopping();
     };
-    tokio::join!(reload_until_stopped, workers.run(&explainer));
+    tokio::join!(reload_until_stopped, workers.run());
     info!("stopped");
     Ok(())
 }

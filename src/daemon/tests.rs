@@ -1,26 +1,32 @@
 //! What the daemon makes of reports, without any server.
 
 use std::io::{Read, Seek};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
-use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 
 use super::announce::changes::{Change, ChangeDetector, MAX_UNCONFIRMED};
+use super::announce::notices::Notices;
 use super::run::workers::Workers;
-use super::status::explainer::Explainer;
+use super::status::metrics::Metrics;
 use super::status::scan_kind::ScanKind::{self, Bookings, Infra};
 use super::status::state::State;
-use super::web::{self, Metrics, Server};
+use super::web::{self, Server, Shared};
 use crate::backend::Backend;
-use crate::config::{self, Sources};
+use crate::config::{self, Settings, Sources};
 use crate::model::{GroupId, Kind, ResourceId};
 use crate::plan::Reason;
 use crate::report::{Group, Line, Report, Status};
 use crate::scan::Engine;
 
-fn line(kind: Kind, name: &str, reason: Option<Reason>) -> Line {
+pub(super) fn settings() -> Settings {
+    let environment = [("URL", "mongodb://127.0.0.1:1"), ("DATABASE", "unused")]
+        .map(|(key, value)| (format!("OC_WATCHDOG_MONGO__{key}"), value.to_owned()));
+    config::load(&Sources { environment: environment.into(), ..Sources::default() }).unwrap()
+}
+
+pub(super) fn line(kind: Kind, name: &str, reason: Option<Reason>) -> Line {
     let gone = Line::gone(ResourceId { kind, name: name.to_owned(), location: None, uid: None });
     Line {
         status: reason.as_ref().map_or(Status::Gone, Reason::status),
@@ -34,7 +40,7 @@ fn held(kind: Kind, name: &str) -> Line {
     line(kind, name, Some(Reason::LookAlike))
 }
 
-fn whole<N: AsRef<str>>(groups: impl IntoIterator<Item = (N, Vec<Line>)>) -> Report {
+pub(super) fn whole<N: AsRef<str>>(groups: impl IntoIterator<Item = (N, Vec<Line>)>) -> Report {
     let group = |(id, resources): (N, _)| {
         (GroupId::of_record(id.as_ref()), Group { resources, ..Group::default() }.into())
     };
@@ -45,7 +51,7 @@ fn cut_short(report: Report) -> Report {
     Report { complete: false, ..report }
 }
 
-fn scanned(state: &mut State, kind: ScanKind, report: Report) {
+pub(super) fn scanned(state: &mut State, kind: ScanKind, report: Report) {
     state.scan_ended(kind, report, Duration::ZERO, false);
 }
 
@@ -69,17 +75,15 @@ async fn get(server: &Server, path: &str) -> String {
 async fn when_every_scan_panics_the_page_the_metrics_and_the_log_say_that_scans_fail() {
     let mut log = tempfile::tempfile().unwrap();
     let (writer, flush) = tracing_appender::non_blocking(log.try_clone().unwrap());
-    let metrics = Arc::new(Metrics::new(writer.error_counter()));
+    let shared = Shared::new(State::new(true, String::new()), Metrics::new(writer.error_counter()));
     let _logging =
         tracing::subscriber::set_default(tracing_subscriber::fmt().with_writer(writer).finish());
-    let environment = [("URL", "mongodb://127.0.0.1:1"), ("DATABASE", "unused")]
-        .map(|(key, value)| (format!("OC_WATCHDOG_MONGO__{key}"), value.to_owned()));
-    let settings = config::load(&Sources { environment: environment.into(), ..Sources::default() });
-    let (state, stop) = (Arc::new(Mutex::new(State::new(true))), CancellationToken::new());
-    let engine = Engine::new(settings.unwrap());
-    let workers = Workers::start(engine, true, &state, &metrics, &stop).await.unwrap();
-    let mut server =
-        Server::new(web::routes(Arc::clone(&state), Arc::clone(&metrics), Explainer::new().into()));
+    let (notices, stop) = (
+        Notices::new(Arc::clone(&shared.state), Arc::clone(&shared.metrics)),
+        CancellationToken::new(),
+    );
+    let workers = Workers::start(Engine::new(settings()), &shared, &notices, &stop).await.unwrap();
+    let mut server = Server::new(web::routes(shared.clone()));
     server.listen_on("127.0.0.1:0".parse().ok()).await.unwrap();
 
     for kind in [Bookings, Infra, Infra] {
@@ -110,7 +114,7 @@ async fn when_every_scan_panics_the_page_the_metrics_and_the_log_say_that_scans_
 
 #[test]
 fn findings_do_not_grow_while_infra_scans_never_complete() {
-    let mut state = State::new(true);
+    let mut state = State::new(true, String::new());
     scanned(&mut state, Infra, whole([("old", vec![held(Kind::Node, "first")])]));
     for round in 0..1000 {
         let name = |what: &str| format!("{what}-{round}");
@@ -125,12 +129,11 @@ fn findings_do_not_grow_while_infra_scans_never_complete() {
     }
     assert_eq!(standing(&state), ["node-999", "namespace-999"]);
     assert_eq!((state.findings.groups().count(), state.findings.live()), (2, 1));
-    assert_eq!(state.activity.teardowns.len(), 50);
 }
 
 #[test]
 fn findings_do_not_grow_while_bookings_scans_never_complete() {
-    let mut state = State::new(true);
+    let mut state = State::new(true, String::new());
     scanned(&mut state, Bookings, whole([("without resources", vec![])]));
     for round in 0..1000 {
         scanned(&mut state, Infra, whole([(format!("group-{round}"), vec![])]));
@@ -141,7 +144,7 @@ fn findings_do_not_grow_while_bookings_scans_never_complete() {
 
 #[test]
 fn a_bookings_scan_corrects_what_it_saw_and_leaves_the_rest_of_the_infra_scans_findings() {
-    let mut state = State::new(true);
+    let mut state = State::new(true, String::new());
     let found = whole([
         ("a", vec![held(Kind::Namespace, "a"), held(Kind::Volume, "a-volume")]),
         ("b", vec![held(Kind::Node, "b-node")]),
@@ -162,7 +165,7 @@ fn what_has_been_told_is_bounded_while_scans_never_complete() {
     for round in 0..60 {
         let warnings = (0..2000).map(|number| format!("{round} {number}")).collect();
         let report = Report { warnings, ..Report::default() };
-        assert_eq!(detector.changes(Infra, &report, None).len(), 2000);
+        assert_eq!(detector.changes(Infra, &report).len(), 2000);
         assert!(detector.remembered() <= MAX_UNCONFIRMED + 2000);
     }
 }
@@ -170,7 +173,7 @@ fn what_has_been_told_is_bounded_while_scans_never_complete() {
 #[test]
 fn a_standing_reason_is_told_again_only_after_a_whole_scan_found_it_gone() {
     let mut detector = ChangeDetector::default();
-    let mut told = |kind, report: &Report| detector.changes(kind, report, None).len();
+    let mut told = |kind, report: &Report| detector.changes(kind, report).len();
     let (found, nothing) = (whole([("a", vec![held(Kind::Bucket, "a")])]), whole::<&str>([]));
     let failed = Report { errors: vec![Backend::MongoDb.error("read", "down")], ..nothing.clone() };
     assert_eq!([told(Infra, &found), told(Infra, &found)], [1, 0]);
@@ -187,31 +190,15 @@ fn groups_behind_the_cap_are_one_change_with_one_number() {
     let report = whole((0..300).map(|number| (number.to_string(), capped())));
     let mut detector = ChangeDetector::default();
     assert!(matches!(
-        detector.changes(Infra, &report, None)[..],
+        detector.changes(Infra, &report)[..],
         [Change::Deferred { groups: 300, bookings: 0 }]
     ));
-    assert!(detector.changes(Bookings, &report, None).is_empty());
-}
-
-#[test]
-fn the_end_of_each_retention_is_told_once_when_it_comes_near() {
-    let at = |second| Timestamp::from_second(second).unwrap();
-    let retained = |of, until| {
-        let reason = Reason::Retained { of, until: at(until), after_absence: false };
-        Line { due_at: Some(at(until)), ..line(of, "name", Some(reason)) }
-    };
-    let report = whole([("a", vec![retained(Kind::Namespace, 100), retained(Kind::Bucket, 200)])]);
-    let mut detector = ChangeDetector::default();
-    let endings = [99, 100, 101, 200, 201].map(|horizon| {
-        let changes = detector.changes(Infra, &report, Some(at(horizon)));
-        changes.iter().filter(|change| matches!(change, Change::HoldEnding { .. })).count()
-    });
-    assert_eq!(endings, [0, 1, 0, 1, 0]);
+    assert!(detector.changes(Bookings, &report).is_empty());
 }
 
 #[test]
 fn an_id_that_is_not_a_uuid_is_never_put_in_a_command() {
-    let mut state = State::new(true);
+    let mut state = State::new(true, String::new());
     let ids = ["6f1c0b0e-8a3d-4c57-9d3e-2b7a51e0c9aa", "a; echo b"];
     let unclaimed = || vec![line(Kind::Namespace, "name", Some(Reason::Unclaimed))];
     scanned(&mut state, Infra, whole(ids.map(|id| (id, unclaimed()))));

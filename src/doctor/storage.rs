@@ -5,7 +5,7 @@ use super::findings::{Findings, Level, joined};
 use crate::backend::minio::{Cursor, Health, Server};
 use crate::config::Minio;
 use crate::model::text::counted;
-use crate::model::{Detail, Inventory, Kind, Replication, Resource};
+use crate::model::{Detail, GroupId, Inventory, Kind, Replication, Resource};
 use crate::scan::{Engine, Progress};
 
 const FOR_BUCKETS: [&str; 10] = [
@@ -49,7 +49,7 @@ pub(super) async fn examine(engine: &Engine, findings: &mut Findings) -> Invento
         if let Some(bucket) = owned {
             subject.teardown_reads(bucket, findings).await;
         }
-        subject.accounts(&buckets, findings).await;
+        subject.accounts(engine, &buckets, findings).await;
         all.merge(buckets);
     }
     all
@@ -167,7 +167,7 @@ impl Subject<'_> {
         }
     }
 
-    async fn accounts(&self, buckets: &Inventory, findings: &mut Findings) {
+    async fn accounts(&self, engine: &Engine, buckets: &Inventory, findings: &mut Findings) {
         let (check, server) = (&self.check("accounts"), &self.server);
         let setting = format!("minio.{}.account_parents", server.name);
         let parents = format!("set {setting} to the users under which oc-datacenter creates them");
@@ -188,41 +188,52 @@ impl Subject<'_> {
         let Some(childless) = findings.need(Level::Failure, check, childless, &remedy) else {
             return;
         };
-        for parent in childless {
-            let message = match self.minio.account_parents {
-                Some(_) => format!("{parent} has no service accounts; is it a user's exact name?"),
-                None => "the watchdog's own user has no service accounts".to_owned(),
-            };
-            findings.warn(check, message, &parents);
-        }
         let accounts = Progress::on_terminal().over_accounts(server).await;
         let Some(accounts) = findings.need(Level::Failure, check, accounts, &remedy) else {
             return;
         };
         let has_account =
             |group| accounts.of(group).iter().any(|account| account.is(Kind::Account));
-        let without: Vec<_> =
-            buckets.iter().filter(|(group, bucket)| bucket.owned && !has_account(group)).collect();
+        let without = not_yet_waiting(
+            engine,
+            buckets.owners().filter(|it| !has_account(it)).cloned().collect(),
+        )
+        .await;
+        for parent in childless {
+            let message = match self.minio.account_parents {
+                Some(_) => format!("{parent} has no service accounts just now"),
+                None => "the watchdog's own user has no service accounts just now".to_owned(),
+            };
+            match without.is_empty() {
+                true => findings.ok(check, message),
+                false => findings.warn(check, message, &parents),
+            }
+        }
         match without.first() {
-            None => findings.ok(
-                check,
-                format!(
-                    "{} tied to a group",
-                    counted(
-                        accounts.iter().filter(|(_, account)| account.owned).count(),
-                        "account"
-                    )
-                ),
-            ),
-            Some((_, bucket)) => findings.warn(
-                check,
-                format!(
-                    "no account is visible for {}, such as {}",
-                    counted(without.len(), "bucket"),
-                    bucket.id.name
-                ),
-                parents,
-            ),
+            None => {
+                let tied = accounts.iter().filter(|(_, account)| account.owned).count();
+                findings.ok(check, format!("{} tied to a group", counted(tied, "account")))
+            }
+            Some(group) => {
+                let groups = counted(without.len(), "group");
+                findings.warn(
+                    check,
+                    format!("no account is visible for {groups} with a bucket, such as {group}"),
+                    parents,
+                )
+            }
         }
     }
+}
+
+/// A bucket outlasts its accounts once its group waits or has lost something, so only the other groups
+/// should have one. If MongoDB cannot tell, its own checks say why.
+async fn not_yet_waiting(engine: &Engine, mut groups: Vec<GroupId>) -> Vec<GroupId> {
+    let read = async {
+        let store = engine.connections.store().await?;
+        tokio::try_join!(store.clocks(), store.journalled(&groups))
+    };
+    let ((clocks, _), journalled) = read.await.unwrap_or_default();
+    groups.retain(|group| !clocks.contains_key(group) && !journalled.contains_key(group));
+    groups
 }

@@ -4,9 +4,9 @@ use std::fmt;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use strum::Display;
+use strum::{Display, EnumIter, IntoStaticStr};
 
-use super::{GroupId, Kind, RecordKind, RecordRef, ResourceId, State};
+use super::{About, GroupId, Kind, RecordKind, RecordRef, ResourceId, State};
 
 /// On whose word something is done.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, Serialize, Deserialize)]
@@ -16,6 +16,37 @@ pub enum Authority {
     Verdict,
     /// `release`, which also clears a stale or Unknown group.
     Operator,
+}
+
+/// Why a group's leftovers were there.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    EnumIter,
+    IntoStaticStr,
+    Serialize,
+    Deserialize,
+)]
+#[strum(serialize_all = "snake_case")]
+#[serde(rename_all = "snake_case")]
+pub enum Cause {
+    /// The run ended, and a booking was left running.
+    DoneEventLost,
+    /// Every record was closed, and nothing was removed.
+    TeardownMissed,
+    NeverStarted,
+    Stale,
+    Unclaimed,
+    /// The entry gives none, or a record could not be read.
+    #[default]
+    #[serde(other)]
+    Unknown,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -63,6 +94,10 @@ pub struct Intent {
     #[serde(flatten)]
     pub action: Action,
     pub why: String,
+    #[serde(default)]
+    pub cause: Cause,
+    #[serde(flatten)]
+    pub about: About,
     /// The latest few of the group's `record_count` records.
     pub records: Vec<Evidence>,
     pub record_count: u32,
@@ -72,6 +107,9 @@ pub struct Intent {
     /// The size of a volume or a bucket, where it was known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub bytes: Option<u64>,
+    /// For a namespace or a volume, the capacity of the disks that are erased when it goes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub erased_bytes: Option<u64>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -96,7 +134,19 @@ pub struct Unsettled {
     pub outcome: Outcome,
     pub updated_at: Timestamp,
     pub emptying_began: bool,
+}
+
+/// As much of a delete that is done as it takes to count it.
+#[derive(Clone, Debug)]
+pub struct Deleted {
+    /// When it was seen absent.
+    pub at: Timestamp,
+    pub group: GroupId,
+    pub resource: ResourceId,
+    pub cause: Cause,
+    pub about: About,
     pub bytes: Option<u64>,
+    pub erased_bytes: Option<u64>,
 }
 
 /// The outcome to write to one entry.
@@ -106,7 +156,13 @@ pub struct Conclusion {
     pub action: Action,
     pub outcome: Outcome,
     pub detail: Option<String>,
-    pub bytes: Option<u64>,
+}
+
+impl Deleted {
+    /// The space that it gave back. A Retain volume gives none, since its disk stays.
+    pub fn freed_bytes(&self) -> Option<u64> {
+        if self.resource.kind == Kind::Bucket { self.bytes } else { self.erased_bytes }
+    }
 }
 
 impl Conclusion {

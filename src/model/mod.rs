@@ -25,7 +25,7 @@ pub use names::Names;
 pub use naming::{Attribution, Naming, Pattern};
 pub use order::{DataWait, Directive, Ending, Order, Release, Signature};
 pub use record::{Booking, Execution, Phase, RecordKind, RecordRef, State, Unreadable};
-pub use records::{Checksum, Fingerprint, Labels, Records};
+pub use records::{About, Checksum, Fingerprint, Labels, Records};
 pub use resource::{Carrier, Detail, Inventory, Replication, Resource, Volume};
 
 #[cfg(test)]

@@ -56,6 +56,10 @@ impl Names {
         self.of(group).iter().any(|name| name.may_be_owned)
     }
 
+    pub fn may_own(&self, group: &GroupId, name: &str) -> bool {
+        self.of(group).iter().any(|it| it.may_be_owned && *it.text == *name)
+    }
+
     pub fn has_namespace(&self, group: &GroupId) -> bool {
         self.of(group).iter().any(|name| name.may_be_owned && name.kind == Kind::Namespace)
     }

@@ -23,13 +23,22 @@ pub struct Records {
     pub labels: Labels,
 }
 
-/// What helps a person to recognise a run. No rule reads it.
+/// The names that a run has in its records. No rule reads them.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Labels {
     /// The record that they come from. The greatest is the best: the latest execution.
     pub source: Option<(RecordKind, Option<Timestamp>)>,
     pub workflow: Option<String>,
     pub creator: Option<String>,
+}
+
+/// What helps a person to recognise a group.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct About {
+    pub workflow: Option<String>,
+    pub creator: Option<String>,
+    /// The latest start or expected end that has passed, unless the group is healthy.
+    pub ended_at: Option<Timestamp>,
 }
 
 /// Stands for a group's records, so that a later scan can tell whether they have changed.
@@ -85,10 +94,22 @@ impl Labels {
     }
 }
 
-impl fmt::Display for Labels {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+impl About {
+    pub fn new(labels: &Labels, ended_at: Option<Timestamp>) -> Self {
+        Self { workflow: labels.workflow.clone(), creator: labels.creator.clone(), ended_at }
+    }
+
+    /// As in `nightly-training  by ada`.
+    pub fn names(&self) -> String {
         let by = self.creator.iter().map(|creator| format!("by {creator}"));
-        f.write_str(&Vec::from_iter(self.workflow.iter().cloned().chain(by)).join("  "))
+        Vec::from_iter(self.workflow.iter().cloned().chain(by)).join("  ")
+    }
+
+    /// Takes from `other` what is not known here.
+    pub fn fill_from(&mut self, other: Self) {
+        self.workflow = self.workflow.take().or(other.workflow);
+        self.creator = self.creator.take().or(other.creator);
+        self.ended_at = self.ended_at.or(other.ended_at);
     }
 }
 

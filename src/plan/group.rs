@@ -12,7 +12,7 @@ use super::{
     Request, Retention, Snapshot, Step, Verdict, expiries, judge,
 };
 use crate::model::journal::Authority;
-use crate::model::{GroupId, Kind, Resource};
+use crate::model::{About, GroupId, Kind, Resource};
 
 /// What a scan is decided by, besides what it has read.
 #[derive(Clone, Copy)]
@@ -131,6 +131,14 @@ impl GroupPlan {
 
     pub fn id(&self) -> &GroupId {
         &self.seen.id
+    }
+
+    pub fn about(&self) -> About {
+        let records = &self.seen.records;
+        About::new(
+            &records.labels,
+            records.last_date(self.moment.now).filter(|_| !self.verdict.is_healthy()),
+        )
     }
 
     pub fn deletes(&self) -> impl Iterator<Item = &Resource> {

@@ -29,7 +29,7 @@ pub use observed::Observed;
 pub use planner::{Plan, plan};
 pub use policy::{Breaker, Moment, Policy, Retention, after, before, elapsed};
 pub use questions::questions;
-pub use reason::{Flaw, Holders, Reason, Sign, Use};
+pub use reason::{Choice, Flaw, Holders, Reason, Sign, Use};
 pub use release::Bulk;
 pub use request::{Detailing, Part, Request, Selection};
 pub use rules::absence::Attendance;

@@ -160,13 +160,13 @@ impl Reviewed {
                     Decision::Wait(_) | Decision::Keep(_) => false,
                 };
                 let deletes: Vec<_> =
-                    group.steps.iter().filter(goes).map(|step| step.resource.id.clone()).collect();
+                    group.steps.iter().filter(goes).map(|step| &step.resource).collect();
                 let is_backdated = backdate && group.clock.is_some() && !group.steps.is_empty();
                 if !group.has_writes() && deletes.is_empty() && !is_backdated {
                     continue;
                 }
                 let records = (plan.part != Part::Expiry).then(|| group.seen.records.fingerprint());
-                all.add(group.id(), group.closings(), deletes, records);
+                all.add(group, &deletes, records);
             }
         }
         all

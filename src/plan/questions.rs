@@ -58,7 +58,7 @@ pub(super) fn about_resources(
                 let is_wanted = goes || detailing == Detailing::Full;
                 asked.extend(is_wanted.then(|| Question::Bucket(id.clone(), resource.id.clone())));
                 let is_described = match detailing {
-                    Detailing::None => false,
+                    Detailing::None | Detailing::EveryGroup => false,
                     Detailing::SignsOfLife => !group.verdict.is_finished(),
                     Detailing::Full => true,
                 };

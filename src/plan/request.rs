@@ -42,6 +42,8 @@ pub enum Detailing {
     None,
     /// Also whether the buckets of groups that are not Finished hold objects.
     SignsOfLife,
+    /// Also the names and resources of healthy groups, and every named group even if it has none.
+    EveryGroup,
     /// Also every bucket's tags and last write, and the resources of healthy groups.
     Full,
 }
@@ -55,6 +57,10 @@ pub enum Part {
 }
 
 impl Request {
+    /// A `listing_time` for a scan that has to keep its own pace. A MinIO server can hang, and a new
+    /// process has minutes of policies to read.
+    pub const PROMPT_LISTING: Duration = Duration::from_secs(5);
+
     /// A dry run of expiry and of every teardown, which each command then adjusts.
     pub fn everything(caps: Caps) -> Self {
         Self {
@@ -103,7 +109,7 @@ impl Request {
 
     /// Whether the group's resources are listed even if it is healthy.
     pub(super) fn lists_in_any_case(&self, group: &GroupId) -> bool {
-        self.detailing == Detailing::Full
+        matches!(self.detailing, Detailing::EveryGroup | Detailing::Full)
             || self.reviewed.as_ref().is_some_and(|reviewed| reviewed.has(group))
     }
 

@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Expiry, Observed};
+use super::{Expiry, GroupPlan, Observed};
 use crate::model::journal::Action;
-use crate::model::{Fingerprint, GroupId, ResourceId};
+use crate::model::text::total;
+use crate::model::{Fingerprint, GroupId, Resource, ResourceId};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Reviewed(BTreeMap<GroupId, Writes>);
@@ -15,6 +16,10 @@ pub struct Reviewed(BTreeMap<GroupId, Writes>);
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Writes {
+    /// These three are for the person who reviews the plan. No rule reads them.
+    workflow: Option<String>,
+    creator: Option<String>,
+    bytes: Option<u64>,
     expire: Vec<Action>,
     /// The records as they are once those bookings are closed. A run that came and went since may
     /// have put new results in the same bucket, so any other records void the deletes.
@@ -23,16 +28,18 @@ struct Writes {
 }
 
 impl Reviewed {
-    pub(super) fn add<'a>(
+    pub(super) fn add(
         &mut self,
-        group: &GroupId,
-        expiries: impl Iterator<Item = &'a Expiry>,
-        deletes: Vec<ResourceId>,
+        group: &GroupPlan,
+        deletes: &[&Resource],
         records: Option<Fingerprint>,
     ) {
-        let writes = self.0.entry(group.clone()).or_default();
-        writes.expire.extend(expiries.map(Expiry::action));
-        writes.delete.extend(deletes);
+        let (writes, labels) =
+            (self.0.entry(group.id().clone()).or_default(), &group.seen.records.labels);
+        (writes.workflow, writes.creator) = (labels.workflow.clone(), labels.creator.clone());
+        writes.bytes = total(deletes.iter().map(|resource| resource.bytes).chain([writes.bytes]));
+        writes.expire.extend(group.closings().map(Expiry::action));
+        writes.delete.extend(deletes.iter().map(|resource| resource.id.clone()));
         writes.records = records.or(writes.records.take());
     }
 

@@ -1,41 +1,44 @@
 //! Turns each part's plan and attempts into lines of the report.
 
 use super::{ExpiryLine, Group, Line, Report, Status};
-use crate::model::journal::{Action, Conclusion};
+use crate::model::journal::Deleted;
 use crate::model::text::counted;
-use crate::model::{Detail, Probe};
+use crate::model::{Detail, Kind, Probe};
 use crate::plan::{Attempt, Attempts, GroupPlan, Plan, Reason, Step, Verdict};
 
 /// A group's entry names at most this many of its records that have no date.
 const NOTED_RECORDS: usize = 5;
 
 impl Report {
-    /// `done` are the journal entries that this scan was the first to mark so, and is the one to count.
-    pub fn add(&mut self, plan: &Plan, attempts: &Attempts, done: &[Conclusion]) {
+    /// With `lists_all`, a group gets an entry even if there is nothing to say of it.
+    pub fn add(&mut self, plan: &Plan, attempts: &Attempts, done: Vec<Deleted>, lists_all: bool) {
         self.deferred_bookings += plan.deferred_bookings;
         for group in &plan.groups {
-            self.add_group(group, plan, attempts);
+            self.add_group(group, attempts, lists_all);
             self.warnings.extend(stranding(group, attempts));
             if self.applied && group.has_lapsed(attempts) {
                 self.lapsed.insert(group.id().clone());
             }
         }
-        for Conclusion { group, action, bytes, .. } in done {
-            let Action::Delete { resource } = action else { continue };
-            self.live.remove(group);
-            let group = self.groups.entry(group.clone()).or_default();
+        for deleted in &done {
+            self.live.remove(&deleted.group);
+            let group = self.groups.entry(deleted.group.clone()).or_default();
+            group.about.fill_from(deleted.about.clone());
             let seen = group
                 .resources
                 .iter()
-                .find(|line| line.id == *resource && line.status == Status::Gone);
-            let line = seen
-                .cloned()
-                .unwrap_or_else(|| Line { bytes: *bytes, ..Line::gone(resource.clone()) });
+                .find(|it| it.id == deleted.resource && it.status == Status::Gone);
+            let line = seen.cloned().unwrap_or_else(|| Line {
+                bytes: deleted.bytes,
+                holds_data: deleted.resource.kind == Kind::Bucket || deleted.erased_bytes.is_some(),
+                ..Line::gone(deleted.resource.clone())
+            });
             group.set(Line { is_news: true, ..line });
         }
+        self.deleted.extend(done);
     }
 
-    fn add_group(&mut self, planned: &GroupPlan, plan: &Plan, attempts: &Attempts) {
+    fn add_group(&mut self, planned: &GroupPlan, attempts: &Attempts, lists_all: bool) {
         let (id, seen) = (planned.id(), &planned.seen);
         let notes: Vec<_> =
             seen.records.undated().take(NOTED_RECORDS).map(Reason::NoStartDate).collect();
@@ -43,7 +46,7 @@ impl Report {
             !(planned.steps.is_empty() && planned.expiries.is_empty() && notes.is_empty())
                 || matches!(planned.verdict, Verdict::Unknown(Reason::UnreadableRecord(_)))
                 || self.groups.contains_key(id);
-        if !is_worth_listing {
+        if !is_worth_listing && !lists_all {
             match planned.verdict.is_healthy() {
                 true => self.live.insert(id.clone()),
                 false => self.live.remove(id),
@@ -54,9 +57,7 @@ impl Report {
         let group = self.groups.entry(id.clone()).or_default();
         (group.verdict, group.notes) = (Some(planned.verdict.clone()), notes);
         group.awaits_expiry = planned.awaits_expiry;
-        group.labels = seen.records.labels.clone();
-        group.ended_at =
-            seen.records.last_date(plan.moment.now).filter(|_| !planned.verdict.is_healthy());
+        group.about = planned.about();
         // One server's empty bucket must not hide another's full one.
         if group.signs_of_life.is_none()
             || !matches!(seen.activity.filled_bucket, Probe::NotMade | Probe::Nothing)

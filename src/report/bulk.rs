@@ -118,7 +118,7 @@ pub fn what_becomes_of_the_data(report: &Report, text: &mut Text) {
                 "  {:<6}  {}{size}  {}",
                 line.id.kind,
                 table::name(line),
-                report.groups[id].labels
+                report.groups[id].about.names()
             ));
         }
     }

@@ -6,8 +6,8 @@ use serde_json::json;
 
 use super::json::GroupJson;
 use super::{Group, History, Report, Status, Text, table};
-use crate::model::RecordRef;
 use crate::model::text::time;
+use crate::model::{About, RecordRef};
 use crate::plan::{Hosting, Life, Observed, Verdict};
 
 /// More than this many records are only counted in the table; the JSON has them all.
@@ -15,6 +15,7 @@ const LISTED_RECORDS: usize = 40;
 
 pub struct Explanation {
     pub seen: Observed,
+    pub about: About,
     /// As the records stand, before any expiry in the plan.
     pub verdict: Verdict,
     pub life: Life,
@@ -26,8 +27,12 @@ pub struct Explanation {
 impl Explanation {
     pub fn table(&self) -> Text {
         let mut text = Text::under(self.report.pauses.as_deref().unwrap_or_default());
-        table::heading(&mut text, &self.seen.id, Some(&self.verdict));
-        table::about(&mut text, &self.seen.records.labels, self.ended_at(), None);
+        table::heading(
+            &mut text,
+            &self.seen.id,
+            Some(&self.verdict).filter(|_| !self.is_only_in_the_journal()),
+        );
+        table::about(&mut text, &self.about, None);
         self.records(&mut text);
         text.heading("Signs of life");
         text.plain(&format!("  {}", self.signs_of_life()));
@@ -67,8 +72,21 @@ impl Explanation {
         self.seen.activity.describe().unwrap_or_else(|| "none".to_owned())
     }
 
-    pub fn ended_at(&self) -> Option<Timestamp> {
-        self.seen.records.last_date(self.now).filter(|_| !self.verdict.is_healthy())
+    /// Whether it is certain to have neither records nor resources.
+    fn has_nothing(&self) -> bool {
+        self.seen.records.is_empty()
+            && self.group().is_none_or(|it| it.resources.is_empty())
+            && self.report.succeeded()
+    }
+
+    pub fn is_only_in_the_journal(&self) -> bool {
+        self.has_nothing() && self.history.as_ref().is_some_and(|it| !it.entries.is_empty())
+    }
+
+    /// Whether nothing at all is known under its id.
+    pub fn is_void(&self) -> bool {
+        self.has_nothing()
+            && self.history.as_ref().is_some_and(|it| it.entries.is_empty() && it.orders.is_empty())
     }
 
     fn plan(&self, text: &mut Text) {
@@ -131,9 +149,9 @@ impl Serialize for Explanation {
             "id": self.seen.id,
             "verdict": self.verdict.label(),
             "why": self.verdict.to_string(),
-            "workflow": self.seen.records.labels.workflow,
-            "creator": self.seen.records.labels.creator,
-            "ended_at": self.ended_at(),
+            "workflow": self.about.workflow,
+            "creator": self.about.creator,
+            "ended_at": self.about.ended_at,
             "records": self.seen.records.iter().collect::<Vec<_>>(),
             "unreadable_records": self.seen.records.unreadable,
             "storage_host": self.seen.hosting,

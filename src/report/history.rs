@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::Text;
 use crate::model::Order;
-use crate::model::journal::{Authority, Entry, Outcome};
+use crate::model::journal::{Authority, Cause, Entry, Outcome};
 use crate::model::text::{counted, size, time};
 
 #[derive(Debug, Default, Serialize)]
@@ -92,7 +92,14 @@ fn decision_rows(decision: &[Entry], text: &mut Text, indent: &str) {
         .iter()
         .map(|record| format!("{} {} {}", record.kind, record.id, record.state))
         .collect();
+    let names = intent.about.names();
+    if !names.is_empty() {
+        text.plain(&format!("{indent}  run        {names}"));
+    }
     text.dim(&format!("{indent}  because    {}", intent.why));
+    if intent.cause != Cause::Unknown {
+        text.dim(&format!("{indent}  cause      {}", <&str>::from(intent.cause)));
+    }
     if !records.is_empty() {
         let more = (intent.record_count as usize).saturating_sub(records.len());
         let more = if more > 0 { format!(" and {more} more") } else { String::new() };

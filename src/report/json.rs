@@ -2,14 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use jiff::Timestamp;
 use serde::{Serialize, Serializer};
 use strum::IntoEnumIterator;
 
 use super::summary::Bytes;
 use super::{ExpiryLine, Group, Line, Report, Status};
 use crate::backend;
-use crate::model::{GroupId, Order};
+use crate::model::{About, GroupId, Order};
 use crate::plan::{Reason, Verdict};
 
 #[derive(Serialize)]
@@ -32,9 +31,8 @@ pub(super) struct GroupJson<'a> {
     id: &'a GroupId,
     verdict: Option<&'static str>,
     why: Option<String>,
-    workflow: &'a Option<String>,
-    creator: &'a Option<String>,
-    ended_at: Option<Timestamp>,
+    #[serde(flatten)]
+    about: &'a About,
     signs_of_life: &'a Option<String>,
     notes: &'a [Reason],
     expiries: &'a [ExpiryLine],
@@ -43,15 +41,12 @@ pub(super) struct GroupJson<'a> {
 
 impl<'a> GroupJson<'a> {
     pub(super) fn new(id: &'a GroupId, group: &'a Group) -> Self {
-        let Group { verdict, labels, ended_at, signs_of_life, notes, expiries, resources, .. } =
-            group;
+        let Group { verdict, about, signs_of_life, notes, expiries, resources, .. } = group;
         Self {
             id,
             verdict: verdict.as_ref().map(Verdict::label),
             why: verdict.as_ref().map(ToString::to_string),
-            workflow: &labels.workflow,
-            creator: &labels.creator,
-            ended_at: *ended_at,
+            about,
             signs_of_life,
             notes,
             expiries,

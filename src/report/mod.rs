@@ -3,28 +3,35 @@
 
 mod build;
 mod bulk;
+mod columns;
 mod explanation;
 mod history;
 mod json;
 mod line;
+mod list;
 mod receipt;
 mod summary;
 mod table;
 mod text;
+mod usage;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
 pub use bulk::{BulkRelease, LoneRelease, Skipped, what_becomes_of_the_data};
+pub use columns::csv;
 pub use explanation::Explanation;
 pub use history::History;
 pub use line::{ExpiryLine, Line};
-pub use receipt::Receipt;
+pub use list::{List, Row, Sort};
+pub use receipt::{Kept, Receipt};
 pub use text::{Text, with_flags};
+pub use usage::{Freed, Usage};
 
 use crate::backend;
-use crate::model::{GroupId, Labels, Order};
+use crate::model::journal::Deleted;
+use crate::model::{About, GroupId, Order};
 pub use crate::plan::Status;
 use crate::plan::{Reason, Verdict};
 
@@ -45,6 +52,8 @@ pub struct Report {
     pub begins_waits: bool,
     /// The groups whose last release was found to have lapsed.
     pub lapsed: BTreeSet<GroupId>,
+    /// The deletes that this scan was the first to mark done, and so is the one to count.
+    pub deleted: Vec<Deleted>,
     /// The pauses in force. `None` when the orders could not be read.
     pub pauses: Option<Vec<Order>>,
     pub warnings: BTreeSet<String>,
@@ -55,9 +64,7 @@ pub struct Report {
 pub struct Group {
     /// `None` when nothing is left of it, so that its records were not read.
     pub verdict: Option<Verdict>,
-    pub labels: Labels,
-    /// The latest start or expected end that has passed, unless the group is healthy.
-    pub ended_at: Option<Timestamp>,
+    pub about: About,
     pub signs_of_life: Option<String>,
     pub notes: Vec<Reason>,
     /// Whether a booking is overdue, also in a scan that closes none.
@@ -113,8 +120,7 @@ impl Report {
             if newer.verdict.is_some() {
                 (group.verdict, group.notes) = (newer.verdict, newer.notes);
                 group.awaits_expiry = newer.awaits_expiry;
-                (group.labels, group.ended_at, group.signs_of_life) =
-                    (newer.labels, newer.ended_at, newer.signs_of_life);
+                (group.about, group.signs_of_life) = (newer.about, newer.signs_of_life);
             }
             let superseded: BTreeSet<_> = newer.expiries.iter().map(|line| &line.booking).collect();
             group.expiries.retain(|line| !superseded.contains(&line.booking));

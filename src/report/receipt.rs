@@ -1,10 +1,12 @@
 //! What `pause`, `resume` and `keep` print.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 
-use super::Text;
+use super::{Row, Text};
 use crate::model::text::{counted, in_words};
-use crate::model::{Directive, Order, ResourceId};
+use crate::model::{About, Directive, GroupId, Order, ResourceId};
 use crate::plan::elapsed;
 
 /// More of the breaker's groups than this are only counted in the table; the JSON has them all.
@@ -12,43 +14,72 @@ const LISTED_GROUPS: usize = 20;
 
 #[derive(Debug, Default, Serialize)]
 pub struct Receipt {
-    /// `None` when there was nothing to end.
+    /// The first of `orders`. `None` when there was nothing to end.
     pub order: Option<Order>,
-    /// The orders that it ended, as they stood.
+    /// `keep` gives one for each group.
+    pub orders: Vec<Order>,
+    /// The orders that they ended, as they stood.
     pub ended: Vec<Order>,
     pub pauses: Vec<Order>,
+    /// The groups that had tripped the breaker, for `resume`.
+    pub accepted: Vec<Row>,
+    /// The groups that `keep` kept or cleared.
+    pub groups: Vec<Kept>,
     /// The resources that `keep` found.
     pub resources: Vec<ResourceId>,
     /// Those whose marker it wrote or removed.
-    pub marked: Vec<ResourceId>,
+    pub marked: BTreeSet<ResourceId>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Kept {
+    pub id: GroupId,
+    #[serde(flatten)]
+    pub about: About,
+    pub resources: Vec<ResourceId>,
 }
 
 impl Receipt {
-    pub fn table(&self) -> Text {
+    pub fn new(orders: Vec<Order>, ended: Vec<Order>, pauses: Vec<Order>) -> Self {
+        Self { order: orders.first().cloned(), orders, ended, pauses, ..Self::default() }
+    }
+
+    pub fn table(&self, columns: usize) -> Text {
         let mut text = Text::under(&self.pauses);
         for order in &self.ended {
-            let what = match order.directive {
-                Directive::Release(_) => "release",
-                _ if order.group().is_some() => "keep",
-                _ => "pause",
+            let what = match (&order.directive, order.group()) {
+                (_, None) => "pause".to_owned(),
+                (Directive::Release(_), Some(group)) => format!("release of {group}"),
+                (_, Some(group)) => format!("keep of {group}"),
             };
             text.plain(&format!("Ended the {what} {}", order.signature()));
-            let groups = order.tripped_by();
-            groups.iter().take(LISTED_GROUPS).for_each(|group| text.dim(&format!("  {group}")));
-            if groups.len() > LISTED_GROUPS {
-                text.dim(&format!("  and {} more", groups.len() - LISTED_GROUPS));
+        }
+        if !self.accepted.is_empty() {
+            let (listed, rest) = self.accepted.split_at(self.accepted.len().min(LISTED_GROUPS));
+            Row::table(listed, &mut text, "  ", columns);
+            if !rest.is_empty() {
+                text.dim(&format!(
+                    "  and {} more; `oc-watchdog list --reason in_use` lists them",
+                    rest.len()
+                ));
             }
         }
+        self.groups.iter().for_each(|group| self.describe_group(group, &mut text));
         match &self.order {
-            Some(order) => Self::describe(order, &mut text),
+            Some(order) => self.describe(order, &mut text),
             None if self.marked.is_empty() => {
                 text.plain("There was nothing to end, so nothing was changed.")
             }
             None => {}
         }
+        text
+    }
+
+    fn describe_group(&self, group: &Kept, text: &mut Text) {
+        text.plain(&format!("{}  {}", group.id, group.about.names()));
         let is_keep =
             self.order.as_ref().is_some_and(|it| matches!(it.directive, Directive::Keep { .. }));
-        for resource in &self.resources {
+        for resource in &group.resources {
             match (is_keep, self.marked.contains(resource)) {
                 (true, true) => text.dim(&format!("  {resource}, which now has a keep marker")),
                 (true, false) => text.dim(&format!("  {resource}")),
@@ -56,10 +87,13 @@ impl Receipt {
                 (false, false) => {}
             }
         }
-        text
     }
 
-    fn describe(order: &Order, text: &mut Text) {
+    fn describe(&self, order: &Order, text: &mut Text) {
+        let subject = match (self.orders.len(), order.group()) {
+            (1, Some(group)) => format!("{group} is"),
+            (count, _) => format!("{count} groups are"),
+        };
         text.plain(&match &order.directive {
             Directive::Pause { .. } => {
                 "No instance expires or deletes anything from two seconds on. `oc-watchdog resume` ends this.".to_owned()
@@ -68,8 +102,8 @@ impl Receipt {
             Directive::Resume { accepts, .. } => {
                 format!("The next scan goes on. Of the {} accepted, those in use stay held.", counted(accepts.len(), "group"))
             }
-            Directive::Keep { group, .. } => format!("{group} is kept {}", order.signature()),
-            Directive::ClearKeep { group, .. } => format!("{group} is no longer kept by an order. What has waited long enough goes in the next scan."),
+            Directive::Keep { .. } => format!("{subject} kept {}", order.signature()),
+            Directive::ClearKeep { .. } => format!("{subject} no longer kept by an order. What has waited long enough goes in the next scan."),
             Directive::Release(_) => order.directive.to_string(),
         });
         if let Some(length) =

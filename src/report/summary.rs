@@ -33,7 +33,7 @@ struct Row<'a> {
 
 impl Line {
     /// Whether it has a size that counts as its group's.
-    fn takes_space(&self) -> bool {
+    pub fn takes_space(&self) -> bool {
         matches!(self.id.kind, Kind::Bucket | Kind::Volume)
             && self.reason != Some(Reason::LookAlike)
     }
@@ -45,6 +45,11 @@ impl Report {
             let lines = self.lines().map(|(_, line)| line);
             let mut sizes = lines
                 .filter(|line| line.takes_space() && statuses.contains(&line.status))
+                // A Retain volume's disk stays when its object goes.
+                .filter(|line| {
+                    line.holds_data
+                        || !matches!(line.status, Status::Planned | Status::Pending | Status::Gone)
+                })
                 .peekable();
             match sizes.peek() {
                 Some(_) => sizes.filter_map(|line| line.bytes).reduce(u64::saturating_add),
@@ -104,7 +109,7 @@ impl Report {
             let mut largest: Vec<_> = row.bytes.iter().filter(|(_, bytes)| **bytes > 0).collect();
             largest.sort_by_key(|(_, bytes)| Reverse(**bytes));
             for (id, bytes) in largest.into_iter().take(LARGEST) {
-                let name = self.groups[*id].labels.workflow.as_deref().unwrap_or_default();
+                let name = self.groups[*id].about.workflow.as_deref().unwrap_or_default();
                 text.dim(&format!("{:13}{:>10}  {id}  {name}", "", size(*bytes)));
             }
             let to_apply = (status == Status::Planned).then(|| to_apply.to_owned());

@@ -6,7 +6,7 @@ use strum::IntoEnumIterator;
 
 use super::{Group, Line, Report, Status, Text};
 use crate::model::text::{counted, size, time};
-use crate::model::{GroupId, Labels};
+use crate::model::{About, GroupId};
 use crate::plan::{Reason, Verdict};
 
 impl Report {
@@ -43,7 +43,7 @@ impl Report {
             text.gap();
             heading(&mut text, id, group.verdict.as_ref());
             let made = group.resources.iter().filter_map(|line| line.created_at).min();
-            about(&mut text, &group.labels, group.ended_at, made);
+            about(&mut text, &group.about, made);
             let is_doubted = group.verdict.as_ref().is_some_and(|verdict| !verdict.is_finished());
             if let Some(signs) = group.signs_of_life.as_ref().filter(|_| is_doubted) {
                 text.dim(&format!("  signs of life: {signs}"));
@@ -99,15 +99,10 @@ pub(super) fn heading(text: &mut Text, id: &GroupId, verdict: Option<&Verdict>) 
 }
 
 /// Whose run it was and when it ended, or for a group without records, when it was `made`.
-pub(super) fn about(
-    text: &mut Text,
-    labels: &Labels,
-    ended_at: Option<Timestamp>,
-    made: Option<Timestamp>,
-) {
-    let when = ended_at.map(|at| ("ended", at)).or(made.map(|at| ("made", at)));
+pub(super) fn about(text: &mut Text, about: &About, made: Option<Timestamp>) {
+    let when = about.ended_at.map(|at| ("ended", at)).or(made.map(|at| ("made", at)));
     let when = when.map(|(what, at)| format!("{what} {}", time(at))).unwrap_or_default();
-    let about = format!("{labels}  {when}");
+    let about = format!("{}  {when}", about.names());
     if !about.trim().is_empty() {
         text.plain(&format!("  {}", about.trim()));
     }

@@ -26,8 +26,10 @@ pub fn with_flags<'a>(text: &'a str, flags: &str) -> Cow<'a, str> {
     })
 }
 
+type Piece = (Style, Box<str>);
+
 #[derive(Default)]
-pub struct Text(Vec<Box<[(Style, Box<str>)]>>);
+pub struct Text(Vec<Box<[Piece]>>);
 
 impl Text {
     /// One line made of styled pieces. Styles apply only when standard output is a terminal.

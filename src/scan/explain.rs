@@ -12,7 +12,7 @@ use super::scanned::Scanned;
 use crate::backend::minio::Look;
 use crate::backend::mongo::{Extent, HistoryFilter};
 use crate::backend::{Backend, Result};
-use crate::model::{GroupId, Probe, Reach, Records, Resource, Writes};
+use crate::model::{About, GroupId, Probe, Reach, Records, Resource, Writes};
 use crate::plan::{Hosting, Life, Moment, Observed, Plan, judge};
 use crate::report::{Explanation, History};
 
@@ -20,9 +20,13 @@ use crate::report::{Explanation, History};
 pub async fn explain(engine: &Engine, group: &GroupId, progress: &Progress) -> Result<Explanation> {
     let request = engine.request().about([group.clone()].into());
     let scanned = super::run(engine, &request, &CancellationToken::new(), progress).await;
-    let wanted = HistoryFilter { group: Some(group.clone()), since: None, limit: 200 };
+    let wanted = HistoryFilter { groups: Some(vec![group.clone()]), since: None, limit: 200 };
     let (mut explanation, history) =
         tokio::try_join!(explanation(engine, group, &scanned), history(engine, &wanted))?;
+    history
+        .entries
+        .iter()
+        .for_each(|entry| explanation.about.fill_from(entry.intent.about.clone()));
     explanation.report.warnings.extend(history.warnings.iter().cloned());
     Ok(Explanation { history: Some(history), ..explanation })
 }
@@ -46,7 +50,19 @@ pub async fn explanation(
         seen.activity.filled_bucket.or(unseen(scanned, |it| matches!(it, Backend::Minio(_))));
     let moment = Moment { now, host_now: Timestamp::now(), warming_up: false };
     let (verdict, life) = (judge(&seen, &engine.settings.policy, moment), Life::of(&seen, now));
-    Ok(Explanation { seen, verdict, life, now, report: scanned.report.clone(), history: None })
+    let about = About::new(
+        &seen.records.labels,
+        seen.records.last_date(now).filter(|_| !verdict.is_healthy()),
+    );
+    Ok(Explanation {
+        seen,
+        about,
+        verdict,
+        life,
+        now,
+        report: scanned.report.clone(),
+        history: None,
+    })
 }
 
 /// What it means that the scan found nothing on those backends.
@@ -88,7 +104,7 @@ pub async fn history(engine: &Engine, wanted: &HistoryFilter) -> Result<History>
     // One more than was asked for shows whether there are more.
     let more = HistoryFilter {
         limit: wanted.limit.saturating_add(1),
-        group: wanted.group.clone(),
+        groups: wanted.groups.clone(),
         ..*wanted
     };
     let (entries, orders, in_force) =

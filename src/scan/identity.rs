@@ -66,6 +66,12 @@ impl Engine {
         !is_refused && known.as_ref().is_none_or(|it| it.database == self.settings.mongo.database)
     }
 
+    /// Whether a scan has found this to be the site, so that nothing is stored in a wrong database.
+    pub fn may_store_notes(&self) -> bool {
+        let is_known = self.binding().known.is_some();
+        is_known && self.is_at_home()
+    }
+
     async fn identity(&self) -> Result<Identity> {
         let cluster = match self.connections.cluster().await? {
             Some(cluster) => Some(cluster.uid().await?),

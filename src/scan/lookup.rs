@@ -1,56 +1,116 @@
-//! Finds the groups that an operator could mean. Choosing among several is left to the operator.
+//! Finds the groups that a person could mean: healthy, waiting or torn down. Every command and the
+//! page come here, so they cannot disagree. Choosing among several is left to the caller.
 
 use std::collections::BTreeSet;
 
 use super::engine::Engine;
-use crate::backend::Result;
-use crate::backend::mongo::Extent;
-use crate::model::{GroupId, Inventory, RecordId};
+use crate::backend::mongo::{Extent, MOST_MATCHES, Store};
+use crate::backend::{Error, Result};
+use crate::model::text::Search;
+use crate::model::{GroupId, RecordId};
 
-/// The groups that a group id, a record id or a name in the journal stands for. MongoDB alone is
-/// asked, so this works while the other backends are down.
-pub async fn in_database(engine: &Engine, text: &str) -> Result<BTreeSet<GroupId>> {
-    let store = engine.connections.store().await?;
+/// No id, and no name in Kubernetes or MinIO, is longer.
+pub const LONGEST_NAME: usize = 256;
+
+#[derive(Default)]
+pub struct Found {
+    /// One that only an id was given for may turn out to have neither records nor resources.
+    pub groups: BTreeSet<GroupId>,
+    /// Those whose workflow or creator has just that name.
+    pub by_whole_name: BTreeSet<GroupId>,
+    /// Whether the text is the beginning of their ids, and no name.
+    pub is_by_prefix: bool,
+    /// The servers that could not be asked. They may have groups that the database does not know.
+    pub failures: Vec<Error>,
+}
+
+impl Found {
+    /// Why it is of no use, if it is not whole.
+    pub fn excess(&self) -> Option<String> {
+        (self.groups.len() > MOST_MATCHES).then(|| {
+            format!(
+                "more than {MOST_MATCHES} groups match, which is the limit; give more of the name"
+            )
+        })
+    }
+
+    /// The group that is meant, if that is clear.
+    pub fn only(&self) -> Option<&GroupId> {
+        [&self.groups, &self.by_whole_name].into_iter().find(|all| all.len() == 1)?.first()
+    }
+}
+
+/// `text` is an id or its prefix, a resource's name, or part of a workflow's or a creator's.
+pub async fn find(engine: &Engine, text: &str) -> Result<Found> {
+    let (store, lower) = (engine.connections.store().await?, text.to_lowercase());
+    let id = GroupId::however_spelt(text);
+    let mut found = Found::default();
+    for spelling in BTreeSet::from([text, id.as_ref().map_or(&*lower, GroupId::as_str)]) {
+        found.groups.append(&mut in_database(&store, spelling).await?);
+    }
+    // Text that holds a whole id is no chance match, so the costly searches are spared.
+    let holds_an_id = id.is_some() || GroupId::inside(&lower).next().is_some();
+    let Some(search) = Search::new(text).filter(|_| !holds_an_id || found.groups.is_empty()) else {
+        return Ok(found);
+    };
+    let (workflows, creators) =
+        tokio::try_join!(store.groups_of_workflow(&search), store.groups_of_creator(&search))?;
+    for mut labelled in [workflows, creators] {
+        found.groups.append(&mut labelled.partly);
+        found.by_whole_name.append(&mut labelled.wholly);
+    }
+    let is_a_name = !found.groups.is_empty();
+    if GroupId::could_start_with(&lower) {
+        found.is_by_prefix = !is_a_name;
+        found.groups.append(&mut recorded_under(&store, &lower).await?);
+        match with_resources_under(engine, &lower).await {
+            Ok(mut groups) => found.groups.append(&mut groups),
+            Err(error) if found.groups.is_empty() => return Err(error),
+            Err(error) => found.failures.push(error),
+        }
+    }
+    if found.groups.is_empty() {
+        found.groups = match id {
+            Some(id) => [id].into(),
+            None => with_resource(engine, text).await?,
+        };
+    }
+    Ok(found)
+}
+
+/// The groups that a group id, a record id or a name in the journal stands for.
+pub async fn in_database(store: &Store, text: &str) -> Result<BTreeSet<GroupId>> {
     let literal = GroupId::of_record(text);
     if store.records(std::slice::from_ref(&literal), Extent::Compact).await?.contains_key(&literal)
     {
         return Ok([literal].into());
     }
-    let mut groups = store.groups_of_record(&RecordId::text(text)).await?;
-    if groups.is_empty() {
-        groups = store.groups_in_journal(text).await?;
-    }
-    Ok(if groups.is_empty() { GroupId::parse(text).into_iter().collect() } else { groups })
+    let groups = store.groups_of_record(&RecordId::text(text)).await?;
+    if groups.is_empty() { store.groups_in_journal(text).await } else { Ok(groups) }
 }
 
-/// The groups in the records, the journal and the orders whose id starts with `prefix`.
-pub async fn recorded_under(engine: &Engine, prefix: &str) -> Result<BTreeSet<GroupId>> {
-    if !GroupId::could_start_with(prefix) {
-        return Ok(BTreeSet::new());
-    }
-    let store = engine.connections.store().await?;
+/// The groups whose id starts with `prefix`, for a command that writes. A server that cannot be
+/// listed is an error, since the prefix might be another group's there.
+pub async fn under(engine: &Engine, prefix: &str) -> Result<BTreeSet<GroupId>> {
+    let mut groups = recorded_under(&engine.connections.store().await?, prefix).await?;
+    groups.append(&mut with_resources_under(engine, prefix).await?);
+    Ok(groups)
+}
+
+async fn recorded_under(store: &Store, prefix: &str) -> Result<BTreeSet<GroupId>> {
     let (mut groups, orders) = tokio::try_join!(store.groups_starting(prefix), store.orders(&[]))?;
     let ordered = orders.iter().filter_map(|order| order.group());
     groups.extend(ordered.filter(|group| group.as_str().starts_with(prefix)).cloned());
     Ok(groups)
 }
 
-/// The same, with the groups that have only resources. A backend that cannot be listed is an
-/// error, since the prefix might be another group's there.
-pub async fn anywhere_under(engine: &Engine, prefix: &str) -> Result<BTreeSet<GroupId>> {
-    if !GroupId::could_start_with(prefix) {
-        return Ok(BTreeSet::new());
-    }
-    let mut groups = recorded_under(engine, prefix).await?;
+async fn with_resources_under(engine: &Engine, prefix: &str) -> Result<BTreeSet<GroupId>> {
     let starts_so = |group: &&GroupId| group.as_str().starts_with(prefix);
+    let mut groups = BTreeSet::new();
     if let Some(cluster) = engine.connections.cluster().await? {
         let names = cluster.all_names().await?;
         groups.extend(
-            names
-                .groups()
-                .filter(starts_so)
-                .filter(|group| names.may_own_something(group))
-                .cloned(),
+            names.groups().filter(starts_so).filter(|it| names.may_own_something(it)).cloned(),
         );
     }
     for server in engine.connections.servers().await {
@@ -59,44 +119,25 @@ pub async fn anywhere_under(engine: &Engine, prefix: &str) -> Result<BTreeSet<Gr
     Ok(groups)
 }
 
-/// The groups whose workflow has this name, or that this user created.
-pub async fn labelled(engine: &Engine, text: &str) -> Result<BTreeSet<GroupId>> {
-    engine.connections.store().await?.groups_labelled(text).await
-}
-
-/// The groups that have a resource of this name, or failing that, whose ids are in it.
-pub async fn with_resource(engine: &Engine, name: &str) -> Result<BTreeSet<GroupId>> {
-    let named = |inventory: Inventory| -> BTreeSet<GroupId> {
-        let all =
-            inventory.iter().filter(|(_, resource)| resource.owned || resource.is_claimed_volume());
-        all.filter(|(_, resource)| resource.id.name == name)
-            .map(|(group, _)| group.clone())
-            .collect()
-    };
-    let mut groups = BTreeSet::new();
+/// The groups that have a resource of this name, or failing that, whose ids are in it. Accounts come
+/// last, since listing them can take minutes.
+async fn with_resource(engine: &Engine, name: &str) -> Result<BTreeSet<GroupId>> {
+    let (mut groups, lower) = (BTreeSet::new(), name.to_lowercase());
     if let Some(cluster) = engine.connections.cluster().await? {
-        groups = named(cluster.everything().await?);
+        let names;
+        (names, groups) = tokio::try_join!(cluster.all_names(), cluster.groups_holding(&lower))?;
+        groups.extend(names.groups().filter(|group| names.may_own(group, &lower)).cloned());
     }
     if groups.is_empty() {
-        groups.extend(GroupId::inside(name));
+        groups.extend(GroupId::inside(&lower));
     }
     if groups.is_empty() {
         for server in engine.connections.servers().await {
-            groups.extend(named(server?.accounts(|_, _| ()).await?));
+            let accounts = server?.accounts(|_, _| ()).await?;
+            let named =
+                accounts.iter().filter(|(_, it)| it.owned && it.id.name.to_lowercase() == lower);
+            groups.extend(named.map(|(group, _)| group.clone()));
         }
-    }
-    Ok(groups)
-}
-
-/// The groups that `explain` could be asked about: the first kind of name that `text` is, wins.
-pub async fn by_any_name(engine: &Engine, text: &str) -> Result<BTreeSet<GroupId>> {
-    let mut groups = in_database(engine, text).await?;
-    if groups.is_empty() {
-        groups = anywhere_under(engine, text).await?;
-        groups.append(&mut labelled(engine, text).await?);
-    }
-    if groups.is_empty() {
-        groups = with_resource(engine, text).await?;
     }
     Ok(groups)
 }

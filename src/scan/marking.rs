@@ -1,105 +1,108 @@
-//! Puts `keep`'s marker on a group's resources, or takes it off. The marker outlasts the database:
+//! Puts `keep`'s marker on groups' resources, or takes it off. The marker outlasts the database:
 //! no restore and no wrong setting can lose it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use futures::future::join_all;
+use futures::{StreamExt, stream};
 
 use super::engine::Engine;
-use crate::backend::kubernetes::Cluster;
 use crate::backend::minio::Server;
 use crate::backend::{Error, Result};
-use crate::model::{GroupId, Kind, MarkerEdit, Marking, Resource, ResourceId};
+use crate::model::{GroupId, Inventory, Kind, MarkerEdit, Marking, Resource, ResourceId};
+
+const WRITES_AT_ONCE: usize = 8;
+
+pub type Markings = BTreeMap<GroupId, Marking>;
 
 #[derive(Default)]
 pub struct Marked {
-    /// The group's resources that are not on their way out. Accounts are here only if nothing else is.
-    pub standing: Vec<ResourceId>,
-    pub changed: Vec<ResourceId>,
-    /// What could not be looked for or marked, and why.
+    /// Each group's resources that are not on their way out.
+    pub standing: BTreeMap<GroupId, Vec<ResourceId>>,
+    pub changed: BTreeSet<ResourceId>,
+    /// What could not be marked, and why.
     pub problems: Vec<String>,
+    /// The servers that could not be looked at.
+    pub failures: Vec<Error>,
 }
 
-/// Looks for the group's resources, on every server at once. `marking` is called as soon as one is
-/// found, so that an order need not wait for a server that is slow.
+/// Looks for the groups' resources, on every server at once. `markings` is called with the groups
+/// that a server has as soon as they are known, so that an order need not wait for one that is slow.
 pub async fn mark(
     engine: &Engine,
-    group: &GroupId,
-    marking: impl AsyncFn() -> Result<Marking>,
+    groups: &BTreeSet<GroupId>,
+    markings: impl AsyncFn(Vec<GroupId>) -> Result<Markings>,
 ) -> Marked {
     let in_cluster = async {
         let Some(cluster) = engine.connections.cluster().await? else {
             return Ok(Marked::default());
         };
-        let standing = standing_in(&cluster, group).await?;
-        let carrier = if standing.iter().any(|it| it.is(Kind::Namespace)) {
-            Kind::Namespace
-        } else {
-            Kind::Volume
-        };
-        mark_each(&standing, carrier, &marking, async |it, marking| cluster.mark(it, marking).await)
+        let names = cluster.all_names().await?;
+        let found = cluster.resources(&names.of_all(groups), &BTreeSet::new()).await?;
+        mark_each(&found, groups, &markings, async |it, marking| cluster.mark(it, marking).await)
             .await
     };
     let on_server = async |server: &Result<Server>| {
         let server = server.as_ref().map_err(Error::clone)?;
-        let mut standing = server.buckets().await?.take(group);
-        standing.retain(|bucket| bucket.owned);
-        mark_each(&standing, Kind::Bucket, &marking, async |it, marking| {
-            server.mark(it, marking).await
-        })
-        .await
+        let found = server.buckets().await?;
+        mark_each(&found, groups, &markings, async |it, marking| server.mark(it, marking).await)
+            .await
     };
     let servers = engine.connections.servers().await;
     let (in_cluster, on_servers) =
         tokio::join!(in_cluster, join_all(servers.iter().map(on_server)));
-
     let mut all = Marked::default();
     on_servers.into_iter().chain([in_cluster]).for_each(|part| all.add(part));
-    // Listing accounts can take minutes.
-    for server in servers.iter().flatten() {
-        if all.standing.is_empty() && all.problems.is_empty() {
-            all.add(server.accounts(|_, _| ()).await.map(|mut accounts| {
-                let owned = accounts.take(group).into_iter().filter(|account| account.owned);
-                Marked { standing: owned.map(|account| account.id).collect(), ..Marked::default() }
-            }));
-        }
-    }
     all
 }
 
-async fn standing_in(cluster: &Cluster, group: &GroupId) -> Result<Vec<Resource>> {
-    let names = cluster.all_names().await?;
-    let mut found = cluster.resources(&names.of_all([group]), &BTreeSet::new()).await?.take(group);
-    found.retain(|it| (it.owned || it.is_claimed_volume()) && it.deleting_since.is_none());
-    Ok(found)
+/// The groups' accounts, which can carry no marker. Listing them can take minutes.
+pub async fn accounts_of(engine: &Engine, groups: &BTreeSet<GroupId>) -> Result<Marked> {
+    let mut all = Marked::default();
+    for server in engine.connections.servers().await {
+        all.note(&standing(&server?.accounts(|_, _| ()).await?, groups));
+    }
+    Ok(all)
 }
 
-/// Marks those of `standing` that are of the kind `carrier`. A marker is taken off wherever it is.
+fn standing<'a>(
+    found: &'a Inventory,
+    groups: &BTreeSet<GroupId>,
+) -> Vec<(&'a GroupId, &'a Resource)> {
+    let stands =
+        |it: &Resource| (it.owned || it.is_claimed_volume()) && it.deleting_since.is_none();
+    found.iter().filter(|(group, resource)| groups.contains(*group) && stands(resource)).collect()
+}
+
+/// A marker goes on the buckets and the namespace, or with none on the volumes. It is taken off
+/// wherever it is.
 async fn mark_each(
-    standing: &[Resource],
-    carrier: Kind,
-    marking: impl AsyncFn() -> Result<Marking>,
+    found: &Inventory,
+    groups: &BTreeSet<GroupId>,
+    markings: impl AsyncFn(Vec<GroupId>) -> Result<Markings>,
     write: impl AsyncFn(&Resource, &Marking) -> Result<MarkerEdit>,
 ) -> Result<Marked> {
-    let mut marked = Marked::default();
-    for resource in standing {
-        marked.standing.push(resource.id.clone());
-        let marking = marking().await?;
-        let carries = match marking {
-            Marking::Set { .. } => resource.kind() == carrier,
-            Marking::Clear => {
-                matches!(resource.kind(), Kind::Namespace | Kind::Volume | Kind::Bucket)
-            }
+    let (mut marked, standing) = (Marked::default(), standing(found, groups));
+    marked.note(&standing);
+    let markings = markings(marked.standing.keys().cloned().collect()).await?;
+    let carriers = standing.into_iter().filter_map(|(group, resource)| {
+        let marking = markings.get(group)?;
+        let has_namespace = marked.standing[group].iter().any(|it| it.kind == Kind::Namespace);
+        let carries = match resource.kind() {
+            Kind::Volume => !has_namespace || matches!(marking, Marking::Clear),
+            kind => matches!(kind, Kind::Namespace | Kind::Bucket),
         };
-        if !carries {
-            continue;
-        }
-        match write(resource, &marking).await {
+        carries.then_some((resource, marking))
+    });
+    let writes =
+        Vec::from_iter(carriers.map(async |(it, marking)| (&it.id, write(it, marking).await)));
+    let mut edits = stream::iter(writes).buffered(WRITES_AT_ONCE);
+    while let Some((resource, edit)) = edits.next().await {
+        match edit {
             Ok(MarkerEdit::Unneeded) => {}
-            Ok(MarkerEdit::Write(_)) => marked.changed.push(resource.id.clone()),
+            Ok(MarkerEdit::Write(_)) => drop(marked.changed.insert(resource.clone())),
             Ok(MarkerEdit::Obstructed) => marked.problems.push(format!(
-                "{} has a person's marker, which ends sooner and is left as it is",
-                resource.id
+                "{resource} has a person's marker, which ends sooner and is left as it is"
             )),
             Err(error) => marked.problems.push(error.to_string()),
         }
@@ -108,14 +111,32 @@ async fn mark_each(
 }
 
 impl Marked {
-    fn add(&mut self, part: Result<Self>) {
+    fn note(&mut self, standing: &[(&GroupId, &Resource)]) {
+        for (group, resource) in standing {
+            self.standing.entry((*group).clone()).or_default().push(resource.id.clone());
+        }
+    }
+
+    pub fn add(&mut self, part: Result<Self>) {
         match part {
-            Ok(Self { standing, changed, problems }) => {
-                self.standing.extend(standing);
+            Ok(Self { standing, changed, problems, failures }) => {
+                for (group, resources) in standing {
+                    self.standing.entry(group).or_default().extend(resources);
+                }
                 self.changed.extend(changed);
                 self.problems.extend(problems);
+                self.failures.extend(failures);
             }
-            Err(error) => self.problems.push(error.to_string()),
+            Err(error) => self.failures.push(error),
         }
+    }
+
+    /// Whether the group is known to have nothing.
+    pub fn lacks(&self, group: &GroupId) -> bool {
+        self.failures.is_empty() && !self.standing.contains_key(group)
+    }
+
+    pub fn all_problems(&self) -> Vec<String> {
+        self.failures.iter().map(ToString::to_string).chain(self.problems.clone()).collect()
     }
 }

@@ -10,6 +10,7 @@ mod engine;
 mod execute;
 mod explain;
 mod identity;
+mod listing;
 mod locks;
 pub mod lookup;
 mod marking;
@@ -27,8 +28,9 @@ pub use context::skew;
 pub use engine::{Engine, new_order_id};
 pub use explain::{explain, explanation, history, last_write};
 pub use identity::Standing;
+pub use listing::{Listed, freed, list, names};
 pub use locks::lock;
-pub use marking::{Marked, mark};
+pub use marking::{Marked, Markings, accounts_of, mark};
 pub use observe::site;
 pub use progress::Progress;
 pub use scanned::Scanned;
@@ -162,7 +164,7 @@ async fn one_part(
     let done = store(scan, &settlement, &attempts).await;
 
     let tried = plan.groups.iter().filter(|group| group.has_writes()).cloned().collect();
-    scan.so_far().add(plan, &attempts, &settlement, &done, &batch.stored, scan.request);
+    scan.so_far().add(plan, &attempts, &settlement, done, &batch.stored, scan.request);
     batch.halted.extend(settlement.halted);
     Ok(tried)
 }

@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use crate::backend::Error;
-use crate::model::journal::Conclusion;
+use crate::model::journal::Deleted;
 use crate::model::{GroupId, Resource};
-use crate::plan::{Attempts, Caps, Plan, Request, Settlement, Stored};
+use crate::plan::{Attempts, Caps, Detailing, Plan, Request, Settlement, Stored};
 use crate::report::Report;
 
 pub struct Scanned {
@@ -47,18 +47,18 @@ impl Scanned {
         self.report.idle.extend(idle.iter().cloned());
     }
 
-    /// `done` are the journal entries that this scan was the first to mark so.
+    /// `done` are the deletes that this scan was the first to mark so.
     pub(super) fn add(
         &mut self,
         mut plan: Plan,
         attempts: &Attempts,
         settlement: &Settlement,
-        done: &[Conclusion],
+        done: Vec<Deleted>,
         stored: &Stored,
         request: &Request,
     ) {
         self.report.begins_waits |= !settlement.clocks_started.is_empty();
-        self.report.add(&plan, attempts, done);
+        self.report.add(&plan, attempts, done, request.detailing == Detailing::EveryGroup);
         self.pending.extend(plan.pending(attempts).cloned());
         plan.drop_the_idle(stored, request);
         self.plans.push(plan);

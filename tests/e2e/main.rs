@@ -36,6 +36,11 @@ mod prelude {
         Site::on(Mongo::shared(), Arc::clone(&CLUSTER))
     }
 
+    /// The same as `Site::watchdog`, with a last argument that may hold spaces.
+    pub fn with_name(site: &Site, arguments: &str, name: &str) -> Outcome {
+        Outcome::of(site.command(arguments).arg(name))
+    }
+
     pub fn several(count: usize, make: impl Fn() -> Run + Sync) -> Vec<Run> {
         in_parallel(&vec![(); count], |()| make())
     }

@@ -104,7 +104,7 @@ pub(super) fn add_target(inventory: &mut Inventory, target: Target) {
 }
 
 /// The API server takes any text as a reference to another object, and it becomes part of a URL.
-fn is_name(name: &str) -> bool {
+pub(super) fn is_name(name: &str) -> bool {
     name.starts_with(char::is_alphanumeric)
         && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-".contains(&byte))
 }

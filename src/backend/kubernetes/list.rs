@@ -52,6 +52,18 @@ impl Cluster {
         Ok(try_join_all(each).await?.into_iter().collect())
     }
 
+    /// The groups whose namespaces hold a claim, a Target or a Source of this name.
+    pub async fn groups_holding(&self, name: &str) -> Result<BTreeSet<GroupId>> {
+        let collections = [Collection::CLAIMS, Collection::TARGETS, Collection::SOURCES];
+        let mut groups = BTreeSet::new();
+        for collection in collections.into_iter().filter(|_| convert::is_name(name)) {
+            let named = ListParams::default().fields(&format!("metadata.name={name}"));
+            let found = self.peek::<Metadata>(collection, None, named).await?.into_iter().flatten();
+            groups.extend(found.filter_map(|it| GroupId::parse(&it.metadata.namespace?)));
+        }
+        Ok(groups)
+    }
+
     /// Every resource that belongs to a group, or mentions one.
     pub async fn everything(&self) -> Result<Inventory> {
         let names = self.all_names().await?;

@@ -1,6 +1,6 @@
 //! Listing buckets, and reading what protects one.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use aws_sdk_s3::primitives::DateTime;
@@ -15,8 +15,8 @@ use super::Server;
 use crate::backend::Result;
 use crate::backend::call::patiently;
 use crate::model::{
-    Attribution, Detail, Inventory, Kind, Marker, MarkerEdit, Marking, Replication, Resource,
-    ResourceId,
+    Attribution, Detail, GroupId, Inventory, Kind, Marker, MarkerEdit, Marking, Replication,
+    Resource, ResourceId,
 };
 
 pub(super) const NO_SUCH_BUCKET: &str = "NoSuchBucket";
@@ -85,6 +85,13 @@ impl Server {
             Some(read) => Ok(read),
             None => self.bucket_now(bucket).await,
         }
+    }
+
+    /// Has the tags of these groups' buckets read again, since an order may have changed them.
+    pub fn forget_tags_of(&self, groups: &BTreeSet<GroupId>) {
+        let is_theirs =
+            |name: &str| self.bucket_pattern.owner(name).is_some_and(|it| groups.contains(&it));
+        self.read_lately.retain(|bucket, _| !is_theirs(&bucket.name));
     }
 
     async fn tags(&self, bucket: &str) -> Result<BTreeMap<String, String>> {

@@ -55,7 +55,7 @@ pub(super) fn add(records: &mut Records, kind: RecordKind, document: &Row<'_>, s
 }
 
 /// No verdict depends on a label, so one that is not text is simply blank.
-fn label(document: &Row<'_>, path: &str) -> Option<String> {
+pub(super) fn label(document: &Row<'_>, path: &str) -> Option<String> {
     let text = field(document, path).ok()??.as_str().filter(|text| !text.is_empty())?;
     Some(shortened(text, 200).into_owned())
 }

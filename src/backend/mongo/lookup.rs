@@ -8,10 +8,18 @@ use super::own::journal::JOURNAL;
 use super::records::id_spellings;
 use super::{Store, decode, projecting};
 use crate::backend::Result;
+use crate::model::text::Search;
 use crate::model::{GroupId, RecordId, RecordKind};
 
-/// More matches than this would not help anyone to choose.
-const MOST_MATCHES: usize = 50;
+/// A look-up stops gathering groups once it has more than this many.
+pub const MOST_MATCHES: usize = 100_000;
+
+/// The groups that have a name of which a search is a part, and those of which it is all.
+#[derive(Default)]
+pub struct Labelled {
+    pub partly: BTreeSet<GroupId>,
+    pub wholly: BTreeSet<GroupId>,
+}
 
 impl Store {
     /// The group of the booking or execution with this `_id`.
@@ -19,13 +27,51 @@ impl Store {
         self.groups_of_records(doc! { "_id": { "$in": id_spellings(id) } }).await
     }
 
-    /// The groups of the records that have this workflow name or creator.
-    pub async fn groups_labelled(&self, text: &str) -> Result<BTreeSet<GroupId>> {
-        let fields = &self.schema.fields;
-        self.groups_of_records(
-            doc! { "$or": [{ &fields.workflow_name: text }, { &fields.creator: text }] },
-        )
-        .await
+    /// Searches the workflows' names, in the records and the journal.
+    pub async fn groups_of_workflow(&self, search: &Search) -> Result<Labelled> {
+        self.groups_labelled(search, &self.schema.fields.workflow_name, "workflow").await
+    }
+
+    pub async fn groups_of_creator(&self, search: &Search) -> Result<Labelled> {
+        self.groups_labelled(search, &self.schema.fields.creator, "creator").await
+    }
+
+    /// MongoDB cannot ignore accents in part of a text, so it sends every name that has any.
+    async fn groups_labelled(
+        &self,
+        search: &Search,
+        in_records: &str,
+        in_journal: &str,
+    ) -> Result<Labelled> {
+        let may_match = doc! { "$regex": format!("{}|[^ -~]", regex::escape(search.longest_word())), "$options": "i" };
+        let of_records =
+            [RecordKind::Booking, RecordKind::Execution].into_iter().filter_map(|kind| {
+                Some((self.collection_of(kind)?, in_records, &*self.schema.fields.executions_id))
+            });
+        let mut found = Labelled::default();
+        for (collection, name, group) in of_records.chain([(JOURNAL, in_journal, "group")]) {
+            let visit = |found: &mut Labelled, document: &RawDocument| {
+                let document = &document.into();
+                if let Some(name) = decode::label(document, name).filter(|it| search.is_part_of(it))
+                {
+                    let group = decode::label(document, group).map(|id| {
+                        GroupId::however_spelt(&id).unwrap_or_else(|| GroupId::of_record(&id))
+                    });
+                    add(&mut found.wholly, group.clone().filter(|_| search.is_all_of(&name)));
+                    add(&mut found.partly, group);
+                }
+            };
+            found = self
+                .fold(
+                    collection,
+                    doc! { name: &may_match },
+                    projecting([name, group]),
+                    found,
+                    visit,
+                )
+                .await?;
+        }
+        Ok(found)
     }
 
     /// The groups in the records or the journal whose id starts so.
@@ -40,10 +86,10 @@ impl Store {
         Ok(groups)
     }
 
-    /// The groups whose journal entries name this resource or booking.
+    /// The groups whose journal entries name this group, resource or booking.
     pub async fn groups_in_journal(&self, name: &str) -> Result<BTreeSet<GroupId>> {
-        self.groups_of_entries(doc! { "$or": [{ "resource.name": name }, { "booking": name }] })
-            .await
+        let named = ["group", "resource.name", "booking"].map(|field| doc! { field: name });
+        self.groups_of_entries(doc! { "$or": named.to_vec() }).await
     }
 
     async fn groups_of_records(&self, filter: Document) -> Result<BTreeSet<GroupId>> {
@@ -70,7 +116,7 @@ impl Store {
 }
 
 fn add(groups: &mut BTreeSet<GroupId>, more: impl IntoIterator<Item = GroupId>) {
-    if groups.len() < MOST_MATCHES {
+    if groups.len() <= MOST_MATCHES {
         groups.extend(more);
     }
 }

@@ -27,7 +27,8 @@ use tokio::sync::{mpsc, watch};
 use tokio_util::task::AbortOnDropHandle;
 
 pub use diagnosis::Sample;
-pub use own::hourly::Counts;
+pub use lookup::MOST_MATCHES;
+pub use own::done::Counts;
 pub use own::journal::HistoryFilter;
 pub use records::Extent;
 
@@ -35,6 +36,7 @@ use self::failure::cause;
 use super::call::within;
 use super::{Backend, Result};
 use crate::config::{Schema, Settings};
+use crate::model::GroupId;
 
 const MONGO: Backend = Backend::MongoDb;
 
@@ -233,6 +235,10 @@ fn projecting<'a>(fields: impl IntoIterator<Item = &'a str>) -> FindOptions {
     let projection: Document =
         fields.into_iter().map(|field| (field.to_owned(), 1.into())).collect();
     FindOptions::builder().projection(projection).build()
+}
+
+fn among(groups: &[GroupId]) -> Document {
+    doc! { "$in": Vec::from_iter(groups.iter().map(GroupId::as_str)) }
 }
 
 fn to_date(time: Timestamp) -> DateTime {

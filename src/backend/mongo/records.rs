@@ -9,7 +9,7 @@ use mongodb::bson::oid::ObjectId;
 use mongodb::bson::{Bson, Document, RawDocument, doc};
 use strum::IntoEnumIterator;
 
-use super::{BATCH, INDEXED_BATCH, MONGO, Store, decode, projecting, to_date};
+use super::{BATCH, INDEXED_BATCH, MONGO, Store, among, decode, projecting, to_date};
 use crate::backend::Result;
 use crate::model::{GroupId, PeerId, Phase, RecordId, RecordKind, Records, State, Unreadable};
 use crate::plan::{BacklogPage, Clearance, Expire, Expiry};
@@ -157,8 +157,7 @@ impl Store {
     }
 
     pub(super) fn in_groups(&self, groups: &[GroupId]) -> Document {
-        let ids: Vec<_> = groups.iter().map(GroupId::as_str).collect();
-        doc! { &self.schema.fields.executions_id: { "$in": ids } }
+        doc! { &self.schema.fields.executions_id: among(groups) }
     }
 
     pub(super) fn collection_of(&self, kind: RecordKind) -> Option<&str> {

@@ -4,7 +4,6 @@
 use std::collections::{BTreeMap, HashSet};
 use std::hash::{BuildHasher, Hash, RandomState};
 
-use jiff::Timestamp;
 use tracing::{info, warn};
 
 use crate::daemon::status::reasons;
@@ -37,12 +36,6 @@ pub enum Change<'a> {
         id: &'a GroupId,
         group: &'a Group,
     },
-    /// What waits or is in use for this reason is due within `notify.ahead`.
-    HoldEnding {
-        id: &'a GroupId,
-        group: &'a Group,
-        reason: Reason,
-    },
     /// So many groups, and so many bookings whose groups were not read, wait behind a cap.
     Deferred {
         groups: usize,
@@ -54,8 +47,6 @@ pub enum Change<'a> {
         by: Option<&'a Order>,
         why: &'static str,
     },
-    ScansFailing(String),
-    ScansRecovered,
 }
 
 /// Hashes of the group that it is about, if any, and of what was found.
@@ -71,13 +62,7 @@ pub struct ChangeDetector {
 }
 
 impl ChangeDetector {
-    /// Holds that end before `horizon` are told of too.
-    pub fn changes<'a>(
-        &mut self,
-        kind: ScanKind,
-        report: &'a Report,
-        horizon: Option<Timestamp>,
-    ) -> Vec<Change<'a>> {
+    pub fn changes<'a>(&mut self, kind: ScanKind, report: &'a Report) -> Vec<Change<'a>> {
         let warnings = report.warnings.iter().filter(|warning| self.is_new(None, warning));
         let mut changes: Vec<_> = warnings.map(|warning| Change::Warning(warning)).collect();
         let (mut groups, bookings) = (0, report.deferred_bookings);
@@ -88,7 +73,10 @@ impl ChangeDetector {
                     // These hold many groups for one cause, which is told once for them all.
                     Reason::CapReached => groups += 1,
                     Reason::Paused(_) => {}
-                    reason => self.held(id, group, reason, horizon, &mut changes),
+                    reason if self.is_new(Some(id), topic(&reason)) => {
+                        changes.push(Change::Held { id, group, reason })
+                    }
+                    _ => {}
                 }
             }
             if group.resources.iter().any(was_sent) {
@@ -100,32 +88,6 @@ impl ChangeDetector {
         }
         self.remember(kind, report);
         changes
-    }
-
-    fn held<'a>(
-        &mut self,
-        id: &'a GroupId,
-        group: &'a Group,
-        reason: Reason,
-        horizon: Option<Timestamp>,
-        changes: &mut Vec<Change<'a>>,
-    ) {
-        let is_new = self.is_new(Some(id), topic(&reason));
-        let is_near = group.due_at(&reason).is_some_and(|due| Some(due) <= horizon);
-        let is_ending = match &reason {
-            Reason::Retained { of, .. } => is_near && self.is_new(Some(id), ("ending", of)),
-            // Being told that a group is in use includes its deadline.
-            Reason::InUse { .. } | Reason::Booked { .. } => {
-                is_near && self.is_new(Some(id), "ending") && !(is_new && reason.needs_attention())
-            }
-            _ => false,
-        };
-        if is_ending {
-            changes.push(Change::HoldEnding { id, group, reason: reason.clone() });
-        }
-        if is_new {
-            changes.push(Change::Held { id, group, reason });
-        }
     }
 
     fn planned<'a>(&mut self, id: &'a GroupId, group: &'a Group, changes: &mut Vec<Change<'a>>) {
@@ -169,7 +131,7 @@ impl ChangeDetector {
 }
 
 /// A failure, its back-off and its retries are one topic, and so are told once.
-fn topic(reason: &Reason) -> &'static str {
+pub fn topic(reason: &Reason) -> &'static str {
     if is_failure(reason) { "failure" } else { reason.code() }
 }
 
@@ -232,9 +194,8 @@ impl Change<'_> {
                 info!(by = resume.by, why = resume.why, "the site is resumed")
             }
             Self::Resumed { by: None, why } => info!(why, "the site is resumed"),
-            Self::ScansRecovered => info!("scans are working again"),
-            // Each delete, each hold and each failed scan has a line of its own.
-            Self::TearingDown { .. } | Self::HoldEnding { .. } | Self::ScansFailing(_) => {}
+            // Each delete has a line of its own.
+            Self::TearingDown { .. } => {}
         }
     }
 }

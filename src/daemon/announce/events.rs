@@ -82,9 +82,6 @@ fn event(change: &Change<'_>) -> Option<NewEvent> {
             Some(about_site("Resumed", false, format!("Resumed: {why}")))
         }
         Change::Warning(_)
-        | Change::HoldEnding { .. }
-        | Change::ScansFailing(_)
-        | Change::ScansRecovered
         | Change::WouldExpire { .. }
         | Change::WouldDelete { .. }
         | Change::Deferred { .. } => None,

@@ -1,4 +1,4 @@
-//! What is new in a report, told once to the log, Kubernetes Events and the webhook.
+//! What people are told: each change once to the log and Kubernetes Events, and notices to the webhook.
 
 pub mod announcer;
 pub mod changes;

@@ -4,25 +4,31 @@
 use jiff::Timestamp;
 
 use super::changes::Change;
-use crate::model::Order;
+use crate::daemon::status::state::Resumed;
+use crate::model::{Ending, Order};
 use crate::plan::Orders;
 
-/// What happened between a read that found the `earlier` pauses and one that found `orders`.
-pub fn changes<'a>(earlier: &[Order], orders: &'a Orders, now: Timestamp) -> Vec<Change<'a>> {
-    let is_among =
-        |pause: &Order, others: &[Order]| others.iter().any(|other| other.id == pause.id);
-    if orders.pauses(now).next().is_some() || earlier.is_empty() {
-        let new = orders.pauses(now).filter(|pause| !is_among(pause, earlier));
-        return new.map(Change::Paused).collect();
-    }
-    let by =
-        earlier.iter().filter_map(|pause| orders.resume_of(pause)).max_by_key(|resume| resume.at);
-    let why = if by.is_some() {
-        "by order"
-    } else if earlier.iter().all(|pause| !pause.stands(now)) {
-        "the pause's time was up"
-    } else {
-        "the groups that tripped the breaker were repaired or have gone"
+/// How the last pause ended, unless one stands.
+pub fn resumed(orders: &Orders, now: Timestamp) -> Option<Resumed> {
+    let pause = orders.last_ended_pause(now)?;
+    let why = match pause.ended {
+        None => "the pause's time was up",
+        Some(Ending::Lifted) => "the groups that tripped the breaker were repaired or have gone",
+        Some(Ending::Countermanded | Ending::Done | Ending::Lapsed) => "by order",
     };
-    vec![Change::Resumed { by, why }]
+    Some(Resumed { pause: pause.id.clone(), by: orders.resume_of(pause).cloned(), why })
+}
+
+/// What happened between a read that found the `earlier` pauses and one that found those `standing`.
+pub fn changes<'a>(
+    earlier: &[Order],
+    standing: &'a [Order],
+    resumed: Option<&'a Resumed>,
+) -> Vec<Change<'a>> {
+    if standing.is_empty() && !earlier.is_empty() {
+        let (by, why) = resumed.map_or((None, "its order is gone"), |it| (it.by.as_ref(), it.why));
+        return vec![Change::Resumed { by, why }];
+    }
+    let is_new = |pause: &&Order| !earlier.iter().any(|other| other.id == pause.id);
+    standing.iter().filter(is_new).map(Change::Paused).collect()
 }

@@ -1,7 +1,7 @@
 //! What keeps the daemon going: its schedule and workers, its settings, signals and systemd.
 
+pub mod follower;
 pub mod logging;
-pub mod memory;
 pub mod polls;
 pub mod scheduler;
 pub mod settings;

@@ -1,26 +1,28 @@
-//! What was done lately: this process's latest teardowns, and the journal's last 24 hours.
+//! What the journal says was done lately, by any instance or command.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
-use super::about::About;
 use crate::backend::mongo::Counts;
-use crate::model::{GroupId, ResourceId};
-use crate::report::{Report, Status};
+use crate::model::journal::{Cause, Deleted};
+use crate::model::text::total;
+use crate::model::{About, GroupId, ResourceId};
 
-/// How many teardowns are remembered, and how many resources of each.
+/// How many teardowns are shown, and how many resources of each.
 const RECENT: usize = 50;
+/// How many of the latest deletes they are gathered from.
+pub const DELETES_READ: i64 = 1000;
 const HOURS: i64 = 24;
-pub const CHARTED: SignedDuration = SignedDuration::from_hours(HOURS);
+const DAYS: i64 = 30;
 
 #[derive(Default)]
 pub struct Activity {
     /// Newest first.
-    pub teardowns: VecDeque<Teardown>,
-    /// By hours since the epoch, as last read from the journal.
-    pub counts: BTreeMap<i64, Counts>,
+    pub teardowns: Vec<Teardown>,
+    /// By hours since the epoch. `None` until the journal has been counted.
+    counts: Option<BTreeMap<i64, Counts>>,
 }
 
 #[derive(Clone, Serialize)]
@@ -29,52 +31,84 @@ pub struct Teardown {
     pub group: GroupId,
     #[serde(flatten)]
     pub about: About,
+    pub cause: Cause,
     pub gone: Vec<ResourceId>,
+    /// The size of the volumes and buckets that are gone.
     pub bytes: Option<u64>,
+    pub freed_bytes: Option<u64>,
 }
 
+/// An hour, or a day in UTC.
 #[derive(Serialize)]
-pub struct Hour {
+pub struct Period {
     pub from: Timestamp,
     #[serde(flatten)]
     pub counts: Counts,
 }
 
+fn hour_of(time: Timestamp) -> i64 {
+    time.as_second() / 3600
+}
+
 impl Activity {
-    /// What goes over several scans is gathered into one teardown.
-    pub fn add(&mut self, report: &Report, now: Timestamp) {
-        for (id, group) in &report.groups {
-            let gone = || {
-                group.resources.iter().filter(|line| line.is_news && line.status == Status::Gone)
+    /// From when the journal has to be counted. What is over a day old no longer changes, so it is
+    /// counted only once.
+    pub fn uncounted_since(&self, now: Timestamp) -> Timestamp {
+        let hours = if self.counts.is_some() { HOURS } else { DAYS * HOURS };
+        Timestamp::UNIX_EPOCH + SignedDuration::from_hours(hour_of(now) - hours)
+    }
+
+    /// `latest` are newest first. What went over several scans is gathered into one teardown.
+    pub fn update(&mut self, since: Timestamp, counts: BTreeMap<i64, Counts>, latest: &[Deleted]) {
+        let all = self.counts.get_or_insert_default();
+        all.retain(|hour, _| (hour_of(since) - DAYS * HOURS..hour_of(since)).contains(hour));
+        all.extend(counts);
+
+        self.teardowns.clear();
+        for deleted in latest {
+            let index = self.teardowns.iter().position(|it| it.group == deleted.group);
+            let teardown = match index {
+                Some(index) => &mut self.teardowns[index],
+                None if self.teardowns.len() == RECENT => continue,
+                None => self.teardowns.push_mut(Teardown {
+                    at: deleted.at,
+                    group: deleted.group.clone(),
+                    about: About::default(),
+                    cause: deleted.cause,
+                    gone: Vec::new(),
+                    bytes: None,
+                    freed_bytes: None,
+                }),
             };
-            if gone().next().is_none() {
-                continue;
-            }
-            let earlier = self.teardowns.iter().position(|teardown| teardown.group == *id);
-            let earlier = earlier.and_then(|index| self.teardowns.remove(index));
-            let mut teardown = earlier.unwrap_or_else(|| Teardown {
-                at: now,
-                group: id.clone(),
-                about: About::of(group),
-                gone: Vec::new(),
-                bytes: None,
-            });
-            let sizes = gone().filter_map(|line| line.bytes).chain(teardown.bytes);
-            (teardown.at, teardown.bytes) = (now, sizes.reduce(u64::saturating_add));
-            teardown.gone.splice(..0, gone().map(|line| line.id.clone()));
-            teardown.gone.truncate(RECENT);
-            self.teardowns.push_front(teardown);
-            self.teardowns.truncate(RECENT);
+            teardown.about.fill_from(deleted.about.clone());
+            teardown.bytes = total([teardown.bytes, deleted.bytes.or(deleted.erased_bytes)]);
+            teardown.freed_bytes = total([teardown.freed_bytes, deleted.freed_bytes()]);
+            teardown.gone.extend((teardown.gone.len() < RECENT).then(|| deleted.resource.clone()));
         }
     }
 
     /// Oldest first, ending with the hour that `now` is in.
-    pub fn hours(&self, now: Timestamp) -> Vec<Hour> {
-        let this_hour = now.as_second() / 3600;
-        let hour = |hour| {
-            let counts = self.counts.get(&hour).copied().unwrap_or_default();
-            Some(Hour { from: Timestamp::from_second(hour * 3600).ok()?, counts })
+    pub fn hours(&self, now: Timestamp) -> Vec<Period> {
+        self.periods(1, HOURS, now)
+    }
+
+    pub fn days(&self, now: Timestamp) -> Vec<Period> {
+        self.periods(HOURS, DAYS, now)
+    }
+
+    fn periods(&self, hours_each: i64, count: i64, now: Timestamp) -> Vec<Period> {
+        let period = |index: i64| {
+            let (first, mut counts) = (index * hours_each, Counts::default());
+            for (_, hour) in self.counts.iter().flat_map(|all| all.range(first..first + hours_each))
+            {
+                counts.gone += hour.gone;
+                counts.expired += hour.expired;
+                counts.failed += hour.failed;
+                counts.freed_bytes = counts.freed_bytes.saturating_add(hour.freed_bytes);
+            }
+            Some(Period { from: Timestamp::from_second(first * 3600).ok()?, counts })
         };
-        (this_hour - HOURS + 1..=this_hour).filter_map(hour).collect()
+        let last = hour_of(now) / hours_each;
+        (last - count + 1..=last).filter_map(period).collect()
     }
 }

@@ -6,11 +6,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::about::About;
 use super::findings::Findings;
+use super::outlook::Outlook;
 use super::reasons::shown;
-use crate::model::{GroupId, Kind};
-use crate::plan::Reason;
+use crate::model::text::total;
+use crate::model::{About, GroupId, Kind};
+use crate::plan::{Choice, Reason};
 use crate::report::{Group, Line, Status};
 
 /// Groups listed under each heading. The rest are counted, which bounds a reply on any site.
@@ -28,6 +29,7 @@ pub struct Backlog {
     pub in_progress: Section,
     /// What will be deleted unless somebody acts, soonest first.
     pub upcoming: Listing,
+    pub outlook: Outlook,
     /// By reason code, passing reasons included.
     #[serde(skip)]
     pub groups_by_reason: BTreeMap<&'static str, usize>,
@@ -73,16 +75,21 @@ pub struct Item {
     /// When the first of them may be deleted.
     pub due_at: Option<Timestamp>,
     pub command: Option<String>,
+    /// Each thing that an operator may mean to do about it.
+    pub choices: Vec<Choice>,
 }
 
 impl Backlog {
-    pub fn of(findings: &Findings) -> Self {
+    pub fn of(findings: &Findings, now: Timestamp) -> Self {
         let (live_groups, deferred_bookings) = (findings.live(), findings.deferred_bookings);
         let mut backlog = Self { live_groups, deferred_bookings, ..Self::default() };
         backlog.upcoming.title = "Due, unless they are kept";
         // Their groups are not known, so each counts as one. The alert on the cap depends on this.
         backlog.groups_by_reason.insert(Reason::CapReached.code(), deferred_bookings);
-        findings.groups().for_each(|(id, group)| backlog.add(id, group));
+        for (id, group) in findings.groups() {
+            backlog.add(id, group);
+            backlog.outlook.add(group, now);
+        }
         backlog
     }
 
@@ -132,7 +139,8 @@ impl Backlog {
             let is_due_then = |line: &Line| deadline(line) == Some(due_at);
             let item = Item {
                 until: reason.until(),
-                command: Some(format!("oc-watchdog keep {id}")),
+                command: Some(Choice::keep(id).command),
+                choices: vec![Choice::keep(id)],
                 ..Item::new(id, group, reason.code(), reason.to_string(), is_due_then)
             };
             upcoming.count(&item, index == 0);
@@ -191,12 +199,12 @@ impl Listing {
     fn count(&mut self, item: &Item, is_new_group: bool) {
         self.groups += usize::from(is_new_group);
         self.resources += item.kinds.len();
-        self.bytes = self.bytes.into_iter().chain(item.bytes).reduce(u64::saturating_add);
+        self.bytes = total([self.bytes, item.bytes]);
     }
 }
 
 impl Item {
-    pub fn new(
+    fn new(
         id: &GroupId,
         group: &Group,
         code: &'static str,
@@ -206,14 +214,15 @@ impl Item {
         let lines = || group.resources.iter().filter(|line| concerns(line));
         Self {
             group: id.clone(),
-            about: About::of(group),
+            about: group.about.clone(),
             kinds: lines().map(|line| line.id.kind).collect(),
-            bytes: lines().filter_map(|line| line.bytes).reduce(u64::saturating_add),
+            bytes: total(lines().map(|line| line.bytes)),
             code,
             why,
             until: None,
             due_at: lines().filter_map(|line| line.due_at).min(),
             command: None,
+            choices: Vec::new(),
         }
     }
 
@@ -223,6 +232,6 @@ impl Item {
         });
         // An id that is not a UUID is any text that a record holds, and must not reach a shell.
         let command = reason.remedy(id, false).filter(|_| id.can_own_resources());
-        Self { until: reason.until(), command, ..item }
+        Self { until: reason.until(), command, choices: reason.choices(id), ..item }
     }
 }

@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::scan_kind::ScanKind;
 use crate::model::GroupId;
+use crate::model::journal::Deleted;
 use crate::report::{Group, Line, Report, Status};
 
 #[derive(Default)]
@@ -29,8 +30,11 @@ impl Findings {
         self.infra.groups.iter().chain(&self.bookings.groups).map(|(id, group)| (id, &**group))
     }
 
-    pub fn live_groups(&self) -> impl Iterator<Item = &GroupId> {
-        self.infra.live.iter().chain(&self.bookings.live)
+    /// Whether the group had resources or a record to speak of.
+    pub fn has(&self, group: &GroupId) -> bool {
+        [&self.infra, &self.bookings]
+            .iter()
+            .any(|found| found.groups.contains_key(group) || found.live.contains(group))
     }
 
     /// How many groups are healthy and Live.
@@ -49,6 +53,23 @@ impl Findings {
             }
             ScanKind::Infra => self.replace_infra(found),
         }
+        self.drop_the_gone();
+    }
+
+    /// Takes in what commands and other instances have deleted since the last scan.
+    pub fn note_deleted(&mut self, deleted: &[Deleted]) {
+        for Deleted { group, resource, .. } in deleted {
+            let groups = [&mut self.infra, &mut self.bookings]
+                .into_iter()
+                .filter_map(|it| it.groups.get_mut(group));
+            let lines =
+                groups.flat_map(|group| &mut group.resources).filter(|line| line.id == *resource);
+            lines.for_each(|line| line.status = Status::Gone);
+        }
+        self.drop_the_gone();
+    }
+
+    fn drop_the_gone(&mut self) {
         for found in [&mut self.infra, &mut self.bookings] {
             found.groups.retain(|_, group| {
                 let had_resources = !group.resources.is_empty();
@@ -112,6 +133,6 @@ fn correct(group: &mut Group, newer: Group) {
     group.resources.sort_by_key(|line| line.id.kind);
     if group.verdict.is_none() {
         (group.verdict, group.notes) = (older.verdict, older.notes);
-        (group.labels, group.ended_at) = (older.labels, older.ended_at);
+        group.about = older.about;
     }
 }

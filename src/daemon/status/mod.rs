@@ -1,11 +1,12 @@
-//! What stands on the site and in the daemon, kept for the page, the probes and systemd to show.
+//! What stands on the site and in the daemon, kept for the page, the probes, notices and systemd.
 
-pub mod about;
 pub mod activity;
 pub mod backlog;
-pub mod explainer;
+pub mod catch_up;
 pub mod findings;
 pub mod liveness;
+pub mod metrics;
+pub mod outlook;
 pub mod problems;
 pub mod reasons;
 pub mod scan_kind;

@@ -48,7 +48,7 @@ pub fn headline(state: &State) -> String {
 }
 
 /// How the groups stand, whatever is wrong with the watchdog.
-pub fn site_summary(state: &State) -> String {
+fn site_summary(state: &State) -> String {
     if state.workers.values().all(|worker| worker.last.is_none()) {
         return "Scanning for the first time".to_owned();
     }

@@ -1,11 +1,11 @@
-//! What the daemon knows of itself and of the site. Probes, metrics, the page and systemd's status
-//! line are all answered from here, so looking at them costs the backends nothing.
+//! What the daemon knows of itself and of the site. Probes, metrics, the front page, notices and
+//! systemd's status line all come from here.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
 use super::activity::Activity;
@@ -15,12 +15,15 @@ use super::liveness::Liveness;
 use super::scan_kind::ScanKind;
 use crate::backend::{self, Backend, Fault};
 use crate::config::Settings;
-use crate::model::Order;
+use crate::model::journal::Deleted;
+use crate::model::{Order, OrderId};
 use crate::report::Report;
 
 pub struct State {
     pub apply: bool,
     pub instance: String,
+    /// The flags that chose the daemon's settings, which a command on its page needs too.
+    pub site_flags: String,
     pub started_at: Timestamp,
     /// Empty while the daemon waits for settings.
     pub workers: BTreeMap<ScanKind, Worker>,
@@ -30,6 +33,14 @@ pub struct State {
     pub restart_needed_for: Vec<&'static str>,
     /// The pauses in force when they were last read, oldest first.
     pub pauses: Vec<Order>,
+    /// How the last pause ended, unless one stands.
+    pub resumed: Option<Resumed>,
+    /// How far MongoDB's clock is ahead of this host's.
+    pub skew: SignedDuration,
+    /// Goes up whenever an entry or an order is seen to have been written.
+    pub journal_version: u64,
+    /// When an order was last noticed that the findings may not show yet.
+    pub ordered_at: Option<Instant>,
     pub findings: Findings,
     pub backlog: Arc<Backlog>,
     pub activity: Activity,
@@ -37,6 +48,14 @@ pub struct State {
     ping_errors: Option<Vec<backend::Error>>,
     /// From whichever scan ended last.
     scan_errors: Vec<backend::Error>,
+}
+
+#[derive(Clone)]
+pub struct Resumed {
+    pub pause: OrderId,
+    /// The `resume` that ended it, if one did.
+    pub by: Option<Order>,
+    pub why: &'static str,
 }
 
 pub struct Worker {
@@ -58,15 +77,20 @@ pub struct LastScan {
 }
 
 impl State {
-    pub fn new(apply: bool) -> Self {
+    pub fn new(apply: bool, site_flags: String) -> Self {
         Self {
             apply,
             instance: String::new(),
+            site_flags,
             started_at: Timestamp::now(),
             workers: BTreeMap::new(),
             wrong_settings: Vec::new(),
             restart_needed_for: Vec::new(),
             pauses: Vec::new(),
+            resumed: None,
+            skew: SignedDuration::ZERO,
+            journal_version: 0,
+            ordered_at: None,
             findings: Findings::default(),
             backlog: Arc::default(),
             activity: Activity::default(),
@@ -110,12 +134,24 @@ impl State {
             }
         });
         self.scan_errors.clone_from(&report.errors);
-        self.activity.add(&report, now);
+        if kind == ScanKind::Infra {
+            self.ordered_at.take_if(|ordered| ordered.elapsed() > took);
+        }
         // A scan that was cut short saw too little to replace what the last whole one saw.
         if report.complete {
             self.findings.update(kind, report);
-            self.backlog = Backlog::of(&self.findings).into();
+            self.backlog = Backlog::of(&self.findings, self.site_time()).into();
         }
+    }
+
+    pub fn note_deleted(&mut self, deleted: &[Deleted]) {
+        self.findings.note_deleted(deleted);
+        self.backlog = Backlog::of(&self.findings, self.site_time()).into();
+    }
+
+    /// MongoDB's time, by which every deadline goes.
+    pub fn site_time(&self) -> Timestamp {
+        Timestamp::now().checked_add(self.skew).unwrap_or(Timestamp::MAX)
     }
 
     pub fn pinged(&mut self, errors: Vec<backend::Error>) {

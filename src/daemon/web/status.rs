@@ -5,9 +5,9 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::daemon::status::activity::{Hour, Teardown};
+use crate::daemon::status::activity::{Period, Teardown};
 use crate::daemon::status::backlog::Backlog;
-use crate::daemon::status::problems::{Problem, headline, problems, site_summary};
+use crate::daemon::status::problems::{Problem, headline, problems};
 use crate::daemon::status::scan_kind::ScanKind;
 use crate::daemon::status::state::{LastScan, State, Worker};
 use crate::model::{Order, Signature};
@@ -22,9 +22,13 @@ pub(super) struct Summary {
     pub healthy: bool,
     pub ready: bool,
     pub headline: String,
-    /// What the page says in place of `headline`, since it shows pauses and problems in full.
     #[serde(skip)]
-    pub site_summary: String,
+    pub site_flags: String,
+    /// MongoDB's time, by which deadlines go.
+    #[serde(skip)]
+    pub site_time: Timestamp,
+    /// Whether an order has been given that the last scans do not show yet.
+    pub rescanning: bool,
     pub paused: bool,
     pub pauses: Vec<Pause>,
     pub problems: Vec<Problem>,
@@ -33,7 +37,8 @@ pub(super) struct Summary {
     #[serde(flatten)]
     pub backlog: Arc<Backlog>,
     pub recent_teardowns: Vec<Teardown>,
-    pub activity: Vec<Hour>,
+    pub activity: Vec<Period>,
+    pub activity_by_day: Vec<Period>,
 }
 
 #[derive(Serialize)]
@@ -42,6 +47,8 @@ pub(super) struct Pause {
     pub why: Option<String>,
     pub at: Timestamp,
     pub until: Option<Timestamp>,
+    /// How many groups tripped the breaker. Zero for a person's pause.
+    pub tripped_by: usize,
 }
 
 #[derive(Serialize)]
@@ -64,7 +71,7 @@ impl Summary {
         };
         let pause = |order: &Order| {
             let Signature { by, why, at, until } = order.signature();
-            Pause { by, why, at, until }
+            Pause { by, why, at, until, tripped_by: order.tripped_by().len() }
         };
         let pauses: Vec<_> = state.pauses.iter().map(pause).collect();
         Self {
@@ -76,15 +83,18 @@ impl Summary {
             healthy: !state.is_wedged(),
             ready: state.unready().is_none(),
             headline: headline(state),
-            site_summary: site_summary(state),
+            site_flags: state.site_flags.clone(),
+            site_time: state.site_time(),
+            rescanning: state.ordered_at.is_some(),
             paused: !pauses.is_empty(),
             pauses,
             problems: problems(state),
             restart_needed_for: state.restart_needed_for.clone(),
             scans: state.workers.iter().map(scan).collect(),
             backlog: Arc::clone(&state.backlog),
-            recent_teardowns: state.activity.teardowns.iter().cloned().collect(),
-            activity: state.activity.hours(now),
+            recent_teardowns: state.activity.teardowns.clone(),
+            activity: state.activity.hours(state.site_time()),
+            activity_by_day: state.activity.days(state.site_time()),
         }
     }
 }

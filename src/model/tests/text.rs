@@ -8,6 +8,7 @@ fn what_would_steer_a_terminal_is_escaped_and_the_rest_is_left() {
     assert_eq!(printable("données \"a\\b\""), "données \"a\\b\"");
     assert_eq!(printable("é\n\u{1b}[2J"), r"é\n\u{1b}[2J");
     assert_eq!(printable("\u{2028}\u{202e}\u{2066}"), r"\u{2028}\u{202e}\u{2066}");
+    assert_eq!(printable("\u{61c}\u{200f}"), r"\u{61c}\u{200f}");
 }
 
 #[test]
@@ -68,4 +69,20 @@ fn durations_in_words_name_every_unit() {
         [0, 360, 86_400, 129_601].map(words),
         ["0 seconds", "6 minutes", "1 day", "1 day 12 hours 1 second"]
     );
+}
+
+#[test]
+fn a_name_is_found_in_any_case_with_or_without_accents_and_with_any_spacing() {
+    let (composed, decomposed) = ("Évaluation été", "E\u{301}valuation\u{a0}e\u{301}te\u{301}");
+    for typed in
+        ["evaluation ete", " ÉVALUATION\tÉTÉ ", composed, decomposed, "\u{feff}Evaluation  Ete"]
+    {
+        let search = Search::new(typed).unwrap();
+        assert!(search.is_all_of(composed) && search.is_all_of(decomposed), "{typed}");
+        assert_eq!(search.longest_word(), "evaluation");
+    }
+    let part = Search::new("tion et").unwrap();
+    assert!(part.is_part_of(composed) && !part.is_all_of(composed) && !part.is_part_of("été"));
+    assert!(Search::new("МОДЕЛЬ").unwrap().is_part_of("климат-модель"));
+    assert!(Search::new(" \0\u{200b}").is_none());
 }

@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use strum::{IntoStaticStr, VariantNames};
 
 pub use self::details::{Flaw, Holders, Sign, Use};
+pub use self::table::Choice;
 use crate::model::{Blocker, Kind, RecordRef, Signature, Unreadable};
 
 #[derive(Clone, Debug, PartialEq, Eq, IntoStaticStr, VariantNames)]

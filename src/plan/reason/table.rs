@@ -1,5 +1,7 @@
 //! What each reason means for a write, for a release and for the operator: one row each.
 
+use serde::Serialize;
+
 use super::Reason;
 use crate::model::GroupId;
 use crate::model::text::{printable, quoted};
@@ -34,6 +36,23 @@ enum Remedy {
     OfGroup(&'static str, &'static str),
     /// `release`, of the group or of all of this kind.
     ReleaseAll(&'static str),
+}
+
+/// A command, and when to choose it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Choice {
+    pub label: &'static str,
+    pub command: String,
+}
+
+impl Choice {
+    pub fn new(label: &'static str, arguments: String) -> Self {
+        Self { label, command: format!("oc-watchdog {arguments}") }
+    }
+
+    pub fn keep(group: &GroupId) -> Self {
+        Self::new("If it is still needed", format!("keep {group}"))
+    }
 }
 
 const EXPLAIN: Remedy = Remedy::OfGroup("explain", "");
@@ -162,6 +181,32 @@ impl Reason {
             Remedy::ReleaseAll(kind) if for_all => format!("oc-watchdog release --all {kind}"),
             Remedy::ReleaseAll(_) => format!("oc-watchdog release {id}"),
         })
+    }
+
+    /// What an operator may mean to do about a group that has this reason, each with its whole command.
+    pub fn choices(&self, group: &GroupId) -> Vec<Choice> {
+        let release = |flags| {
+            let label = match flags {
+                " --now" => "If it is over, and its data may be destroyed now",
+                _ => "If it is over",
+            };
+            vec![Choice::keep(group), Choice::new(label, format!("release {group}{flags} --apply"))]
+        };
+        match self.row().3 {
+            // An id that is no UUID can be any text, and owns nothing.
+            _ if !group.can_own_resources() => Vec::new(),
+            Remedy::Nothing => Vec::new(),
+            Remedy::ReleaseAll(_) => release(""),
+            Remedy::OfGroup("release", flags) => release(flags),
+            Remedy::OfGroup("keep", flags) => {
+                vec![Choice::new("To let it go", format!("keep {group}{flags}"))]
+            }
+            Remedy::OfGroup(command, flags) => {
+                vec![Choice::new("To see more", format!("{command} {group}{flags}"))]
+            }
+            Remedy::OfSite("doctor") => vec![Choice::new("To find the cause", "doctor".to_owned())],
+            Remedy::OfSite(command) => vec![Choice::new("To go on", command.to_owned())],
+        }
     }
 
     pub fn title(&self) -> &'static str {

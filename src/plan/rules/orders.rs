@@ -52,6 +52,17 @@ impl Orders {
         })
     }
 
+    /// The pause that ended last, unless another stands.
+    pub fn last_ended_pause(&self, now: Timestamp) -> Option<&Order> {
+        let end = |pause: &&Order| pause.ended_at.into_iter().chain(pause.until()).min();
+        self.all_pauses().max_by_key(end).filter(|_| self.pauses(now).next().is_none())
+    }
+
+    /// The orders about groups that were given after `since`.
+    pub fn given_after(&self, since: Timestamp) -> impl Iterator<Item = &Order> {
+        self.groups.values().flatten().filter(move |order| order.at > since)
+    }
+
     /// The `resume` that ended the pause, if one did.
     pub fn resume_of(&self, pause: &Order) -> Option<&Order> {
         self.site.iter().find(|order| order.ends().contains(&pause.id))

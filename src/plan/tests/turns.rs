@@ -12,7 +12,6 @@ fn with_failures(worlds: &[World], failures: usize) -> Snapshot {
             outcome: Outcome::Failed,
             updated_at: at(when),
             emptying_began: false,
-            bytes: None,
         };
         (world.id.clone(), vec![entry])
     };

@@ -90,7 +90,7 @@ fn conclusions(
     stored: &Stored,
 ) -> Vec<Conclusion> {
     let earlier = stored.unsettled_of(group.id());
-    let conclude = |action: Action, outcome, reason: Option<&Reason>, bytes| {
+    let conclude = |action: Action, outcome, reason: Option<&Reason>| {
         let had_begun = earlier.iter().any(|entry| entry.emptying_began && entry.action == action);
         let is_harmless = matches!(outcome, Outcome::Withdrawn | Outcome::Superseded);
         let outcome = if had_begun && is_harmless { Outcome::Partial } else { outcome };
@@ -99,31 +99,25 @@ fn conclusions(
             action,
             outcome,
             detail: reason.map(ToString::to_string),
-            bytes,
         }
     };
-    let closings = group
-        .closings()
-        .map(|expiry| (expiry.action(), attempts.expiries.get(&expiry.booking), None));
+    let closings =
+        group.closings().map(|expiry| (expiry.action(), attempts.expiries.get(&expiry.booking)));
     let deletes = group.deletes().map(|resource| {
-        (
-            Action::Delete { resource: resource.id.clone() },
-            attempts.deletes.get(&resource.id),
-            resource.bytes,
-        )
+        (Action::Delete { resource: resource.id.clone() }, attempts.deletes.get(&resource.id))
     });
     let mut all: Vec<_> = (closings.chain(deletes))
-        .filter_map(|(action, attempt, bytes)| {
+        .filter_map(|(action, attempt)| {
             // The scan that has the group owns its entries, and this one never recorded any.
             let attempt =
                 attempt.filter(|attempt| **attempt != Attempt::NotSent(Reason::InProgress))?;
-            Some(conclude(action, attempt.outcome(), attempt.reason(), bytes))
+            Some(conclude(action, attempt.outcome(), attempt.reason()))
         })
         .collect();
     for entry in earlier {
         let was_tried = all.iter().any(|conclusion| conclusion.action == entry.action);
         if let Some(outcome) = found_outcome(entry, group, plan, stored).filter(|_| !was_tried) {
-            all.push(conclude(entry.action.clone(), outcome, None, entry.bytes));
+            all.push(conclude(entry.action.clone(), outcome, None));
         }
     }
     all

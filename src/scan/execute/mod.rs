@@ -16,7 +16,7 @@ use tracing::{info, warn};
 use self::reread::{GroupReads, SharedReads};
 use super::context::{Context, WRITE_GRACE};
 use crate::backend::Result;
-use crate::model::journal::{Action, Conclusion};
+use crate::model::journal::Deleted;
 use crate::plan::{Attempt, Attempts, Attendance, Part, Plan, Reason, Settlement};
 
 /// Several groups at once, and each group's writes in order. Fails only if nothing could be sent.
@@ -39,9 +39,14 @@ pub(super) async fn execute(scan: &Context<'_>, plan: &Plan) -> Result<Attempts>
     if groups.is_empty() {
         return Ok(attempts);
     }
-    scan.find_misspelt().await?;
-    let intents: Vec<_> =
-        groups.iter().flat_map(|group| group.intents(&settings.journal.instance)).collect();
+    let torn_down =
+        groups.iter().filter(|_| plan.part != Part::Expiry).map(|group| group.id().clone());
+    let torn_down = Vec::from_iter(torn_down);
+    let ((), expired) =
+        tokio::try_join!(scan.find_misspelt(), scan.store.last_expired(&torn_down))?;
+    let intents = Vec::from_iter(groups.iter().flat_map(|group| {
+        group.intents(&settings.journal.instance, expired.get(group.id()).copied())
+    }));
     scan.store
         .record(&intents, scan.started_at, scan.moment().await?.now, settings.journal.expire_after)
         .await?;
@@ -88,13 +93,13 @@ async fn unless_stopped(scan: &Context<'_>, write: impl Future<Output = Attempt>
     }
 }
 
-/// Returns the conclusions that this call was the first to mark done. What cannot be written is
+/// Returns the deletes that this call was the first to mark done. What cannot be written is
 /// left for a later scan to settle again, so a failure is reported and no more.
 pub(super) async fn store(
     scan: &Context<'_>,
     settlement: &Settlement,
     attempts: &Attempts,
-) -> Vec<Conclusion> {
+) -> Vec<Deleted> {
     if !scan.request.apply || *settlement == Settlement::default() {
         return Vec::new();
     }
@@ -102,14 +107,7 @@ pub(super) async fn store(
     let mut done = Vec::new();
     let write = async {
         let now = scan.moment().await?.now;
-        let ours = store.conclude(&settlement.conclusions, now).await?;
-        done.extend(
-            settlement
-                .conclusions
-                .iter()
-                .filter(|conclusion| ours.contains(&conclusion.key()))
-                .cloned(),
-        );
+        done = store.conclude(&settlement.conclusions, now).await?;
         store_clocks(scan, settlement, now).await?;
         if let Some(pause) = settlement.trip.as_ref().filter(|_| scan.request.may_pause()) {
             warn!(why = pause.why, "the breaker paused the site; see `oc-watchdog resume`");
@@ -145,11 +143,9 @@ async fn store_clocks(scan: &Context<'_>, settlement: &Settlement, now: Timestam
 }
 
 /// Tells of the resources that an earlier scan deleted and that this one found gone.
-fn log_departures(done: &[Conclusion], attempts: &Attempts) {
-    for Conclusion { group, action, .. } in done {
-        if let Action::Delete { resource } = action
-            && !attempts.deletes.contains_key(resource)
-        {
+fn log_departures(done: &[Deleted], attempts: &Attempts) {
+    for Deleted { group, resource, .. } in done {
+        if !attempts.deletes.contains_key(resource) {
             info!(%group, kind = %resource.kind, name = resource.name, "gone");
         }
     }

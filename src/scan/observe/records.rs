@@ -7,7 +7,7 @@ use crate::backend::Result;
 use crate::backend::mongo::{BATCH, Extent, Store};
 use crate::config::Settings;
 use crate::model::{Activity, GroupId, Records, Resource};
-use crate::plan::{BacklogPage, Moment, Observed, Site, Stored, Triage, before, triage};
+use crate::plan::{BacklogPage, Detailing, Moment, Observed, Site, Stored, Triage, before, triage};
 use crate::scan::context::Context;
 
 /// Groups, by how close a look they get.
@@ -57,6 +57,7 @@ pub(super) async fn census(
                 }
                 Triage::Stale if leaves_the_doubtful => census.idle.extend([group]),
                 Triage::Closed | Triage::Stale | Triage::Suspect => census.suspects.extend([group]),
+                _ if request.detailing == Detailing::EveryGroup => census.suspects.extend([group]),
                 Triage::Overdue if request.expire => census.suspects.extend([group]),
                 Triage::Overrunning if request.expire => census.overrunning.extend([group]),
                 Triage::Overdue | Triage::Overrunning | Triage::Healthy => {}

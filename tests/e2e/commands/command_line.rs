@@ -51,6 +51,10 @@ fn wrong_usage_exits_2() {
         "scan --only all",
         "run --output json",
         "history --limit 0",
+        "list --reason old",
+        "scan --output csv",
+        "keep",
+        "keep 6f1c --creator ada",
     ] {
         bare(arguments).exits(2);
     }
@@ -62,7 +66,10 @@ fn wrong_usage_exits_2() {
 #[test]
 fn every_command_has_examples_and_completions() {
     let completions = bare("completions bash").exits(0).stdout;
-    for name in ["run", "scan", "explain", "release", "history", "doctor", "config"] {
+    for name in [
+        "run", "scan", "list", "explain", "release", "keep", "history", "report", "doctor",
+        "config",
+    ] {
         bare(&format!("{name} --help")).exits(0).prints("Examples:\n");
         assert!(completions.contains(name));
     }

@@ -145,6 +145,30 @@ fn storage_that_would_leak_is_a_warning() {
 }
 
 #[test]
+fn a_bucket_that_has_outlasted_its_account_and_a_site_without_accounts_are_no_warning() {
+    let site = Site::shared().with_storage(Minio::start());
+    site.set("retention.bucket", "7d");
+    let is_quiet = || {
+        let checks = site.json("doctor").exits(0).json()["checks"].take();
+        let mut of_accounts = checks
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|it| it.to_string().contains("minio.main.accounts"))
+            .peekable();
+        assert!(
+            of_accounts.peek().is_some() && of_accounts.all(|it| it["remedy"].is_null()),
+            "{checks:#}"
+        );
+    };
+    is_quiet();
+    let run = site.run().finished().bucket().account();
+    site.settle();
+    assert_eq!(run.left(), ["bucket"]);
+    is_quiet();
+}
+
+#[test]
 fn data_that_waits_for_under_an_hour_is_a_warning_in_words() {
     let site = sound_site();
     site.set("retention.bucket", "0s");

@@ -131,3 +131,53 @@ fn the_shipped_login_can_change_nothing_else_of_a_namespace_or_a_volume() {
     );
     assert_eq!(patch("volume", json!({ "metadata": { "annotations": { MARKER: "true" } } })), 200);
 }
+
+#[test]
+fn a_creators_or_a_workflows_whole_name_keeps_what_stands_and_what_is_to_come_and_lists_it() {
+    let site = site_for_crowds();
+    let team = "Équipe climat";
+    let gone = site.run().finished().described("tides", team).dead_node();
+    site.settle();
+    let tides = site.run().finished().described("tides", team).namespace().bucket();
+    let to_come = site.run().booked_again().described("ice", team);
+    let other = site.run().finished().described("tides", "Équipe climat 2").dead_node();
+    let kept = |arguments: &str, name| {
+        let receipt = with_name(&site, &format!("keep -o json {arguments}"), name).exits(0).json();
+        let groups = receipt["groups"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|it| it["id"].as_str().unwrap().to_owned());
+        std::collections::BTreeSet::from_iter(groups)
+    };
+    with_name(&site, "keep --creator", "equipe").exits(2).complains("whole name");
+    assert_eq!(kept("--workflow TIDES --creator", team), [tides.id.clone()].into());
+    assert_eq!(
+        kept("--for 30d --creator", "equipe climat"),
+        [tides.id.clone(), to_come.id.clone()].into()
+    );
+    assert_eq!((marker(&tides, "namespace"), tags(&site, &tides).len()), (json!("true"), 2));
+    site.settle();
+    assert!(tides.is_intact() && other.is_gone());
+    assert_eq!(site.find("oc_watchdog_journal", doc! { "order.group": &gone.id }), []);
+    with_name(&site, "keep --creator", "equipe climat 2").exits(1).complains("nothing is left");
+
+    with_name(&site, "keep --clear --creator", team)
+        .exits(0)
+        .prints("tides  by Équipe climat")
+        .prints("2 groups are no longer kept");
+    site.watchdog("scan --apply").exits(0);
+    assert_eq!(tides.left(), ["namespace…"]);
+}
+
+#[test]
+fn of_several_ids_those_that_are_right_are_kept_and_the_others_are_named() {
+    let site = site_for_crowds();
+    let [one, other] = [(); 2].map(|()| site.run().finished().namespace());
+    let wrong = new_id();
+    (site.watchdog(&format!("keep {} {wrong} {}", one.id, &other.id[..8])).exits(2))
+        .prints("2 groups are kept")
+        .complains(&format!("is known as {wrong}"));
+    site.watchdog("scan --apply").exits(0);
+    assert!(one.is_intact() && other.is_intact());
+}

@@ -137,3 +137,16 @@ fn a_saved_plan_remembers_that_it_was_backdated_and_the_daemon_never_is() {
     run.assert_intact();
     assert_eq!(apply(&site, &plan).exits(0).lines(&run), ["namespace pending"]);
 }
+
+#[test]
+fn a_plan_names_each_groups_workflow_creator_and_size_and_one_without_them_is_carried_out() {
+    let site = site_for_crowds();
+    let run = site.run().finished().described("tides", "ada").dead_node().volume();
+    let plan = save(&site, "");
+    let mut saved: Value = serde_json::from_str(&fs::read_to_string(&plan).unwrap()).unwrap();
+    let group = saved["groups"][&run.id].as_object_mut().unwrap();
+    let named = ["workflow", "creator", "bytes"].map(|field| group.remove(field).unwrap());
+    assert_eq!(named, [json!("tides"), json!("ada"), json!(1 << 30)]);
+    fs::write(&plan, saved.to_string()).unwrap();
+    assert_eq!(apply(&site, &plan).exits(0).lines(&run), ["node gone", "volume pending"]);
+}

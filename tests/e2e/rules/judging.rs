@@ -52,19 +52,26 @@ fn resources_have_an_age_and_a_size_and_unknown_is_null() {
 }
 
 #[test]
-fn totals_and_the_journal_say_how_much_goes_and_how_much_is_held() {
+fn totals_and_the_journal_say_how_much_is_freed_and_held_and_a_retain_volume_frees_nothing() {
     let site = Site::on(Mongo::shared(), Cluster::start(ClusterOptions::default()));
     let due = several(2, || site.run().finished().volume());
+    let erased = site.run().finished().erasable_volume("3Gi");
     site.run().finished().volume().keep("volume", "true");
     site.run().running().volume();
     assert_eq!(
         site.json("scan").exits(0).json()["bytes"],
-        json!({ "to_free": 2 * GIB, "freed": 0, "held": GIB })
+        json!({ "to_free": 3 * GIB, "freed": 0, "held": GIB })
     );
+    let (cluster, volume) = (site.cluster.clone(), erased.clone());
+    let provisioner = std::thread::spawn(move || {
+        eventually("the claim has gone", || volume.left() == ["volume"]);
+        cluster.delete(volume.path("volume"));
+    });
     assert_eq!(
         site.settle().json()["bytes"],
-        json!({ "to_free": 0, "freed": 2 * GIB, "held": GIB })
+        json!({ "to_free": 0, "freed": 3 * GIB, "held": GIB })
     );
+    provisioner.join().unwrap();
     assert_eq!(
         site.json(&format!("history {}", due[0].id)).exits(0).json()["entries"][0]["bytes"],
         GIB

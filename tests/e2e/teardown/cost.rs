@@ -204,14 +204,7 @@ fn a_bookings_scan_takes_no_look_at_a_waiting_group_until_it_is_due() {
     let site = site_with_own_cluster().with_default_waits();
     let plain = site.run().ended(3).workload();
     plain.end_pod();
-    let with_data = site.run().ended(3).namespace().provisioned_volume("Delete", "1Gi");
-    let spec = json!({
-        "accessModes": ["ReadWriteOnce"], "resources": { "requests": { "storage": "1Gi" } },
-        "volumeName": with_data.object("volume")["metadata"]["name"],
-    });
-    let claims = format!("{}/persistentvolumeclaims", with_data.path("namespace"));
-    let with_data =
-        with_data.with("claim", &claims, json!({ "metadata": { "name": "data" }, "spec": spec }));
+    let with_data = site.run().ended(3).erasable_volume("1Gi");
     let (proxy, time) = (site.proxy_cluster(), site.shift_time());
     let scan_at = |minutes| {
         time.set(minutes);

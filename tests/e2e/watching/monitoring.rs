@@ -3,7 +3,7 @@
 use crate::prelude::*;
 
 #[test]
-fn metrics_status_and_page_tell_the_same_story_at_no_cost_to_the_backends() {
+fn metrics_status_and_page_tell_the_same_story_also_with_a_backend_down() {
     let site = site_with_own_cluster();
     site.set("kubernetes.stuck_after", "0s");
     site.run().booking(Started).namespace();
@@ -39,7 +39,11 @@ fn metrics_status_and_page_tell_the_same_story_at_no_cost_to_the_backends() {
     assert!(
         [&stale.id, &stuck.id, &kept.id, "&lt;script&gt;"].iter().all(|text| page.contains(text))
     );
-    assert!(!page.contains("<script") && !page.contains("http://") && !page.contains("https://"));
+    assert!(
+        page.matches("<script").count() == 1
+            && !page.contains("http://")
+            && !page.contains("https://")
+    );
     assert_eq!(
         Client::new(&daemon.url(), None).request("POST", "/status", &Value::Null).status,
         405

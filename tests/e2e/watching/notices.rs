@@ -77,6 +77,7 @@ fn groups_in_use_stuck_or_near_deletion_are_told_once_in_one_message_with_outsid
 fn a_pause_a_resume_and_the_start_and_end_of_failing_are_each_told_once() {
     let site = site_with_own_cluster();
     site.set("journal.instance", "dc1");
+    site.set("bookings.start_grace", "0s");
     let (hook, cluster) = (hook(&site), site.proxy_cluster());
     let daemon = site.daemon();
     let until_told = |topic| eventually(topic, || !notices(&hook, topic).is_empty());
@@ -103,9 +104,10 @@ fn a_pause_a_resume_and_the_start_and_end_of_failing_are_each_told_once() {
 }
 
 #[test]
-fn a_hook_that_hangs_or_fails_delays_no_scan_and_is_tried_again_unless_it_refuses() {
+fn a_hook_that_hangs_fails_or_refuses_delays_no_scan_and_is_sent_what_is_still_true() {
     let site = site_with_own_cluster();
     site.set("limits.call_timeout", "5m");
+    site.set("notify.ahead", "0s");
     site.run().finished().namespace().pod("Running");
     let hook = hook(&site);
     let (answer, answers) = std::sync::mpsc::channel();
@@ -125,6 +127,149 @@ fn a_hook_that_hangs_or_fails_delays_no_scan_and_is_tried_again_unless_it_refuse
     answer.send(404).unwrap();
     site.watchdog("pause --reason migration").exits(0);
     eventually("it is dropped", || count("dropped") == 1.0);
-    assert_eq!(hook.calls().len(), 4);
+    eventually("it is sent again", || hook.calls().len() == 5);
+    site.watchdog("resume").exits(0);
+    eventually("the daemon knows", || daemon.metric("paused") == 0.0);
+    [500, 200].into_iter().for_each(|status| answer.send(status).unwrap());
+    flush(&site, &hook);
+    let whys = Vec::from_iter(notices(&hook, "paused").into_iter().map(|it| it["why"].clone()));
+    assert_eq!(whys, ["migration", "migration", "flush"]);
     assert!(!daemon.stop().exits(0).complains("the webhook answered 404").mentions(PASSWORD));
+}
+
+#[test]
+fn the_hook_is_left_alone_for_as_long_as_it_asks() {
+    let site = site_with_own_cluster();
+    let (hook, (sender, posted_at)) = (hook(&site), std::sync::mpsc::channel());
+    hook.meddle(move |_| {
+        let _ = sender.send(Instant::now());
+        let mut reply = Reply::new(429, "");
+        reply.headers.insert("retry-after", 6.into());
+        Some(reply)
+    });
+    site.watchdog("pause --reason migration").exits(0);
+    let _daemon = site.daemon();
+    let [first, second] =
+        [(); 2].map(|()| posted_at.recv_timeout(Duration::from_secs(120)).unwrap());
+    assert!(second - first >= Duration::from_secs(6));
+}
+
+#[test]
+fn neither_a_second_instance_nor_a_restart_tells_anything_again() {
+    let site = site_with_own_cluster();
+    site.run().finished().namespace().pod("Running");
+    let kept = site.run().finished().dead_node().volume();
+    site.watchdog(&format!("keep {} --for 3h", kept.id)).exits(0);
+    let hook = hook(&site);
+    let daemons = [site.daemon(), site.daemon()];
+    eventually("the keep's end is told", || !notices(&hook, "hold_ending").is_empty());
+    site.watchdog("pause --reason migration").exits(0);
+    eventually("it is stored", || {
+        !site
+            .find("oc_watchdog_journal", doc! { "_id": { "$regex": "^told/site/paused" } })
+            .is_empty()
+    });
+    for daemon in daemons {
+        daemon.until_scanned(3);
+        daemon.stop().exits(0);
+    }
+    site.watchdog("resume").exits(0);
+    let daemon = site.daemon();
+    eventually("the end of the pause is told", || !notices(&hook, "resumed").is_empty());
+    daemon.until_scanned(2);
+    flush(&site, &hook);
+    let counts =
+        ["in_use", "hold_ending", "paused", "resumed"].map(|topic| notices(&hook, topic).len());
+    assert_eq!(counts, [1, 1, 2, 1], "{:#?}", messages(&hook));
+    assert_eq!(site.watchdog("history").exits(0).stderr, "");
+}
+
+#[test]
+fn under_the_default_waits_groups_are_told_in_one_digest_by_creator_with_what_was_done() {
+    let site = site_with_own_cluster().with_default_waits();
+    site.set("bookings.start_grace", "0s");
+    let (hook, time) = (hook(&site), site.shift_time());
+    let daemon = site.daemon();
+    eventually("the digests have begun", || {
+        !site.find("oc_watchdog_journal", doc! { "_id": "told/site/digest" }).is_empty()
+    });
+    // So that the next digest leaves them half of `notify.ahead`, with time to spare.
+    time.set(30);
+    let theirs = several(5, || site.run().ended(3).described("tides", "climate lab").namespace());
+    site.run().booking(Scheduled);
+    daemon.until_scanned(6);
+    assert_eq!(messages(&hook), [Value::Null; 0]);
+
+    site.update(
+        "oc_watchdog_journal",
+        doc! { "_id": "told/site/digest" },
+        doc! { "time": minutes_from_now(-12 * 60) },
+    );
+    daemon.stop().exits(0);
+    let daemon = site.daemon();
+    eventually("the digest is sent", || !hook.calls().is_empty());
+    daemon.until_scanned(4);
+    let [digest] = messages(&hook).try_into().unwrap();
+    assert_eq!([&digest["counts"]["hold_ending"], &digest["digest"]["expired_bookings"]], [5, 1]);
+    let text = digest["text"].as_str().unwrap();
+    assert!(
+        text.contains("1 booking expired") && text.contains("Of `climate lab`: 5 groups"),
+        "{text}"
+    );
+    let (_, command) = text.split_once("To save all of theirs: ").unwrap();
+    paste(&command.replacen(
+        "oc-watchdog",
+        &format!("oc-watchdog --config {:?}", site.settings_file()),
+        1,
+    ))
+    .exits(0);
+    assert_eq!(site.json("scan").exits(0).lines(&theirs[4]), ["namespace kept keep_order"]);
+}
+
+#[test]
+fn a_journal_that_refuses_writes_for_a_while_is_told_once_and_so_is_the_recovery() {
+    let site = Site::on(Mongo::start(), Cluster::without_controllers());
+    site.set("bookings.start_grace", "2s");
+    site.set("notify.ahead", "0s");
+    let (hook, daemon) = (hook(&site), site.daemon());
+    daemon.until_scanned(1);
+    let _ = site.mongo.fail(
+        doc! { "failCommands": ["insert", "update"], "errorCode": 14031, "appName": "oc-watchdog" },
+    );
+    let run = site.run().booking(Scheduled);
+    eventually("it has failed on and off", || {
+        daemon.log().matches("scans are working again").count() >= 5
+    });
+    site.mongo.heal();
+    eventually("the recovery is told", || !notices(&hook, "scans_recovered").is_empty());
+    flush(&site, &hook);
+    assert_eq!(
+        ["scans_failing", "scans_recovered"].map(|topic| notices(&hook, topic).len()),
+        [1, 1]
+    );
+    assert_eq!(run.booking_states(), [Failure]);
+}
+
+#[test]
+fn a_delete_that_keeps_failing_and_settings_that_stay_wrong_are_told() {
+    let site = site_with_own_cluster();
+    site.set("bookings.start_grace", "0s");
+    site.run().finished().dead_node();
+    let (hook, cluster) = (hook(&site), site.proxy_cluster());
+    cluster.meddle(|call| refusal(403, "a webhook denies it").filter(|_| call.method == "DELETE"));
+    site.set("retention.buckets", "7d");
+    site.scan_every_second();
+    let _daemon = Watchdog::start(site.command("run --wait-for-settings"));
+    eventually("the settings are told of", || !notices(&hook, "scans_failing").is_empty());
+    assert!(
+        notices(&hook, "scans_failing")[0]["why"].as_str().unwrap().contains("retention.buckets")
+    );
+
+    site.set("retention.buckets", Value::Null);
+    for topic in ["scans_recovered", "needs_attention"] {
+        eventually(topic, || !notices(&hook, topic).is_empty());
+    }
+    flush(&site, &hook);
+    let [told] = notices(&hook, "needs_attention").try_into().unwrap();
+    assert_eq!(told["command"], "oc-watchdog list --reason backing_off");
 }

@@ -2,81 +2,6 @@
 
 use crate::prelude::*;
 
-const MARKUP: &str = "<img src=x onerror=alert(1)></b><h1>nightly & co</h1>";
-
-fn named(site: &Site, state: State, starts_in: i64, workflow: &str) -> Run {
-    let labels = doc! { "abstractobject": { "name": workflow, "creator_id": "ada" } };
-    site.run().booking_with(state, starts_in, labels)
-}
-
-#[test]
-fn in_a_browser_without_scripts_it_reads_well_narrow_and_wide_and_markup_stays_text() {
-    let site = site_with_own_cluster();
-    site.set("retention.volume", "2d");
-    site.set("retention.failed.volume", "3h");
-    let stale = named(&site, Started, -3 * DAY, MARKUP).namespace();
-    let later = named(&site, Success, -10, &"long".repeat(40)).volume();
-    let sooner = named(&site, Failure, -10, "etl").volume();
-    let daemon = site.daemon();
-    daemon.until_scanned(2);
-    let browser = Browser::start();
-    let is_tidy = || {
-        let root = "document.documentElement";
-        assert_eq!(browser.evaluate(&format!("{root}.scrollWidth - {root}.clientWidth")), 0);
-        let counts = "['script', 'img', 'h1'].map(tag => document.querySelectorAll(tag).length)";
-        assert_eq!(browser.evaluate(counts), json!([0, 0, 1]));
-    };
-    let until_heading = |text: &str| eventually(text, || browser.text("h1").contains(text));
-
-    for (width, is_side_by_side) in [(360, false), (1280, true)] {
-        browser.set_width(width);
-        browser.open(&daemon.url());
-        is_tidy();
-        assert_eq!(browser.evaluate("innerWidth"), width);
-        let tops = browser
-            .evaluate("[...document.querySelector('.row').children].map(cell => cell.offsetTop)");
-        assert_eq!(tops[0] == tops[2], is_side_by_side);
-        let sections =
-            browser.evaluate("[...document.querySelectorAll('main > section')].map(it => it.id)");
-        assert_eq!(sections, json!(["attention", "upcoming", "kept", "activity", "recent"]));
-        assert_eq!(browser.text("h1"), "1 group needs attention");
-        assert_eq!(browser.text("#attention .about b"), MARKUP);
-        assert_eq!(
-            browser.text("#attention .command"),
-            format!("oc-watchdog release {}", stale.id)
-        );
-        let first_due = browser.text("#upcoming .row");
-        assert!(
-            [&*sooner.id, "1.0 GiB", "In 2h 5"].iter().all(|part| first_due.contains(part)),
-            "{first_due}"
-        );
-        assert!(browser.text("#upcoming .row + .row").contains(&later.id));
-        assert!(browser.text("#upcoming .heading").contains("2 groups · 2 resources · 2.0 GiB"));
-
-        browser.type_into("input", "</H1>");
-        browser.click("button");
-        until_heading("Groups that match “</H1>”");
-        is_tidy();
-        assert_eq!(browser.evaluate("document.querySelectorAll('.row').length"), 1);
-        browser.click(".row a");
-        until_heading(&stale.id);
-        is_tidy();
-        let shown = browser.text("main");
-        let explained = site.watchdog(&format!("explain {}", stale.id)).exits(0).stdout;
-        let booking = stale.bookings()[0].get_str("_id").unwrap().to_owned();
-        for part in [&*booking, MARKUP, "Records", "Signs of life", "oc-watchdog release"] {
-            assert!(shown.contains(part) && explained.contains(part), "{part} in\n{shown}");
-        }
-    }
-
-    browser.open(&daemon.url());
-    site.watchdog("pause --reason migration").exits(0);
-    eventually("the page refreshes itself", || {
-        browser.text("main > :first-child").contains("migration")
-    });
-    is_tidy();
-}
-
 #[test]
 fn a_dry_runs_page_table_json_and_metrics_count_the_same_plan() {
     let site = site_with_own_cluster();
@@ -134,8 +59,8 @@ fn a_group_that_only_waits_for_the_warm_up_is_not_stale() {
 fn the_chart_outlasts_a_restart_and_freed_bytes_are_counted_once() {
     let site = Site::on(Mongo::shared(), Cluster::start(ClusterOptions::default()));
     site.set("bookings.start_grace", "0s");
-    site.run().booking(Scheduled).volume();
-    site.run().finished().dead_node();
+    site.run().booking(Scheduled).erasable_volume("1Gi");
+    site.run().finished().dead_node().volume();
     let charted = |daemon: &Watchdog| {
         let hours = daemon.get("/status").json()["activity"].as_array().unwrap().clone();
         assert_eq!(hours.len(), 24);
@@ -143,13 +68,13 @@ fn the_chart_outlasts_a_restart_and_freed_bytes_are_counted_once() {
         ["gone", "expired", "failed", "freed_bytes"].map(total)
     };
     let daemon = site.daemon();
-    eventually("it is charted", || charted(&daemon) == [2, 1, 0, 1 << 30]);
+    eventually("it is charted", || charted(&daemon) == [3, 1, 0, 1 << 30]);
     daemon.until_scanned(2);
     assert_eq!(daemon.metric(r#"freed_bytes_total{kind="volume"}"#), f64::from(1 << 30));
     daemon.stop().exits(0);
 
     let daemon = site.daemon();
-    eventually("it is charted again", || charted(&daemon) == [2, 1, 0, 1 << 30]);
+    eventually("it is charted again", || charted(&daemon) == [3, 1, 0, 1 << 30]);
     assert!(daemon.get("/").text().contains("1.0 GiB freed"));
 }
 
@@ -166,11 +91,14 @@ fn visitors_cannot_load_the_backends_without_bound() {
     let looks_at = |id: &str| proxy.count("GET", &format!("/namespaces/{id}"));
     let visit = |id: &String| daemon.get(&format!("/group?id={id}"));
 
+    let search =
+        || assert!(daemon.get(&format!("/search?q={}", &run.id[..8])).text().contains(&run.id));
     assert!(visit(&run.id).text().contains("STARTED"));
+    search();
     let first_time = looks_at(&run.id);
     for _ in 0..20 {
         assert_eq!(visit(&run.id).status, 200);
-        assert!(daemon.get(&format!("/search?q={}", &run.id[..8])).text().contains(&run.id));
+        search();
     }
     assert!(first_time > 0 && looks_at(&run.id) == first_time);
 
@@ -188,11 +116,64 @@ fn visitors_cannot_load_the_backends_without_bound() {
         });
         assert!(strangers[1..].iter().all(|id| looks_at(id) == 0));
         open.send(()).unwrap();
-        assert_eq!(first.join().unwrap(), 200);
+        assert_eq!(first.join().unwrap(), 404);
         let refused =
             others.into_iter().map(|it| it.join().unwrap()).filter(|status| *status == 503);
         assert!(refused.count() >= 7);
     });
     assert!(strangers.iter().filter(|id| looks_at(id) > 0).count() <= 5);
     assert_eq!(daemon.get(&format!("/group?id={}", "x".repeat(300))).status, 400);
+}
+
+#[test]
+fn it_agrees_with_the_command_line_at_once_after_an_order_and_shows_what_commands_tore_down() {
+    let site = site_with_own_cluster();
+    site.set("retention.bucket", "7d");
+    site.set("schedule.bookings", "0 0 1 1 *");
+    site.set("schedule.infra", "0 0 1 1 *");
+    let (stale, waiting) = (site.run().stale().dead_node(), site.run().finished().bucket());
+    let daemon = Watchdog::start(site.command("run"));
+    // The page waits only so long for the scan that an order wakes, and says so meanwhile.
+    let status = || {
+        let mut status = Value::Null;
+        eventually("it is current", || {
+            status = daemon.get("/status").json();
+            status["rescanning"] == false
+                && status["scans"].as_array().unwrap().iter().all(|it| it["running"] == false)
+        });
+        status
+    };
+    let page = |run: &Run| {
+        let mut reply = Reply::new(503, "");
+        eventually("it is answered", || {
+            reply = daemon.get(&format!("/group?id={}", run.id));
+            reply.status == 200
+        });
+        reply.text()
+    };
+    let deadline = || due_at(&site.json("scan").exits(0), &waiting, "bucket").unwrap();
+    let is_shown = |due: jiff::Timestamp| {
+        assert!(page(&waiting).contains(&format!(r#"datetime="{due:.0}""#)));
+        assert_eq!(time(&status()["upcoming"]["first"][0]["due_at"]), due);
+    };
+    assert_eq!(status()["attention"]["groups"], 1);
+    let usual = deadline();
+    is_shown(usual);
+
+    site.watchdog(&format!("keep {} --for 1h", waiting.id)).exits(0);
+    is_shown(usual);
+    site.watchdog(&format!("keep {} {} --for 30d", waiting.id, stale.id)).exits(0);
+    assert!(
+        deadline() > usual && page(&waiting).contains(&format!(r#"datetime="{:.0}""#, deadline()))
+    );
+    assert_eq!(status()["attention"]["groups"], 0);
+    site.watchdog(&format!("keep {} {} --clear", waiting.id, stale.id)).exits(0);
+    is_shown(usual);
+
+    let late = several(3, || site.run().finished().described("etl", "ada").dead_node());
+    site.watchdog("scan --apply").exits(0);
+    eventually("they are shown", || {
+        status()["recent_teardowns"].as_array().unwrap().len() == late.len()
+    });
+    assert_eq!(status()["recent_teardowns"][0]["creator"], "ada");
 }

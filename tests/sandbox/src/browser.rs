@@ -1,46 +1,96 @@
-//! Headless Chromium, driven over WebDriver, with JavaScript switched off for the pages it shows.
+//! A headless browser, driven over WebDriver: the machine's own Chromium or Firefox if its driver is on
+//! the `PATH`, or else a Firefox that is installed as the servers are.
 
+use std::cell::Cell;
 use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::{Mutex, MutexGuard};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
-use crate::{Client, Process, command, free_port, scratch};
+use crate::{Client, Process, command, eventually, free_port, scratch, tools};
 
 pub struct Browser {
     client: Client,
     session: String,
+    /// The frame that the page is shown in, and its size in pixels.
+    frame: Cell<Value>,
+    screen: Cell<(u32, u32)>,
     _driver: Process,
+    /// A browser takes both cores while it starts, so the tests take turns.
+    _turn: MutexGuard<'static, ()>,
+}
+
+fn on_path(names: &[&str]) -> Option<PathBuf> {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let mut all = std::env::split_paths(&path)
+        .flat_map(|folder| names.iter().map(move |name| folder.join(name)));
+    all.find(|program| program.exists())
+}
+
+fn chromium() -> Option<(Command, Value)> {
+    let (driver, browser) =
+        (on_path(&["chromedriver"])?, on_path(&["chromium", "chromium-browser", "google-chrome"])?);
+    let profile = scratch("browser");
+    let mut arguments = vec![
+        format!("--user-data-dir={}", profile.display()),
+        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1".to_owned(),
+    ];
+    let quiet = "--headless --disable-gpu --disable-quic --disable-dev-shm-usage --no-first-run \
+                 --disable-background-networking --disable-component-update --disable-sync";
+    arguments.extend(quiet.split_whitespace().map(str::to_owned));
+    // Chromium refuses to run as root with its sandbox on.
+    arguments.extend((profile.metadata().unwrap().uid() == 0).then(|| "--no-sandbox".to_owned()));
+    Some((
+        command(driver),
+        json!({ "goog:chromeOptions": { "binary": browser, "args": arguments } }),
+    ))
+}
+
+fn firefox() -> (Command, Value) {
+    let mut options = json!({ "args": ["-headless"], "prefs": { "network.dns.disabled": true } });
+    let mut driver = match on_path(&["geckodriver"])
+        .filter(|_| on_path(&["firefox", "firefox-esr"]).is_some())
+    {
+        Some(driver) => {
+            let mut driver = command(driver);
+            driver.env("PATH", std::env::var_os("PATH").unwrap_or_default());
+            driver
+        }
+        None => {
+            let mut driver = command(tools::FIREFOX.program("geckodriver"));
+            driver.env("LD_LIBRARY_PATH", tools::FIREFOX.program("../lib"));
+            options["binary"] = json!(tools::FIREFOX.program("FirefoxApp/firefox"));
+            driver
+        }
+    };
+    driver.env("TMPDIR", scratch("browser")).arg("--websocket-port=0");
+    (driver, json!({ "moz:firefoxOptions": options }))
 }
 
 impl Browser {
-    /// Needs `chromedriver` on the `PATH`, which on Debian is in the package chromium-driver.
+    pub const PHONE: (u32, u32) = (360, 700);
+    pub const DESKTOP: (u32, u32) = (1280, 800);
+
     pub fn start() -> Self {
-        let path = std::env::var_os("PATH").unwrap_or_default();
-        let mut drivers = std::env::split_paths(&path).map(|folder| folder.join("chromedriver"));
-        let driver = drivers.find(|driver| driver.exists());
-        let mut driver = command(driver.expect("chromedriver is installed, as by .ci/run"));
-        let (port, profile) = (free_port(), scratch("browser"));
+        static TURN: Mutex<()> = Mutex::new(());
+        let turn = TURN.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        let ((mut driver, options), port) = (chromium().unwrap_or_else(firefox), free_port());
         driver.arg(format!("--port={port}"));
         let (driver, client) =
             (Process::start(driver), Client::new(&format!("http://127.0.0.1:{port}"), None));
-        driver.until("chromedriver answers", || client.get("/status").status == 200);
-
-        let mut arguments = vec![
-            format!("--user-data-dir={}", profile.display()),
-            "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1".to_owned(),
-        ];
-        let quiet = "--headless --disable-gpu --disable-quic --disable-dev-shm-usage --no-first-run \
-                     --disable-background-networking --disable-component-update --disable-sync";
-        arguments.extend(quiet.split_whitespace().map(str::to_owned));
-        // Chromium refuses to run as root with its sandbox on.
-        let is_root = profile.metadata().unwrap().uid() == 0;
-        arguments.extend(is_root.then(|| "--no-sandbox".to_owned()));
-        let no_scripts = json!({ "profile.managed_default_content_settings.javascript": 2 });
-        let options = json!({ "goog:chromeOptions": { "args": arguments, "prefs": no_scripts } });
-        let wanted = json!({ "capabilities": { "alwaysMatch": options } });
-        let reply = client.request("POST", "/session", &wanted).json();
+        driver.until("the browser's driver answers", || client.get("/status").status == 200);
+        let reply = client
+            .request("POST", "/session", &json!({ "capabilities": { "alwaysMatch": options } }))
+            .json();
         let session = reply["value"]["sessionId"].as_str().unwrap_or_else(|| panic!("{reply}"));
-        Self { session: format!("/session/{session}"), client, _driver: driver }
+        let (session, screen) = (format!("/session/{session}"), Self::DESKTOP.into());
+        let browser =
+            Self { session, client, frame: Cell::default(), screen, _driver: driver, _turn: turn };
+        browser.post("window/rect", json!({ "width": 1400, "height": 1100 }));
+        browser
     }
 
     #[track_caller]
@@ -50,18 +100,48 @@ impl Browser {
         reply.json()["value"].take()
     }
 
-    pub fn open(&self, url: &str) {
-        self.post("url", json!({ "url": url }));
+    /// The size of the screen for the pages that are opened next.
+    pub fn set_screen(&self, pixels: (u32, u32)) {
+        self.screen.set(pixels);
     }
 
-    /// A window cannot be made as narrow as a phone, so the screen is emulated.
-    pub fn set_width(&self, pixels: u32) {
-        let screen =
-            json!({ "width": pixels, "height": 900, "deviceScaleFactor": 1, "mobile": false });
-        self.post(
-            "goog/cdp/execute",
-            json!({ "cmd": "Emulation.setDeviceMetricsOverride", "params": screen }),
+    /// A window cannot be made as narrow as a phone, so the page is shown in a frame, which stands in
+    /// the plain text of the same server's `/healthz`.
+    pub fn open(&self, server: &str, path: &str) {
+        let (width, height) = self.screen.get();
+        self.post("url", json!({ "url": format!("{server}/healthz") }));
+        let script = "const [address, width, height, done] = arguments;
+            const frame = Object.assign(document.createElement('iframe'), { src: address, width, height, frameBorder: 0 });
+            frame.onload = () => done(frame);
+            document.body.replaceChildren(frame);";
+        let frame =
+            self.post("execute/async", json!({ "script": script, "args": [path, width, height] }));
+        self.post("frame", json!({ "id": frame }));
+        self.frame.set(frame);
+    }
+
+    /// Saves the whole page as `NAME-WIDTH.png` in the folder that `SANDBOX_SCREENSHOTS` names, if it is set.
+    pub fn screenshot(&self, name: &str) {
+        let Some(folder) = std::env::var_os("SANDBOX_SCREENSHOTS") else { return };
+        let (whole, frame) = (
+            self.evaluate("Math.min(document.documentElement.scrollHeight, 2400)"),
+            self.frame.take(),
         );
+        let set_height = |height: Value| {
+            self.evaluate(&format!("document.querySelector('iframe').height = {height}"))
+        };
+        self.post("frame/parent", json!({}));
+        set_height(whole);
+        let picture = self
+            .client
+            .get(&format!("{}/element/{}/screenshot", self.session, id_of(&frame)))
+            .json();
+        set_height(self.screen.get().1.into());
+        self.post("frame", json!({ "id": frame }));
+        self.frame.set(frame);
+        let path = PathBuf::from(folder).join(format!("{name}-{}.png", self.screen.get().0));
+        std::fs::write(path, BASE64_STANDARD.decode(picture["value"].as_str().unwrap()).unwrap())
+            .unwrap();
     }
 
     /// The value of a JavaScript expression, which the driver evaluates and not the page.
@@ -70,17 +150,25 @@ impl Browser {
         self.post("execute/sync", json!({ "script": format!("return {expression}"), "args": [] }))
     }
 
-    /// The visible text of the first element that matches, or nothing.
-    #[track_caller]
+    /// The visible text of the first element that matches, or nothing. A page that is being left has none.
     pub fn text(&self, selector: &str) -> String {
-        let text =
-            self.evaluate(&format!("document.querySelector({})?.innerText", json!(selector)));
-        text.as_str().unwrap_or_default().to_owned()
+        let script = json!({ "script": "return document.querySelector(arguments[0])?.innerText", "args": [selector] });
+        let reply = self.client.request("POST", &format!("{}/execute/sync", self.session), &script);
+        reply.json()["value"].as_str().unwrap_or_default().to_owned()
     }
 
     #[track_caller]
+    pub fn until_shown(&self, selector: &str, text: &str) {
+        eventually(&format!("{selector} shows {text}"), || self.text(selector).contains(text));
+    }
+
+    /// A refresh can replace the element just as it is clicked, and then the new one is.
+    #[track_caller]
     pub fn click(&self, selector: &str) {
-        self.post(&format!("element/{}/click", self.element(selector)), json!({}));
+        eventually(&format!("{selector} takes a click"), || {
+            let click = format!("{}/element/{}/click", self.session, self.element(selector));
+            self.client.request("POST", &click, &json!({})).status == 200
+        });
     }
 
     #[track_caller]
@@ -90,9 +178,12 @@ impl Browser {
 
     #[track_caller]
     fn element(&self, selector: &str) -> String {
-        let found = self.post("element", json!({ "using": "css selector", "value": selector }));
-        found.as_object().unwrap().values().next().unwrap().as_str().unwrap().to_owned()
+        id_of(&self.post("element", json!({ "using": "css selector", "value": selector })))
     }
+}
+
+fn id_of(element: &Value) -> String {
+    element.as_object().unwrap().values().next().unwrap().as_str().unwrap().to_owned()
 }
 
 impl Drop for Browser {

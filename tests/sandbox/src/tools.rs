@@ -1,4 +1,4 @@
-//! The servers' programs: pinned conda-forge packages, installed once into the user's cache.
+//! The servers' programs and the browser: pinned conda-forge packages, installed once into the user's cache.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -22,6 +22,16 @@ pub(crate) const MONGO_TOOLS: Tools = Tools(&["mongo-tools=100.13.0"]);
 pub const JQ: Tools = Tools(&["jq=1.8.2"]);
 const OLD: Tools = Tools(&["mongodb=5.0.3", "minio-server=2024.02.06.21.36.22"]);
 pub(crate) const HELM: Tools = Tools(&["kubernetes-helm=4.2.0"]);
+/// The package of Firefox does not name the libraries and the fonts that it needs.
+pub(crate) const FIREFOX: Tools = Tools(&[
+    "firefox=157.0",
+    "geckodriver=0.37.1",
+    "gtk3=3.24.52",
+    "alsa-lib=1.2.16.1",
+    "dbus=1.16.2",
+    "xorg-libxtst=1.2.6",
+    "fonts-conda-forge=1",
+]);
 
 const WITH_RATTLER: &str = "
 import asyncio, os, sys, rattler

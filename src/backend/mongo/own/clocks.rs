@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::journal::parse;
 use crate::backend::Result;
-use crate::backend::mongo::{BATCH, MONGO, Store, from_date, to_date};
+use crate::backend::mongo::{BATCH, MONGO, Store, among, from_date, to_date};
 use crate::model::{Checksum, GroupId};
 use crate::plan::{Attendance, Backdate, Clock, RecordsSeen, Retention, Work};
 
@@ -115,8 +115,7 @@ impl Store {
 
     pub async fn drop_clocks(&self, groups: &[GroupId]) -> Result<()> {
         for batch in groups.chunks(BATCH) {
-            let filter =
-                doc! { "_id": { "$in": batch.iter().map(GroupId::as_str).collect::<Vec<_>>() } };
+            let filter = doc! { "_id": among(batch) };
             let clocks = self.collection(CLOCKS);
             self.call("end clocks", async move { clocks.delete_many(filter).await }).await?;
         }

@@ -1,7 +1,7 @@
 //! The journal's collection. Writes are batched and idempotent, and an outcome never replaces a
 //! more final one, so any number of instances may share it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
@@ -13,9 +13,9 @@ use mongodb::options::{FindOptions, IndexOptions};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use crate::backend::Result;
-use crate::backend::mongo::{MONGO, Store, from_date, projecting, to_date};
+use crate::backend::mongo::{MONGO, Store, among, from_date, to_date};
 use crate::model::GroupId;
-use crate::model::journal::{Action, Conclusion, Entry, Intent, Outcome, Unsettled};
+use crate::model::journal::{Action, Conclusion, Deleted, Entry, Intent, Outcome, Unsettled};
 use crate::plan::after;
 
 pub const JOURNAL: &str = "oc_watchdog_journal";
@@ -25,7 +25,8 @@ const DUPLICATE_KEY: i32 = 11000;
 
 #[derive(Debug, Default)]
 pub struct HistoryFilter {
-    pub group: Option<GroupId>,
+    /// `None` for all.
+    pub groups: Option<Vec<GroupId>>,
     pub since: Option<Timestamp>,
     pub limit: u32,
 }
@@ -34,8 +35,8 @@ impl HistoryFilter {
     /// The filter and options for the latest documents, whose group is in `group_field`.
     pub(in crate::backend::mongo) fn query(&self, group_field: &str) -> (Document, FindOptions) {
         let mut filter = doc! {};
-        if let Some(group) = &self.group {
-            filter.insert(group_field, group.as_str());
+        if let Some(groups) = &self.groups {
+            filter.insert(group_field, among(groups));
         }
         if let Some(since) = self.since {
             filter.insert("updated_at", doc! { "$gte": to_date(since) });
@@ -156,13 +157,13 @@ impl Store {
         self.update_all(JOURNAL, "write the journal", vec![update]).await
     }
 
-    /// Writes the outcomes. Returns the keys of the entries that this call was the one to mark
+    /// Writes the outcomes. Returns the deletes that this call was the one to mark
     /// done, so that each is counted once however many scans see it gone.
     pub async fn conclude(
         &self,
         conclusions: &[Conclusion],
         now: Timestamp,
-    ) -> Result<BTreeSet<String>> {
+    ) -> Result<Vec<Deleted>> {
         let mut alike: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for conclusion in conclusions {
             alike
@@ -193,10 +194,10 @@ impl Store {
         self.mark_done(&done, now).await
     }
 
-    async fn mark_done(&self, keys: &[String], now: Timestamp) -> Result<BTreeSet<String>> {
+    async fn mark_done(&self, keys: &[String], now: Timestamp) -> Result<Vec<Deleted>> {
         let token = uuid::Uuid::new_v4().to_string();
         let done = Outcome::Done.to_string();
-        let mut settled = BTreeSet::new();
+        let mut settled = Vec::new();
         for keys in keys.chunks(WRITE_BATCH) {
             let update = doc! {
                 "q": { "_id": { "$in": keys }, "outcome": { "$ne": &done } },
@@ -205,10 +206,7 @@ impl Store {
             };
             self.update_all(JOURNAL, "write outcomes to the journal", vec![update]).await?;
             let ours = doc! { "_id": { "$in": keys }, "settled_by": &token };
-            let visit = |keys: &mut BTreeSet<String>, entry: &RawDocument| {
-                keys.extend(entry.get_str("_id").map(str::to_owned))
-            };
-            settled = self.fold(JOURNAL, ours, projecting(["_id"]), settled, visit).await?;
+            settled = self.fold_deleted(ours, FindOptions::default(), settled, Vec::push).await?;
         }
         Ok(settled)
     }
@@ -222,7 +220,6 @@ impl Store {
             updated_at: DateTime,
             #[serde(default)]
             emptying_began: bool,
-            bytes: Option<u64>,
         }
         let outcomes = names(&[
             Outcome::Open,
@@ -235,14 +232,13 @@ impl Store {
             FindOptions::builder().projection(doc! { "records": 0, "manifest": 0 }).build();
         let visit = |all: &mut BTreeMap<_, Vec<_>>, entry: &RawDocument| {
             if let (Ok(stored), Ok(action)) = (parse(entry), parse::<Action>(entry)) {
-                let Stored { group, outcome, updated_at, emptying_began, bytes } = stored;
+                let Stored { group, outcome, updated_at, emptying_began } = stored;
                 let updated_at = from_date(updated_at);
                 all.entry(group).or_default().push(Unsettled {
                     action,
                     outcome,
                     updated_at,
                     emptying_began,
-                    bytes,
                 });
             }
         };
@@ -265,13 +261,21 @@ impl Store {
         self.fold(JOURNAL, filter, options, Default::default(), visit).await
     }
 
-    async fn index_journal(&self) -> Result<()> {
+    pub(super) async fn index_journal(&self) -> Result<()> {
         if !self.journal_is_indexed.load(Ordering::Relaxed) {
             let at_its_time = IndexOptions::builder().expire_after(Duration::ZERO).build();
             let expiry =
                 IndexModel::builder().keys(doc! { "expires_at": 1 }).options(at_its_time).build();
-            let others = ["outcome", "group", "updated_at", "resource.name", "booking"]
-                .map(|field| IndexModel::builder().keys(doc! { field: 1 }).build());
+            let others = [
+                "outcome",
+                "group",
+                "updated_at",
+                "resource.name",
+                "booking",
+                "workflow",
+                "creator",
+            ]
+            .map(|field| IndexModel::builder().keys(doc! { field: 1 }).build());
             let journal = self.collection(JOURNAL);
             self.call("index the journal", async move {
                 journal.create_indexes(others.into_iter().chain([expiry])).await

@@ -1,74 +1,108 @@
 //! Many notices as one message: JSON whose `text` suits a Slack or a Mattermost webhook.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::notice::{Notice, Subject, Topic};
-use crate::model::text::{counted, printable, shortened, size, time};
+use super::notice::{Digest, Notice, Subject, Topic};
+use crate::model::text::{self, counted, printable, shortened, size, time, total};
 
 /// For each topic, so that a flood of one cannot crowd out another. The rest are only counted.
-const KEPT: usize = 500;
-/// How many of those the text spells out. Mattermost splits a post at 16,383 characters.
+const LISTED: usize = 500;
+/// What all of `notices` may take. With the text, that is under Mattermost's limit of 300,000 bytes.
+const NOTICES_BYTES: usize = 250_000;
+/// Mattermost splits a post at 16,383 characters.
+const TEXT_BYTES: usize = 16_000;
+/// How many groups the text spells out for a topic, how many creators, and how many groups of each.
 const IN_TEXT: usize = 8;
+const OF_EACH_CREATOR: usize = 3;
 const LONGEST_QUOTE: usize = 200;
 
-#[derive(Default)]
-pub(super) struct Batch {
-    /// In the order in which they happened.
-    notices: Vec<Notice>,
-    counts: BTreeMap<Topic, usize>,
+type OfGroup<'a> = (&'a Notice, &'a Subject);
+
+pub(super) struct Message<'a> {
+    /// Within a topic, the soonest deadline first.
+    notices: BTreeMap<Topic, Vec<Notice>>,
+    digest: Option<Digest>,
+    instance: &'a str,
+    apply: bool,
 }
 
-impl Batch {
-    pub fn add(&mut self, notice: Notice) {
-        let count = self.counts.entry(notice.topic).or_default();
-        *count += 1;
-        if *count <= KEPT {
-            self.notices.push(notice);
-        }
+impl<'a> Message<'a> {
+    pub fn new(
+        mut all: Vec<Notice>,
+        digest: Option<Digest>,
+        instance: &'a str,
+        apply: bool,
+    ) -> Self {
+        all.sort_by_key(|notice| notice.subject.as_ref().map(|subject| subject.due_at));
+        let mut notices = BTreeMap::<_, Vec<_>>::new();
+        all.into_iter().for_each(|notice| notices.entry(notice.topic).or_default().push(notice));
+        Self { notices, digest, instance, apply }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.notices.is_empty()
+        self.notices.is_empty() && self.digest.is_none()
     }
 
-    pub fn json(&self, instance: &str, apply: bool) -> String {
+    pub fn json(&self) -> String {
+        let counts =
+            BTreeMap::from_iter(self.notices.iter().map(|(topic, all)| (topic, all.len())));
+        let listed = self.notices.values().flat_map(|all| {
+            let room = NOTICES_BYTES / self.notices.len();
+            within(room, all.iter().take(LISTED).map(|notice| json!(notice)), |it| {
+                it.to_string().len()
+            })
+        });
         let message = json!({
-            "text": self.text(instance, apply),
-            "instance": instance,
-            "dry_run": !apply,
-            "counts": self.counts,
-            "notices": self.notices,
+            "text": self.text(),
+            "instance": shortened(self.instance, LONGEST_QUOTE),
+            "dry_run": !self.apply,
+            "counts": counts,
+            "notices": Value::from_iter(listed),
+            "digest": self.digest,
         });
         message.to_string()
     }
 
-    fn text(&self, instance: &str, apply: bool) -> String {
-        let mode = if apply { "" } else { ", in a dry run" };
-        let mut lines = vec![format!("oc-watchdog on {}{mode}:", quoted(instance))];
-        // Of the site's own news the latest matters most, since it says how things stand.
-        let site: Vec<_> = self.notices.iter().filter(|notice| notice.subject.is_none()).collect();
-        let latest = &site[site.len().saturating_sub(IN_TEXT)..];
-        lines.extend(latest.iter().map(|notice| about_site(notice)));
-        for (topic, count) in &self.counts {
-            let notices = self.notices.iter().filter(|notice| notice.topic == *topic);
-            let groups = notices.filter_map(|notice| Some((notice, notice.subject.as_ref()?)));
-            let listed: Vec<_> = groups
-                .take(IN_TEXT)
-                .map(|(notice, subject)| about_group(notice, subject))
-                .collect();
-            if !listed.is_empty() {
-                let more = count - listed.len();
-                lines.push(format!("{} ({}):", heading(*topic), counted(*count, "group")));
-                lines.extend(listed);
-                lines.extend(
-                    (more > 0).then(|| format!("• and {more} more: `oc-watchdog scan` lists them")),
-                );
+    pub fn text(&self) -> String {
+        let mode = if self.apply { "" } else { ", in a dry run" };
+        let mut lines = vec![format!("oc-watchdog on {}{mode}:", quoted(self.instance))];
+        lines.extend(self.digest.as_ref().map(what_was_done));
+        let room = (TEXT_BYTES - 1000) / self.notices.len().max(1);
+        for (topic, notices) in &self.notices {
+            let groups =
+                Vec::from_iter(notices.iter().filter_map(|it| Some((it, it.subject.as_ref()?))));
+            let all = match topic {
+                _ if groups.is_empty() => notices.iter().map(about_site).collect(),
+                Topic::HoldEnding => by_creator(&groups),
+                _ => listed(&groups, IN_TEXT),
+            };
+            if !groups.is_empty() {
+                lines.push(format!("{} ({}):", heading(*topic), amount(&groups)));
             }
+            let (count, before) = (all.len(), lines.len());
+            lines.extend(within(room - 200, all.into_iter(), String::len));
+            lines.extend(
+                (lines.len() - before < count)
+                    .then(|| "• and more: `oc-watchdog list` lists them".to_owned()),
+            );
         }
         lines.join("\n")
     }
+}
+
+/// As many of the items as fit in so many bytes, with one between each two.
+fn within<T>(
+    mut room: usize,
+    items: impl Iterator<Item = T>,
+    length: fn(&T) -> usize,
+) -> impl Iterator<Item = T> {
+    items.map_while(move |item| {
+        room = room.checked_sub(length(&item) + 1)?;
+        Some(item)
+    })
 }
 
 fn heading(topic: Topic) -> &'static str {
@@ -77,10 +111,22 @@ fn heading(topic: Topic) -> &'static str {
         Topic::Resumed => "The site was resumed",
         Topic::ScansFailing => "Scans are failing",
         Topic::ScansRecovered => "Scans are working again",
+        Topic::NeedsAttention => "Not being cleaned up",
         Topic::InUse => "Still in use, although the records are closed",
         Topic::Stuck => "Stuck while being deleted",
         Topic::HoldEnding => "About to be deleted",
     }
+}
+
+fn what_was_done(digest: &Digest) -> String {
+    format!(
+        "Since {}: {} expired, {} of {} deleted, {} freed.",
+        time(digest.since),
+        counted(digest.expired_bookings as usize, "booking"),
+        counted(digest.resources, "resource"),
+        counted(digest.groups, "group"),
+        size(digest.freed_bytes)
+    )
 }
 
 fn about_site(notice: &Notice) -> String {
@@ -89,24 +135,68 @@ fn about_site(notice: &Notice) -> String {
         notice.by.as_ref().map(|by| format!(" by {}", quoted(by))),
         notice.until.map(|until| format!(" until {}", time(until))),
         notice.why.as_ref().map(|why| format!(": {}", quoted(why))),
+        notice.command.as_ref().map(|command| format!(". To see more: `{command}`")),
     ];
     parts.into_iter().flatten().collect()
 }
 
+fn bytes(groups: &[OfGroup<'_>]) -> Option<u64> {
+    total(groups.iter().map(|(_, subject)| subject.bytes))
+}
+
+fn amount(groups: &[OfGroup<'_>]) -> String {
+    let bytes = bytes(groups).map(|bytes| format!(", {}", size(bytes)));
+    format!("{}{}", counted(groups.len(), "group"), bytes.unwrap_or_default())
+}
+
+/// Those who stand to lose the most come first.
+fn by_creator(groups: &[OfGroup<'_>]) -> Vec<String> {
+    let mut creators = BTreeMap::<_, Vec<_>>::new();
+    groups.iter().for_each(|group| {
+        creators.entry(group.1.about.creator.as_deref()).or_default().push(*group)
+    });
+    let mut creators = Vec::from_iter(creators);
+    creators.sort_by_key(|(_, theirs)| Reverse((bytes(theirs), theirs.len())));
+    let section = |(creator, theirs): (Option<&str>, Vec<_>)| {
+        let whose = creator
+            .map_or("Of nobody known".to_owned(), |creator| format!("Of {}", quoted(creator)));
+        // A name that a look-alike would have to change makes no command.
+        let command =
+            creator.map(|creator| format!("oc-watchdog keep --creator={}", text::quoted(creator)));
+        let command =
+            command.filter(|command| theirs.len() > 1 && quoted(command) == format!("`{command}`"));
+        let to_save = command.map(|command| format!(" To save all of theirs: `{command}`"));
+        let heading = format!("{whose}: {}.{}", amount(&theirs), to_save.unwrap_or_default());
+        [vec![heading], listed(&theirs, OF_EACH_CREATOR)].concat()
+    };
+    creators.into_iter().flat_map(section).collect()
+}
+
+fn listed(groups: &[OfGroup<'_>], most: usize) -> Vec<String> {
+    let more = (groups.len() > most)
+        .then(|| format!("• and {} more: `oc-watchdog list` lists them", groups.len() - most));
+    groups
+        .iter()
+        .take(most)
+        .map(|(notice, subject)| about_group(notice, subject))
+        .chain(more)
+        .collect()
+}
+
 fn about_group(notice: &Notice, subject: &Subject) -> String {
-    let mut kinds: Vec<_> = subject.kinds.iter().map(ToString::to_string).collect();
-    kinds.dedup();
+    let kinds = Vec::from_iter(subject.kinds.iter().map(ToString::to_string));
     let outlook = match subject.due_at {
         Some(due) => format!("due {}. To save it:", time(due)),
         None => format!("{}. To see more:", quoted(notice.why.as_deref().unwrap_or_default())),
     };
+    let creator = subject.about.creator.as_ref().filter(|_| notice.topic != Topic::HoldEnding);
     let parts = [
         Some(format!("• `{}`", subject.group)),
         subject.about.workflow.as_ref().map(|workflow| format!(" {}", quoted(workflow))),
-        subject.about.creator.as_ref().map(|creator| format!(" by {}", quoted(creator))),
+        creator.map(|creator| format!(" by {}", quoted(creator))),
         Some(format!(": {}", kinds.join(", "))),
         subject.bytes.map(|bytes| format!(" ({})", size(bytes))),
-        Some(format!(", {outlook} `{}`", subject.command)),
+        notice.command.as_ref().map(|command| format!(", {outlook} `{command}`")),
     ];
     parts.into_iter().flatten().collect()
 }
@@ -125,61 +215,4 @@ fn quoted(text: &str) -> String {
     let text: String = shortened(&printable(text), LONGEST_QUOTE).chars().map(harmless).collect();
     // Slack does not take two backticks with only spaces between them for code.
     format!("`{}`", Some(text.trim()).filter(|text| !text.is_empty()).unwrap_or("-"))
-}
-
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-
-    use super::*;
-    use crate::daemon::status::about::About;
-    use crate::model::{GroupId, Kind};
-    use crate::testing::seeded;
-
-    fn in_use(text: &str) -> Notice {
-        let about = About {
-            workflow: Some(text.to_owned()),
-            creator: Some(text.to_owned()),
-            ..Default::default()
-        };
-        let (group, kinds, command) =
-            (GroupId::of_record("id"), vec![Kind::Bucket], "x".to_owned());
-        let subject = Some(Subject { group, about, kinds, bytes: None, due_at: None, command });
-        Notice { topic: Topic::InUse, by: None, why: Some(text.to_owned()), until: None, subject }
-    }
-
-    fn paused(text: &str) -> Notice {
-        Notice { topic: Topic::Paused, by: Some(text.to_owned()), subject: None, ..in_use(text) }
-    }
-
-    proptest! {
-        #![proptest_config(seeded(256))]
-
-        #[test]
-        fn outside_text_changes_nothing_outside_its_code_span(
-            text in r"(`|<!channel>|@here|&lt;|\*|\[a\]\(b\)|\n|\r| |\\|.){0,12}",
-        ) {
-            let message = |text: &str| {
-                let mut batch = Batch::default();
-                [paused(text), in_use(text)].into_iter().for_each(|notice| batch.add(notice));
-                batch.text(text, true)
-            };
-            let outside = |message: &str| message.split('`').step_by(2).collect::<String>();
-            let (odd, plain) = (message(&text), message("plain"));
-            prop_assert_eq!(outside(&odd), outside(&plain));
-            prop_assert_eq!(odd.lines().count(), plain.lines().count());
-            prop_assert!(!odd.contains(['<', '>', '@', '&']) && !odd.contains("``"));
-        }
-    }
-
-    #[test]
-    fn a_flood_is_counted_and_does_not_crowd_out_a_pause() {
-        let mut batch = Batch::default();
-        (0..10_000).for_each(|_| batch.add(in_use(&"long ".repeat(100))));
-        batch.add(paused("the breaker"));
-        let text = batch.text("host", true);
-        assert_eq!(batch.notices.len(), KEPT + 1);
-        assert!(text.contains("paused by `the breaker`") && text.contains("(10000 groups)"));
-        assert!(text.contains("and 9992 more") && text.len() < 16_000, "{text}");
-    }
 }

@@ -1,106 +1,232 @@
 //! Notices, for a site without Prometheus: what a person should hear of is posted to `notify.url`.
 //!
-//! Scans only add to a bounded queue. Whatever has gathered there goes out as one message, and a
-//! hook that is down is tried again for a while, so it can neither delay a scan nor fill the memory.
+//! One task works out the [`News`] from the daemon's state, sends it as one message, and stores what
+//! was told. Scans only wake it, so a hook that is down can neither delay one nor fill the memory.
 
 mod message;
+mod news;
 mod notice;
+#[cfg(test)]
+mod tests;
+mod told;
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use bytes::Bytes;
+use jiff::Timestamp;
 use tokio::sync::Notify;
-use tracing::{error, warn};
+use tokio::time::{sleep, timeout};
+use tracing::{debug, info, warn};
+use uuid::Uuid;
 
-use self::message::Batch;
-use self::notice::Notice;
-use super::changes::Change;
-use crate::backend::webhook;
-use crate::daemon::web::Metrics;
-use crate::scan::{Engine, lock};
+use self::message::Message;
+use self::news::{News, Timing, Troubles};
+use self::notice::Digest;
+use self::told::Told;
+use crate::backend::mongo::Store;
+use crate::backend::{self, webhook};
+use crate::config::{Reporting, Secret, Settings};
+use crate::daemon::status::metrics::Metrics;
+use crate::daemon::status::state::State;
+use crate::plan::{after, elapsed};
+use crate::scan::{self, Engine, lock};
 
 /// Long enough for the two scans, which often start together, to share a message.
 const GATHER_FOR: Duration = Duration::from_secs(2);
-/// The waits between tries start at a second and double, which comes to 17 minutes in all.
-const RETRIES: u32 = 10;
+/// With nothing to wake it, the task looks this often for what time alone brings.
+const LOOK_EVERY: Duration = Duration::from_secs(10);
+/// The waits between tries start at a second, and double up to the first of these. A hook that asks
+/// for more gets up to the second.
+const LONGEST_WAITS: (Duration, Duration) = (Duration::from_mins(5), Duration::from_hours(1));
+/// A message counts as dropped at once if the hook refuses it, and after this many failures if it is down.
+const PATIENCE: u32 = 10;
 
-#[derive(Default)]
 pub struct Notices {
-    queued: Mutex<Batch>,
-    any_queued: Notify,
+    state: Arc<Mutex<State>>,
+    metrics: Arc<Metrics>,
+    troubles: Mutex<Troubles>,
+    sender: tokio::sync::Mutex<Sender>,
+    changed: Notify,
+}
+
+struct Sender {
+    /// Tells this process from other instances, which may have the same name.
+    process: String,
+    told: Told,
+    has_read_the_journal: bool,
+    /// How many posts in a row have failed.
+    failures: u32,
+}
+
+/// Where a message goes, and who it is from.
+struct Hook<'a> {
+    url: &'a Secret,
+    instance: &'a str,
+    timeout: Duration,
+}
+
+impl Timing {
+    fn of(settings: &Settings) -> Self {
+        let next = |time| settings.infra_schedule.next_after(time);
+        let gap = next(Timestamp::now()).and_then(|first| Some(elapsed(first, next(first)?)));
+        // After a failure of MongoDB, an expiry is not tried again until the warm-up is over.
+        let calm =
+            gap.unwrap_or_default().saturating_mul(2).saturating_add(settings.policy.start_grace);
+        let ahead = settings.notify.as_ref().map_or(Duration::ZERO, |notify| notify.ahead);
+        Self { ahead, calm: calm.clamp(LOOK_EVERY, Duration::from_hours(1)) }
+    }
 }
 
 impl Notices {
-    /// Queues the change's notice, if it has one.
-    pub fn queue(&self, change: &Change<'_>) {
-        if let Some(notice) = Notice::of(change) {
-            lock(&self.queued).add(notice);
-            self.any_queued.notify_one();
+    pub fn new(state: Arc<Mutex<State>>, metrics: Arc<Metrics>) -> Self {
+        let process = Uuid::new_v4().to_string();
+        let sender =
+            Sender { process, told: Told::default(), has_read_the_journal: false, failures: 0 };
+        Self {
+            state,
+            metrics,
+            troubles: Mutex::default(),
+            sender: sender.into(),
+            changed: Notify::new(),
         }
     }
 
-    /// Posts what is queued, for ever, under whichever settings are in force.
-    pub async fn send(&self, engine: impl Fn() -> Arc<Engine>, apply: bool, metrics: &Metrics) {
+    pub fn wake(&self) {
+        self.changed.notify_one();
+    }
+
+    pub fn scan_ended(&self, state: &State, failed: bool, settings: &Settings) {
+        lock(&self.troubles).note(state, failed, Timing::of(settings).calm, state.site_time());
+        self.wake();
+    }
+
+    /// Tells, for ever, under whichever settings are in force.
+    pub async fn send(&self, engine: impl Fn() -> Arc<Engine>) {
+        let mut sender = self.sender.lock().await;
         loop {
-            self.any_queued.notified().await;
-            tokio::time::sleep(GATHER_FOR).await;
-            let batch = std::mem::take(&mut *lock(&self.queued));
-            if batch.is_empty() {
-                continue;
+            let _ = timeout(LOOK_EVERY, self.changed.notified()).await;
+            sleep(GATHER_FOR).await;
+            while let Some(wait) = self.round(&mut sender, &engine()).await {
+                sleep(wait).await;
             }
-            let json = Bytes::from(batch.json(&engine().settings.journal.instance, apply));
-            let post = async || {
-                let settings = Arc::clone(&engine().settings);
-                let Some(notify) = &settings.notify else {
-                    return Err(webhook::Error::Setting("is no longer set".to_owned()));
-                };
-                webhook::post(&notify.url, json.clone(), settings.limits.call_timeout).await
-            };
-            let sent = with_retries(post).await;
-            if let Err(error) = &sent {
-                error!(%error, "a message of notices was dropped");
-            }
-            metrics.count_message(sent.is_ok());
         }
     }
-}
 
-async fn with_retries(
-    post: impl AsyncFn() -> Result<(), webhook::Error>,
-) -> Result<(), webhook::Error> {
-    for retry in 0..RETRIES {
-        match post().await {
-            Err(error) if error.may_pass() => {
-                if retry == 0 {
-                    warn!(%error, "a message of notices will be tried again");
+    /// The same while the settings are wrong, if they say that much about the hook.
+    pub async fn send_while_idle(
+        &self,
+        reporting: impl Fn() -> Reporting,
+    ) -> std::convert::Infallible {
+        let (mut sender, timing) =
+            (self.sender.lock().await, Timing { ahead: Duration::ZERO, calm: LOOK_EVERY * 2 });
+        loop {
+            sleep(GATHER_FOR).await;
+            let (news, Reporting { hook, instance, call_timeout, .. }) =
+                (self.news(&mut sender.told, timing), reporting());
+            if let Some(url) = hook.as_ref().filter(|_| !news.is_empty()) {
+                let hook = Hook { url, instance: &instance, timeout: call_timeout };
+                sleep(self.post(&mut sender, news, None, hook).await.unwrap_or_default()).await;
+            }
+        }
+    }
+
+    fn news(&self, told: &mut Told, timing: Timing) -> News {
+        let state = lock(&self.state);
+        let (troubles, now) = (&mut lock(&self.troubles), state.site_time());
+        troubles.note(&state, false, timing.calm, now);
+        News::gather(&state, troubles, told, timing, now)
+    }
+
+    /// Sends what is new. Returns how long to wait if that has to be tried again.
+    ///
+    /// Where the journal cannot be used, telling twice is better than not telling.
+    async fn round(&self, sender: &mut Sender, engine: &Engine) -> Option<Duration> {
+        let (settings, timing) = (&engine.settings, Timing::of(&engine.settings));
+        let (url, instance) = (&settings.notify.as_ref()?.url, &*settings.journal.instance);
+        let hook = Hook { url, instance, timeout: settings.limits.call_timeout };
+        let has_news = !self.news(&mut sender.told, timing).is_empty();
+        if !has_news && sender.has_read_the_journal && sender.told.unsaved().is_empty() {
+            return None;
+        }
+        let may_write = lock(&self.state).apply && engine.may_store_notes();
+        let store = match may_write {
+            true => engine.connections.store().await.ok(),
+            false => None,
+        };
+        let Some(store) = store else {
+            let news = self.news(&mut sender.told, timing);
+            return self.post(sender, news, None, hook).await;
+        };
+
+        let turn = hook.timeout.saturating_mul(3);
+        if self.take_turn(sender, &store, turn).await == Ok(false) {
+            return Some(GATHER_FOR);
+        }
+        if let Ok(stored) =
+            store.told().await.inspect_err(|error| debug!(%error, "cannot read what was told"))
+        {
+            sender.told.learn(stored);
+            sender.has_read_the_journal = true;
+        }
+        let (news, now) = (self.news(&mut sender.told, timing), lock(&self.state).site_time());
+        let digest = match news.digest_since {
+            Some(since) => scan::freed(engine, &(since..now))
+                .await
+                .ok()
+                .and_then(|freed| Digest::of(since, freed)),
+            None => None,
+        };
+        let retry = self.post(sender, news, digest, hook).await;
+        match store.store_told(&sender.told.unsaved()).await {
+            Ok(()) => sender.told.saved(),
+            Err(error) => debug!(%error, "cannot store what was told"),
+        }
+        // If this fails, the turn ends by itself.
+        let _ = self.take_turn(sender, &store, Duration::ZERO).await;
+        retry
+    }
+
+    async fn take_turn(
+        &self,
+        sender: &Sender,
+        store: &Store,
+        length: Duration,
+    ) -> backend::Result<bool> {
+        let now = store.time().await?;
+        store.take_turn(&sender.process, now, after(now, length)).await
+    }
+
+    /// Returns how long to wait if the hook did not take it.
+    async fn post(
+        &self,
+        sender: &mut Sender,
+        news: News,
+        digest: Option<Digest>,
+        hook: Hook<'_>,
+    ) -> Option<Duration> {
+        let message = Message::new(news.notices, digest, hook.instance, lock(&self.state).apply);
+        if !message.is_empty() {
+            if let Err(error) = webhook::post(hook.url, message.json().into(), hook.timeout).await {
+                if sender.failures == 0 {
+                    warn!(%error, "notices were not taken, and will be sent again for as long as they are true");
                 }
-                tokio::time::sleep(Duration::from_secs(1 << retry)).await;
+                let backoff =
+                    Duration::from_secs(1 << sender.failures.min(PATIENCE)).min(LONGEST_WAITS.0);
+                sender.failures = sender.failures.saturating_add(1);
+                if !error.may_pass() || sender.failures > PATIENCE {
+                    self.metrics.count_message(false);
+                }
+                return Some(
+                    error.retry_after().unwrap_or_default().min(LONGEST_WAITS.1).max(backoff),
+                );
             }
-            ended => return ended,
+            self.metrics.count_message(true);
+            if sender.failures > 0 {
+                info!("the webhook takes notices again");
+            }
         }
-    }
-    post().await
-}
-
-#[cfg(test)]
-mod tests {
-    use std::cell::Cell;
-
-    use http::StatusCode;
-
-    use super::*;
-
-    #[tokio::test(start_paused = true)]
-    async fn a_hook_that_stays_down_is_given_up_on_and_one_that_refuses_is_not_tried_again() {
-        for (status, tries, minutes) in [(503, 11, 17), (429, 11, 17), (404, 1, 0)] {
-            let (posts, began) = (Cell::new(0), tokio::time::Instant::now());
-            let post = async || {
-                posts.set(posts.get() + 1);
-                Err(webhook::Error::Status(StatusCode::from_u16(status).unwrap()))
-            };
-            assert!(with_retries(post).await.is_err());
-            assert_eq!((posts.get(), began.elapsed().as_secs() / 60), (tries, minutes));
-        }
+        sender.failures = 0;
+        sender.told.mark(news.marks);
+        None
     }
 }

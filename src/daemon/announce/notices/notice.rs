@@ -3,11 +3,12 @@
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::daemon::announce::changes::Change;
-use crate::daemon::status::about::About;
-use crate::model::{GroupId, Kind, Order};
+use crate::model::text::{shortened, total};
+use crate::model::{About, GroupId, Kind, Order};
 use crate::plan::Reason;
-use crate::report::{Group, Line};
+use crate::report::{Freed, Group, Line};
+
+const LONGEST_WHY: usize = 2000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -16,6 +17,7 @@ pub(super) enum Topic {
     Resumed,
     ScansFailing,
     ScansRecovered,
+    NeedsAttention,
     InUse,
     Stuck,
     HoldEnding,
@@ -29,6 +31,8 @@ pub(super) struct Notice {
     pub why: Option<String>,
     /// When the pause or the hold ends.
     pub until: Option<Timestamp>,
+    /// What to run about it.
+    pub command: Option<String>,
     #[serde(flatten)]
     pub subject: Option<Subject>,
 }
@@ -44,71 +48,67 @@ pub(super) struct Subject {
     pub bytes: Option<u64>,
     /// When the first of them may be deleted.
     pub due_at: Option<Timestamp>,
-    pub command: String,
+}
+
+/// What was done since the last digest.
+#[derive(Serialize)]
+pub(super) struct Digest {
+    pub since: Timestamp,
+    pub expired_bookings: u64,
+    pub groups: usize,
+    pub resources: usize,
+    pub freed_bytes: u64,
 }
 
 impl Notice {
-    pub fn of(change: &Change<'_>) -> Option<Self> {
-        let about_site = |topic, why| Self { topic, by: None, why, until: None, subject: None };
-        let of_order = |topic, order: &Order| Self {
-            by: Some(order.by.clone()),
-            ..about_site(topic, order.why.clone())
-        };
-        match change {
-            Change::Paused(pause) => {
-                Some(Self { until: pause.until(), ..of_order(Topic::Paused, pause) })
-            }
-            Change::Resumed { by: Some(resume), .. } => Some(of_order(Topic::Resumed, resume)),
-            Change::Resumed { by: None, why } => {
-                Some(about_site(Topic::Resumed, Some((*why).to_owned())))
-            }
-            Change::ScansFailing(cause) => {
-                Some(about_site(Topic::ScansFailing, Some(cause.clone())))
-            }
-            Change::ScansRecovered => Some(about_site(Topic::ScansRecovered, None)),
-            Change::Held { id, group, reason: reason @ Reason::InUse { .. } } => {
-                Self::about_group(Topic::InUse, id, group, reason, "keep")
-            }
-            Change::Held { id, group, reason: reason @ Reason::Stuck { .. } } => {
-                Self::about_group(Topic::Stuck, id, group, reason, "explain")
-            }
-            Change::HoldEnding { id, group, reason } => {
-                Self::about_group(Topic::HoldEnding, id, group, reason, "keep")
-            }
-            Change::Held { .. }
-            | Change::Warning(_)
-            | Change::WouldExpire { .. }
-            | Change::WouldDelete { .. }
-            | Change::TearingDown { .. }
-            | Change::Deferred { .. } => None,
-        }
+    pub fn about_site(topic: Topic, why: Option<&str>) -> Self {
+        let why = why.map(|why| shortened(why, LONGEST_WHY).into_owned());
+        Self { topic, by: None, why, until: None, command: None, subject: None }
     }
 
-    /// Only a UUID has resources to be told of, so `id` is safe in a command that is to be copied.
-    fn about_group(
+    pub fn of_order(topic: Topic, order: &Order) -> Self {
+        let by = Some(shortened(&order.by, LONGEST_WHY).into_owned());
+        Self { by, ..Self::about_site(topic, order.why.as_deref()) }
+    }
+
+    /// `id` has to be a UUID, since it goes into a command that is to be copied.
+    pub fn about_group(
         topic: Topic,
         id: &GroupId,
         group: &Group,
         reason: &Reason,
-        subcommand: &str,
-    ) -> Option<Self> {
-        let lines: Vec<&Line> =
-            group.resources.iter().filter(|line| line.reason.as_ref() == Some(reason)).collect();
+        lines: &[&Line],
+    ) -> Self {
+        let mut kinds = Vec::from_iter(lines.iter().map(|line| line.id.kind));
+        kinds.dedup();
         let subject = Subject {
             group: id.clone(),
-            about: About::of(group),
-            kinds: lines.iter().map(|line| line.id.kind).collect(),
-            bytes: lines.iter().filter_map(|line| line.bytes).reduce(u64::saturating_add),
-            due_at: group.due_at(reason),
-            command: format!("oc-watchdog {subcommand} {id}"),
+            about: group.about.clone(),
+            kinds,
+            bytes: total(lines.iter().map(|line| line.bytes)),
+            due_at: lines.iter().filter_map(|line| line.kept_until()).min(),
         };
-        let (why, until) = (Some(reason.to_string()), reason.until());
-        id.can_own_resources().then_some(Self {
-            topic,
-            by: None,
-            why,
-            until,
+        let subcommand = if topic == Topic::Stuck { "explain" } else { "keep" };
+        Self {
+            until: reason.until(),
+            command: Some(format!("oc-watchdog {subcommand} {id}")),
             subject: Some(subject),
+            ..Self::about_site(topic, Some(&reason.to_string()))
+        }
+    }
+}
+
+impl Digest {
+    /// `None` if nothing was done.
+    pub fn of(since: Timestamp, Freed { deleted, expired_bookings, .. }: Freed) -> Option<Self> {
+        let (groups, resources, freed_bytes) =
+            (deleted.all.groups(), deleted.all.resources, deleted.all.bytes);
+        (resources > 0 || expired_bookings > 0).then_some(Self {
+            since,
+            expired_bookings,
+            groups,
+            resources,
+            freed_bytes,
         })
     }
 }

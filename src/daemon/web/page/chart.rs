@@ -1,38 +1,106 @@
-//! The last 24 hours of the journal, as stacked bars.
+//! The charts: bars, drawn with the page's own styles.
 
 use maud::{Markup, html};
 
-use crate::daemon::status::activity::Hour;
-use crate::model::text::{size, time};
+use crate::daemon::status::activity::Period;
+use crate::daemon::status::outlook::Outlook;
+use crate::model::text::{counted, size};
 
-const HEIGHT: f64 = 56.0;
-const LAYERS: [&str; 3] = ["gone", "expired", "failed"];
+const ACTIONS: [&str; 3] = ["gone", "expired", "failed"];
 
-pub(super) fn chart(hours: &[Hour]) -> Markup {
-    let layers = |hour: &Hour| [hour.counts.gone, hour.counts.expired, hour.counts.failed];
-    let tallest = hours.iter().map(|hour| layers(hour).iter().sum()).fold(1, u64::max);
-    let scaled = |count: u64| count as f64 / tallest as f64 * HEIGHT;
-    let freed = hours.iter().map(|hour| hour.counts.freed_bytes).fold(0, u64::saturating_add);
+#[derive(Default)]
+struct Bar {
+    /// From the bottom up, each with the class that colours it.
+    layers: Vec<(&'static str, u64)>,
+    above: String,
+    below: Vec<String>,
+    /// What it stands for, in words.
+    title: String,
+}
+
+pub(super) fn deadlines(outlook: &Outlook) -> Markup {
+    let bars = outlook.days.iter().enumerate().map(|(index, amount)| {
+        let day = if index + 1 == outlook.days.len() {
+            "later".to_owned()
+        } else {
+            format!("day {}", index + 1)
+        };
+        let bytes = amount.bytes.map(size).unwrap_or_default();
+        Bar {
+            layers: vec![(if index == 0 { "soon" } else { "due" }, amount.groups as u64)],
+            above: Some(amount.groups)
+                .filter(|count| *count > 0)
+                .map(|it| it.to_string())
+                .unwrap_or_default(),
+            title: format!("{day}: {} {bytes}", counted(amount.groups, "group")),
+            below: vec![day, bytes],
+        }
+    });
+    chart(
+        "deadlines",
+        "Groups that lose something, in each 24 hours from now",
+        bars.collect(),
+        html! {},
+    )
+}
+
+pub(super) fn freed(days: &[Period]) -> Markup {
+    let freed = || days.iter().map(|day| day.counts.freed_bytes);
+    let bars = days.iter().map(|day| Bar {
+        layers: vec![("gone", day.counts.freed_bytes)],
+        title: format!("{}: {}", day.from.strftime("%-d %b"), size(day.counts.freed_bytes)),
+        ..Bar::default()
+    });
+    let legend = html! {
+        @if let Some(first) = days.first() { span { (first.from.strftime("%-d %b")) } }
+        @if let Some(most) = freed().max().filter(|most| *most > 0) { span { "at most " (size(most)) " a day" } }
+        span { "today" }
+    };
+    let heading =
+        format!("Last {} days: {} freed", days.len(), size(freed().fold(0, u64::saturating_add)));
+    chart("space", &heading, bars.collect(), legend)
+}
+
+pub(super) fn actions(hours: &[Period]) -> Markup {
+    let counts = |hour: &Period| [hour.counts.gone, hour.counts.expired, hour.counts.failed];
+    let bars = hours.iter().map(|hour| {
+        let layers = Vec::from_iter(ACTIONS.into_iter().zip(counts(hour)));
+        let words =
+            Vec::from_iter(layers.iter().map(|(action, count)| format!("{count} {action}")));
+        Bar {
+            title: format!("From {}: {}", hour.from.strftime("%H:%M UTC"), words.join(", ")),
+            layers,
+            ..Bar::default()
+        }
+    });
+    let legend = html! {
+        @for (layer, action) in ACTIONS.into_iter().enumerate() {
+            span { i.(action) {} (hours.iter().map(|hour| counts(hour)[layer]).sum::<u64>()) " " (action) }
+        }
+    };
+    chart("actions", &format!("Last {} hours", hours.len()), bars.collect(), legend)
+}
+
+fn chart(id: &str, heading: &str, bars: Vec<Bar>, legend: Markup) -> Markup {
+    let height = |bar: &Bar| bar.layers.iter().map(|(_, value)| *value as f64).sum::<f64>();
+    let tallest = bars.iter().map(height).fold(1.0, f64::max);
     html! {
-        section.card {
-            h3 { "Last 24 hours" @if freed > 0 { ": " (size(freed)) " freed" } }
-            @let view = format!("0 0 {} {}", hours.len() * 10, HEIGHT + 1.0);
-            svg viewBox=(view) preserveAspectRatio="none" role="img" aria-label="Actions in each hour" {
-                @for (column, hour) in hours.iter().enumerate() {
-                    rect.axis x=(column * 10) y=(HEIGHT) width="8" height="1" {}
-                    @for (layer, count) in layers(hour).into_iter().enumerate().filter(|(_, count)| *count > 0) {
-                        @let top = layers(hour)[..=layer].iter().sum();
-                        rect.(LAYERS[layer]) x=(column * 10) y=(HEIGHT - scaled(top)) width="8" height=(scaled(count)) {
-                            title { (count) " " (LAYERS[layer]) " in the hour from " (time(hour.from)) }
+        figure.card #(id) {
+            figcaption { (heading) }
+            div.bars {
+                @for bar in &bars {
+                    div role="img" title=(bar.title) aria-label=(bar.title) {
+                        div.stack {
+                            span { (bar.above) }
+                            @for (class, value) in bar.layers.iter().rev().filter(|(_, value)| *value > 0) {
+                                i.(class) style=(format!("height: {:.2}rem", *value as f64 / tallest * 4.5)) {}
+                            }
                         }
+                        @for line in &bar.below { p { (line) } }
                     }
                 }
             }
-            p.legend {
-                @for (layer, name) in LAYERS.into_iter().enumerate() {
-                    span { i.(name) {} (hours.iter().map(|hour| layers(hour)[layer]).sum::<u64>()) " " (name) }
-                }
-            }
+            p.legend { (legend) }
         }
     }
 }

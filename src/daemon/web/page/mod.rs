@@ -1,109 +1,93 @@
-//! The pages for the person on call. Each is one self-contained document with no script, and the
-//! template escapes all text. Links are relative, so that a proxy may serve them under any path.
+//! The pages for the person on call. Each is one self-contained document that also reads without its
+//! script, and the template escapes all text. Links are relative, so that a proxy may serve them under
+//! any path.
 
 mod chart;
+mod glance;
+mod group;
 mod overview;
 mod parts;
+mod search;
 
+use axum::http::StatusCode;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
+pub(super) use group::group;
 pub(super) use overview::overview;
+pub(super) use search::{bad_name, busy, failed, matches, no_match, wrong_address};
 
-use self::parts::{ago, command, row};
-use super::search::Matches;
+use self::parts::{ago, command, when};
 use super::status::Summary;
-use crate::daemon::status::explainer::Answer;
-use crate::model::GroupId;
-use crate::model::text::{printable, quoted, time};
+use crate::model::text::{printable, time};
 
-/// What differs between the pages, apart from their content.
-#[derive(Default)]
-struct Frame<'a> {
-    title: &'a str,
-    refresh_seconds: Option<u32>,
-    query: &'a str,
+pub(super) const SCRIPT: &str = include_str!("refresh.js");
+/// The script sends this with each of its requests.
+pub(super) const REFRESH_HEADER: &str = "x-refresh";
+
+/// What differs between the pages.
+pub(super) struct Page {
+    pub status: StatusCode,
+    /// False when something could not be read for it.
+    pub is_whole: bool,
+    title: String,
+    /// What the search box holds.
+    query: String,
+    /// How many folders below the front page its address is.
+    depth: usize,
+    content: Markup,
 }
 
-pub(super) fn search(status: &Summary, query: &str, matches: &Matches) -> Markup {
-    let content = html! {
-        h1 { "Groups that match “" (query) "”" }
-        @if matches.first.is_empty() {
-            p { "None in the last scans, which know a healthy group only by its id. To ask the database:" }
-            (command(&format!("oc-watchdog explain -- {}", quoted(&printable(query)))))
-        } @else {
-            div.list {
-                @for item in &matches.first { (row(item, html! { (printable(&item.why)) })) }
-                @if matches.are_more { p.more { "There are more. Try a longer search." } }
-            }
+impl Page {
+    fn new(title: &str, content: Markup) -> Self {
+        let title = printable(title).into_owned();
+        Self {
+            status: StatusCode::OK,
+            is_whole: true,
+            title,
+            query: String::new(),
+            depth: 0,
+            content,
         }
-    };
-    document(status, Frame { title: query, query, ..Frame::default() }, content)
+    }
 }
 
-/// It does not refresh itself, since each reading of it may cost the backends an `explain`.
-pub(super) fn group(status: &Summary, answer: &Answer) -> Markup {
-    let mut paragraphs = answer.text.split("\n\n").filter(|paragraph| !paragraph.is_empty());
-    let content = html! {
-        h1 { code { (printable(answer.group.as_str())) } }
-        p.muted { "What " code { "oc-watchdog explain" } " said " (ago(answer.at, status.now)) "." }
-        @if !answer.errors.is_empty() {
-            section.card.alarm.bad {
-                h2 { "Not everything could be read" }
-                @for error in &answer.errors { p.detail { (error) } }
-                (command("oc-watchdog doctor"))
-            }
-        }
-        @if let Some(verdict) = paragraphs.next() {
-            pre.card { (verdict.trim_start_matches(answer.group.as_str()).trim_start()) }
-        }
-        @for paragraph in paragraphs {
-            @match paragraph.split_once('\n') {
-                Some((heading, lines)) if !lines.is_empty() => { h2 { (heading) } pre.card { (lines) } }
-                _ => p { (paragraph) },
-            }
-        }
-    };
-    document(status, Frame { title: answer.group.as_str(), ..Frame::default() }, content)
-}
-
-pub(super) fn busy(status: &Summary, group: &GroupId) -> Markup {
-    let content = html! {
-        h1 { code { (printable(group.as_str())) } }
-        p { "The watchdog cannot look this group up just now. This page will try again shortly." }
-    };
-    document(status, Frame { title: "busy", refresh_seconds: Some(5), query: "" }, content)
-}
-
-fn document(status: &Summary, frame: Frame<'_>, content: Markup) -> Markup {
+pub(super) fn document(status: &Summary, page: &Page) -> Markup {
     html! {
         (DOCTYPE)
         html lang="en" {
             head {
                 meta charset="utf-8";
                 meta name="viewport" content="width=device-width, initial-scale=1";
-                @if let Some(seconds) = frame.refresh_seconds { meta http-equiv="refresh" content=(seconds); }
+                @if page.depth > 0 { base href=("../".repeat(page.depth)); }
                 link rel="icon" href="data:,";
-                title { "oc-watchdog: " (frame.title) }
+                title { "oc-watchdog: " (page.title) }
                 style { (PreEscaped(include_str!("style.css"))) }
             }
             body {
                 header {
                     p.brand {
                         a href="./" { "oc-watchdog" } " " (status.version)
-                        @if !status.instance.is_empty() { " on " (status.instance) }
-                        @if status.dry_run { " " span.tag { "dry run: nothing is written" } }
+                        @if !status.instance.is_empty() { " on " (printable(&status.instance)) }
+                        @if status.dry_run { " " span.tag { "dry run" } }
                     }
                     form action="search" role="search" {
-                        input type="search" name="q" value=(frame.query) required
-                            placeholder="Id, workflow, creator or resource" aria-label="Search the groups";
+                        input type="search" name="q" value=(printable(&page.query)) required
+                            placeholder="Workflow, creator, id or resource" aria-label="Search the groups";
                         button { "Search" }
                     }
                 }
-                main { (pauses(status)) (content) }
-                footer {
-                    "As of " (time(status.now)) ". "
-                    a href="status" { "JSON" } " · " a href="metrics" { "Metrics" }
+                p #unreachable .card.alarm.bad role="alert" hidden {
+                    "The watchdog does not answer. This page shows what it last said, and keeps trying."
                 }
+                main {
+                    (pauses(status))
+                    (page.content)
+                    footer {
+                        "As of " (time(status.now)) ". "
+                        a href="status" { "JSON" } " · " a href="metrics" { "Metrics" }
+                    }
+                }
+                script { (PreEscaped(SCRIPT)) }
             }
         }
     }
@@ -111,21 +95,26 @@ fn document(status: &Summary, frame: Frame<'_>, content: Markup) -> Markup {
 
 /// A pause leads every page.
 fn pauses(status: &Summary) -> Markup {
+    let has_tripped = status.pauses.iter().any(|pause| pause.tripped_by > 0);
     html! {
         @if status.paused {
-            section.card.alarm.pause role="alert" {
+            div #pause .card.alarm.warn role="alert" {
                 @for pause in &status.pauses {
                     p.big {
                         "Paused by " (printable(&pause.by))
                         @if let Some(why) = &pause.why { ": " (printable(why)) }
                     }
                     p.muted {
-                        "Given " (ago(pause.at, status.now))
-                        @if let Some(until) = pause.until { ", until " (time(until)) } "."
+                        "Given " (ago(pause.at, status.site_time))
+                        @if let Some(until) = pause.until { ", until " (when(until)) } "."
                     }
                 }
-                p { "Nothing is expired or deleted. Scans go on, and show what is waiting. To end it:" }
-                (command("oc-watchdog resume"))
+                @if has_tripped {
+                    p { "If the records are wrong, repair them, and the pause lifts by itself." }
+                    (command("If they are right", "oc-watchdog resume", &status.site_flags))
+                } @else {
+                    (command("To end it", "oc-watchdog resume", &status.site_flags))
+                }
             }
         }
     }

@@ -1,128 +1,119 @@
-//! The front page, in the order of a reader's questions: does anything need me, what is about to be
-//! deleted, what is being kept, and what has been done.
+//! The front page, in the order of a reader's questions: is all well, does anything need me, what is
+//! about to be deleted, what is being kept, and what has been done.
 
 use std::time::Duration;
 
-use jiff::Timestamp;
 use maud::{Markup, html};
 
-use super::chart::chart;
-use super::parts::{ago, between, command, group, resources, row, sized};
-use super::{Frame, document};
-use crate::daemon::status::backlog::{Backlog, Item, Listing};
-use crate::daemon::status::problems::Problem;
+use super::glance::{glance, has_findings};
+use super::parts::{ago, between, choices, command, deadline, row, sized};
+use super::{Page, chart};
+use crate::daemon::status::backlog::{Item, Listing};
 use crate::daemon::web::status::{Scan, Summary};
-use crate::model::text::{counted, printable, span, time};
-use crate::plan::Reason;
+use crate::model::journal::Cause;
+use crate::model::text::{counted, printable, span};
 
-const REFRESH_SECONDS: u32 = 30;
-/// A listing shows this many rows, and folds the rest.
+/// A list shows this many rows, and folds the rest.
 const UNFOLDED: usize = 5;
 /// The reasons whose groups are all under "Deleted next", and so not again under "Kept".
 const ONLY_DELAYS: [&str; 4] = ["booked", "retained", "cap_reached", "paused"];
 
-pub(in crate::daemon::web) fn overview(status: &Summary) -> Markup {
-    let backlog = &status.backlog;
+type Section = (&'static str, &'static str, fn(&Summary) -> Markup);
+
+const SECTIONS: [Section; 5] = [
+    ("attention", "Needs a person", attention),
+    ("upcoming", "Deleted next", upcoming),
+    ("kept", "Kept", kept),
+    ("recent", "Freed", recent),
+    ("activity", "Scans", scans),
+];
+
+pub(in crate::daemon::web) fn overview(status: &Summary) -> Page {
     let content = html! {
-        @match status.problems.split_first() {
-            Some((worst, others)) => {
-                h1.bad { (worst.summary) }
-                section.card.alarm.bad { (remedy(worst)) }
-                @for problem in others { section.card.alarm.bad { h2 { (problem.summary) } (remedy(problem)) } }
-            }
-            None => h1.(mood(status)) { (status.site_summary) },
-        }
-        @if !status.restart_needed_for.is_empty() {
-            p.warn { "A restart is needed for the new " (status.restart_needed_for.join(", ")) "." }
-        }
-        @if backlog.attention.groups > 0 {
-            section #attention {
-                @for (code, listing) in &backlog.attention.reasons { (held(code, listing)) }
-            }
-        }
-        @if !status.scans.is_empty() {
-            (upcoming(backlog, status.now))
-            (kept(backlog))
-            section #activity {
-                h2 { "Activity" }
-                div.cards {
-                    @for one in &status.scans { (scan(one, status.now)) }
-                    (chart(&status.activity))
-                }
-            }
-            (recent(status))
+        (glance(status))
+        @if has_findings(status) {
+            nav { @for (id, heading, _) in SECTIONS { a href={ "#" (id) } { (heading) } } }
+            @for (id, heading, content) in SECTIONS { section #(id) { h2 { (heading) } (content(status)) } }
         }
     };
-    let frame =
-        Frame { title: &status.headline, refresh_seconds: Some(REFRESH_SECONDS), query: "" };
-    document(status, frame, content)
+    Page::new(&status.headline, content)
 }
 
-fn mood(status: &Summary) -> &'static str {
-    if status.paused || status.backlog.attention.groups > 0 { "warn" } else { "good" }
-}
-
-fn remedy(problem: &Problem) -> Markup {
+fn attention(status: &Summary) -> Markup {
+    let reasons = &status.backlog.attention.reasons;
     html! {
-        p { (problem.advice) }
-        @if let Some(text) = problem.command { (command(text)) }
-        @for detail in &problem.details { p.detail { (printable(detail)) } }
+        @if reasons.is_empty() { p.muted { "No group does." } }
+        @for (code, listing) in reasons { (held(status, code, listing)) }
     }
 }
 
-fn upcoming(backlog: &Backlog, now: Timestamp) -> Markup {
-    let expiries = backlog.planned.expiries;
+fn upcoming(status: &Summary) -> Markup {
+    let (backlog, expiries) = (&status.backlog, status.backlog.planned.expiries);
+    let due = |item: &Item| {
+        html! {
+            (deadline(item.due_at, item.code, status.site_time))
+            p.muted { (printable(&item.why)) }
+        }
+    };
     html! {
-        section #upcoming {
-            h2 { "Deleted next" }
-            @if backlog.in_progress.groups + backlog.upcoming.groups == 0 { p.muted { "Nothing is due." } }
-            @for listing in backlog.in_progress.reasons.values() {
-                (list(listing, None, |item| html! { (printable(&item.why)) }))
-            }
-            @if backlog.upcoming.groups > 0 { (list(&backlog.upcoming, None, |item| due(item, now))) }
-            @if expiries > 0 { p { (counted(expiries, "overdue booking")) " would be expired now." } }
-            @if backlog.deferred_bookings > 0 {
-                p { "Left for later scans to expire: " (counted(backlog.deferred_bookings, "overdue booking")) "." }
-            }
+        @if backlog.outlook.days.iter().any(|day| day.groups > 0) { (chart::deadlines(&backlog.outlook)) }
+        @if backlog.in_progress.groups + backlog.upcoming.groups == 0 { p.muted { "Nothing is due." } }
+        @for (name, listing) in &backlog.in_progress.reasons {
+            (list(status, name, listing, "", |item| html! { (printable(&item.why)) }))
+        }
+        @if backlog.upcoming.groups > 0 { (list(status, "due", &backlog.upcoming, "", due)) }
+        @if expiries > 0 { p { (counted(expiries, "overdue booking")) " would be expired now." } }
+        @if backlog.deferred_bookings > 0 {
+            p { "Left for later scans to expire: " (counted(backlog.deferred_bookings, "overdue booking")) "." }
         }
     }
 }
 
-fn due(item: &Item, now: Timestamp) -> Markup {
+fn kept(status: &Summary) -> Markup {
+    let reasons = status.backlog.held.reasons.iter();
+    let lasting = Vec::from_iter(reasons.filter(|(code, _)| !ONLY_DELAYS.contains(code)));
     html! {
-        @match item.due_at {
-            Some(_) if item.code == Reason::CapReached.code() => b { "In a later scan" },
-            Some(due) if due > now => b { time datetime=(time(due)) title=(time(due)) { "In " (between(now, due)) } },
-            Some(_) => b { "At the next scan" },
-            None => b { "Not before a hold or the pause ends" },
-        }
-        " " span.muted { (printable(&item.why)) }
+        @if lasting.is_empty() { p.muted { "No order or marker keeps anything." } }
+        @for (code, listing) in lasting { (held(status, code, listing)) }
     }
 }
 
-fn kept(backlog: &Backlog) -> Markup {
-    let lasting = backlog.held.reasons.iter().filter(|(code, _)| !ONLY_DELAYS.contains(code));
-    html! {
-        section #kept {
-            h2 { "Kept" }
-            @for (code, listing) in lasting { (held(code, listing)) }
-            p.muted { (counted(backlog.live_groups, "healthy live group")) " left alone." }
-        }
-    }
-}
-
-fn held(code: &str, listing: &Listing) -> Markup {
-    // The heading has just given the code.
+fn held(status: &Summary, code: &str, listing: &Listing) -> Markup {
+    // The heading has just said as much.
     let prefix = format!("{}: ", code.replace('_', " "));
-    list(listing, Some(code), |item| html! { (printable(item.why.trim_start_matches(&prefix))) })
+    let say = |item: &Item| {
+        html! {
+            @if item.due_at.is_some() { (deadline(item.due_at, item.code, status.site_time)) }
+            p { (printable(item.why.trim_start_matches(&prefix))) }
+        }
+    };
+    list(status, code, listing, &format!(" --reason {code}"), say)
 }
 
-fn list(listing: &Listing, code: Option<&str>, say: impl Fn(&Item) -> Markup) -> Markup {
-    let (shown, folded) = listing.first.split_at(listing.first.len().min(UNFOLDED));
-    let unlisted = listing.groups.saturating_sub(listing.first.len());
-    let for_all = listing.command.as_ref().filter(|text| {
-        listing.groups > 1 && listing.first.iter().any(|item| item.command.as_ref() != Some(text))
+/// `filter` makes `list` show the same groups.
+fn list(
+    status: &Summary,
+    name: &str,
+    listing: &Listing,
+    filter: &str,
+    say: impl Fn(&Item) -> Markup,
+) -> Markup {
+    let flags = &status.site_flags;
+    let rows = listing.first.iter().map(|item| {
+        row(
+            &item.group,
+            &item.about,
+            &item.kinds,
+            item.bytes,
+            html! { (say(item)) (choices(&item.choices, flags)) },
+        )
     });
+    let mut listed = Vec::from_iter(listing.first.iter().map(|item| &item.group));
+    listed.sort();
+    listed.dedup();
+    let unlisted = listing.groups.saturating_sub(listed.len());
+    let for_all =
+        listing.command.as_ref().filter(|text| listing.groups > 1 && text.contains(" --all "));
     html! {
         div.list {
             div.heading {
@@ -131,69 +122,90 @@ fn list(listing: &Listing, code: Option<&str>, say: impl Fn(&Item) -> Markup) ->
                     (counted(listing.groups, "group"))
                     @if listing.resources > 0 { " · " (counted(listing.resources, "resource")) }
                     (sized(listing.bytes))
-                    @if let Some(code) = code { " · " code { (code) } }
-                }
-                @if let Some(text) = for_all { (command(text)) }
-            }
-            @for item in shown { (row(item, say(item))) }
-            @if !folded.is_empty() {
-                details {
-                    summary { "Show " (folded.len()) " more" }
-                    @for item in folded { (row(item, say(item))) }
                 }
             }
-            @if unlisted > 0 {
-                p.more { "and " (unlisted) " more; " code { "oc-watchdog scan" } " lists them all" }
+            (folded(name, rows.collect()))
+            @if unlisted > 0 || for_all.is_some() {
+                div.more {
+                    @if unlisted > 0 { (command(&format!("and {unlisted} more"), &format!("oc-watchdog list{filter}"), flags)) }
+                    @if let Some(text) = for_all {
+                        (command("To see what releasing them all would delete", text, flags))
+                        (command("To release them all", &format!("{text} --apply"), flags))
+                    }
+                }
             }
         }
     }
 }
 
-fn scan(scan: &Scan, now: Timestamp) -> Markup {
+/// `name` lets a refresh open again what the reader had opened.
+fn folded(name: &str, rows: Vec<Markup>) -> Markup {
+    let (shown, folded) = rows.split_at(rows.len().min(UNFOLDED));
     html! {
-        section.card {
-            h3 { (scan.name) " scan" }
+        @for row in shown { (row) }
+        @if !folded.is_empty() {
+            details #{ "more-" (name) } { summary { "Show " (folded.len()) " more" } @for row in folded { (row) } }
+        }
+    }
+}
+
+fn recent(status: &Summary) -> Markup {
+    let rows = status.recent_teardowns.iter().map(|teardown| {
+        let kinds = Vec::from_iter(teardown.gone.iter().map(|id| id.kind));
+        let said =
+            html! { (ago(teardown.at, status.site_time)) p.muted { (cause(teardown.cause)) } };
+        row(&teardown.group, &teardown.about, &kinds, teardown.freed_bytes, said)
+    });
+    html! {
+        div.cards { (chart::freed(&status.activity_by_day)) (chart::actions(&status.activity)) }
+        @if status.recent_teardowns.is_empty() {
+            p.muted { "The journal has no teardown." }
+        } @else {
+            div.list {
+                div.heading { h3 { "Recent teardowns" } span.muted { "by any instance or command" } }
+                (folded("teardowns", rows.collect()))
+                div.more { (command("By creator and by cause", "oc-watchdog report", &status.site_flags)) }
+            }
+        }
+    }
+}
+
+fn cause(cause: Cause) -> &'static str {
+    match cause {
+        Cause::DoneEventLost => "Its “done” event was lost",
+        Cause::TeardownMissed => "It was closed, and nothing was removed",
+        Cause::NeverStarted => "It never started",
+        Cause::Stale => "Its records never closed",
+        Cause::Unclaimed => "It had no records",
+        Cause::Unknown => "The cause is not known",
+    }
+}
+
+fn scans(status: &Summary) -> Markup {
+    html! { div.cards { @for one in &status.scans { (scan(one, status)) } } }
+}
+
+fn scan(scan: &Scan, Summary { now, .. }: &Summary) -> Markup {
+    html! {
+        div.card {
+            h3.muted { (scan.name) " scan" }
             @match &scan.last {
                 Some(last) => {
                     p.big.bad[!last.succeeded] {
                         @if last.succeeded { "Succeeded " } @else { "Failed " }
-                        (ago(last.ended_at, now))
+                        (ago(last.ended_at, *now))
                     }
                     p.muted {
                         "Took " (span(Duration::from_secs_f64(last.seconds))) ". "
                         @if scan.running {
                             "Running now."
                         } @else if let Some(next) = scan.next_at {
-                            "Next in " (between(now, next)) "."
+                            "Next in " (between(*now, next)) "."
                         }
                     }
                     @for warning in last.warnings.iter().take(UNFOLDED) { p.warn { (printable(warning)) } }
                 }
                 None => p.big { "Running now" },
-            }
-        }
-    }
-}
-
-fn recent(status: &Summary) -> Markup {
-    html! {
-        section #recent {
-            h2 { "Recent teardowns" }
-            @if status.recent_teardowns.is_empty() {
-                p.muted {
-                    "None since this process started " (ago(status.started_at, status.now)) ". "
-                    code { "oc-watchdog history" } " has earlier ones."
-                }
-            } @else {
-                div.list {
-                    @for teardown in &status.recent_teardowns {
-                        div.row {
-                            (group(&teardown.group, &teardown.about))
-                            (resources(teardown.gone.iter().map(|id| id.kind), teardown.bytes))
-                            div { (ago(teardown.at, status.now)) }
-                        }
-                    }
-                }
             }
         }
     }

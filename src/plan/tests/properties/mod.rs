@@ -63,7 +63,8 @@ fn for_any_scan(cases: u32, check: impl Fn(&Peer, &Group, Faults, &mut Situation
 /// What a scan with room under its cap would write for the group now.
 fn written(peer: &Peer, group: &Group, read: Option<FailedRead>) -> scanner::Written {
     let mut peer = peer.clone();
-    peer.settings.teardowns_per_scan = GROUPS;
+    // Retries get only their place's share of it, and there are two places.
+    peer.settings.teardowns_per_scan = 2 * GROUPS;
     std::mem::take(&mut peer.scan(Faults { read, delete: None })[group.index])
 }
 

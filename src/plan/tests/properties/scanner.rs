@@ -133,13 +133,12 @@ impl Peer {
 
     fn execute(&mut self, scan: &mut Scan, planned: &GroupPlan, attempts: &mut Attempts) {
         let (id, now) = (planned.id(), at(self.now));
-        for intent in planned.intents("test") {
+        for intent in planned.intents("test", None) {
             let entry = Unsettled {
                 action: intent.action,
                 outcome: Outcome::Open,
                 updated_at: now,
                 emptying_began: false,
-                bytes: None,
             };
             self.group_mut(id).journal.insert(entry.action.key(id), entry);
         }

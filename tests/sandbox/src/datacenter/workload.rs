@@ -106,7 +106,21 @@ impl Run {
         self.provisioned(&new_id(), reclaim_policy, size, json!({}))
     }
 
-    /// The same with the policy Retain, once its claim has gone.
+    /// A namespace with a claim on a volume that its provisioner erases, which takes no controller.
+    pub fn erasable_volume(self, size: &str) -> Self {
+        let run = self.namespace().provisioned_volume("Delete", size);
+        let spec = json!({
+            "accessModes": ["ReadWriteOnce"], "resources": { "requests": { "storage": size } },
+            "volumeName": run.object("volume")["metadata"]["name"],
+        });
+        run.within(
+            "claim",
+            "persistentvolumeclaims",
+            json!({ "metadata": { "name": "data" }, "spec": spec }),
+        )
+    }
+
+    /// A provisioned volume with the policy Retain, once its claim has gone.
     pub fn released_volume(self, size: &str) -> Self {
         let claim = new_id();
         let run = self.provisioned(&claim, "Retain", size, json!({ "uid": claim }));

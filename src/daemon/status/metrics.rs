@@ -15,10 +15,11 @@ use prometheus_client::registry::Registry;
 use strum::{IntoEnumIterator, VariantNames};
 use tracing_appender::non_blocking::ErrorCounter;
 
+use super::scan_kind::ScanKind;
+use super::state::State;
 use crate::backend;
-use crate::daemon::status::scan_kind::ScanKind;
-use crate::daemon::status::state::State;
 use crate::model::Kind;
+use crate::model::journal::Cause;
 use crate::plan::{Reason, elapsed};
 use crate::report::{Report, Status};
 
@@ -33,6 +34,8 @@ pub struct Metrics {
     actions: Family<Labels<2>, Counter>,
     backend_errors: Family<Labels<1>, Counter>,
     freed_bytes: Family<Labels<1>, Counter>,
+    leftovers: Family<Labels<2>, Counter>,
+    freed_bytes_by_cause: Family<Labels<1>, Counter>,
     messages: Family<Labels<1>, Counter>,
     dropped_log_lines: ErrorCounter,
 }
@@ -47,6 +50,8 @@ impl Metrics {
             actions: Family::default(),
             backend_errors: Family::default(),
             freed_bytes: Family::default(),
+            leftovers: Family::default(),
+            freed_bytes_by_cause: Family::default(),
             messages: Family::default(),
             dropped_log_lines,
         };
@@ -60,7 +65,9 @@ impl Metrics {
         }
         for kind in Kind::iter().filter(|kind| *kind != Kind::Claim) {
             COUNTED.into_iter().for_each(|status| drop(self.action(kind.into(), status)));
+            Cause::iter().for_each(|cause| drop(self.leftover(cause, kind)));
         }
+        Cause::iter().for_each(|cause| drop(self.freed_by(cause)));
         COUNTED_EXPIRIES.into_iter().for_each(|status| drop(self.action("booking", status)));
         [Kind::Volume, Kind::Bucket].into_iter().for_each(|kind| drop(self.freed(kind)));
         [true, false].into_iter().for_each(|was_sent| drop(self.message(was_sent)));
@@ -82,6 +89,14 @@ impl Metrics {
         self.freed_bytes.get_or_create(&[("kind", kind.into())]).clone()
     }
 
+    fn freed_by(&self, cause: Cause) -> Counter {
+        self.freed_bytes_by_cause.get_or_create(&[("cause", cause.into())]).clone()
+    }
+
+    fn leftover(&self, cause: Cause, kind: Kind) -> Counter {
+        self.leftovers.get_or_create(&[("cause", cause.into()), ("kind", kind.into())]).clone()
+    }
+
     fn message(&self, was_sent: bool) -> Counter {
         let result = if was_sent { "sent" } else { "dropped" };
         self.messages.get_or_create(&[("result", result)]).clone()
@@ -91,16 +106,19 @@ impl Metrics {
         self.message(was_sent).inc();
     }
 
-    pub(in crate::daemon) fn count_scan(&self, kind: ScanKind, report: &Report, took: Duration) {
+    pub fn count_scan(&self, kind: ScanKind, report: &Report, took: Duration) {
         self.scan(kind, report.succeeded()).inc();
         self.duration.get_or_create(&[("scan", kind.into())]).observe(took.as_secs_f64());
         for (_, line) in report.lines() {
             if line.is_news && COUNTED.contains(&line.status) {
                 self.action(line.id.kind.into(), line.status).inc();
             }
-            if let (true, Status::Gone, Some(bytes)) = (line.is_news, line.status, line.bytes) {
-                self.freed(line.id.kind).inc_by(bytes);
-            }
+        }
+        for deleted in &report.deleted {
+            let (kind, bytes) = (deleted.resource.kind, deleted.freed_bytes().unwrap_or(0));
+            self.leftover(deleted.cause, kind).inc();
+            self.freed(if kind == Kind::Bucket { kind } else { Kind::Volume }).inc_by(bytes);
+            self.freed_by(deleted.cause).inc_by(bytes);
         }
         for (_, line) in report.expiries() {
             if COUNTED_EXPIRIES.contains(&line.status) {
@@ -116,7 +134,7 @@ impl Metrics {
         }
     }
 
-    pub(super) fn render(&self, state: &State, now: Timestamp) -> String {
+    pub fn render(&self, state: &State, now: Timestamp) -> String {
         let mut registry = Registry::with_prefix("oc_watchdog");
         self.register_counters(&mut registry);
         register_daemon_gauges(&mut registry, state);
@@ -134,8 +152,13 @@ impl Metrics {
         registry.register("actions", help, self.actions.clone());
         let help = "Reads and journal writes that failed";
         registry.register("backend_errors", help, self.backend_errors.clone());
-        let help = "The size of the volumes and buckets that are gone, where it was known";
+        let help =
+            "The size of the buckets and the erased volumes that are gone, where it was known";
         registry.register("freed_bytes", help, self.freed_bytes.clone());
+        let help = "The space that was freed, by why it had been left behind";
+        registry.register("freed_bytes_by_cause", help, self.freed_bytes_by_cause.clone());
+        let help = "Resources that are gone, by why they had been left behind";
+        registry.register("leftovers", help, self.leftovers.clone());
         registry.register(
             "notify_messages",
             "Messages for notify.url, by result",

@@ -1,14 +1,23 @@
 //! Wording shared by reasons, logs and reports.
 
+mod search;
+
 use std::borrow::Cow;
 use std::time::Duration;
 
 use jiff::Timestamp;
 
-/// Escapes whatever a terminal would obey or a log reader would take for a new line.
+pub use search::Search;
+
+/// Whether a terminal would obey it, it turns the direction of text, or a log reader would take it
+/// for a new line.
+pub fn steers(c: char) -> bool {
+    c.is_control()
+        || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// Escapes each character that [`steers`].
 pub fn printable(text: &str) -> Cow<'_, str> {
-    let steers =
-        |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     if !text.contains(steers) {
         return text.into();
     }
@@ -72,6 +81,11 @@ pub fn size(bytes: u64) -> String {
             format!("{:.1} {}", bytes as f64 / 1024_u64.pow(power) as f64, units[power as usize])
         }
     }
+}
+
+/// The sum of the sizes that are known, or `None` if none is.
+pub fn total(sizes: impl IntoIterator<Item = Option<u64>>) -> Option<u64> {
+    sizes.into_iter().flatten().reduce(u64::saturating_add)
 }
 
 /// One word for a shell.

@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 
 use tokio_util::sync::CancellationToken;
 
-use super::Failure;
-use super::output::conclude;
 use crate::backend::minio::Look;
+use crate::cli::Failure;
+use crate::cli::output::conclude;
 use crate::model::{GroupId, Kind, Probe, is_wrong_database};
 use crate::plan::{Bulk, Detailing, Plan, Request};
 use crate::report::Skipped;

@@ -8,12 +8,12 @@ use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
-use super::apply::Application;
 use super::choice::{Choice, Wanted, choose};
-use super::groups::{one_group, require_history};
-use super::orders::{give, reason};
-use super::output::{Output, complain, conclude};
-use super::{Failure, stop_on_signal};
+use super::{give, reason};
+use crate::cli::apply::Application;
+use crate::cli::groups::{one_group, require_history};
+use crate::cli::output::{Output, complain, conclude};
+use crate::cli::{Failure, stop_on_signal};
 use crate::config::{duration, size};
 use crate::model::journal::Authority;
 use crate::model::text::{self, in_words};
@@ -36,7 +36,7 @@ Examples:
   oc-watchdog release 6f1c0b0e 0a1b2c3d --apply --wait 2m
   oc-watchdog release --all stale --older-than 7d --with-volumes --now --apply
   oc-watchdog release --all retained --now --free 500GiB")]
-pub(super) struct Args {
+pub struct Args {
     /// The groups' ids, or unique prefixes of them
     #[arg(value_name = "ID")]
     ids: Vec<String>,

@@ -1,0 +1,55 @@
+//! `oc-watchdog history`
+
+use jiff::Timestamp;
+
+use super::moment;
+use crate::backend::mongo::HistoryFilter;
+use crate::cli::Failure;
+use crate::cli::groups::{find, name, the_one};
+use crate::cli::output::{Output, complain};
+use crate::report::History;
+use crate::scan::{self, Engine};
+
+/// Show what the watchdog did and what it was ordered to, with who and why
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  oc-watchdog history --since 1d
+  oc-watchdog history climate-lab
+  oc-watchdog history 6f1c0b0e-8a3d-4c57-9d3e-2b7a51e0c9aa --output json")]
+pub struct Args {
+    /// An id or its prefix, a resource's name, or part of a workflow's or a creator's [default: all groups]
+    #[arg(value_parser = name)]
+    name: Option<String>,
+
+    /// Only entries since then: a duration such as 2h, a date, or an RFC 3339 time
+    #[arg(long, value_name = "WHEN", value_parser = moment)]
+    since: Option<Timestamp>,
+
+    /// At most this many of the latest entries
+    #[arg(long, default_value_t = 100, value_parser = clap::value_parser!(u32).range(1..))]
+    limit: u32,
+
+    #[command(flatten)]
+    output: Output,
+}
+
+impl Args {
+    pub async fn execute(self, engine: &Engine) -> Result<(), Failure> {
+        // A wrong database would otherwise read as an empty journal.
+        engine.connections.store().await?.require_collections().await?;
+        let mut groups = None;
+        if let Some(name) = &self.name {
+            let found = find(engine, name).await?;
+            groups = Some(match found.is_by_prefix {
+                true => vec![the_one(engine, name, &found).await?],
+                false => Vec::from_iter(found.groups),
+            });
+        }
+        let history =
+            scan::history(engine, &HistoryFilter { groups, since: self.since, limit: self.limit })
+                .await?;
+        history.warnings.iter().for_each(|warning| complain("warning", warning));
+        self.output.print(&history, History::table)
+    }
+}

@@ -1,0 +1,56 @@
+//! `oc-watchdog list`
+
+use clap::builder::PossibleValuesParser;
+use strum::VariantNames;
+
+use crate::cli::Failure;
+use crate::cli::groups::{find, name, unknown};
+use crate::cli::output::{RowsOutput, columns, conclude};
+use crate::plan::Reason;
+use crate::report::{List, Sort};
+use crate::scan::{self, Engine, Listed, Progress};
+
+/// Show groups a line each: whose they are, how large, what holds them and when they go
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  oc-watchdog list 'ocean model'                  Where is my run?
+  oc-watchdog list --sort size                    What takes the most space?
+  oc-watchdog list --reason stale --output csv    For a spreadsheet")]
+pub struct Args {
+    /// An id or its prefix, a resource's name, or part of a workflow's or a creator's, in any case and
+    /// with or without accents [default: every group that has resources]
+    #[arg(value_parser = name)]
+    name: Option<String>,
+
+    /// Only the groups that have this reason, such as retained, stale or in_use
+    #[arg(long, value_name = "CODE", value_parser = PossibleValuesParser::new(Reason::VARIANTS), ignore_case = true, hide_possible_values = true)]
+    reason: Option<String>,
+
+    /// The order of the groups
+    #[arg(long, value_enum, default_value = "due", value_name = "BY")]
+    sort: Sort,
+
+    #[command(flatten)]
+    output: RowsOutput,
+}
+
+impl Args {
+    pub async fn execute(self, engine: &Engine) -> Result<(), Failure> {
+        let reason = self.reason.map(|code| code.to_lowercase());
+        let mut wanted = Listed { reason: reason.as_deref(), ..Listed::default() };
+        if let Some(name) = &self.name {
+            wanted.groups = Some(find(engine, name).await?.groups);
+        }
+        let mut list = scan::list(engine, wanted, &Progress::on_terminal()).await?;
+        if let Some(name) = self
+            .name
+            .filter(|_| list.groups.is_empty() && reason.is_none() && list.scan.succeeded())
+        {
+            return Err(Failure::Usage(vec![unknown(&name)]));
+        }
+        list.sort(self.sort);
+        self.output.print(&list, |list| list.table(columns()), List::csv(&list))?;
+        conclude(&list.scan)
+    }
+}

@@ -1,0 +1,28 @@
+//! The commands that only answer: where a run is, what became of it, and what was freed.
+
+pub mod explain;
+pub mod history;
+pub mod list;
+pub mod report;
+
+use jiff::Timestamp;
+use jiff::civil::Date;
+use jiff::tz::TimeZone;
+
+use crate::config::duration;
+
+/// A time, a date's first moment in UTC, or a duration before now.
+fn moment(text: &str) -> Result<Timestamp, String> {
+    let text = text.trim();
+    let midnight = || {
+        text.parse::<Date>()
+            .ok()
+            .filter(|day| day.to_string() == text)?
+            .to_zoned(TimeZone::UTC)
+            .ok()
+    };
+    match text.parse().ok().or_else(|| midnight().map(|midnight| midnight.timestamp())) {
+        Some(time) => Ok(time),
+        None => Ok(Timestamp::now().checked_sub(duration(text)?).unwrap_or(Timestamp::MIN)),
+    }
+}

@@ -1,0 +1,246 @@
+//! `oc-watchdog keep`: for each group an order in the journal, and a marker on the resources themselves.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use jiff::Timestamp;
+use tokio::sync::Mutex;
+
+use super::{give, length, reason, site_time};
+use crate::backend::mongo::{BATCH, Extent};
+use crate::cli::Failure;
+use crate::cli::groups::{name, of_whole_names, one_group, unknown};
+use crate::cli::output::{Output, columns, complain};
+use crate::model::{About, Activity, Directive, GroupId, Marking, Order, Probe};
+use crate::plan::{Hosting, Moment, Observed, Orders, after, judge};
+use crate::report::{Kept, Receipt};
+use crate::scan::{self, Engine, Marked, Markings, Standing};
+
+/// Hold all of some groups' resources, whatever their records say, and take back their releases
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("groups").required(true).multiple(true).args(["ids", "workflow", "creator"]), after_help = "\
+A name stands for the groups that have it now, and not for later runs.
+
+Examples:
+  oc-watchdog keep 6f1c0b0e 0a1b2c3d --for 30d --reason 'results are under review'
+  oc-watchdog keep --creator climate-lab --for 30d
+  oc-watchdog keep 6f1c0b0e --clear")]
+pub struct Args {
+    /// The groups' ids, or unique prefixes of them
+    #[arg(value_name = "ID", conflicts_with_all = ["workflow", "creator"])]
+    ids: Vec<String>,
+
+    /// Every group whose workflow has this whole name
+    #[arg(long, value_name = "NAME", value_parser = name)]
+    workflow: Option<String>,
+
+    /// Every group whose creator has this whole name; with --workflow, those that have both
+    #[arg(long, value_name = "NAME", value_parser = name)]
+    creator: Option<String>,
+
+    /// End the hold by itself after this long [default: never]
+    #[arg(long = "for", value_name = "DURATION", value_parser = length, conflicts_with = "clear")]
+    length: Option<Duration>,
+
+    /// Why, for whoever finds a group kept
+    #[arg(long, value_name = "TEXT", value_parser = reason)]
+    reason: Option<String>,
+
+    /// End the groups' keep orders, and remove the markers that they wrote
+    #[arg(long)]
+    clear: bool,
+
+    #[command(flatten)]
+    output: Output,
+}
+
+/// What the database says of the chosen groups.
+struct Chosen {
+    all: BTreeSet<GroupId>,
+    /// Those that may yet get resources, and so can be kept without having any.
+    to_come: BTreeSet<GroupId>,
+    /// Those that have records or are in the journal.
+    known: BTreeMap<GroupId, About>,
+    orders: Orders,
+    now: Timestamp,
+}
+
+impl Args {
+    pub async fn execute(self, engine: &Engine) -> Result<(), Failure> {
+        let now = site_time(engine).await?;
+        let mut groups =
+            of_whole_names(engine, self.workflow.as_deref(), self.creator.as_deref()).await?;
+        for id in &self.ids {
+            groups.insert(one_group(engine, id).await?);
+        }
+        let chosen = Chosen::read(engine, groups, now).await?;
+        let (given, marked) = match self.clear {
+            true => self.clear(engine, &chosen).await?,
+            false => self.keep(engine, &chosen).await?,
+        };
+        let (refusal, problems) = (self.refusal(&chosen, &given, &marked), marked.all_problems());
+        if refusal.is_ok() || !given.is_empty() || !marked.changed.is_empty() {
+            self.output.print(&chosen.receipt(given, marked), |it| it.table(columns()))?;
+        }
+        if self.clear && !problems.is_empty() {
+            let left = |problem| format!("a marker may still keep the group: {problem}");
+            return Err(Failure::Site(problems.iter().map(left).collect()));
+        }
+        for problem in problems {
+            complain(
+                "warning",
+                &format!(
+                    "the order stands, but a restore of the database could lose it: {problem}"
+                ),
+            );
+        }
+        if let Ok(Standing::Refused(error)) = engine.identify(false).await {
+            complain(
+                "warning",
+                &format!("the order or its markers may have missed the group: {error}"),
+            );
+        }
+        refusal
+    }
+
+    /// A group gets its order as soon as anything shows that there is something to keep.
+    async fn keep(
+        &self,
+        engine: &Engine,
+        chosen: &Chosen,
+    ) -> Result<(Vec<Order>, Marked), Failure> {
+        let given = Mutex::new((Vec::new(), Markings::new()));
+        let order = async |groups: Vec<GroupId>| {
+            let (orders, markings) = &mut *given.lock().await;
+            let keeps =
+                groups.into_iter().filter(|group| !markings.contains_key(group)).map(|group| {
+                    Directive::Keep {
+                        until: self.length.map(|length| after(chosen.now, length)),
+                        ends: chosen
+                            .orders
+                            .releases(&group)
+                            .map(|(release, _)| release.id.clone())
+                            .collect(),
+                        group,
+                    }
+                });
+            let new = give(engine, keeps.collect(), self.reason.clone(), chosen.now).await?;
+            markings
+                .extend(new.iter().filter_map(|it| Some((it.group()?.clone(), Marking::of(it)))));
+            orders.extend(new);
+            Ok(markings.clone())
+        };
+        order(chosen.to_come.iter().cloned().collect()).await?;
+        let mut marked = scan::mark(engine, &chosen.all, &order).await;
+        // A name has many runs that are long gone, and an account alone holds no results.
+        if !self.ids.is_empty() && (&chosen.all - &chosen.to_come).iter().any(|it| marked.lacks(it))
+        {
+            let bare = chosen.all.iter().filter(|group| marked.lacks(group)).cloned().collect();
+            marked.add(scan::accounts_of(engine, &bare).await);
+        }
+        order(chosen.all.iter().filter(|group| !marked.lacks(group)).cloned().collect()).await?;
+        Ok((given.into_inner().0, marked))
+    }
+
+    /// The markers go even where a restore has lost the order that wrote them. They go first, since a
+    /// daemon looks again as soon as it sees the order.
+    async fn clear(
+        &self,
+        engine: &Engine,
+        chosen: &Chosen,
+    ) -> Result<(Vec<Order>, Marked), Failure> {
+        // The markers are what holds a group against a wrong database or cluster.
+        if let Standing::Refused(error) = engine.identify(false).await? {
+            return Err(Failure::from(error).and("nothing was cleared"));
+        }
+        let clear = async |groups: Vec<GroupId>| {
+            Ok(groups.into_iter().map(|it| (it, Marking::Clear)).collect())
+        };
+        let marked = scan::mark(engine, &chosen.all, clear).await;
+        let directives = chosen.all.iter().filter_map(|group| {
+            let ends =
+                Vec::from_iter(chosen.orders.keeps(group, chosen.now).map(|keep| keep.id.clone()));
+            (!ends.is_empty()).then(|| Directive::ClearKeep { group: group.clone(), ends })
+        });
+        Ok((give(engine, directives.collect(), self.reason.clone(), chosen.now).await?, marked))
+    }
+
+    /// Fails for the groups that were asked for in vain. The others' orders stand all the same.
+    fn refusal(&self, chosen: &Chosen, given: &[Order], marked: &Marked) -> Result<(), Failure> {
+        let ordered: BTreeSet<_> = given.iter().filter_map(Order::group).collect();
+        let missed = chosen.all.iter().filter(|it| !ordered.contains(it) && marked.lacks(it));
+        let (gone, never): (Vec<_>, Vec<_>) =
+            missed.partition(|it| chosen.known.contains_key(*it) || chosen.to_come.contains(*it));
+        let nothing_left = |of: &str| {
+            format!(
+                "nothing is left of {of} to keep; `oc-watchdog history {of}` shows what the watchdog deleted"
+            )
+        };
+        let mut problems =
+            Vec::from_iter(gone.iter().filter(|_| !self.clear).map(|it| nothing_left(it.as_str())));
+        if self.ids.is_empty() {
+            let is_in_vain = !self.clear && given.is_empty();
+            let problem = "nothing is left to keep of the groups that have this name".to_owned();
+            return if is_in_vain { Err(Failure::Site(vec![problem])) } else { Ok(()) };
+        }
+        problems.extend(never.iter().map(|group| unknown(group.as_str())));
+        match (problems.is_empty(), never.is_empty()) {
+            (true, _) => Ok(()),
+            (false, true) => Err(Failure::Site(problems)),
+            (false, false) => Err(Failure::Usage(problems)),
+        }
+    }
+}
+
+impl Chosen {
+    async fn read(
+        engine: &Engine,
+        all: BTreeSet<GroupId>,
+        now: Timestamp,
+    ) -> Result<Self, Failure> {
+        let (store, (orders, _)) = (engine.connections.store().await?, engine.orders(false).await?);
+        let (groups, mut to_come) = (Vec::from_iter(all.iter().cloned()), BTreeSet::new());
+        let mut known = store.journalled(&groups).await?;
+        let moment = Moment { now, host_now: Timestamp::now(), warming_up: false };
+        for batch in groups.chunks(BATCH) {
+            // In the middle of a restore the records may be missing, and an order is needed all the more.
+            let Ok(found) = store.records(batch, Extent::Compact).await else {
+                to_come.extend(batch.iter().cloned());
+                continue;
+            };
+            for (group, records) in found {
+                known.insert(group.clone(), About::new(&records.labels, None));
+                let activity = Activity { pod: Probe::Nothing, ..Activity::default() };
+                let seen = Observed { activity, ..Observed::new(group, records, Hosting::NotHere) };
+                if !judge(&seen, &engine.settings.policy, moment).is_finished() {
+                    to_come.insert(seen.id);
+                }
+            }
+        }
+        Ok(Self { all, to_come, known, orders, now })
+    }
+
+    fn receipt(mut self, given: Vec<Order>, mut marked: Marked) -> Receipt {
+        let ends: BTreeSet<_> = given.iter().flat_map(Order::ends).collect();
+        let ordered: BTreeSet<_> = given.iter().filter_map(Order::group).collect();
+        let (mut ended, mut groups) = (Vec::new(), Vec::new());
+        for id in &self.all {
+            let earlier = self
+                .orders
+                .keeps(id, self.now)
+                .chain(self.orders.releases(id).map(|(order, _)| order));
+            ended.extend(earlier.filter(|order| ends.contains(&order.id)).cloned());
+            let resources = marked.standing.remove(id).unwrap_or_default();
+            if ordered.contains(id) || !resources.is_empty() {
+                groups.push(Kept {
+                    id: id.clone(),
+                    about: self.known.remove(id).unwrap_or_default(),
+                    resources,
+                });
+            }
+        }
+        let resources = groups.iter().flat_map(|group| group.resources.clone()).collect();
+        let receipt = Receipt::new(given, ended, self.orders.pauses(self.now).cloned().collect());
+        Receipt { groups, resources, marked: marked.changed, ..receipt }
+    }
+}

@@ -1,0 +1,66 @@
+//! The commands that give orders, and what they have in common.
+
+mod choice;
+pub mod keep;
+pub mod pause;
+pub mod release;
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::Failure;
+use crate::backend;
+use crate::config::duration;
+use crate::model::{Directive, Order};
+use crate::scan::{Engine, new_order_id};
+
+fn reason(text: &str) -> Result<String, &'static str> {
+    match text.trim() {
+        "" => Err("it must not be empty"),
+        long if long.len() > 500 => Err("it must not be longer than 500 bytes"),
+        text => Ok(text.to_owned()),
+    }
+}
+
+fn length(text: &str) -> Result<Duration, String> {
+    Some(duration(text)?)
+        .filter(|length| !length.is_zero())
+        .ok_or_else(|| "it must be longer than zero".to_owned())
+}
+
+/// MongoDB's time. An order in the wrong database would bind nobody, so this fails
+/// unless the database has bookings or a journal; in the middle of a restore it may lack either.
+async fn site_time(engine: &Engine) -> Result<Timestamp, Failure> {
+    let store = engine.connections.store().await?;
+    let now = store.time().await?;
+    if !store.has_journal().await? {
+        store.require_collections().await?;
+    }
+    Ok(now)
+}
+
+/// Stores the directives as this user's orders.
+async fn give(
+    engine: &Engine,
+    directives: Vec<Directive>,
+    why: Option<String>,
+    at: Timestamp,
+) -> backend::Result<Vec<Order>> {
+    let journal = &engine.settings.journal;
+    let user =
+        ["SUDO_USER", "USER", "LOGNAME"].into_iter().find_map(|name| std::env::var(name).ok());
+    let by = format!("{} on {}", user.as_deref().unwrap_or("an operator"), journal.instance);
+    let order = |directive| Order {
+        id: new_order_id(),
+        at,
+        by: by.clone(),
+        why: why.clone(),
+        directive,
+        ended: None,
+        ended_at: None,
+    };
+    let orders: Vec<_> = directives.into_iter().map(order).collect();
+    engine.connections.store().await?.give(&orders, at).await?;
+    Ok(orders)
+}

@@ -1,0 +1,273 @@
+//! What there is to tell: all that stands, less what has been told. Nothing is queued, so what the hook
+//! refuses is told again for as long as it is true, and no longer.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::notice::{Notice, Topic};
+use super::told::{Mark, OF_SITE, Told};
+use crate::daemon::announce::changes::topic;
+use crate::daemon::status::problems::{problems, scan_failure};
+use crate::daemon::status::reasons;
+use crate::daemon::status::state::State;
+use crate::model::GroupId;
+use crate::model::text::counted;
+use crate::plan::{Reason, after, before, elapsed};
+use crate::report::{Group, Line};
+
+/// Scans are failing once this many have, or one has and none has worked since for that long.
+const FAILING_AFTER: (u32, Duration) = (3, Duration::from_mins(10));
+/// Settings that are wrong for less than this are probably still being written.
+const IDLE_AFTER: Duration = Duration::from_secs(30);
+/// Something that comes back within this time of its end is not told again.
+const SAME_IF_BACK_WITHIN: Duration = Duration::from_hours(24);
+
+/// What the settings say of when to tell.
+#[derive(Clone, Copy)]
+pub(super) struct Timing {
+    /// `notify.ahead`. With zero, no deadline is told and there is no digest.
+    pub ahead: Duration,
+    /// How long it takes to be sure that trouble has ended, or that it will not end by itself.
+    pub calm: Duration,
+}
+
+/// Since when things have been wrong, as this process has seen them.
+#[derive(Default)]
+pub(super) struct Troubles {
+    scans: Option<FailedScans>,
+    /// By their [`topic`].
+    reasons: BTreeMap<&'static str, Timestamp>,
+}
+
+/// Failures with less than [`Timing::calm`] between them.
+struct FailedScans {
+    count: u32,
+    first: Timestamp,
+    last: Timestamp,
+    cause: String,
+}
+
+#[derive(Default)]
+pub(super) struct News {
+    pub notices: Vec<Notice>,
+    /// What counts as told once they are sent.
+    pub marks: Vec<Mark>,
+    /// When a digest is due: the time since which it counts what was done.
+    pub digest_since: Option<Timestamp>,
+}
+
+impl Troubles {
+    /// Notes the state at the end of a scan, which has `failed` or not, or at any other time.
+    pub fn note(&mut self, state: &State, failed: bool, calm: Duration, now: Timestamp) {
+        let is_halted = state.is_wedged() || state.is_waiting_for_settings();
+        let cause = match problems(state).into_iter().next().filter(|_| is_halted) {
+            Some(problem) => Some(
+                [problem.summary].into_iter().chain(problem.details).collect::<Vec<_>>().join("; "),
+            ),
+            None => scan_failure(state),
+        };
+        self.scans.take_if(|scans| cause.is_none() && elapsed(scans.last, now) > calm);
+        if let Some(cause) = cause {
+            let (count, first) =
+                self.scans.as_ref().map_or((0, now), |scans| (scans.count, scans.first));
+            let has_given_up = is_halted && elapsed(first, now) >= IDLE_AFTER;
+            let count =
+                if has_given_up { FAILING_AFTER.0 } else { count.saturating_add(failed.into()) };
+            self.scans = Some(FailedScans { count, first, last: now, cause });
+        }
+    }
+}
+
+impl News {
+    pub fn is_empty(&self) -> bool {
+        self.marks.is_empty()
+    }
+
+    pub fn gather(
+        state: &State,
+        troubles: &mut Troubles,
+        told: &mut Told,
+        timing: Timing,
+        now: Timestamp,
+    ) -> Self {
+        told.forget_the_old(now);
+        let mut round = Round { news: Self::default(), told, timing, now, next_digest: now };
+        round.pauses(state);
+        round.scans(state, troubles);
+        round.lasting_reasons(state, troubles);
+        // A dry run starts no clock and deletes nothing, so none of its holds is about to end.
+        let has_deadlines = state.apply && !timing.ahead.is_zero();
+        if has_deadlines {
+            round.digest(state);
+        }
+        for (id, group) in state.findings.groups().filter(|(id, _)| id.can_own_resources()) {
+            round.group(id, group, has_deadlines);
+        }
+        round.news
+    }
+}
+
+struct Round<'a> {
+    news: News,
+    told: &'a mut Told,
+    timing: Timing,
+    now: Timestamp,
+    /// `now` if this round has the digest.
+    next_digest: Timestamp,
+}
+
+impl Round<'_> {
+    fn tell(&mut self, notice: Notice, marks: impl IntoIterator<Item = Mark>) {
+        self.news.notices.push(notice);
+        self.news.marks.extend(marks);
+    }
+
+    fn pauses(&mut self, state: &State) {
+        let key = |event: &str, pause| format!("{OF_SITE}{event}/{pause}");
+        for pause in &state.pauses {
+            if self.told.time(&key("paused", &pause.id)).is_none() {
+                let notice =
+                    Notice { until: pause.until(), ..Notice::of_order(Topic::Paused, pause) };
+                self.tell(notice, [(key("paused", &pause.id), self.now)]);
+            }
+        }
+        let Some(resumed) = &state.resumed else { return };
+        let [paused, ended] = ["paused", "resumed"].map(|event| key(event, &resumed.pause));
+        if self.told.time(&paused).is_some() && self.told.time(&ended).is_none() {
+            let notice = match &resumed.by {
+                Some(resume) => Notice::of_order(Topic::Resumed, resume),
+                None => Notice::about_site(Topic::Resumed, Some(resumed.why)),
+            };
+            self.tell(notice, [(ended, self.now)]);
+        }
+    }
+
+    /// Any instance that still fails puts off the end, so that one which works does not tell of it.
+    fn scans(&mut self, state: &State, troubles: &Troubles) {
+        let [failing, recovered] =
+            ["failing", "recovered"].map(|event| format!("{OF_SITE}{event}"));
+        let is_open = self.told.time(&failing) > self.told.time(&recovered);
+        match &troubles.scans {
+            Some(scans) => {
+                let mark = (failing, after(scans.last, self.timing.calm).max(self.now));
+                let has_lasted = scans.count >= FAILING_AFTER.0
+                    || elapsed(scans.first, scans.last) >= FAILING_AFTER.1;
+                if is_open && !self.told.stands(&mark, self.now) {
+                    self.told.mark([mark]);
+                } else if !is_open && has_lasted {
+                    let notice = Notice::about_site(Topic::ScansFailing, Some(&scans.cause));
+                    self.tell(
+                        Notice { command: Some("oc-watchdog doctor".to_owned()), ..notice },
+                        [mark],
+                    );
+                }
+            }
+            None if is_open && has_scanned(state) && self.told.time(&failing) < Some(self.now) => {
+                self.tell(Notice::about_site(Topic::ScansRecovered, None), [(recovered, self.now)]);
+            }
+            None => {}
+        }
+    }
+
+    /// One notice for all the groups that one reason keeps from being cleaned up.
+    fn lasting_reasons(&mut self, state: &State, troubles: &mut Troubles) {
+        let stops_the_clean_up = |reason: &Reason| match reason {
+            Reason::InUse { .. } | Reason::Stuck { .. } => false,
+            _ => reason.needs_attention() || *reason == Reason::CapReached,
+        };
+        let mut standing = BTreeMap::new();
+        for (id, group) in state.findings.groups() {
+            for reason in reasons::shown(group).into_iter().filter(stops_the_clean_up) {
+                let (count, last, _) = standing.entry(topic(&reason)).or_insert((1, id, reason));
+                *count += usize::from(std::mem::replace(last, id) != id);
+            }
+        }
+        troubles.reasons.retain(|topic, _| standing.contains_key(topic));
+        for (topic, (count, _, reason)) in standing {
+            let since = *troubles.reasons.entry(topic).or_insert(self.now);
+            let mark = (format!("reason/{topic}"), after(self.now, SAME_IF_BACK_WITHIN));
+            if !self.told.stands(&mark, self.now) && elapsed(since, self.now) >= self.timing.calm {
+                let why = format!("{} ({})", reason.title(), counted(count, "group"));
+                let command = Some(format!("oc-watchdog list --reason {}", reason.code()));
+                self.tell(
+                    Notice { command, ..Notice::about_site(Topic::NeedsAttention, Some(&why)) },
+                    [mark],
+                );
+            }
+        }
+    }
+
+    fn digest(&mut self, state: &State) {
+        let (key, every) = (format!("{OF_SITE}digest"), self.timing.ahead / 2);
+        let last = self.told.time(&key);
+        self.next_digest = last.map_or(self.now, |last| after(last, every).max(self.now));
+        if self.next_digest == self.now && has_scanned(state) {
+            self.news.digest_since = Some(last.unwrap_or(before(self.now, every)));
+            self.news.marks.push((key, self.now));
+        }
+    }
+
+    fn group(&mut self, id: &GroupId, group: &Group, has_deadlines: bool) {
+        let mut endings = if has_deadlines { self.untold_endings(id, group) } else { Vec::new() };
+        for (topic, code) in [(Topic::InUse, "in_use"), (Topic::Stuck, "stuck")] {
+            let has_it = |line: &Line| line.reason.as_ref().is_some_and(|it| it.code() == code);
+            let lines = Vec::from_iter(group.resources.iter().filter(|line| has_it(line)));
+            let Some(reason) = lines.first().and_then(|line| line.reason.as_ref()) else {
+                continue;
+            };
+            let mark = (format!("{code}/{id}"), after(self.now, SAME_IF_BACK_WITHIN));
+            if !self.told.stands(&mark, self.now) {
+                // This notice gives the deadline too.
+                let covered =
+                    endings.extract_if(.., |(line, _)| has_it(line)).map(|(_, mark)| mark);
+                self.tell(
+                    Notice::about_group(topic, id, group, reason, &lines),
+                    Vec::from_iter(covered.chain([mark])),
+                );
+            }
+        }
+
+        let first = endings.iter().map(|(line, _)| *line).min_by_key(|line| line.due_at);
+        let Some((due, reason)) = first.and_then(|line| line.due_at.zip(line.reason.as_ref()))
+        else {
+            return;
+        };
+        let cannot_wait = elapsed(self.next_digest, due) < self.timing.ahead / 2;
+        if cannot_wait || self.news.digest_since.is_some() {
+            let (lines, marks): (Vec<_>, Vec<_>) = endings.into_iter().unzip();
+            self.tell(Notice::about_group(Topic::HoldEnding, id, group, reason, &lines), marks);
+        }
+    }
+
+    /// The resources that are due within `notify.ahead`. The run's and the data's are told once each,
+    /// however their deadlines slide, and again for each keep or marker that is about to end.
+    fn untold_endings<'g>(&mut self, id: &GroupId, group: &'g Group) -> Vec<(&'g Line, Mark)> {
+        let horizon = after(self.now, self.timing.ahead);
+        let ending = |line: &'g Line| {
+            let due = line.kept_until().filter(|due| *due <= horizon)?;
+            let hold = match line.reason.as_ref()? {
+                Reason::BackingOff { .. } => return None,
+                kept @ (Reason::KeepOrder(_) | Reason::KeepMarker { .. })
+                    if kept.until() == Some(due) =>
+                {
+                    format!("/{}", due.as_second())
+                }
+                hold => hold.until().map(|_| String::new())?,
+            };
+            let part = if line.id.kind.is_data() { "data" } else { "run" };
+            let mark = (
+                format!("ending/{id}/{part}{hold}"),
+                after(due.max(self.now), self.timing.ahead / 2),
+            );
+            (!self.told.stands(&mark, self.now)).then_some((line, mark))
+        };
+        group.resources.iter().filter_map(ending).collect()
+    }
+}
+
+/// Whether both scans have run to their end in this process.
+fn has_scanned(state: &State) -> bool {
+    !state.workers.is_empty() && state.workers.values().all(|worker| worker.last_success.is_some())
+}

@@ -1,0 +1,75 @@
+//! What has been told: a time for each key. For something that stands, it is the time until which the
+//! telling counts, and it is put off for as long as the thing is still seen. For an event, it is when
+//! that was told.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use crate::plan::{after, elapsed};
+
+/// The keys of the site's own news start so. They are remembered for a year.
+pub(super) const OF_SITE: &str = "site/";
+const SITE_NEWS_KEPT_FOR: Duration = Duration::from_hours(365 * 24);
+
+pub(super) type Mark = (String, Timestamp);
+
+#[derive(Default)]
+pub(super) struct Told {
+    times: BTreeMap<String, Timestamp>,
+    /// The keys that the journal does not have yet.
+    unsaved: BTreeSet<String>,
+}
+
+fn forgotten_at(key: &str, time: Timestamp) -> Timestamp {
+    if key.starts_with(OF_SITE) { after(time, SITE_NEWS_KEPT_FOR) } else { time }
+}
+
+impl Told {
+    pub fn time(&self, key: &str) -> Option<Timestamp> {
+        self.times.get(key).copied()
+    }
+
+    /// Whether something that stands, and would count as told `until` then, has been told. If so, its
+    /// time is put off, though only by steps that are worth a write.
+    pub fn stands(&mut self, (key, until): &Mark, now: Timestamp) -> bool {
+        let Some(told_until) = self.time(key).filter(|told_until| now <= *told_until) else {
+            return false;
+        };
+        if elapsed(told_until, *until) > elapsed(now, *until) / 10 {
+            self.mark([(key.clone(), *until)]);
+        }
+        true
+    }
+
+    pub fn mark(&mut self, marks: impl IntoIterator<Item = Mark>) {
+        for (key, time) in marks {
+            self.unsaved.insert(key.clone());
+            self.learn([(key, time)]);
+        }
+    }
+
+    /// Takes in what the journal has.
+    pub fn learn(&mut self, stored: impl IntoIterator<Item = Mark>) {
+        for (key, time) in stored {
+            let known = self.times.entry(key).or_insert(time);
+            *known = time.max(*known);
+        }
+    }
+
+    pub fn forget_the_old(&mut self, now: Timestamp) {
+        self.times.retain(|key, time| now <= forgotten_at(key, *time));
+        self.unsaved.retain(|key| self.times.contains_key(key));
+    }
+
+    /// Each with its time, and with when it may be forgotten.
+    pub fn unsaved(&self) -> Vec<(String, Timestamp, Timestamp)> {
+        let times = self.unsaved.iter().filter_map(|key| self.times.get_key_value(key));
+        times.map(|(key, time)| (key.clone(), *time, forgotten_at(key, *time))).collect()
+    }
+
+    pub fn saved(&mut self) {
+        self.unsaved.clear();
+    }
+}

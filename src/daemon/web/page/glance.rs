@@ -1,0 +1,107 @@
+//! The front page's first screen: whether the watchdog is well, what needs a person, and what goes in
+//! the next day and week.
+
+use maud::{Markup, html};
+
+use super::parts::{ago, command};
+use crate::daemon::status::outlook::Amount;
+use crate::daemon::status::problems::Problem;
+use crate::daemon::web::status::Summary;
+use crate::model::text::{counted, printable, size};
+
+pub(super) fn glance(status: &Summary) -> Markup {
+    let backlog = &status.backlog;
+    html! {
+        section #health {
+            (health(status))
+            @if !status.restart_needed_for.is_empty() {
+                p.warn { "A restart is needed for the new " (status.restart_needed_for.join(", ")) "." }
+            }
+            @if status.rescanning { p.warn { "An order has just been given. The lists below follow when the scan ends." } }
+        }
+        @if has_findings(status) {
+            div.tiles {
+                a.card.warn[backlog.attention.groups > 0] href="#attention" {
+                    span { "Needs a person" }
+                    b { (groups(backlog.attention.groups)) }
+                    span {
+                        @for (index, (code, listing)) in backlog.attention.reasons.iter().enumerate() {
+                            @if index > 0 { ", " } (listing.groups) " " (code.replace('_', " "))
+                        }
+                    }
+                }
+                (due(status, "in the next day", backlog.outlook.next_day))
+                (due(status, "in the next week", backlog.outlook.next_week))
+            }
+        }
+    }
+}
+
+/// Whether a scan has run to its end, so that an empty list means that there is nothing.
+pub(super) fn has_findings(status: &Summary) -> bool {
+    status.scans.iter().any(|scan| scan.last_success_at.is_some())
+}
+
+fn health(status: &Summary) -> Markup {
+    let last_scan = status.scans.iter().filter_map(|scan| scan.last_success_at).max();
+    let (mood, heading, meaning) = match status.problems.first() {
+        Some(worst) => ("bad", &*worst.summary, ""),
+        None if status.paused => (
+            "warn",
+            "The watchdog is paused",
+            "Nothing is expired or deleted, and the clocks stand still. ",
+        ),
+        None if last_scan.is_none() => ("muted", "Scanning for the first time", ""),
+        None if status.dry_run => (
+            "info",
+            "The watchdog is healthy, in a dry run",
+            "It only shows what it would do, and starts no wait. ",
+        ),
+        None => ("good", "The watchdog is healthy", ""),
+    };
+    html! {
+        h1.(mood) { (heading) }
+        @for (index, problem) in status.problems.iter().enumerate() {
+            div.card.alarm.bad {
+                @if index > 0 { p.big { (problem.summary) } }
+                (remedy(problem, &status.site_flags))
+            }
+        }
+        @if let Some(last_scan) = last_scan {
+            p.muted {
+                (meaning) "The last whole scan ended " (ago(last_scan, status.now)) ", and left "
+                (counted(status.backlog.live_groups, "healthy live group")) " alone."
+            }
+        }
+    }
+}
+
+fn remedy(problem: &Problem, flags: &str) -> Markup {
+    html! {
+        p { (problem.advice) }
+        @if let Some(text) = problem.command { (command("", text, flags)) }
+        @for detail in &problem.details { p.detail { (printable(detail)) } }
+    }
+}
+
+fn due(status: &Summary, period: &str, amount: Amount) -> Markup {
+    let is_put_off = status.pauses.iter().any(|pause| pause.until.is_none());
+    html! {
+        a.card href="#upcoming" {
+            span { @if status.dry_run { "Would go " } @else { "Goes " } (period) }
+            b { (groups(amount.groups)) }
+            span {
+                @match amount.bytes {
+                    Some(bytes) => (size(bytes)),
+                    None if is_put_off => "while it is paused",
+                    None if amount.groups > 0 => "no data of known size",
+                    None => "",
+                }
+            }
+        }
+    }
+}
+
+fn groups(count: usize) -> String {
+    if count == 0 { "Nothing".to_owned() } else { counted(count, "group") }
+}

@@ -1,0 +1,213 @@
+//! One line for each group, for `list`, `resume` and the page's search.
+
+use std::cmp::Reverse;
+
+use console::{Style, truncate_str};
+use jiff::Timestamp;
+use serde::ser::{Serialize, SerializeStruct, Serializer};
+
+use super::columns::{cell, widths};
+use super::{Group, Line, Report, Text};
+use crate::model::text::{counted, printable, size, time, total};
+use crate::model::{About, GroupId, Kind};
+use crate::plan::{Reason, Verdict};
+
+const HEADINGS: [&str; 7] = ["ID", "WORKFLOW", "CREATOR", "VERDICT", "SIZE", "REASON", "DUE"];
+/// On a narrow terminal an id is cut to this length, which every command still takes.
+const SHORT_ID: usize = 8;
+const SHORTEST_NAME: usize = 8;
+
+#[derive(Clone, Debug, serde::Serialize)]
+pub struct Row {
+    pub id: GroupId,
+    #[serde(flatten)]
+    pub about: About,
+    /// The verdict, or `gone` for a group that is over and has nothing left here.
+    pub verdict: &'static str,
+    pub kinds: Vec<Kind>,
+    pub bytes: Option<u64>,
+    /// The one that matters most. `None` when nothing holds the group.
+    pub reason: Option<Reason>,
+    /// The first of its resources' deadlines, and the first of its volumes' and buckets'.
+    pub due_at: Option<Timestamp>,
+    pub data_due_at: Option<Timestamp>,
+    /// When it ended, or else when its first resource was made.
+    #[serde(skip)]
+    dates_from: Option<Timestamp>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Sort {
+    /// Soonest first
+    Due,
+    /// Largest first
+    Size,
+    /// Oldest first
+    Age,
+}
+
+pub struct List {
+    pub groups: Vec<Row>,
+    /// How the scan went. Its groups have been taken out.
+    pub scan: Report,
+}
+
+impl Row {
+    /// With a `code`, `None` unless the group has that reason. `saw_everything` is whether resources
+    /// that the scan did not list are absent.
+    pub fn of(
+        id: GroupId,
+        group: &Group,
+        saw_everything: bool,
+        code: Option<&str>,
+    ) -> Option<Self> {
+        let lines = || group.resources.iter();
+        let is_over = matches!(
+            group.verdict,
+            None | Some(Verdict::Finished(_) | Verdict::Unknown(Reason::Unclaimed))
+        );
+        let is_gone = is_over && saw_everything && group.resources.is_empty();
+        let mut reasons = group.reasons().into_iter().filter(|_| !is_gone);
+        let reason = match code {
+            Some(code) => Some(reasons.find(|reason| reason.code() == code)?),
+            None => reasons.min_by_key(|reason| (!reason.needs_attention(), reason.is_passing())),
+        };
+        let due_at = |line: &Line| line.due_at;
+        Some(Self {
+            id,
+            about: group.about.clone(),
+            verdict: group.verdict.as_ref().filter(|_| !is_gone).map_or("gone", Verdict::label),
+            kinds: lines().map(|line| line.id.kind).collect(),
+            bytes: total(lines().filter(|line| line.takes_space()).map(|line| line.bytes)),
+            reason,
+            due_at: lines().filter_map(due_at).min(),
+            data_due_at: lines().filter(|line| line.id.kind.is_data()).filter_map(due_at).min(),
+            dates_from: group.about.ended_at.or(lines().filter_map(|line| line.created_at).min()),
+        })
+    }
+
+    /// The reason's code, or `due` for a group that the next scan tears down.
+    pub fn code(&self) -> Option<&'static str> {
+        self.reason.as_ref().map(Reason::code).or(self.due_at.map(|_| "due"))
+    }
+
+    fn cells(&self) -> [String; 7] {
+        let or_dash = |text: Option<String>| {
+            text.map_or_else(|| "-".to_owned(), |it| printable(&it).into_owned())
+        };
+        [
+            self.id.to_string(),
+            or_dash(self.about.workflow.clone()),
+            or_dash(self.about.creator.clone()),
+            self.verdict.to_owned(),
+            or_dash(self.bytes.map(size)),
+            or_dash(self.code().map(str::to_owned)),
+            or_dash(self.due_at.map(time)),
+        ]
+    }
+
+    /// The rows as a table. To fit in so many `columns`, ids and then names are cut short.
+    pub(super) fn table(rows: &[Self], text: &mut Text, indent: &str, columns: usize) {
+        let mut rows = Vec::from_iter(rows.iter().map(Self::cells));
+        let mut widths = widths(HEADINGS, &rows);
+        let is_too_wide =
+            |widths: &[usize; 7]| indent.len() + widths.iter().sum::<usize>() + 2 * 6 > columns;
+        if is_too_wide(&widths) {
+            widths[0] = SHORT_ID;
+        }
+        while is_too_wide(&widths) && widths[1].max(widths[2]) > SHORTEST_NAME {
+            widths[if widths[1] > widths[2] { 1 } else { 2 }] -= 1;
+        }
+        for row in &mut rows {
+            for (column, tail) in [(0, ""), (1, "…"), (2, "…")] {
+                if console::measure_text_width(&row[column]) > widths[column] {
+                    row[column] = truncate_str(&row[column], widths[column], tail).into_owned();
+                }
+            }
+        }
+        text.columns(indent, HEADINGS, &rows);
+    }
+}
+
+impl List {
+    pub fn new(groups: Vec<Row>, scan: Report) -> Self {
+        let mut list = Self { groups, scan };
+        list.sort(Sort::Due);
+        list
+    }
+
+    /// Groups that lack what is sorted by come last, and the last of those are the ones that are gone.
+    pub fn sort(&mut self, by: Sort) {
+        let or_last = |time: Option<Timestamp>| time.unwrap_or(Timestamp::MAX);
+        match by {
+            Sort::Due => self.groups.sort_by_key(|row| {
+                (or_last(row.due_at), row.kinds.is_empty(), Reverse(row.dates_from))
+            }),
+            Sort::Size => self.groups.sort_by_key(|row| Reverse(row.bytes)),
+            Sort::Age => self.groups.sort_by_key(|row| or_last(row.dates_from)),
+        }
+    }
+
+    fn bytes(&self) -> Option<u64> {
+        total(self.groups.iter().map(|row| row.bytes))
+    }
+
+    pub fn table(&self, columns: usize) -> Text {
+        let mut text = Text::under(self.scan.pauses.as_deref().unwrap_or_default());
+        if !self.groups.is_empty() {
+            Row::table(&self.groups, &mut text, "", columns);
+            text.gap();
+        }
+        let label = if self.scan.complete { "" } else { "Cut short: " };
+        let bytes = cell(self.bytes().map(|bytes| format!(", {}", size(bytes))));
+        text.line([(
+            Style::new().bold(),
+            &*format!("{label}{}{bytes}.", counted(self.groups.len(), "group")),
+        )]);
+        text
+    }
+
+    pub fn csv(&self) -> impl Iterator<Item = Vec<String>> {
+        let headings = [
+            "id",
+            "workflow",
+            "creator",
+            "verdict",
+            "bytes",
+            "reason",
+            "due_at",
+            "data_due_at",
+            "ended_at",
+        ];
+        let row = |row: &Row| {
+            let About { workflow, creator, ended_at } = &row.about;
+            let mut cells = vec![
+                row.id.to_string(),
+                cell(workflow.as_ref()),
+                cell(creator.as_ref()),
+                row.verdict.to_owned(),
+                cell(row.bytes),
+                cell(row.code()),
+            ];
+            cells.extend([row.due_at, row.data_due_at, *ended_at].map(|at| cell(at.map(time))));
+            cells
+        };
+        [headings.map(str::to_owned).to_vec()].into_iter().chain(self.groups.iter().map(row))
+    }
+}
+
+impl Serialize for List {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut list = serializer.serialize_struct("List", 6)?;
+        list.serialize_field("complete", &self.scan.complete)?;
+        list.serialize_field("groups", &self.groups)?;
+        list.serialize_field(
+            "totals",
+            &serde_json::json!({ "groups": self.groups.len(), "bytes": self.bytes() }),
+        )?;
+        list.serialize_field("pauses", &self.scan.pauses)?;
+        list.serialize_field("warnings", &self.scan.warnings)?;
+        list.serialize_field("errors", &self.scan.errors)?;
+        list.end()
+    }
+}
