@@ -102,7 +102,7 @@ fn explain_takes_the_one_group_whose_whole_name_it_is() {
 
 #[test]
 fn it_lists_every_group_that_has_resources_with_the_scans_deadlines_in_the_order_asked_for() {
-    let site = site_with_own_cluster().with_default_waits();
+    let site = site_with_own_cluster().with_storage(Minio::start()).with_default_waits();
     let small = site.run().ended(3).described("small", "ada").namespace().volume();
     let large = site.run().ended(30).described("large", "bob").released_volume("500Gi");
     let stale = site.run().stale().dead_node();

@@ -87,7 +87,7 @@ fn an_empty_site_one_paused_by_a_person_a_wrong_address_and_a_daemon_that_is_gon
 
 #[test]
 fn a_healthy_site_reads_well_finds_a_run_by_name_and_gives_commands_that_work_as_pasted() {
-    let site = site_with_own_cluster();
+    let site = site_with_own_cluster().with_storage(Minio::start());
     site.run().ended(50).described("protein-folding", "bioinformatics").dead_node().bucket();
     site.watchdog("scan --apply").exits(0);
     let site = site.with_default_waits();

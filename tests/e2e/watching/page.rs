@@ -127,7 +127,7 @@ fn visitors_cannot_load_the_backends_without_bound() {
 
 #[test]
 fn it_agrees_with_the_command_line_at_once_after_an_order_and_shows_what_commands_tore_down() {
-    let site = site_with_own_cluster();
+    let site = site_with_own_cluster().with_storage(Minio::start());
     site.set("retention.bucket", "7d");
     site.set("schedule.bookings", "0 0 1 1 *");
     site.set("schedule.infra", "0 0 1 1 *");

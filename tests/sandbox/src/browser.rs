@@ -89,7 +89,7 @@ impl Browser {
         let (session, screen) = (format!("/session/{session}"), Self::DESKTOP.into());
         let browser =
             Self { session, client, frame: Cell::default(), screen, _driver: driver, _turn: turn };
-        browser.post("window/rect", json!({ "width": 1400, "height": 1100 }));
+        browser.post("window/rect", json!({ "width": 1400, "height": 2000 }));
         browser
     }
 
@@ -124,7 +124,7 @@ impl Browser {
     pub fn screenshot(&self, name: &str) {
         let Some(folder) = std::env::var_os("SANDBOX_SCREENSHOTS") else { return };
         let (whole, frame) = (
-            self.evaluate("Math.min(document.documentElement.scrollHeight, 2400)"),
+            self.evaluate("Math.min(document.documentElement.scrollHeight, 1800)"),
             self.frame.take(),
         );
         let set_height = |height: Value| {

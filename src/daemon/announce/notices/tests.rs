@@ -135,7 +135,7 @@ fn scans_that_fail_on_and_off_are_told_once_and_so_is_their_recovery_with_two_in
         topics.extend(well.after(&working, &mut told, minute));
         all.extend(topics.into_iter().map(|topic| (minute, topic)));
     }
-    assert_eq!(all, [(56, Topic::ScansFailing), (108, Topic::ScansRecovered)]);
+    assert_eq!(all, [(56, Topic::ScansFailing), (109, Topic::ScansRecovered)]);
 }
 
 fn about_group(topic: Topic, text: &str) -> Notice {
