@@ -5,7 +5,7 @@ kind: Component
 resources:
   - rbac.yaml
   # - marker-policy.yaml
-  # - rbac-proxy-pods.yaml
+  # - rbac-secret-markers.yaml
   # - rbac-unstick.yaml
 patches:
   - path: sidecar.yaml

@@ -1,5 +1,5 @@
-# Limits the watchdog's right to patch namespaces and volumes to the two annotations of `keep`.
-# It needs Kubernetes 1.30 or later.
+# Limits the watchdog's right to patch namespaces and volumes to the two annotations of `keep`,
+# and its right to patch Targets to emptying them. It needs Kubernetes 1.30 or later.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -8,17 +8,21 @@ spec:
   matchConstraints:
     resourceRules:
       - { apiGroups: [""], apiVersions: [v1], resources: [namespaces, persistentvolumes], operations: [UPDATE] }
+      - { apiGroups: [multicluster.admiralty.io], apiVersions: ["*"], resources: [targets], operations: [UPDATE] }
   matchConditions:
     - name: by-the-watchdog
       expression: request.userInfo.username.matches('^system:serviceaccount:[^:]+:oc-watchdog$')
   variables:
     - { name: markers, expression: "['oc-watchdog/keep', 'oc-watchdog/kept-by-order']" }
+    - name: isEmptied
+      expression: >-
+        request.resource.resource == 'targets' && !has(object.spec.self) && !has(object.spec.kubeconfigSecret)
     - { name: before, expression: "oldObject.metadata.?annotations.orValue({})" }
     - { name: after, expression: "object.metadata.?annotations.orValue({})" }
   validations:
     - message: oc-watchdog may change only its keep marker
       expression: >-
-        object.spec == oldObject.spec
+        (variables.isEmptied || object.spec == oldObject.spec)
         && object.metadata.?labels == oldObject.metadata.?labels
         && object.metadata.?finalizers == oldObject.metadata.?finalizers
         && object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences

@@ -36,6 +36,14 @@ rules:
   - apiGroups: [multicluster.admiralty.io]
     resources: [targets, sources]
     verbs: [list, get, delete]
+  # Admiralty's proxy pods go before their Target, so that their delegates in the other cluster go too.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, delete]
+  # The cluster's last Target is emptied before it is deleted, or Admiralty would not notice.
+  - apiGroups: [multicluster.admiralty.io]
+    resources: [targets]
+    verbs: [patch]
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [clusterrolebindings]
     verbs: [list, get, delete]
@@ -51,35 +59,6 @@ roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
   name: oc-watchdog
-subjects:
-  - kind: ServiceAccount
-    name: oc-watchdog
-    namespace: default
----
-# For the kubeconfig Secrets of Admiralty's Targets. The watchdog asks only for their metadata, but
-# RBAC cannot say so: THIS ROLE CAN READ AND DELETE ANY SECRET IN THE CLUSTER. Without Admiralty,
-# cut the file here, or apply it with -l 'oc-watchdog/grant!=secrets'.
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  name: oc-watchdog-secrets
-  labels:
-    oc-watchdog/grant: secrets
-rules:
-  - apiGroups: [""]
-    resources: [secrets]
-    verbs: [get, delete]
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata:
-  name: oc-watchdog-secrets
-  labels:
-    oc-watchdog/grant: secrets
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: ClusterRole
-  name: oc-watchdog-secrets
 subjects:
   - kind: ServiceAccount
     name: oc-watchdog

@@ -195,15 +195,17 @@ impl Group {
         let is_its = |entry: &&Document| entry.get_str("group").is_ok_and(|id| id == self.run.id);
         let journal = Vec::from_iter(journalled.iter().filter(is_its));
         let is_recorded = |(kind, name): (&str, &str)| {
-            let kind = if kind == "kubeconfig" { "secret" } else { kind };
             let is_it = |resource: &Document| {
                 resource.get("kind") == Some(&kind.into())
                     && resource.get("name") == Some(&name.into())
             };
             journal.iter().any(|entry| entry.get_document("resource").is_ok_and(is_it))
         };
-        // A pod goes with its namespace, and has no entry of its own.
-        let deleted = self.run.made().filter(|(kind, _)| self.is_due() && *kind != "pod");
+        // These go with their namespace, and have no entry of their own.
+        let deleted = self
+            .run
+            .made()
+            .filter(|(kind, _)| self.is_due() && !["pod", "kubeconfig"].contains(kind));
         let deletes = deleted.filter(|made| !is_recorded(*made));
         let expiry = self.stage == Stage::Overdue
             && !journal.iter().any(|entry| entry.contains_key("booking"));

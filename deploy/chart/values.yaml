@@ -14,6 +14,8 @@ image:
   repository: oc-watchdog
   # By default the chart's appVersion.
   tag: ""
+  # Such as sha256:…. It takes the place of the tag.
+  digest: ""
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
@@ -28,11 +30,24 @@ resources:
 # The rights in deploy/rbac.yaml. Those in rbac-unstick.yaml come with settings.admiralty.unstick_after.
 rbac:
   create: true
-  # For the kubeconfigs of Admiralty's Targets. It lets the watchdog read and delete ANY Secret in the
-  # cluster, so set it to false on a site without Admiralty.
-  secrets: true
-  # Deletes Admiralty's proxy pods first, so that their delegates go too. It can delete ANY pod.
-  proxyPods: false
+    # Obeys keep markers on the kubeconfig Secrets of Admiralty's Targets. It lets the watchdog read ANY Secret.
+  secrets: false
+  # Deletes Admiralty's proxy pods first, so that their delegates go too. It can delete any pod.
+  proxyPods: true
+
+serviceAccount:
+  create: true
+  # By default RELEASE-daemon. It is required without create, since the role is bound to it.
+  name: ""
+  annotations: {}
+
+# For the status page and the metrics, which have no login.
+service:
+  enabled: false
+  type: ClusterIP
+  port: 9788
+  labels: {}
+  annotations: {}
 
 # These two need the Prometheus operator. Its selectors may ask for labels.
 podMonitor:
@@ -57,7 +72,16 @@ networkPolicy:
   # Egress rules. With none, egress is left open.
   egress: []
 
+# On every object, and on the pods.
+commonLabels: {}
+podLabels: {}
 podAnnotations: {}
+# What it sets, such as runAsUser, takes the place of the container's default.
+podSecurityContext: {}
+priorityClassName: ""
+extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []
 nodeSelector: {}
 tolerations: []
 affinity: {}

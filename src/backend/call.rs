@@ -99,7 +99,11 @@ impl Retries {
                 tokio::time::sleep(wait).await;
             }
             Fault::Lapsed => {}
-            Fault::Throttled(_) | Fault::Setting | Fault::Unbound | Fault::Other => {
+            Fault::Throttled(_)
+            | Fault::Setting
+            | Fault::TooLarge
+            | Fault::Unbound
+            | Fault::Other => {
                 return Err(error);
             }
         }

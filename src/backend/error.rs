@@ -25,6 +25,8 @@ pub enum Fault {
     Setting,
     /// The server asked to be tried again after this long.
     Throttled(Duration),
+    /// The reply passed the size that was allowed for it.
+    TooLarge,
     /// The clearance ran out before the write was sent.
     Lapsed,
     /// The database and the cluster are not a pair that the journal is bound to.

@@ -15,8 +15,13 @@ const VALUE_WIDTH: usize = 36;
 #[command(after_help = "\
 Examples:
   oc-watchdog config                           What is in force here?
-  oc-watchdog --config new.toml config         Check a change before it is rolled out")]
+  oc-watchdog --config new.toml config         Check a change before it is rolled out
+  oc-watchdog config --check                   Would the daemon accept them?")]
 pub(super) struct Args {
+    /// Print nothing, and also check what the URLs, the kubeconfig and the CA files say
+    #[arg(long, conflicts_with = "output")]
+    pub check: bool,
+
     #[command(flatten)]
     output: Output,
 }

@@ -150,6 +150,7 @@ impl Cli {
             Command::History(args) => args.execute(&engine().await?).await,
             Command::Report(args) => args.execute(&engine().await?).await,
             Command::Doctor(args) => args.execute(&engine().await?).await,
+            Command::Config(args) if args.check => engine().await.map(drop),
             Command::Config(args) => args.execute(&sources()),
             Command::Completions { shell } => {
                 let mut script = Vec::new();

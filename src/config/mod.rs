@@ -26,7 +26,7 @@ pub use listing::{Listing, Row, list, load_and_list};
 pub use load::load;
 pub use reporting::Reporting;
 pub use schema::Schema;
-pub use sources::{Sources, read_text};
+pub use sources::{Sources, read_text, read_text_within};
 
 use self::forms::{read, value};
 use crate::model::{Naming, PeerId, ServerName};

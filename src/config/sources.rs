@@ -9,7 +9,6 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 const DEFAULT_FILE: &str = "/etc/oc/watchdog.toml";
-const MAX_FILE_BYTES: u64 = 1 << 20;
 pub(super) const PREFIX: &str = "OC_WATCHDOG";
 const FILE_VARIABLE: &str = "OC_WATCHDOG_CONFIG";
 
@@ -69,14 +68,19 @@ fn claims_to_be_a_setting(variable: &str) -> bool {
     variable != FILE_VARIABLE && name.is_some_and(|name| !is_service_link(name))
 }
 
-/// A small UTF-8 file, without its byte order mark.
+/// A settings file, or one that a setting names.
 pub fn read_text(path: &Path) -> Result<String, String> {
+    read_text_within(path, 1 << 20)
+}
+
+/// A UTF-8 file of at most `limit` bytes, without its byte order mark.
+pub fn read_text_within(path: &Path, limit: u64) -> Result<String, String> {
     let mut bytes = Vec::new();
     File::open(path)
-        .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes))
+        .and_then(|file| file.take(limit + 1).read_to_end(&mut bytes))
         .map_err(|error| format!("cannot read {}: {error}", path.display()))?;
-    if bytes.len() as u64 > MAX_FILE_BYTES {
-        return Err(format!("{} is larger than the limit of 1 MiB", path.display()));
+    if bytes.len() as u64 > limit {
+        return Err(format!("{} is larger than the limit of {} MiB", path.display(), limit >> 20));
     }
     let text = String::from_utf8(bytes)
         .map_err(|_| format!("{} is not UTF-8; save it as UTF-8", path.display()))?;

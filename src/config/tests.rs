@@ -351,3 +351,20 @@ fn a_size_is_read_as_people_type_it_and_needs_a_unit() {
     assert_eq!(sizes[..5], [500 << 30, 500 << 30, 1_500_000_000_000, 20_000_000, 512].map(Some));
     assert_eq!(sizes[5..], [None; 3]);
 }
+
+#[test]
+fn the_charts_schema_allows_exactly_the_settings() {
+    fn keys(path: &str, schema: &serde_json::Value) -> Vec<String> {
+        match (&schema["additionalProperties"], schema["properties"].as_object()) {
+            (serde_json::Value::Bool(false), Some(all)) => {
+                all.iter().flat_map(|(name, it)| keys(&format!("{path}.{name}"), it)).collect()
+            }
+            (server, _) if server.is_object() => keys(&format!("{path}.main"), server),
+            _ => vec![path.trim_start_matches('.').to_owned()],
+        }
+    }
+    let schema = include_str!("../../deploy/chart/values.schema.json");
+    let schema: serde_json::Value = serde_json::from_str(schema).unwrap();
+    let allowed = keys("", &schema["definitions"]["settings"]);
+    assert_eq!(check::known_keys([].into()), allowed.into_iter().collect());
+}

@@ -29,9 +29,14 @@ pub(super) async fn examine(engine: &Engine, findings: &mut Findings) -> Invento
     let admiralty = cluster.has_admiralty().await;
     match admiralty {
         Ok(true) => with_admiralty(&cluster, findings).await,
-        Ok(false) => without_admiralty(&cluster, findings).await,
+        Ok(false) => findings.warn(
+            "kubernetes.admiralty",
+            "the cluster has no Admiralty CRDs",
+            "nothing, unless runs here do use Admiralty",
+        ),
         Err(_) => {}
     }
+    secrets(&cluster, findings).await;
     let may_scan = rights(
         &cluster,
         Right::to_scan(admiralty.unwrap_or(true)),
@@ -82,29 +87,30 @@ pub(super) async fn examine(engine: &Engine, findings: &mut Findings) -> Invento
 
 async fn with_admiralty(cluster: &Cluster, findings: &mut Findings) {
     let (check, message) = ("kubernetes.admiralty", "its Targets and Sources are served");
-    match cluster.denied(&Right::to_delete_pods()).await.as_deref() {
-        Ok([]) => findings.ok(check, format!("{message}, and proxy pods go before their Target")),
-        Ok(_) | Err(_) => findings.warn(
+    match cluster.denied(&Right::to_leave_admiralty_tidy()).await.as_deref() {
+        Ok([]) | Err(_) => findings.ok(check, message),
+        Ok(denied) => findings.warn(
             check,
             format!(
-                "{message}, but proxy pods cannot be deleted first, so their delegates may be left"
+                "{message}, but without {} delegate pods or a virtual node may be left",
+                joined(denied)
             ),
-            "if this peer sends pods to others, apply deploy/rbac-proxy-pods.yaml",
+            "apply deploy/rbac.yaml, bound to this user",
         ),
     }
 }
 
-async fn without_admiralty(cluster: &Cluster, findings: &mut Findings) {
-    let (check, message) = ("kubernetes.admiralty", "the cluster has no Admiralty CRDs");
-    match cluster.denied(&Right::to_read_secrets()).await.as_deref() {
-        Ok([]) => findings.warn(
-            check,
-            format!("{message}, so this user need not be able to read every Secret"),
-            "unless runs here do use Admiralty, leave oc-watchdog-secrets out of deploy/rbac.yaml",
-        ),
-        Ok(_) | Err(_) => {
-            findings.warn(check, message, "nothing, unless runs here do use Admiralty")
-        }
+async fn secrets(cluster: &Cluster, findings: &mut Findings) {
+    let may =
+        async |rights: Vec<Right>| cluster.denied(&rights).await.is_ok_and(|it| it.is_empty());
+    let check = "kubernetes.secrets";
+    if may(Right::to_delete_secrets()).await {
+        let message = "this user can delete every Secret, which nothing needs";
+        findings.warn(check, message, "give it the role in deploy/rbac.yaml, and no other");
+    } else if may(Right::to_read_secrets()).await {
+        findings.ok(check, "keep markers on the Targets' kubeconfig Secrets are obeyed");
+    } else {
+        findings.ok(check, "none is read, so a keep marker on a Secret holds nothing");
     }
 }
 

@@ -52,13 +52,14 @@ pub(super) async fn database(store: &Store, inventory: &Inventory, findings: &mu
 }
 
 pub(super) async fn orders(engine: &Engine, findings: &mut Findings) {
-    let (check, read) = ("site.orders", engine.orders(false).await);
-    let Some((orders, _)) =
+    let read = async { engine.connections.store().await?.unreadable_orders().await };
+    let (check, read) = ("site.orders", read.await);
+    let Some(unreadable) =
         findings.need(Level::Failure, check, read, "grant the role in deploy/mongo-role.json")
     else {
         return;
     };
-    for order in orders.unreadable() {
+    for order in unreadable {
         let (held, command) = match order.group() {
             Some(group) => (format!("group {group}"), format!("keep {group} --clear")),
             None => ("the whole site".to_owned(), "resume".to_owned()),

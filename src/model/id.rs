@@ -8,9 +8,8 @@ use regex::Regex;
 use serde::{Deserialize, Serialize, Serializer};
 use uuid::Uuid;
 
-static UUID: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new("[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}").expect("a constant pattern")
-});
+static UUID: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(GroupId::PATTERN).expect("a constant pattern"));
 
 /// An `executions_id`. Records may carry any text, but only a lower-case UUID owns resources.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -18,6 +17,7 @@ pub struct GroupId(Arc<str>);
 
 impl GroupId {
     pub const LEN: usize = 36;
+    pub const PATTERN: &str = "[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}";
 
     /// The group of a record, whatever its text.
     pub fn of_record(text: &str) -> Self {

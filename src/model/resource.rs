@@ -89,9 +89,6 @@ pub enum Detail {
     Target {
         kubeconfig_secret: Option<String>,
     },
-    Secret {
-        target: String,
-    },
     Claim {
         volume: Option<String>,
     },
@@ -109,6 +106,8 @@ pub enum Detail {
     ProxyPod {
         /// Whether the watchdog has the right to.
         may_delete: bool,
+        /// Whether it has not ended and has a controller, which would make another in its place.
+        is_replaced: bool,
     },
     /// Admiralty's finalizers on one object. `others` are the rest, which stay.
     Finalizer {

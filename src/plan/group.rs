@@ -185,7 +185,14 @@ impl GroupPlan {
 pub(super) fn drafts(snapshot: &Snapshot, part: &Part, rules: Rules<'_>) -> Vec<GroupPlan> {
     let Snapshot { stored, moment, .. } = snapshot;
     let draft = |seen: &Arc<Observed>| {
-        GroupPlan::of(seen, part, stored.clock(&seen.id), &stored.orders, rules, *moment)
+        GroupPlan::of(
+            seen,
+            part,
+            stored.clock(&seen.id),
+            snapshot.orders_about(&seen.id),
+            rules,
+            *moment,
+        )
     };
     let mut groups: Vec<_> = snapshot.groups.values().map(draft).collect();
     groups.sort_by_cached_key(|group| {

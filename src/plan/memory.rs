@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 
 use super::{Backoff, Orders, Reason};
-use crate::model::{Order, OrderId, ResourceId};
+use crate::model::{GroupId, Order, OrderId, ResourceId};
 
 #[derive(Clone, Debug, Default)]
 pub struct Memory {
@@ -20,9 +20,16 @@ pub struct Memory {
 }
 
 impl Memory {
-    /// The orders that the next read must ask about even if they have ended.
-    pub fn brakes(&self) -> Vec<OrderId> {
-        self.brakes.keys().cloned().collect()
+    /// The orders that a read for these groups must ask about even if they have ended.
+    pub fn brakes(&self, groups: &[GroupId]) -> Vec<OrderId> {
+        let groups = BTreeSet::from_iter(groups);
+        let is_asked = |order: &&Order| order.group().is_none_or(|group| groups.contains(group));
+        self.brakes.values().filter(is_asked).map(|order| order.id.clone()).collect()
+    }
+
+    /// The groups whose keeps stood when last read.
+    pub fn kept(&self) -> impl Iterator<Item = &GroupId> {
+        self.brakes.values().filter_map(Order::group)
     }
 
     /// Takes in a read of the orders that asked about `asked`. Returns the orders in force, and
@@ -52,7 +59,8 @@ impl Memory {
 
     /// The pauses that stood when the orders were last read. `None` if they never were.
     pub fn pauses(&self) -> Option<Vec<Order>> {
-        let orders: Orders = self.brakes.values().cloned().collect();
+        let orders: Orders =
+            self.brakes.values().filter(|it| it.group().is_none()).cloned().collect();
         Some(orders.pauses(self.orders_read_at?).cloned().collect())
     }
 

@@ -153,7 +153,7 @@ impl Reviewed {
                     .iter()
                     .any(|step| step.resource.is(Kind::Namespace) && is_held(step));
                 let goes = |step: &&Step| match &step.decision {
-                    Decision::Delete => true,
+                    Decision::Delete | Decision::Wait(Reason::ProxyPodRemains(_)) => true,
                     Decision::Wait(Reason::ClaimRemains(_) | Reason::TargetRemains(_)) => {
                         !namespace_stays
                     }

@@ -15,6 +15,8 @@ pub struct Snapshot {
     pub moment: Moment,
     pub stored: Arc<Stored>,
     pub groups: BTreeMap<GroupId, Arc<Observed>>,
+    /// For each group that is kept but has no clock, the read of the orders that showed it.
+    pub kept: BTreeMap<GroupId, Arc<Orders>>,
     pub coverage: Coverage,
     /// Set when there are more overdue bookings than the scan reads: to their number in the first
     /// batch, and to zero in the others.
@@ -28,6 +30,7 @@ pub struct Snapshot {
 /// lacks went after its journal entry was made.
 #[derive(Debug, Default)]
 pub struct Stored {
+    /// With the keeps of the groups that have clocks.
     pub orders: Orders,
     pub unsettled: BTreeMap<GroupId, Vec<Unsettled>>,
     /// The state of each booking that has an unsettled expiry, by its id as the journal writes it.
@@ -56,7 +59,7 @@ pub enum Question {
     /// A glance at the same, for a released bucket that is not due. A write ends the release, which
     /// has to be known before the group's volumes go.
     RecentWrites(GroupId),
-    /// A Target's kubeconfig Secret.
+    /// Whether a Target's kubeconfig Secret has a keep marker.
     SecretOf(GroupId, ResourceId),
     /// Admiralty's finalizers in a namespace that is due to be unstuck.
     Finalizers(GroupId),
@@ -145,8 +148,19 @@ impl Snapshot {
         groups: BTreeMap<GroupId, Arc<Observed>>,
         coverage: Coverage,
     ) -> Self {
-        let (backlog, answered, halted) = Default::default();
-        Self { moment, stored, groups, coverage, backlog, answered, halted }
+        let (kept, backlog, answered, halted) = Default::default();
+        Self { moment, stored, groups, kept, coverage, backlog, answered, halted }
+    }
+
+    pub fn add_keeps(&mut self, groups: &[GroupId], mut orders: Orders) {
+        orders.back_at = self.stored.orders.back_at;
+        let orders = Arc::new(orders);
+        let kept = groups.iter().filter(|it| orders.keeps(it, self.moment.now).next().is_some());
+        self.kept.extend(kept.map(|group| (group.clone(), Arc::clone(&orders))));
+    }
+
+    pub(super) fn orders_about(&self, group: &GroupId) -> &Orders {
+        self.kept.get(group).map_or(&self.stored.orders, |orders| orders)
     }
 
     pub fn group_mut(&mut self, group: &GroupId) -> Option<&mut Observed> {

@@ -91,7 +91,12 @@ fn stranding(group: &GroupPlan, attempts: &Attempts) -> Option<String> {
     let pods = group.stranding(attempts);
     let first = pods.first()?;
     let cause = match first.detail {
-        Detail::ProxyPod { may_delete: false } => "deploy/rbac-proxy-pods.yaml lets them go first",
+        Detail::ProxyPod { may_delete: false, .. } => {
+            "the role in deploy/rbac.yaml lets them go first"
+        }
+        Detail::ProxyPod { is_replaced: true, .. } => {
+            "they cannot go first, since they would be replaced"
+        }
         _ => "Admiralty's agent did not remove them first",
     };
     Some(format!(

@@ -12,12 +12,12 @@ use super::engine::Engine;
 use super::locks::{ScanLocks, lock};
 use super::progress::Progress;
 use super::scanned::Scanned;
-use crate::backend::kubernetes::Cluster;
+use crate::backend::kubernetes::{Cluster, Right};
 use crate::backend::minio::Server;
 use crate::backend::mongo::Store;
 use crate::backend::{Error, Result};
 use crate::model::text::span;
-use crate::model::{Inventory, ServerName};
+use crate::model::{Inventory, Resource, ServerName};
 use crate::plan::{Moment, Request, Rules, elapsed};
 
 /// After a stop, how long the whole scan may take. A write in flight gets less, the rest is for
@@ -43,6 +43,7 @@ pub(super) struct Context<'a> {
     /// Looks into buckets may take the first half of a scan, which leaves the rest to the deletes.
     pub looks_end: Instant,
     has_found_misspelt: OnceCell<()>,
+    may_read_secrets: OnceCell<bool>,
     so_far: Mutex<Scanned>,
 }
 
@@ -107,8 +108,22 @@ impl<'a> Context<'a> {
             started_at: theirs,
             looks_end: Instant::now() + engine.settings.limits.time_for_looks(),
             has_found_misspelt: OnceCell::new(),
+            may_read_secrets: OnceCell::new(),
             so_far: so_far.into(),
         })
+    }
+
+    /// A Target's kubeconfig Secret, if it holds the namespace. The right to read Secrets is optional,
+    /// and only a plain refusal of it spares the read.
+    pub async fn marked_secret(&self, target: &Resource) -> Option<Resource> {
+        let cluster = self.cluster.as_ref()?;
+        let review = async || {
+            !cluster.denied(&Right::to_read_secrets()).await.is_ok_and(|denied| !denied.is_empty())
+        };
+        match self.may_read_secrets.get_or_init(review).await {
+            true => cluster.marked_secret(target).await,
+            false => None,
+        }
     }
 
     /// Runs the scan's `work`, and returns its results however it ends.

@@ -9,7 +9,7 @@ use tracing::warn;
 use super::locks::{GroupLocks, lock};
 use crate::backend::{Backend, Connections, Error, Fault, Result};
 use crate::config::Settings;
-use crate::model::{Identity, Order, OrderId};
+use crate::model::{GroupId, Identity, Order, OrderId};
 use crate::plan::{Attendance, Caps, Memory, Orders, Request, before};
 
 pub struct Engine {
@@ -59,12 +59,13 @@ impl Engine {
         Request::everything(Caps::new(limits.teardowns_per_scan, limits.expiries_per_scan, places))
     }
 
-    /// The orders in force, and MongoDB's time. They include any pause or keep that this process has
-    /// seen and that a restore of the database has since lost, which with `rewrite` is stored again.
-    pub async fn orders(&self, rewrite: bool) -> Result<(Orders, Timestamp)> {
+    /// The orders in force, with the keeps of these `groups` only, and MongoDB's time. They include any
+    /// pause or keep that this process has seen and that a restore of the database has since lost,
+    /// which with `rewrite` is stored again.
+    pub async fn orders(&self, groups: &[GroupId], rewrite: bool) -> Result<(Orders, Timestamp)> {
         let store = self.connections.store().await?;
-        let asked = self.memory().brakes();
-        let (read, now) = tokio::try_join!(store.orders(&asked), store.time())?;
+        let asked = self.memory().brakes(groups);
+        let (read, now) = tokio::try_join!(store.orders(groups, &asked), store.time())?;
         let (orders, lost) = self.memory().reconcile(&asked, read, now);
         if rewrite && self.is_at_home() {
             store.give(&lost, now).await?;
@@ -76,7 +77,7 @@ impl Engine {
     }
 
     pub async fn pauses(&self) -> Result<Vec<Order>> {
-        let (orders, now) = self.orders(false).await?;
+        let (orders, now) = self.orders(&[], false).await?;
         Ok(orders.pauses(now).cloned().collect())
     }
 

@@ -98,9 +98,9 @@ pub async fn under(engine: &Engine, prefix: &str) -> Result<BTreeSet<GroupId>> {
 }
 
 async fn recorded_under(store: &Store, prefix: &str) -> Result<BTreeSet<GroupId>> {
-    let (mut groups, orders) = tokio::try_join!(store.groups_starting(prefix), store.orders(&[]))?;
-    let ordered = orders.iter().filter_map(|order| order.group());
-    groups.extend(ordered.filter(|group| group.as_str().starts_with(prefix)).cloned());
+    let (mut groups, ordered) =
+        tokio::try_join!(store.groups_starting(prefix), store.ordered_under(prefix))?;
+    groups.extend(ordered);
     Ok(groups)
 }
 

@@ -47,8 +47,8 @@ pub fn check(site: &Site) {
     until("chart: live, it tears down all but the bucket", || run.left() == ["bucket"]);
     until("chart: the dry pod is gone", || pods().len() == 1);
 
-    upgrade("settings.retention.buckets=0s");
-    let refuses = |pod: &_| log(cluster, pod).contains("did you mean retention.bucket?");
+    upgrade("settings.retention.bucket=soon");
+    let refuses = |pod: &_| log(cluster, pod).contains("retention.bucket: ");
     until("chart: a new pod idles over a wrong setting", || pods().iter().any(refuses));
     let other = site.run().finished().dead_node();
     until("chart: the old pod works on", || other.is_gone());

@@ -42,9 +42,10 @@ pub fn check(site: &Site, machine: &Machine) {
     passed("systemd: doctor runs by hand with the service's settings");
 
     let process = property("MainPID");
-    machine
-        .run("echo 'retention.buckets = 1' >> /etc/oc/watchdog.toml; systemctl reload oc-watchdog");
-    until("systemd: a reload refuses wrong settings", || settings_valid(0));
+    machine.run(
+        "echo 'retention.buckets = 1' >> /etc/oc/watchdog.toml; ! systemctl reload oc-watchdog",
+    );
+    until("systemd: a reload fails over wrong settings", || settings_valid(0));
     let run = site.run().finished().dead_node();
     until("systemd: the old settings stay in force", || run.is_gone());
     machine.run("cp /root/site/watchdog.toml /etc/oc/; systemctl reload oc-watchdog");

@@ -10,7 +10,7 @@ spec:
   template:
     metadata:
       labels:
-        {{- include "oc-watchdog.labels" . | nindent 8 }}
+        {{- include "oc-watchdog.labels" (list . .Values.podLabels) | nindent 8 }}
       annotations:
         # New settings start a new pod. If they are wrong it never gets ready, and the old one stays.
         checksum/settings: {{ toToml .Values.settings | sha256sum | quote }}
@@ -18,14 +18,27 @@ spec:
         {{- toYaml . | nindent 8 }}
         {{- end }}
     spec:
-      serviceAccountName: {{ include "oc-watchdog.account" . }}
+      serviceAccountName: {{ include "oc-watchdog.account" . | quote }}
+      # The account may be one that gives its pods no token unless they ask.
+      automountServiceAccountToken: true
       enableServiceLinks: false
       {{- with pick .Values "imagePullSecrets" "nodeSelector" "tolerations" "affinity" }}
       {{- toYaml . | nindent 6 }}
       {{- end }}
+      {{- with .Values.priorityClassName }}
+      priorityClassName: {{ quote . }}
+      {{- end }}
+      {{- with .Values.podSecurityContext }}
+      securityContext:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
       containers:
         - name: oc-watchdog
+          {{- if .Values.image.digest }}
+          image: "{{ .Values.image.repository }}@{{ .Values.image.digest }}"
+          {{- else }}
           image: "{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
+          {{- end }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args: [run, --wait-for-settings{{ if .Values.dryRun }}, --dry-run{{ end }}]
           envFrom:
@@ -35,6 +48,9 @@ spec:
             - { name: OC_WATCHDOG_HTTP__LISTEN, value: "0.0.0.0:9788" }
             # Lets a setting name a file of the Secret without a path.
             - { name: CREDENTIALS_DIRECTORY, value: /run/secrets/oc-watchdog }
+            {{- with .Values.extraEnv }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
           ports:
             - { name: oc-watchdog, containerPort: 9788 }
           livenessProbe:
@@ -49,18 +65,25 @@ spec:
           resources:
             {{- toYaml .Values.resources | nindent 12 }}
           securityContext:
-            runAsNonRoot: true
-            runAsUser: 65532
-            runAsGroup: 65532
+            {{- range $key, $value := dict "runAsNonRoot" true "runAsUser" 65532 "runAsGroup" 65532 "seccompProfile" (dict "type" "RuntimeDefault") }}
+            {{- if not (hasKey ($.Values.podSecurityContext | default dict) $key) }}
+            {{ $key }}: {{ toJson $value }}
+            {{- end }}
+            {{- end }}
             readOnlyRootFilesystem: true
             allowPrivilegeEscalation: false
             capabilities: { drop: [ALL] }
-            seccompProfile: { type: RuntimeDefault }
           volumeMounts:
             - { name: settings, mountPath: /etc/oc-watchdog, readOnly: true }
             - { name: secret, mountPath: /run/secrets/oc-watchdog, readOnly: true }
+            {{- with .Values.extraVolumeMounts }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
       volumes:
         - name: settings
           configMap: { name: {{ include "oc-watchdog.name" . }} }
         - name: secret
           secret: { secretName: {{ quote $secret }} }
+        {{- with .Values.extraVolumes }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}

@@ -1,6 +1,12 @@
+{{- if include "oc-watchdog.createsAccount" . -}}
 apiVersion: v1
 kind: ServiceAccount
 {{ include "oc-watchdog.metadata" (list . (include "oc-watchdog.account" .) dict) }}
+  {{- with (.Values.serviceAccount).annotations }}
+  annotations:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
+{{- end }}
 {{- if .Values.rbac.create }}
 {{- $role := printf "%s:%s" (include "oc-watchdog.name" .) .Release.Namespace }}
 ---
@@ -10,16 +16,17 @@ kind: ClusterRole
 metadata:
   name: {{ $role }}
   labels:
-    {{- include "oc-watchdog.labels" . | nindent 4 }}
+    {{- include "oc-watchdog.labels" (list . dict) | nindent 4 }}
 rules:
   - { apiGroups: [""], resources: [namespaces, nodes, persistentvolumes], verbs: [list, get, delete] }
   - { apiGroups: [""], resources: [namespaces, persistentvolumes], verbs: [patch] }
   - { apiGroups: [""], resources: [persistentvolumeclaims, pods], verbs: [list] }
   - { apiGroups: [multicluster.admiralty.io], resources: [targets, sources], verbs: [list, get, delete] }
+  - { apiGroups: [multicluster.admiralty.io], resources: [targets], verbs: [patch] }
   - { apiGroups: [rbac.authorization.k8s.io], resources: [clusterrolebindings], verbs: [list, get, delete] }
   - { apiGroups: [events.k8s.io], resources: [events], verbs: [create] }
   {{- if .Values.rbac.secrets }}
-  - { apiGroups: [""], resources: [secrets], verbs: [get, delete] }
+  - { apiGroups: [""], resources: [secrets], verbs: [get] }
   {{- end }}
   {{- if .Values.rbac.proxyPods }}
   - { apiGroups: [""], resources: [pods], verbs: [get, delete] }
@@ -35,14 +42,15 @@ kind: ClusterRoleBinding
 metadata:
   name: {{ $role }}
   labels:
-    {{- include "oc-watchdog.labels" . | nindent 4 }}
+    {{- include "oc-watchdog.labels" (list . dict) | nindent 4 }}
 roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ quote $role }} }
 subjects:
-  - { kind: ServiceAccount, name: {{ include "oc-watchdog.account" . }}, namespace: {{ quote .Release.Namespace }} }
+  - { kind: ServiceAccount, name: {{ include "oc-watchdog.account" . | quote }}, namespace: {{ quote .Release.Namespace }} }
 {{- if .Capabilities.APIVersions.Has "admissionregistration.k8s.io/v1/ValidatingAdmissionPolicy" }}
 {{- $name := printf "%s.%s" (include "oc-watchdog.name" .) .Release.Namespace }}
 {{- $account := printf "%s:%s$" .Release.Namespace (include "oc-watchdog.account" .) }}
+{{- $labels := printf "\nmetadata:\n  labels:%s\n" (include "oc-watchdog.labels" (list . dict) | nindent 4) }}
 ---
-{{ .Files.Get "files/marker-policy.yaml" | replace "oc-watchdog-markers" $name | replace "[^:]+:oc-watchdog$" $account }}
+{{ .Files.Get "files/marker-policy.yaml" | replace "oc-watchdog-markers" $name | replace "[^:]+:oc-watchdog$" $account | replace "\nmetadata:\n" $labels }}
 {{- end }}
 {{- end }}

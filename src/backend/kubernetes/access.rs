@@ -28,7 +28,7 @@ impl Right {
             .into_iter()
             .chain([Collection::PODS])
             .map(|collection| Self { verb: "list", collection });
-        let of_admiralty = |kind: &Kind| matches!(kind, Kind::Secret | Kind::Target | Kind::Source);
+        let of_admiralty = |kind: &Kind| matches!(kind, Kind::Target | Kind::Source);
         let deleted = Kind::iter()
             .filter(|kind| *kind != Kind::Pod && (has_admiralty || !of_admiralty(kind)))
             .filter_map(Collection::of);
@@ -49,6 +49,12 @@ impl Right {
         ["get", "delete"].map(|verb| Self { verb, collection: Collection::PODS }).into()
     }
 
+    /// Without these a teardown goes on, but may leave delegate pods or a Ready virtual node.
+    pub fn to_leave_admiralty_tidy() -> Vec<Self> {
+        [Self::to_delete_pods(), vec![Self { verb: "patch", collection: Collection::TARGETS }]]
+            .concat()
+    }
+
     pub fn to_mark() -> Vec<Self> {
         [Collection::NAMESPACES, Collection::VOLUMES]
             .map(|collection| Self { verb: "patch", collection })
@@ -57,6 +63,10 @@ impl Right {
 
     pub fn to_read_secrets() -> Vec<Self> {
         vec![Self { verb: "get", collection: Collection::SECRETS }]
+    }
+
+    pub fn to_delete_secrets() -> Vec<Self> {
+        vec![Self { verb: "delete", collection: Collection::SECRETS }]
     }
 
     pub fn to_publish_events() -> Vec<Self> {

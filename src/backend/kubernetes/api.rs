@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use http::StatusCode;
-use http_body_util::{BodyExt, Limited};
+use http_body_util::{BodyExt, LengthLimitError, Limited};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ListMeta, ObjectMeta, Status};
 use kube::api::{GetParams, ListParams};
 use serde::de::{DeserializeOwned, IgnoredAny};
@@ -12,11 +12,14 @@ use serde::{Deserialize, Deserializer};
 use super::{Cluster, KUBERNETES};
 use crate::backend::call::{patiently, throttling};
 use crate::backend::error::chain;
-use crate::backend::{Error, MAX_REPLY_BYTES, Result};
+use crate::backend::{Error, Fault, MAX_REPLY_BYTES, Result};
 use crate::model::{Carrier, Kind};
 
 const MAX_PAGES: usize = 10_000;
 const MAX_RESTARTS: usize = 3;
+/// A larger page is asked for again with fewer objects, down to a number that always fits a reply.
+const MAX_PAGE_BYTES: usize = 16 << 20;
+const SHORTEST_PAGE: u32 = 4;
 
 /// A collection in the API.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,7 +66,6 @@ impl Collection {
 
     pub fn of(kind: Kind) -> Option<Self> {
         match kind {
-            Kind::Secret => Some(Self::SECRETS),
             Kind::Target => Some(Self::TARGETS),
             Kind::Source => Some(Self::SOURCES),
             Kind::Namespace => Some(Self::NAMESPACES),
@@ -71,7 +73,7 @@ impl Collection {
             Kind::Pod => Some(Self::PODS),
             Kind::Node => Some(Self::NODES),
             Kind::Volume => Some(Self::VOLUMES),
-            Kind::Claim | Kind::Finalizer | Kind::Account | Kind::Bucket => None,
+            Kind::Secret | Kind::Claim | Kind::Finalizer | Kind::Account | Kind::Bucket => None,
         }
     }
 
@@ -210,6 +212,10 @@ impl Reply {
 
 impl Cluster {
     pub(super) async fn send(&self, action: &str, request: Request) -> Result<Reply> {
+        self.send_within(MAX_REPLY_BYTES, action, request).await
+    }
+
+    async fn send_within(&self, bytes: usize, action: &str, request: Request) -> Result<Reply> {
         let request = request.map_err(|error| KUBERNETES.error(action, error))?;
         self.deadline
             .run(&KUBERNETES, action, async {
@@ -218,13 +224,14 @@ impl Cluster {
                         KUBERNETES.error(action, format!("{}: {}", self.address, chain(&error)))
                     })?;
                 let (head, body) = response.into_parts();
-                let body =
-                    (Limited::new(body, MAX_REPLY_BYTES).collect().await).map_err(|error| {
-                        KUBERNETES.error(
-                            action,
-                            format!("the reply is cut short or over 64 MiB: {error}"),
-                        )
-                    })?;
+                let body = Limited::new(body, bytes).collect().await.map_err(|error| {
+                    if !error.is::<LengthLimitError>() {
+                        return KUBERNETES
+                            .error(action, format!("the reply is cut short: {error}"));
+                    }
+                    let problem = format!("the reply is over {} MiB", bytes >> 20);
+                    KUBERNETES.error(action, problem).with(Fault::TooLarge)
+                })?;
                 let reply = Reply { status: head.status, body: body.to_bytes() };
                 let retry_after = head
                     .headers
@@ -278,10 +285,21 @@ impl Cluster {
         visit: impl Fn(&mut S, T),
     ) -> Result<S> {
         let action = format!("list {}", collection.plural);
-        let mut params = ListParams::default().limit(collection.page_size(T::FORM));
+        let usual_size = collection.page_size(T::FORM);
+        let (mut params, mut size) = (ListParams::default(), usual_size);
         let (mut state, mut restarts) = (S::default(), 0);
         for _ in 0..MAX_PAGES {
-            let reply = self.page::<T>(&action, collection, namespace, &params).await?;
+            params.limit = Some(size);
+            let reply = match self.page::<T>(&action, collection, namespace, &params).await {
+                Err(error) if error.fault == Fault::TooLarge && size > SHORTEST_PAGE => {
+                    size = (size / 10).max(SHORTEST_PAGE);
+                    continue;
+                }
+                reply => reply?,
+            };
+            if reply.body.len() < MAX_PAGE_BYTES / 4 {
+                size = usual_size.min(size * 2);
+            }
             match (reply.status, params.continue_token.take()) {
                 (StatusCode::NOT_FOUND, None) if collection.is_optional() => return Ok(state),
                 (StatusCode::GONE, Some(_)) if restarts < MAX_RESTARTS => {
@@ -313,7 +331,9 @@ impl Cluster {
             Form::Metadata => requests.list_metadata(params),
             Form::Table => as_table(requests.list(params)?),
         };
-        patiently(|| self.send(action, request())).await
+        let is_short = params.limit.is_none_or(|size| size <= SHORTEST_PAGE);
+        let bytes = if is_short { MAX_REPLY_BYTES } else { MAX_PAGE_BYTES };
+        patiently(|| self.send_within(bytes, action, request())).await
     }
 }
 

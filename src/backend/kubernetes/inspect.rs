@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use kube::api::ListParams;
 use strum::IntoEnumIterator;
 
 use super::api::{Collection, Metadata};
@@ -29,24 +30,26 @@ impl Cluster {
         Ok(all)
     }
 
-    /// A Target's kubeconfig Secret. One that cannot be read is returned marked as such.
-    pub async fn kubeconfig_secret(&self, target: &Resource) -> Option<Resource> {
+    /// A Target's kubeconfig Secret, if it has a keep marker or cannot be read.
+    pub async fn marked_secret(&self, target: &Resource) -> Option<Resource> {
         let Detail::Target { kubeconfig_secret: Some(name) } = &target.detail else { return None };
-        let detail = Detail::Secret { target: target.id.name.clone() };
-        match self.get::<Metadata>(Collection::SECRETS, target.id.location.as_deref(), name).await {
-            Ok(secret) => {
-                secret.map(|secret| convert::resource(Kind::Secret, secret.metadata, detail))
-            }
+        let location = &target.id.location;
+        match self.get::<Metadata>(Collection::SECRETS, location.as_deref(), name).await {
+            Ok(secret) => Some(convert::resource(Kind::Secret, secret?.metadata, Detail::None))
+                .filter(|secret| secret.marker.is_some()),
             Err(error) => {
-                let id = ResourceId {
-                    kind: Kind::Secret,
-                    name: name.clone(),
-                    location: target.id.location.clone(),
-                    uid: None,
-                };
-                Some(Resource { unreadable: Some(error.to_string()), ..Resource::new(id, detail) })
+                let (name, location) = (name.clone(), location.clone());
+                let id = ResourceId { kind: Kind::Secret, name, location, uid: None };
+                let unreadable = Some(error.to_string());
+                Some(Resource { unreadable, ..Resource::new(id, Detail::None) })
             }
         }
+    }
+
+    /// Whether the whole cluster has just one Target.
+    pub async fn has_one_target(&self) -> Result<bool> {
+        let some = self.peek::<Metadata>(Collection::TARGETS, None, ListParams::default().limit(2));
+        Ok(some.await?.is_some_and(|targets| targets.len() == 1))
     }
 }
 

@@ -135,13 +135,16 @@ impl Pods {
         self.sighting = self.sighting.take().into_iter().chain([one]).reduce(PodSighting::and);
 
         let finalizers = pod.metadata.finalizers.clone().unwrap_or_default();
+        let mut owners = pod.metadata.owner_references.iter().flatten();
+        let is_replaced =
+            pod.state() != PodState::Ended && owners.any(|owner| owner.controller == Some(true));
         let pod = convert::resource(Kind::Pod, pod.metadata, Detail::None);
         if self.blockers.len() < NAMED {
             self.blockers.extend(Blocker::finalizers(&pod.id, &finalizers));
         }
         if finalizers.iter().any(|name| is_admiraltys(name)) {
-            self.proxies
-                .push(Resource { detail: Detail::ProxyPod { may_delete: false }, ..pod.clone() });
+            let detail = Detail::ProxyPod { may_delete: false, is_replaced };
+            self.proxies.push(Resource { detail, ..pod.clone() });
         }
         self.marked.extend(pod.marker.is_some().then_some(pod));
     }

@@ -68,6 +68,29 @@ impl Cluster {
         })
     }
 
+    /// Empties a Target's spec, and returns its new version. `None` if it has changed or gone, which
+    /// its delete then finds too, or if this user may not.
+    pub async fn blank(
+        &self,
+        target: &Resource,
+        clearance: &Clearance<Teardown>,
+    ) -> Result<Option<String>> {
+        let action = format!("empty {}", target.id);
+        let patch = Patch::Merge(json!({
+            "metadata": { "uid": target.id.uid, "resourceVersion": target.version },
+            "spec": { "self": null, "kubeconfigSecret": null },
+        }));
+        let requests = Collection::TARGETS.requests(target.id.location.as_deref());
+
+        KUBERNETES.require(clearance.covers(target, Instant::now()), &action)?;
+        let request = requests.patch_metadata(&target.id.name, &PatchParams::default(), &patch);
+        let reply = self.send(&action, request).await?;
+        match reply.status.is_client_error() {
+            true => Ok(None),
+            false => Ok(reply.json::<Metadata>(&action)?.metadata.resource_version),
+        }
+    }
+
     /// Takes Admiralty's finalizers off an object and leaves the others. Also returns the object's
     /// new version, which a delete of the same object then has to carry.
     pub async fn release_finalizers(

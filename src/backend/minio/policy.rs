@@ -79,7 +79,7 @@ mod tests {
 
     use super::*;
     use crate::model::Naming;
-    use crate::testing::seeded;
+    use crate::testing::{fuzzing, mutants, seeded};
 
     const ID: &str = "0a1b2c3d-0000-4000-8000-000000000001";
     const OTHER: &str = "0a1b2c3d-0000-4000-8000-000000000002";
@@ -160,6 +160,27 @@ mod tests {
             let whole = json!({ "Statement": [allow(ID)] }).to_string();
             let broken = format!("{}{junk}", &whole[..cut.index(whole.len())]);
             prop_assert!(!is_owned(&broken));
+        }
+    }
+
+    fn policies() -> impl Strategy<Value = String> {
+        let with_own = |other| json!({ "Statement": [allow(ID), other] }).to_string();
+        let others = foreign_statements().into_iter().chain(vec![allow(&format!("{ID}/*")); 9]);
+        let all = Vec::from_iter(others.map(with_own));
+        mutants(&Vec::from_iter(all.iter().map(String::as_str)))
+    }
+
+    proptest! {
+        #![proptest_config(fuzzing())]
+
+        #[test]
+        fn fuzz_a_policy_that_is_a_groups_reaches_nothing_else(text in policies()) {
+            if is_owned(&text) {
+                let policy = serde_json::from_str(&text).unwrap();
+                for (action, bucket) in [("s3:GetObject", OTHER), ("s3:ListBucket", "datasets"), ("admin:ServerInfo", ID)] {
+                    prop_assert!(!allows(&policy, action, bucket), "{action} {bucket}");
+                }
+            }
         }
     }
 }

@@ -95,7 +95,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::testing::seeded;
+    use crate::testing::fuzzing;
 
     const SECRET: &[u8] = b"secret key";
     const HEADER: usize = 41;
@@ -134,10 +134,10 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(seeded(64))]
+        #![proptest_config(fuzzing())]
 
         #[test]
-        fn damage_never_opens(size in 1..3 * FRAGMENT, at in any::<prop::sample::Index>(), flip in 1..=255u8) {
+        fn fuzz_damage_never_opens(size in 1..3 * FRAGMENT, at in any::<prop::sample::Index>(), flip in 1..=255u8) {
             let mut reply = seal(2, &vec![b'x'; size]);
             let at = at.index(reply.len());
             prop_assert!(open(SECRET, &reply[..at]).is_err());
@@ -147,7 +147,7 @@ mod tests {
         }
 
         #[test]
-        fn noise_never_opens(noise in prop::collection::vec(any::<u8>(), 0..200)) {
+        fn fuzz_noise_never_opens(noise in prop::collection::vec(any::<u8>(), 0..200)) {
             prop_assert!(open(SECRET, &noise).is_err());
         }
     }

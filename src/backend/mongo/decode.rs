@@ -17,6 +17,9 @@ use crate::model::{
 /// 1 January 2000. Go writes a date that was never set as the year 1, or as 1970.
 const EARLIEST_DATE: Timestamp = Timestamp::constant(946_684_800, 0);
 
+/// In bytes. Ids are quoted in queries and in the journal, where one of any length could stop a scan.
+pub(super) const LONGEST_ID: usize = 1024;
+
 type Decoded<T> = Result<T, String>;
 
 /// A document whose fields have been located, since a raw one is walked again for every lookup.
@@ -76,7 +79,7 @@ pub(super) fn unreadable(kind: RecordKind, document: &Row<'_>, problem: String) 
         }
         _ => "?".to_owned(),
     };
-    Unreadable { kind, id, problem }
+    Unreadable { kind, id: shortened(&id, LONGEST_ID / 4).into_owned(), problem }
 }
 
 pub(super) fn group(document: &Row<'_>, schema: &Schema) -> Decoded<GroupId> {
@@ -118,7 +121,7 @@ fn group_text<'a>(document: &Row<'a>, schema: &Schema) -> Decoded<&'a str> {
     let path = &schema.fields.executions_id;
     match field(document, path)? {
         None | Some(RawBsonRef::String("")) => Err(format!("it has no {path}")),
-        Some(RawBsonRef::String(id) | RawBsonRef::Symbol(id)) => Ok(id),
+        Some(RawBsonRef::String(id) | RawBsonRef::Symbol(id)) => within_limit(path, id),
         Some(other) => Err(wrong_type(path, other, "text")),
     }
 }
@@ -192,9 +195,16 @@ fn date(document: &Row<'_>, path: &str) -> Decoded<Option<Timestamp>> {
 fn reference(document: &Row<'_>, path: &str) -> Decoded<Option<RecordId>> {
     match field(document, path)? {
         None => Ok(None),
-        Some(RawBsonRef::String(text)) => Ok(Some(RecordId::text(text))),
+        Some(RawBsonRef::String(text)) => Ok(Some(RecordId::text(within_limit(path, text)?))),
         Some(RawBsonRef::ObjectId(id)) => Ok(Some(RecordId::Object(id.bytes()))),
         Some(other) => Err(wrong_type(path, other, "text or an ObjectId")),
+    }
+}
+
+fn within_limit<'a>(path: &str, id: &'a str) -> Decoded<&'a str> {
+    match id.len() <= LONGEST_ID {
+        true => Ok(id),
+        false => Err(format!("{path} is longer than the limit of {LONGEST_ID} bytes")),
     }
 }
 

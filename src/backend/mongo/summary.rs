@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use mongodb::bson::{Bson, Document, doc};
 use strum::IntoEnumIterator;
 
+use super::decode::LONGEST_ID;
 use super::records::Extent;
 use super::{BATCH, Store};
 use crate::backend::Result;
@@ -83,10 +84,16 @@ impl Store {
         let closed = State::iter().filter(|state| state.phase() == Phase::Closed);
         let closed: Vec<_> = closed.map(|state| self.schema.number(state)).collect();
         let is_closed = doc! { "$in": [format!("${}", fields.state), closed] };
+        let references = typed.iter().filter(|(_, types)| types.contains(&"objectId"));
+        let are_short = Vec::from_iter(references.map(|(path, _)| {
+            let value = format!("${path}");
+            let is_short = doc! { "$lte": [{ "$strLenBytes": &value }, LONGEST_ID as i32] };
+            doc! { "$cond": [{ "$eq": [{ "$type": value }, "string"] }, is_short, true] }
+        }));
         let are_readable = typed.into_iter().map(|(path, types)| {
             let allowed = [types, &["missing"]].concat();
             doc! { "$in": [{ "$type": format!("${path}") }, allowed] }
         });
-        doc! { "$and": Vec::from_iter([is_closed].into_iter().chain(are_readable)) }
+        doc! { "$and": Vec::from_iter([is_closed].into_iter().chain(are_readable).chain(are_short)) }
     }
 }

@@ -180,7 +180,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::testing::seeded;
+    use crate::testing::{fuzzing, mutants, seeded};
 
     fn parsed(url: &str) -> ConnectionString {
         parse(url).unwrap().parsed
@@ -270,6 +270,24 @@ mod tests {
                 Err(refusal) => refusal,
             };
             prop_assert!(!shown.contains("plum") && !shown.contains('7'), "{}", shown);
+        }
+    }
+
+    const SAMPLES: [&str; 4] = [
+        "mongodb://ops:plum@db:27017,[::1]:27018/oc?replicaSet=rs0&authSource=admin&w=1",
+        "mongodb+srv://ops:plum@db.example.org/?tls=true&tlsCAFile=/ca.pem;connect=direct",
+        "mongodb://%2Frun%2Fmongo.sock/?readPreference=secondary&maxPoolSize=5&heartbeatFrequencyMS=900",
+        "mongodb://ops@db/?authMechanism=MONGODB-X509&authMechanismProperties=SERVICE_NAME:a,B:c&ssl=true",
+    ];
+
+    proptest! {
+        #![proptest_config(fuzzing())]
+
+        #[test]
+        fn fuzz_no_url_chooses_the_server_to_read_or_the_write_concern(url in mutants(&SAMPLES)) {
+            if let Ok(Url { parsed, .. }) = parse(&url) {
+                prop_assert_eq!((parsed.read_preference, parsed.write_concern), (None, None));
+            }
         }
     }
 }

@@ -10,6 +10,9 @@ use crate::cli::output::{Output, complain};
 use crate::report::History;
 use crate::scan::{self, Engine};
 
+/// As many as can be printed within the memory that the deployments allow.
+const MOST_ENTRIES: u32 = 50_000;
+
 /// Show what the watchdog did and what it was ordered to, with who and why
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -26,7 +29,7 @@ pub struct Args {
     #[arg(long, value_name = "WHEN", value_parser = moment)]
     since: Option<Timestamp>,
 
-    /// At most this many of the latest entries
+    /// At most this many of the latest entries; up to 50000 can be shown
     #[arg(long, default_value_t = 100, value_parser = clap::value_parser!(u32).range(1..))]
     limit: u32,
 
@@ -46,9 +49,14 @@ impl Args {
                 false => Vec::from_iter(found.groups),
             });
         }
+        let limit = self.limit.min(MOST_ENTRIES);
         let history =
-            scan::history(engine, &HistoryFilter { groups, since: self.since, limit: self.limit })
-                .await?;
+            scan::history(engine, &HistoryFilter { groups, since: self.since, limit }).await?;
+        if history.more && limit < self.limit {
+            return Err(Failure::Usage(vec![format!(
+                "more than the limit of {MOST_ENTRIES} entries match; give a name, --since or a lower --limit"
+            )]));
+        }
         history.warnings.iter().for_each(|warning| complain("warning", warning));
         self.output.print(&history, History::table)
     }

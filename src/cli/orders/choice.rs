@@ -49,7 +49,8 @@ pub(super) async fn choose(
         return Err(Failure::Site(vec![format!("nothing is released: {problem}; {remedy}")]));
     }
 
-    let (orders, now) = engine.orders(false).await?;
+    let ids = Vec::from_iter(groups.iter().map(|group| group.seen.id.clone()));
+    let (orders, now) = engine.orders(&ids, false).await?;
     groups.retain(|group| {
         group.is_among(kind)
             && (kind != Bulk::Retained || group.waits())

@@ -198,8 +198,9 @@ impl Chosen {
         all: BTreeSet<GroupId>,
         now: Timestamp,
     ) -> Result<Self, Failure> {
-        let (store, (orders, _)) = (engine.connections.store().await?, engine.orders(false).await?);
         let (groups, mut to_come) = (Vec::from_iter(all.iter().cloned()), BTreeSet::new());
+        let (store, (orders, _)) =
+            (engine.connections.store().await?, engine.orders(&groups, false).await?);
         let mut known = store.journalled(&groups).await?;
         let moment = Moment { now, host_now: Timestamp::now(), warming_up: false };
         for batch in groups.chunks(BATCH) {

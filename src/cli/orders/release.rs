@@ -198,7 +198,7 @@ impl Args {
                 skipped: Vec::new(),
             });
         }
-        let ((orders, now), mut skipped) = (engine.orders(false).await?, Vec::new());
+        let ((orders, now), mut skipped) = (engine.orders(&[], false).await?, Vec::new());
         if let Some(pause) = orders.pauses(now).next() {
             let problem =
                 format!("nothing is released while the site is paused {}", pause.signature());

@@ -11,6 +11,7 @@ use tracing::debug;
 use super::polls::surviving;
 use super::scheduler::Scheduler;
 use crate::backend::Result;
+use crate::backend::mongo::HistoryFilter;
 use crate::daemon::announce::announcer::Announcer;
 use crate::daemon::announce::notices::Notices;
 use crate::daemon::announce::pauses;
@@ -27,7 +28,9 @@ const READ_EVERY: (Duration, Duration) = (Duration::from_secs(2), Duration::from
 const SHORTEST_REST: Duration = Duration::from_millis(100);
 /// An order has the time at which its command began, so it can arrive this much later.
 const ORDERS_ARRIVE_WITHIN: Duration = Duration::from_mins(15);
-/// The same for an entry.
+/// How many of the orders of that time are read.
+const ORDERS_FOLLOWED: u32 = 10_000;
+/// How much later than its time an entry can arrive.
 const ENTRIES_ARRIVE_WITHIN: Duration = Duration::from_secs(10);
 
 pub struct Follower<'a> {
@@ -71,7 +74,12 @@ impl Follower<'_> {
     /// Has both scans show what a new order changes. Returns MongoDB's time.
     async fn read_orders(&self, engine: &Engine, seen: &mut Seen) -> Result<Timestamp> {
         let apply = lock(self.state).apply;
-        let (orders, now) = engine.orders(apply).await?;
+        let (is_first, recent) = (seen.recent_orders.is_none(), recent_orders(engine).await?);
+        let is_new =
+            |it: &&Order| seen.recent_orders.as_ref().is_none_or(|old| !old.contains(&it.id));
+        let groups =
+            BTreeSet::from_iter(recent.iter().filter(is_new).filter_map(Order::group).cloned());
+        let (orders, now) = engine.orders(&Vec::from_iter(groups.iter().cloned()), apply).await?;
         let (standing, resumed) =
             (Vec::from_iter(orders.pauses(now).cloned()), pauses::resumed(&orders, now));
         let earlier = {
@@ -85,14 +93,8 @@ impl Follower<'_> {
             self.notices.wake();
         }
 
-        let recent = || orders.given_after(before(now, ORDERS_ARRIVE_WITHIN));
-        let Some(known) = seen.recent_orders.replace(recent().map(|it| it.id.clone()).collect())
-        else {
-            return Ok(now);
-        };
-        let new = recent().filter(|order| !known.contains(&order.id));
-        let groups: BTreeSet<_> = new.filter_map(Order::group).cloned().collect();
-        if !groups.is_empty() || !changes.is_empty() {
+        seen.recent_orders = Some(recent.into_iter().map(|order| order.id).collect());
+        if !is_first && (!groups.is_empty() || !changes.is_empty()) {
             engine
                 .connections
                 .servers()
@@ -131,4 +133,10 @@ impl Follower<'_> {
         state.note_deleted(&latest);
         Ok(())
     }
+}
+
+async fn recent_orders(engine: &Engine) -> Result<Vec<Order>> {
+    let store = engine.connections.store().await?;
+    let since = Some(before(store.time().await?, ORDERS_ARRIVE_WITHIN));
+    store.order_history(&HistoryFilter { groups: None, since, limit: ORDERS_FOLLOWED }).await
 }

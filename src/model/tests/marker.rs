@@ -74,3 +74,21 @@ fn keep_changes_only_its_own_marker_and_never_shortens_one() {
     }
     assert_eq!(Marker::among([("oc-watchdog/kept-by-order", "old true")]), None);
 }
+
+proptest::proptest! {
+    #![proptest_config(crate::testing::fuzzing())]
+
+    #[test]
+    fn fuzz_a_marker_is_off_only_if_it_says_false_and_ends_only_at_a_date_that_it_gives(
+        key in crate::testing::mutants(&[KEEP_MARKER]),
+        value in crate::testing::mutants(&["true", "false", "2026-12-31", "9999-12-31", "2027-01-05T12:00:00.5+02:00"]),
+    ) {
+        let marker = Marker::among([(KEEP_MARKER, &*value), (&*key, "true")]);
+        proptest::prop_assert!(marker.is_some() || value.trim() == "false");
+        if let Some(Marker::Until(until)) = Marker::parse(&value) {
+            let year = until.to_zoned(jiff::tz::TimeZone::UTC).year();
+            let is_given = |year: i16| value.contains(&format!("{:04}-", year.abs()));
+            proptest::prop_assert!((year - 1..=year + 1).any(is_given), "{until}");
+        }
+    }
+}

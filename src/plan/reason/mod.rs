@@ -73,6 +73,7 @@ pub enum Reason {
     DeleteDenied,
     // What it waits for.
     WithNamespace,
+    ProxyPodRemains(String),
     TargetRemains(String),
     ClaimRemains(String),
     LeftToProvisioner(String),

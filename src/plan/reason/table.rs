@@ -124,6 +124,8 @@ impl Reason {
                 "A policy forbids deleting the bucket"),
             Self::WithNamespace          => (Kept,       Routine,   Yields, Nothing,
                 "Going with the namespace"),
+            Self::ProxyPodRemains(_)     => (Deferred,   Mention,   Yields, Nothing,
+                "Waiting for Admiralty to remove delegate pods"),
             Self::TargetRemains(_)       => (Kept,       Mention,   Holds,  Nothing,
                 "A node is waiting for its Target to go"),
             Self::ClaimRemains(_)        => (Kept,       Routine,   Yields, Nothing,

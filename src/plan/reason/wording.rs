@@ -75,7 +75,10 @@ impl fmt::Display for Reason {
             }
             Self::NotHostedHere => f.write_str("the group has no storage booking on this peer"),
             Self::PeerUnknown => f.write_str("the local peer is not known; set peer.id"),
-            Self::NodeReady => f.write_str("the node is Ready"),
+            Self::NodeReady => f.write_str(
+                "the node is Ready until Admiralty's agent restarts; if it stays so, run \
+                 `kubectl rollout restart deployment -n admiralty -l component=controller-manager`",
+            ),
             Self::Replicated => f.write_str("the bucket is replicated"),
             Self::SiteReplicated(bucket) => write!(
                 f,
@@ -92,6 +95,9 @@ impl fmt::Display for Reason {
                 "the group is in use again or its records changed, so its release has lapsed",
             ),
             Self::WithNamespace => f.write_str("goes with its namespace"),
+            Self::ProxyPodRemains(name) => {
+                write!(f, "waits for Admiralty to remove the delegate of proxy pod {name}")
+            }
             Self::TargetRemains(name) => write!(f, "waits for target {name} to go"),
             Self::ClaimRemains(name) => write!(f, "waits for claim {name} to go"),
             Self::Terminating { since } => write!(f, "terminating since {}", time(*since)),

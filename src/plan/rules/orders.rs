@@ -58,11 +58,6 @@ impl Orders {
         self.all_pauses().max_by_key(end).filter(|_| self.pauses(now).next().is_none())
     }
 
-    /// The orders about groups that were given after `since`.
-    pub fn given_after(&self, since: Timestamp) -> impl Iterator<Item = &Order> {
-        self.groups.values().flatten().filter(move |order| order.at > since)
-    }
-
     /// The `resume` that ended the pause, if one did.
     pub fn resume_of(&self, pause: &Order) -> Option<&Order> {
         self.site.iter().find(|order| order.ends().contains(&pause.id))

@@ -82,15 +82,11 @@ pub fn steps(terms: &Terms<'_>) -> Vec<Step> {
     steps
 }
 
-/// Admiralty's agent reloads when a kubeconfig Secret changes but not when a Target goes, so each
-/// Secret goes just before its Target; otherwise the agent would recreate the node. Proxy pods go
-/// before both.
+/// Proxy pods go while Admiralty's agent still has their Target. One that would be replaced goes
+/// just after its namespace, in which nothing can then be created.
 fn order(resource: &Resource) -> impl Ord {
-    match &resource.detail {
-        Detail::ProxyPod { .. } => (Kind::Secret, &resource.id.name, &resource.id),
-        Detail::Secret { target } => (Kind::Target, target, &resource.id),
-        _ => (resource.kind(), &resource.id.name, &resource.id),
-    }
+    let is_first = matches!(resource.detail, Detail::ProxyPod { is_replaced: false, .. });
+    (!is_first, &resource.id)
 }
 
 /// All that stands between a resource and its delete.
@@ -211,13 +207,17 @@ impl Planner<'_> {
 
     fn fate_by_kind(&self, resource: &Resource) -> Fate {
         match resource.kind() {
-            Kind::Secret | Kind::Target | Kind::Source | Kind::Namespace | Kind::Binding => {
-                Fate::held(self.namespace_holds(resource))
+            Kind::Target | Kind::Namespace => {
+                Fate { holds: self.namespace_holds(resource), instead: self.proxy_pod_ahead() }
             }
-            Kind::Claim => self.following_namespace(Reason::WithNamespace),
+            Kind::Source | Kind::Binding => Fate::held(self.namespace_holds(resource)),
+            Kind::Secret | Kind::Claim => self.following_namespace(Reason::WithNamespace),
             Kind::Finalizer | Kind::Pod => match resource.detail {
-                Detail::ProxyPod { may_delete: true } => Fate::held(self.namespace_holds(resource)),
-                Detail::ProxyPod { may_delete: false } | Detail::None => {
+                Detail::ProxyPod { may_delete: true, is_replaced } => Fate {
+                    holds: self.namespace_holds(resource),
+                    instead: self.proxy_pod_ahead().filter(|_| is_replaced),
+                },
+                Detail::ProxyPod { may_delete: false, .. } | Detail::None => {
                     self.following_namespace(Reason::WithNamespace)
                 }
                 _ => self.unstick(resource),
@@ -276,6 +276,18 @@ impl Planner<'_> {
         holds
     }
 
+    /// A proxy pod that has been deleted stays until Admiralty's agent has removed its delegate.
+    /// An agent or a target cluster that is down is waited for until the pod counts as stuck.
+    fn proxy_pod_ahead(&self) -> Option<Reason> {
+        let Terms { policy, now, .. } = *self.terms;
+        let is_going = |pod: &&Resource| {
+            pod.is_proxy_pod()
+                && pod.deleting_since.is_some_and(|since| elapsed(since, now) < policy.stuck_after)
+        };
+        let first = self.of(Kind::Pod).filter(is_going).map(|pod| &pod.id.name).min()?;
+        Some(Reason::ProxyPodRemains(first.clone()))
+    }
+
     /// Waits while the namespace is going, and stays for the namespace's reason while that stays.
     fn following_namespace(&self, waiting: Reason) -> Fate {
         let namespace = self.of(Kind::Namespace).next().map(|namespace| self.fate(namespace));
@@ -283,7 +295,7 @@ impl Planner<'_> {
     }
 
     /// Admiralty creates a node again for as long as its Target exists, so the node follows that.
-    /// It is Ready until then, which is worth telling only once the wait is over.
+    /// It is Ready until the agent has restarted, which is worth telling only once the namespace is gone.
     fn node(&self, node: &Resource) -> Fate {
         let mut fate = Fate::held(self.retained(node, &[Kind::Namespace]));
         let mut targets: Vec<_> = self.of(Kind::Target).collect();
@@ -297,7 +309,14 @@ impl Planner<'_> {
             fate.instead = fate.instead.or(instead.map(|_| remains));
         }
         if fate.holds.is_empty() && node.detail != (Detail::Node { ready: false }) {
-            return Fate::held([Reason::NodeReady]);
+            let is_going = |it: &Resource| it.deleting_since.is_some();
+            return match self.of(Kind::Target).map(|target| &target.id.name).min() {
+                Some(target) => Fate::waiting(Reason::TargetRemains(target.clone())),
+                None if self.of(Kind::Namespace).any(is_going) => {
+                    Fate::waiting(Reason::WithNamespace)
+                }
+                None => Fate::held([Reason::NodeReady]),
+            };
         }
         fate.holds.sort_by_key(|hold| Reverse(hold.until().unwrap_or(Timestamp::MAX)));
         fate

@@ -90,6 +90,7 @@ fn snapshot_of(worlds: &[World]) -> Snapshot {
         world.resources.iter().map(tags).chain([Question::Writes(world.id.clone())])
     });
     Snapshot {
+        kept: [].into(),
         moment: worlds[0].moment,
         stored: Arc::new(stored),
         groups: worlds.iter().map(|world| (world.id.clone(), world.observed())).collect(),

@@ -24,7 +24,7 @@ pub fn target(name: &str) -> Resource {
 
 /// The kubeconfig Secret of that Target.
 pub fn secret(target: &str) -> Resource {
-    resource(Kind::Secret, &format!("kube-{target}"), Detail::Secret { target: target.to_owned() })
+    resource(Kind::Secret, &format!("kube-{target}"), Detail::None)
 }
 
 pub fn source() -> Resource {
@@ -104,7 +104,7 @@ pub fn pod_on(node: &str) -> Resource {
 }
 
 pub fn proxy_pod(may_delete: bool) -> Resource {
-    resource(Kind::Pod, "proxy", Detail::ProxyPod { may_delete })
+    resource(Kind::Pod, "proxy", Detail::ProxyPod { may_delete, is_replaced: false })
 }
 
 pub fn finalizer() -> Resource {

@@ -36,9 +36,8 @@ fn finished_run_loses_everything_and_its_volume_goes_after_the_claim() {
     let volume = retain_volume("scratch-<id>");
     finished()
         .with([bucket(), account(), volume.clone(), dead_node(), claim("scratch-<id>")])
-        .with([namespace(), target("peer"), secret("peer")])
+        .with([namespace(), target("peer")])
         .plans(&[
-            "delete secret kube-peer",
             "delete target peer",
             "delete namespace <id>",
             "await claim data: with_namespace",

@@ -3,27 +3,50 @@
 use super::*;
 
 #[test]
-fn each_secret_goes_just_before_its_target() {
-    finished().with([namespace(), target("b"), secret("b"), target("a"), secret("a")]).plans(&[
-        "delete secret kube-a",
+fn kubeconfig_secret_goes_with_its_namespace_since_deleting_it_restarts_admiralty() {
+    finished().with([namespace(), target("a"), secret("a").marked("2020-01-01")]).plans(&[
+        "await secret kube-a: with_namespace",
         "delete target a",
-        "delete secret kube-b",
-        "delete target b",
         "delete namespace <id>",
     ]);
 }
 
 #[test]
+fn proxy_pod_that_would_be_replaced_goes_just_after_its_namespace() {
+    let detail = Detail::ProxyPod { may_delete: true, is_replaced: true };
+    finished().with([namespace(), target("a"), Resource { detail, ..proxy_pod(true) }]).plans(&[
+        "delete target a",
+        "delete namespace <id>",
+        "delete pod proxy",
+    ]);
+}
+
+#[test]
+fn ready_node_needs_a_person_only_once_its_target_and_namespace_are_gone() {
+    let reason = |others: &[Resource]| {
+        finished().with([ready_node()]).with(others.to_vec()).reason_for(Kind::Node).unwrap().code()
+    };
+    assert_eq!(reason(&[namespace(), target("a")]), "target_remains");
+    assert_eq!(reason(&[namespace().terminating(NOW)]), "with_namespace");
+    assert_eq!(reason(&[]), "node_ready");
+}
+
+#[test]
 fn proxy_pod_goes_first_if_it_may_and_never_without_its_namespace() {
-    let world = |pod| finished().with([namespace(), target("a"), secret("a"), pod]);
-    let rest = ["delete secret kube-a", "delete target a", "delete namespace <id>"];
+    let world = |pod| finished().with([namespace(), target("a"), pod]);
+    let rest = ["delete target a", "delete namespace <id>"];
     for (pod, step) in [
         (proxy_pod(true), "delete pod proxy"),
         (proxy_pod(false), "await pod proxy: with_namespace"),
-        (proxy_pod(true).terminating(NOW), "await pod proxy: terminating"),
+        (proxy_pod(true).terminating(at(-5)), "await pod proxy: stuck"),
     ] {
         world(pod).plans(&[&[step][..], &rest].concat());
     }
+    world(proxy_pod(true).terminating(at(-5) + TICK)).plans(&[
+        "await pod proxy: terminating",
+        "await target a: proxy_pod_remains",
+        "await namespace <id>: proxy_pod_remains",
+    ]);
     finished().with([namespace(), target("a").marked("true"), proxy_pod(true)]).plans(&[
         "keep pod proxy: keep_marker",
         "keep target a: keep_marker",

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::model::journal::Outcome;
-use crate::model::{Kind, RecordId, Resource, ResourceId};
+use crate::model::{Detail, Kind, RecordId, Resource, ResourceId};
 use crate::plan::rules::markers::goes_with_namespace;
 use crate::plan::{Decision, GroupPlan, Reason, Status, Step};
 
@@ -101,6 +101,18 @@ impl Attempts {
             || (takes_content && conflicts().any(|step| goes_with_namespace(&step.resource)));
         if is_halted {
             return conflicts().find_map(|step| attempt(step)?.reason().cloned());
+        }
+        let is_lingering = |step: &&Step| {
+            step.resource.is_proxy_pod() && attempt(step) == Some(&Attempt::Accepted)
+        };
+        let lingering = earlier().find(is_lingering);
+        if let (Some(pod), Kind::Target | Kind::Namespace) = (lingering, resource.kind()) {
+            return Some(Reason::ProxyPodRemains(pod.resource.id.name.clone()));
+        }
+        // Its controller can make another for as long as the namespace stands.
+        if matches!(resource.detail, Detail::ProxyPod { is_replaced: true, .. }) {
+            let namespace = earlier().find(|step| step.resource.is(Kind::Namespace))?;
+            return attempt(namespace)?.reason().map(|_| Reason::WithNamespace);
         }
         // Admiralty creates a node again for as long as its Target exists.
         let remains = |step: &&Step| {

@@ -3,6 +3,7 @@
 //! Object locks are never bypassed.
 
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
 
 use super::cleared::cleared;
 use super::reread::GroupReads;
@@ -35,7 +36,10 @@ impl Removal<'_> {
         let Self { reads, server, bucket, .. } = *self;
         self.abort_uploads().await?;
         if server.may_have_tiers().await {
-            self.delete_versions(|version| version.is_tiered).await?;
+            // A listing that outlasts its scan starts from the top in the next. So one that is late
+            // deletes all that it finds, which leaves the next less to list.
+            let is_late = || Instant::now() > reads.shared.scan.looks_end;
+            self.delete_versions(|version| version.is_tiered || is_late()).await?;
         }
         if let Some(attempt) =
             cleared(reads, bucket, async |clearance| server.force_delete(bucket, clearance).await)
@@ -73,7 +77,10 @@ impl Removal<'_> {
     }
 
     /// Returns how many versions are locked. The next page is listed while this one is deleted.
-    async fn delete_versions(&self, is_chosen: fn(&Version) -> bool) -> Result<usize, Attempt> {
+    async fn delete_versions(
+        &self,
+        is_chosen: impl Fn(&Version) -> bool,
+    ) -> Result<usize, Attempt> {
         let list = async |from: Option<Cursor>| match from {
             Some(from) => {
                 self.server.versions(self.bucket, &from).await.map(Some).map_err(read_failed)
@@ -82,7 +89,7 @@ impl Removal<'_> {
         };
         let (mut page, mut locked) = (list(Some(Cursor::default())).await?, 0);
         while let Some((mut versions, next)) = page {
-            versions.retain(is_chosen);
+            versions.retain(&is_chosen);
             let (deleted, listed) = tokio::join!(self.delete_page(versions), list(next));
             locked += deleted?;
             page = listed?;

@@ -16,8 +16,9 @@ use tracing::{info, warn};
 use self::reread::{GroupReads, SharedReads};
 use super::context::{Context, WRITE_GRACE};
 use crate::backend::Result;
+use crate::model::Kind;
 use crate::model::journal::Deleted;
-use crate::plan::{Attempt, Attempts, Attendance, Part, Plan, Reason, Settlement};
+use crate::plan::{Attempt, Attempts, Attendance, GroupPlan, Part, Plan, Reason, Settlement};
 
 /// Several groups at once, and each group's writes in order. Fails only if nothing could be sent.
 pub(super) async fn execute(scan: &Context<'_>, plan: &Plan) -> Result<Attempts> {
@@ -62,20 +63,27 @@ pub(super) async fn execute(scan: &Context<'_>, plan: &Plan) -> Result<Attempts>
     };
     let shared = &SharedReads::new(scan, server, &groups);
     let bar = &scan.progress.bar(label, groups.len());
-    let carry_out = async |group| {
+    let carry_out = async |group, is_last| {
         let reads = GroupReads::new(shared, group);
         let attempts = match plan.part {
             Part::Expiry => expire::close_bookings(&reads).await,
-            Part::Cluster | Part::Server(_) => teardown::tear_down(&reads).await,
+            Part::Cluster | Part::Server(_) => teardown::tear_down(&reads, is_last).await,
         };
         bar.inc(1);
         attempts
     };
-    let mut each = stream::iter(groups.iter().copied())
-        .map(carry_out)
+    // One group with a Target goes alone at the end, to see whether that is the cluster's last.
+    let has_target = |group: &&GroupPlan| group.deletes().any(|it| it.is(Kind::Target));
+    let mut others = groups.clone();
+    let last = others.iter().rposition(has_target).map(|index| others.remove(index));
+    let mut each = stream::iter(others)
+        .map(|group| carry_out(group, false))
         .buffer_unordered(concurrency.unwrap_or(1));
     while let Some(more) = each.next().await {
         attempts.merge(more);
+    }
+    if let Some(group) = last {
+        attempts.merge(carry_out(group, true).await);
     }
     Ok(attempts)
 }
@@ -112,7 +120,7 @@ pub(super) async fn store(
         if let Some(pause) = settlement.trip.as_ref().filter(|_| scan.request.may_pause()) {
             warn!(why = pause.why, "the breaker paused the site; see `oc-watchdog resume`");
             store.give(std::slice::from_ref(pause), now).await?;
-            scan.engine.orders(true).await?;
+            scan.engine.orders(&[], true).await?;
         }
         store.end_orders(&settlement.orders_ended, now).await?;
         for (order, ending) in &settlement.orders_ended {

@@ -5,7 +5,6 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use futures::TryFutureExt;
 use futures::future::{join_all, try_join_all};
 
 use super::fresh_read::FreshRead;
@@ -14,8 +13,7 @@ use crate::backend::minio::{Look, Server};
 use crate::backend::{Error, Result};
 use crate::model::journal::Authority;
 use crate::model::{
-    Activity, Attribution, Detail, GroupId, Inventory, Kind, Probe, Records, Resource, ResourceId,
-    Writes,
+    Activity, Attribution, Detail, GroupId, Inventory, Kind, Probe, Records, Resource, Writes,
 };
 use crate::plan::{
     Asked, Attempt, Evidence, GroupPlan, Moment, Observed, Orders, PLAUSIBLY_AHEAD, PROMPT, Reason,
@@ -51,7 +49,6 @@ pub(super) struct GroupReads<'a> {
     cluster: FreshRead<InCluster>,
     secrets: FreshRead<Vec<Resource>>,
     storage: FreshRead<(Option<Resource>, Probe<String>, Probe<Writes>)>,
-    gone: Mutex<BTreeSet<ResourceId>>,
 }
 
 /// What one round of reads has shown.
@@ -88,13 +85,8 @@ impl<'a> SharedReads<'a> {
 
 impl<'a> GroupReads<'a> {
     pub fn new(shared: &'a SharedReads<'a>, group: &'a GroupPlan) -> Self {
-        let (cluster, secrets, storage, gone) = Default::default();
-        Self { shared, group, cluster, secrets, storage, gone }
-    }
-
-    /// Notes a resource that was seen absent, and so need not be read again.
-    pub fn note_gone(&self, resource: &ResourceId) {
-        lock(&self.gone).insert(resource.clone());
+        let (cluster, secrets, storage) = Default::default();
+        Self { shared, group, cluster, secrets, storage }
     }
 
     /// One round of reads, for the delete of `subject` or with `None` for an expiry.
@@ -146,7 +138,7 @@ impl<'a> GroupReads<'a> {
 
     /// How long the reads take that are made for each single write.
     fn margin(&self) -> Duration {
-        self.storage.took().max(self.secrets.took()) * 2
+        self.storage.took() * 2
     }
 
     async fn ask(
@@ -172,10 +164,11 @@ impl<'a> GroupReads<'a> {
                 answers.asked.push(asked);
             }
             (Evidence::Orders, _) => {
-                let read = shared
-                    .orders
-                    .get(self.margin(), scan.engine.orders(true).map_ok(|(orders, _)| orders))
-                    .await;
+                let read = async {
+                    let groups: Vec<_> = lock(&shared.waiting).iter().cloned().collect();
+                    Ok(scan.engine.orders(&groups, true).await?.0)
+                };
+                let read = shared.orders.get(self.margin(), read).await;
                 let (orders, asked) = read.inspect_err(|error| scan.note(error))?;
                 let mut answers = lock(answers);
                 answers.orders = orders;
@@ -183,7 +176,7 @@ impl<'a> GroupReads<'a> {
             }
             (Evidence::Cluster, None) => lock(answers).activity.pod = Probe::Nothing,
             (Evidence::Cluster, Some(cluster)) => {
-                let secrets = self.secrets.afresh(self.read_secrets(cluster, subject));
+                let secrets = self.secrets.get(self.margin(), self.read_secrets());
                 let ((secrets, asked), ()) =
                     tokio::try_join!(secrets, self.ask_cluster(cluster, answers))?;
                 let mut answers = lock(answers);
@@ -223,29 +216,14 @@ impl<'a> GroupReads<'a> {
         take(&own, asked)
     }
 
-    /// The kubeconfig Secrets that still stand. One's own delete carries its version, which any new
-    /// marker would have changed.
-    async fn read_secrets(
-        &self,
-        cluster: &Cluster,
-        subject: Option<&Resource>,
-    ) -> Result<Vec<Resource>> {
-        let seen = &self.group.seen;
-        let is_in_cluster = subject.is_some_and(|subject| !subject.kind().is_in_minio());
-        let stands = |secret: &&Resource| {
-            is_in_cluster
-                && subject.is_none_or(|it| it.id != secret.id)
-                && !lock(&self.gone).contains(&secret.id)
-        };
-        let targets = seen.own(Kind::Secret).filter(stands).filter_map(|secret| {
-            let Detail::Secret { target } = &secret.detail else { return None };
-            seen.own(Kind::Target).find(|it| it.id.name == *target)
-        });
-        Ok(join_all(targets.map(|it| cluster.kubeconfig_secret(it)))
-            .await
-            .into_iter()
-            .flatten()
-            .collect())
+    /// The kubeconfig Secrets that hold a delete in the cluster.
+    async fn read_secrets(&self) -> Result<Vec<Resource>> {
+        let is_in_cluster = self.group.deletes().any(|resource| !resource.kind().is_in_minio());
+        let has_secret = |it: &&Resource| it.detail != Detail::Target { kubeconfig_secret: None };
+        let targets =
+            self.group.seen.own(Kind::Target).filter(|it| is_in_cluster && has_secret(it));
+        let secrets = join_all(targets.map(|target| self.shared.scan.marked_secret(target)));
+        Ok(secrets.await.into_iter().flatten().collect())
     }
 
     /// MinIO has no conditional delete, so tags and policies are read for every single write.

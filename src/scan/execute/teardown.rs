@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use futures::TryFutureExt;
 use tracing::{info, warn};
 
 use super::bucket::remove_bucket;
@@ -17,7 +18,8 @@ const PROXY_POD_POLL: Duration = Duration::from_millis(500);
 /// The resource versions that our own patches gave objects, by UID.
 type Patched = BTreeMap<String, String>;
 
-pub(super) async fn tear_down(reads: &GroupReads<'_>) -> Attempts {
+/// `is_last` says that no other group is being torn down beside this one or after it.
+pub(super) async fn tear_down(reads: &GroupReads<'_>, is_last: bool) -> Attempts {
     let (mut attempts, mut patched) = (Attempts::default(), Patched::new());
     let mut deletes = reads.group.deletes().peekable();
     while let Some(resource) = deletes.next() {
@@ -25,8 +27,12 @@ pub(super) async fn tear_down(reads: &GroupReads<'_>) -> Attempts {
             Some(reason) => Attempt::stopped_by(reason),
             None => {
                 let remove = async {
-                    remove(reads, resource, &mut patched).await.unwrap_or_else(|stopped| stopped)
+                    if is_last && resource.is(Kind::Target) {
+                        patched.extend(blank_if_alone(reads, resource).await?);
+                    }
+                    remove(reads, resource, &mut patched).await
                 };
+                let remove = remove.unwrap_or_else(|stopped| stopped);
                 unless_stopped(reads.shared.scan, remove).await
             }
         };
@@ -34,11 +40,9 @@ pub(super) async fn tear_down(reads: &GroupReads<'_>) -> Attempts {
         if matches!(attempt, Attempt::Accepted | Attempt::Done) {
             reads.shared.scan.locks.note_deleted(&resource.id);
         }
-        if attempt == Attempt::Done {
-            reads.note_gone(&resource.id);
-        }
         attempts.deletes.insert(resource.id.clone(), attempt);
-        if resource.is_proxy_pod() && deletes.peek().is_some_and(|next| !next.is_proxy_pod()) {
+        let is_before_target = deletes.peek().is_some_and(|next| next.is(Kind::Target));
+        if resource.is_proxy_pod() && is_before_target {
             await_proxy_pods(reads, &mut attempts).await;
         }
     }
@@ -65,6 +69,21 @@ async fn await_proxy_pods(reads: &GroupReads<'_>, attempts: &mut Attempts) {
     };
     let limit = scan.engine.settings.limits.call_timeout;
     scan.stop.run_until_cancelled(tokio::time::timeout(limit, Box::pin(watch))).await;
+}
+
+/// Admiralty's agent drops a deleted Target only when it restarts, and until then keeps its node Ready.
+/// It restarts once any Target that remains is next looked at, so the cluster's last one has to change
+/// before it goes. Returns that Target's UID and new version.
+async fn blank_if_alone(
+    reads: &GroupReads<'_>,
+    target: &Resource,
+) -> Result<Option<(String, String)>, Attempt> {
+    let Some(cluster) = &reads.shared.scan.cluster else { return Ok(None) };
+    if !cluster.has_one_target().await.map_err(Attempt::failed)? {
+        return Ok(None);
+    }
+    let blank = async |clearance: &_| cluster.blank(target, clearance).await;
+    Ok(target.id.uid.clone().zip(cleared(reads, target, blank).await?))
 }
 
 async fn remove(

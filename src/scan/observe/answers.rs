@@ -97,7 +97,7 @@ async fn about_one_group(
             (group, Finding::Writes(Probe::Found(writes.await.ok()?)))
         }
         Question::SecretOf(group, target) => {
-            let secret = scan.cluster.as_ref()?.kubeconfig_secret(listed(group, target)?).await?;
+            let secret = scan.marked_secret(listed(group, target)?).await?;
             (group, Finding::Resource(secret.into()))
         }
         Question::Leftovers | Question::Finalizers(_) | Question::Accounts | Question::Sizes => {

@@ -110,8 +110,11 @@ async fn add_proxy_pods(
     }
     let may_delete =
         !found.is_empty() && cluster.denied(&Right::to_delete_pods()).await?.is_empty();
-    for (group, pod) in found {
-        resources.push(group, Resource { detail: Detail::ProxyPod { may_delete }, ..pod });
+    for (group, mut pod) in found {
+        if let Detail::ProxyPod { may_delete: granted, .. } = &mut pod.detail {
+            *granted = may_delete;
+        }
+        resources.push(group, pod);
     }
     Ok(())
 }

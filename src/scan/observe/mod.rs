@@ -23,7 +23,7 @@ use super::identity::Standing;
 use crate::backend::{Error, Result};
 use crate::model::journal::Action;
 use crate::model::{GroupId, Names, RecordId};
-use crate::plan::{GroupPlan, Observed, Selection, Snapshot, Stored};
+use crate::plan::{GroupPlan, Observed, Orders, Selection, Snapshot, Stored};
 
 /// The groups whose records are held at once.
 const BATCH: usize = 2000;
@@ -60,13 +60,11 @@ pub(super) async fn stored(scan: &Context<'_>) -> Result<Stored> {
     let (store, request) = (&scan.store, scan.request);
     // Before the read, which a later time of our own could overtake.
     let attended_at = scan.engine.memory().attended_at;
-    let ((), (orders, _), mut unsettled, (clocks, attendance)) = tokio::try_join!(
-        store.require_collections(),
-        scan.engine.orders(request.apply),
-        store.unsettled(),
-        store.clocks()
-    )?;
-    orders.unreadable().filter_map(|order| order.why.clone()).for_each(|why| scan.warn(why));
+    let ((), mut unsettled, (clocks, attendance)) =
+        tokio::try_join!(store.require_collections(), store.unsettled(), store.clocks())?;
+    let mut groups = Vec::from_iter(clocks.keys().filter(|it| request.groups.allows(it)).cloned());
+    groups.extend(scan.engine.memory().kept().filter(|it| !clocks.contains_key(*it)).cloned());
+    let orders = orders(scan, &groups).await?;
     unsettled.retain(|group, _| request.groups.allows(group));
     let expiring = unsettled.values().flatten().filter_map(|entry| match &entry.action {
         Action::Expire { booking, .. } => Some(RecordId::text(booking)),
@@ -80,6 +78,25 @@ pub(super) async fn stored(scan: &Context<'_>) -> Result<Stored> {
         *known = known.or(attendance.map(|attendance| attendance.last_at));
     }
     Ok(stored)
+}
+
+async fn orders(scan: &Context<'_>, groups: &[GroupId]) -> Result<Orders> {
+    let (orders, _) = scan.engine.orders(groups, scan.request.apply).await?;
+    orders.unreadable().filter_map(|order| order.why.clone()).for_each(|why| scan.warn(why));
+    Ok(orders)
+}
+
+/// Reads the keeps of those `groups` that have no clock. The others' are in the batch's [`Stored`].
+async fn add_keeps(
+    scan: &Context<'_>,
+    batch: &mut Snapshot,
+    mut groups: Vec<GroupId>,
+) -> Result<()> {
+    groups.retain(|group| !batch.stored.clocks.contains_key(group));
+    if !groups.is_empty() {
+        batch.add_keeps(&groups, orders(scan, &groups).await?);
+    }
+    Ok(())
 }
 
 /// `unread_cluster` is the error of a cluster that has failed already.
@@ -154,8 +171,10 @@ impl Survey {
         self.need_minio.extend(groups.extract_if(.., needs_minio));
 
         let is_first = self.first.take().is_some();
-        let batch =
+        let ids = groups.keys().cloned().collect();
+        let mut batch =
             Snapshot::new(moment, Arc::clone(&self.stored), groups, self.details.coverage.clone());
+        add_keeps(scan, &mut batch, ids).await?;
         Ok(Some(Snapshot {
             backlog: self.backlog.map(|all| if is_first { all } else { 0 }),
             ..batch

@@ -82,6 +82,7 @@ pub async fn add_groups_of(
         let no_pods =
             |_: &GroupId| (Vec::new(), Activity { pod: Probe::Nothing, ..Activity::default() });
         batch.groups.append(&mut records::observe(scan, census.suspects.clone(), no_pods).await?.1);
+        super::add_keeps(scan, batch, census.suspects.iter().cloned().collect()).await?;
     }
     Ok(census)
 }

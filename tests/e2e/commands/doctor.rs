@@ -27,7 +27,6 @@ fn sound_site() -> Site {
     let site = Site::shared();
     site.run().finished().booking(Started).dead_node();
     site.set("peer.id", LOCAL_PEER);
-    site.log_in(&site.cluster.url, User::PodDeleter);
     let site = site.with_waits("1d");
     site.storage().account(&[]);
     // Other tests' buckets are on this server too, and have no account under this site's parent.

@@ -31,6 +31,7 @@ fn a_marker_elsewhere_holds_that_resource_and_what_would_destroy_it() {
 #[test]
 fn a_marked_kubeconfig_holds_its_namespace_although_its_target_is_on_its_way_out() {
     let site = Site::shared();
+    site.log_in(&site.cluster.url, User::SecretReader);
     let run = site.run().finished().namespace().target().keep("kubeconfig", "true");
     let run = run.metadata("target", json!({ "finalizers": ["example.org/hold"] }));
     site.cluster.delete(run.path("target"));

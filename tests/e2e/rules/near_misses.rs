@@ -33,6 +33,7 @@ fn a_key_that_is_nearly_the_markers_holds_and_is_reported() {
 #[test]
 fn a_near_miss_holds_on_every_kind_that_can_carry_a_marker() {
     let site = Site::shared();
+    site.log_in(&site.cluster.url, User::SecretReader);
     let run = || site.run().finished();
     let runs = [
         ("namespace", run().namespace()),

@@ -61,7 +61,7 @@ fn a_finished_run_loses_everything() {
     let run = site.run().finished().everything();
     let result = site.settle();
     run.assert_gone();
-    let kinds = "secret target source namespace claim binding node volume account bucket";
+    let kinds = "target source namespace claim binding node volume account bucket";
     assert_eq!(
         result.lines(&run),
         Vec::from_iter(kinds.split(' ').map(|kind| format!("{kind} gone")))
@@ -263,15 +263,16 @@ fn a_dry_run_writes_nothing_and_neither_does_a_settled_site() {
 #[test]
 fn deletes_carry_what_was_seen_and_go_in_order() {
     let site = Site::shared();
+    site.run().running().namespace().target();
     let run = site.run().finished().namespace().target().dead_node();
     let (proxy, seen) = (site.proxy_cluster(), run.object("namespace")["metadata"].take());
     site.watchdog("scan --apply").exits(0);
     let deletes = proxy.writes();
     let paths: Vec<_> = deletes.iter().map(|call| call.path.trim_end_matches('?')).collect();
-    assert_eq!(paths, ["kubeconfig", "target", "namespace", "node"].map(|kind| run.path(kind)));
+    assert_eq!(paths, ["target", "namespace", "node"].map(|kind| run.path(kind)));
     let preconditions = json!({ "uid": seen["uid"], "resourceVersion": seen["resourceVersion"] });
     assert_eq!(
-        serde_json::from_str::<Value>(&deletes[2].body).unwrap(),
+        serde_json::from_str::<Value>(&deletes[1].body).unwrap(),
         json!({ "propagationPolicy": "Background", "preconditions": preconditions })
     );
 }

@@ -134,6 +134,70 @@ fn it_passes_lint_and_the_server_accepts_every_option() {
 }
 
 #[test]
+fn the_values_that_most_charts_have_mean_what_they_usually_do() {
+    let (cluster, values) = (Cluster::without_controllers(), scratch("chart").join("values.json"));
+    let digest = format!("sha256:{}", "ab".repeat(32));
+    let given = json!({
+        "existingSecret": "site",
+        "commonLabels": { "team": "platform" },
+        "podLabels": { "mesh": "off", "app.kubernetes.io/name": "another" },
+        "priorityClassName": "low",
+        "podSecurityContext": { "runAsUser": 1_000_660_000, "fsGroup": 2000 },
+        "extraEnv": [{ "name": "HTTPS_PROXY", "value": "http://proxy.example.org:3128" }],
+        "extraVolumes": [{ "name": "ca", "configMap": { "name": "ca" } }],
+        "extraVolumeMounts": [{ "name": "ca", "mountPath": "/ca" }],
+        "serviceAccount": { "name": "sweeper", "annotations": { "example.org/role": "clean-up" } },
+        "image": { "digest": digest },
+        "service": { "enabled": true, "port": 80 },
+    });
+    fs::write(&values, given.to_string()).unwrap();
+    cluster.helm(&format!("install oc-watchdog deploy/chart -f {}", values.display())).exits(0);
+    let manifest = cluster.helm("get manifest oc-watchdog").exits(0).stdout;
+    assert_eq!(
+        manifest.matches("\n    team: platform").count(),
+        manifest.matches("\nkind: ").count()
+    );
+
+    let get = |path: &str| cluster.get(path).unwrap();
+    let pod =
+        get("/apis/apps/v1/namespaces/default/deployments/oc-watchdog")["spec"]["template"].take();
+    let (labels, spec) = (&pod["metadata"]["labels"], &pod["spec"]);
+    let container = &spec["containers"][0];
+    assert_eq!(
+        [&labels["team"], &labels["mesh"], &labels["app.kubernetes.io/name"]],
+        ["platform", "off", "oc-watchdog"]
+    );
+    assert_eq!([&spec["priorityClassName"], &spec["serviceAccountName"]], ["low", "sweeper"]);
+    assert_eq!(spec["securityContext"], given["podSecurityContext"]);
+    assert_eq!(
+        ["runAsUser", "runAsNonRoot"].map(|key| container["securityContext"][key].clone()),
+        [json!(null), json!(true)]
+    );
+    assert_eq!(container["image"], format!("oc-watchdog@{digest}"));
+    let last = |list: &Value| list.as_array().unwrap().last().unwrap()["name"].clone();
+    assert_eq!(
+        [&container["env"], &container["volumeMounts"], &spec["volumes"]].map(last),
+        ["HTTPS_PROXY", "ca", "ca"]
+    );
+
+    let account = get("/api/v1/namespaces/default/serviceaccounts/sweeper");
+    assert_eq!(account["metadata"]["annotations"]["example.org/role"], "clean-up");
+    let service = get("/api/v1/namespaces/default/services/oc-watchdog")["spec"].take();
+    assert_eq!(
+        (&service["ports"][0]["port"], &service["ports"][0]["targetPort"]),
+        (&json!(80), &container["ports"][0]["name"])
+    );
+    assert!(
+        service["selector"].as_object().unwrap().iter().all(|(key, value)| labels[key] == *value)
+    );
+
+    let objects = rendered("--set serviceAccount.create=false,serviceAccount.name=theirs");
+    let of_kind = |kind: &str| objects.iter().find(|object| object["kind"] == kind);
+    assert_eq!([of_kind("ServiceAccount"), of_kind("Service")], [None; 2]);
+    assert_eq!(of_kind("ClusterRoleBinding").unwrap()["subjects"][0]["name"], "theirs");
+}
+
+#[test]
 fn alerts_link_to_the_runbook_where_the_site_serves_it() {
     const HOSTED: &str = "https://git.example.org/oc-watchdog/blob/main/docs";
     for (value, docs) in [("", "docs"), (HOSTED, HOSTED), (&format!("{HOSTED}/"), HOSTED)] {
@@ -157,6 +221,11 @@ fn wrong_values_are_refused_by_name() {
         ("existingSecret=", "existingSecret must name"),
         ("dryrun=false", "dryrun"),
         ("dryRun=no", "dryRun"),
+        ("settings.retention.buckets=7d", "buckets"),
+        ("settings.retension.bucket=7d", "retension"),
+        ("settings.minio.cold.end_point=https://s3.example.org", "end_point"),
+        ("serviceAccount.create=false", "serviceAccount.name must name"),
+        ("image.digest=latest", "digest"),
         ("dryRun=null", "dryRun"),
         ("prometheusRule.docsUrl=git.example.org/docs", "docsUrl"),
         ("settings.minio.main.secret_key=x", "OC_WATCHDOG_MINIO__MAIN__SECRET_KEY"),
@@ -174,16 +243,20 @@ fn its_role_has_exactly_the_rights_in_the_manifests() {
     let usual = rights(&objects_in(&deploy.join("rbac.yaml")));
     assert_eq!(rights(&rendered("")), usual);
 
-    let with_pods = &usual | &rights(&objects_in(&deploy.join("rbac-proxy-pods.yaml")));
-    assert_eq!(rights(&rendered("--set rbac.proxyPods=true")), with_pods);
+    let with_secrets = &usual | &rights(&objects_in(&deploy.join("rbac-secret-markers.yaml")));
+    assert_eq!(rights(&rendered("--set rbac.secrets=true")), with_secrets);
+    assert!(!usual.iter().any(|right| right.starts_with("/secrets ")));
 
-    let without_secrets = usual.into_iter().filter(|right| !right.starts_with("/secrets "));
-    assert_eq!(rights(&rendered("--set rbac.secrets=false")), without_secrets.collect());
+    let without_pods = &usual - &["/pods get", "/pods delete"].map(str::to_owned).into();
+    assert_eq!(rights(&rendered("--set rbac.proxyPods=false")), without_pods);
 
     let manifests = (fs::read_dir(deploy).unwrap().map(Result::unwrap))
         .filter(|file| file.file_name().to_string_lossy().starts_with("rbac"));
     let every: Vec<_> = manifests.flat_map(|file| objects_in(&file.path())).collect();
-    assert_eq!(rights(&rendered("--set settings.admiralty.unstick_after=30m")), rights(&every));
+    assert_eq!(
+        rights(&rendered("--set settings.admiralty.unstick_after=30m,rbac.secrets=true")),
+        rights(&every)
+    );
 }
 
 #[test]

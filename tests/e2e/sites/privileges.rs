@@ -47,19 +47,17 @@ fn other_bucket_names_need_the_policy_that_doctor_prints() {
 }
 
 #[test]
-fn a_site_without_admiralty_can_leave_out_the_right_to_secrets() {
+fn the_role_does_for_a_site_without_admiralty_and_doctor_says_what_a_user_may_do_with_secrets() {
     let cluster = Cluster::start(ClusterOptions { controllers: true, admiralty: false });
     let site = Site::on(Mongo::shared(), cluster);
-    site.watchdog("doctor").exits(0).prints("need not be able to read every Secret");
-
-    let kubectl = |arguments: &[&str]| output_of(site.cluster.kubectl().args(arguments));
-    let manifest = format!("--filename={PROJECT}/deploy/rbac.yaml");
-    kubectl(&["delete", &manifest, "--ignore-not-found"]);
-    kubectl(&["apply", &manifest, "-l", "oc-watchdog/grant!=secrets"]);
-    eventually("the roles are in force", || {
-        let report = site.watchdog("doctor");
-        report.code == Some(0) && !report.mentions("every Secret")
-    });
+    for (user, finding) in [
+        (User::Admin, "can delete every Secret"),
+        (User::SecretReader, "kubeconfig Secrets are obeyed"),
+        (User::Watchdog, "none is read"),
+    ] {
+        site.log_in(&site.cluster.url, user);
+        site.json("doctor").exits(0).prints(finding);
+    }
     let run = site.run().finished().namespace().minio_settings().volume().claim();
     site.settle();
     run.assert_gone();

@@ -121,6 +121,7 @@ fn a_marker_on_a_volume_or_a_secret_costs_the_bookings_scan_no_list_of_leftovers
     let kept = ["volume", "kubeconfig"]
         .map(|kind| site.run().finished().namespace().target().volume().claim().keep(kind, "true"));
     let proxy = site.proxy_cluster();
+    site.log_in(&proxy.url, User::SecretReader);
     let lists_volumes = || {
         let earlier = proxy.calls().len();
         let report = site.json("scan --apply --only bookings").exits(0);
@@ -224,14 +225,14 @@ fn a_bookings_scan_takes_no_look_at_a_waiting_group_until_it_is_due() {
 }
 
 #[test]
-fn a_teardown_reads_each_secret_once_and_asks_nothing_again_about_what_is_gone() {
+fn a_teardown_reads_no_secret_and_asks_nothing_again_about_what_is_gone() {
     let site = site_with_own_cluster();
     let runs = several(12, || site.run().finished().namespace().target().dead_node());
     let reads = reads(&site, &site.proxy_cluster());
     for run in &runs {
         assert_eq!(run.left(), ["namespace…"]);
         let of = |kind| reads.iter().filter(|call| call.path == run.path(kind)).count();
-        assert_eq!(["kubeconfig", "target", "node"].map(of), [1, 0, 0]);
+        assert_eq!(["kubeconfig", "target", "node"].map(of), [0, 0, 0]);
     }
 }
 

@@ -180,13 +180,7 @@ fn a_failed_step_stops_only_what_depends_on_it() {
         site.json("scan --apply").exits(1).complains("1 step failed").complains("webhook is down");
     assert_eq!(
         result.lines(&run),
-        [
-            "secret gone",
-            "target failed failed",
-            "namespace pending",
-            "node kept target_remains",
-            "bucket gone"
-        ]
+        ["target failed failed", "namespace pending", "node kept target_remains", "bucket gone"]
     );
     proxy.behave();
     site.settle();

@@ -4,68 +4,6 @@ use std::sync::Arc;
 
 use crate::prelude::*;
 
-const MAY_BE_LEFT: &str = "the delegates of 1 proxy pod, such as proxy, may be left";
-
-fn run_with_proxy_pod(site: &Site) -> Run {
-    site.set("retention.in_use", "0s");
-    site.run().finished().namespace().target().dead_node().proxy_pod()
-}
-
-#[test]
-fn with_the_grant_a_proxy_pod_is_seen_to_go_before_its_targets_kubeconfig() {
-    let site = Site::shared();
-    let (run, live) = (run_with_proxy_pod(&site), run_with_proxy_pod(&site));
-    live.turn(Started);
-    let proxy = Proxy::to(&site.cluster.url);
-    site.log_in(&proxy.url, User::PodDeleter);
-    assert!(!site.watchdog("scan").exits(0).mentions(MAY_BE_LEFT));
-
-    // Admiralty's agent, which lets a deleted pod go only while it still has the kubeconfig.
-    let (cluster, seen) = (Arc::clone(&site.cluster), run.clone());
-    proxy.meddle(move |call| {
-        let left = call.is("GET", "/pods?").then(|| seen.left())?;
-        if ["pod…", "kubeconfig"].iter().all(|kind| left.contains(&kind.to_string())) {
-            cluster.patch(seen.path("pod"), json!({ "metadata": { "finalizers": null } }));
-        }
-        None
-    });
-    let result = site.json("scan --apply").exits(0);
-    assert!(!result.mentions(MAY_BE_LEFT), "{result}");
-    assert_eq!(
-        result.lines(&run)[..4],
-        ["secret gone", "target gone", "namespace pending", "pod gone"]
-    );
-    site.settle();
-    run.assert_gone();
-    assert_eq!(outcomes(&run), ["done"; 5]);
-    live.assert_intact();
-}
-
-#[test]
-fn a_proxy_pod_that_stays_delays_its_target_only_so_long_and_is_reported() {
-    let site = Site::shared();
-    let run = run_with_proxy_pod(&site);
-    site.log_in(&site.cluster.url, User::PodDeleter);
-    site.set("limits.call_timeout", "4s");
-    let result = site.json("scan --apply").exits(0).complains(MAY_BE_LEFT);
-    assert_eq!(
-        result.lines(&run)[..4],
-        ["secret gone", "target gone", "namespace pending", "pod pending"]
-    );
-}
-
-#[test]
-fn without_the_grant_no_pod_is_deleted_and_what_may_be_left_is_said() {
-    let site = Site::shared();
-    let (run, proxy) = (run_with_proxy_pod(&site), site.proxy_cluster());
-    site.watchdog("doctor").exits(0).prints("apply deploy/rbac-proxy-pods.yaml");
-    site.watchdog("scan").exits(0).complains(MAY_BE_LEFT);
-    site.watchdog("scan --apply").exits(0).complains(MAY_BE_LEFT).complains("rbac-proxy-pods.yaml");
-    let deletes = proxy.calls().into_iter().filter(|call| call.method == "DELETE");
-    let paths: Vec<_> = deletes.map(|call| call.path.trim_end_matches('?').to_owned()).collect();
-    assert_eq!(paths, ["kubeconfig", "target", "namespace", "node"].map(|kind| run.path(kind)));
-}
-
 #[test]
 fn objects_on_a_remote_tier_go_whether_or_not_the_user_may_ask_about_tiers() {
     let (site, cold) = (Site::shared().with_storage(Minio::start()), Minio::start());
@@ -136,4 +74,21 @@ fn site_replication_keeps_a_bucket_and_gives_a_remedy_that_works() {
     }
     run.assert_gone();
     eventually("the replica is gone", || !there.has_bucket(&run.id));
+}
+
+#[test]
+fn a_search_for_tiered_objects_that_is_late_deletes_what_it_lists_so_that_the_next_has_less() {
+    let site = Site::shared();
+    site.set("minio.main.access_key", site.storage().server.user_without("admin:ListTier"));
+    let proxy = site.proxy_storage();
+    let prompt = site.run().finished().bucket().object_named("local");
+    site.settle();
+    assert_eq!((prompt.is_gone(), proxy.count("POST", "delete")), (true, 0));
+
+    site.set("limits.scan_timeout", "30s");
+    site.set("limits.call_timeout", "20s");
+    let late = site.run().finished().bucket().object_named("local");
+    proxy.before("GET", "versions", || std::thread::sleep(Duration::from_secs(15)));
+    site.settle();
+    assert_eq!((late.is_gone(), proxy.count("POST", "delete")), (true, 1));
 }

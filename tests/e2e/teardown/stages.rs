@@ -5,7 +5,7 @@ use crate::prelude::*;
 
 #[test]
 fn a_marker_set_just_before_a_delete_inside_the_namespace_saves_the_namespace() {
-    for kind in ["kubeconfig", "target", "source"] {
+    for kind in ["target", "source"] {
         let site = Site::shared();
         let run = site.run().finished().namespace().target().source();
         let (proxy, racer) = (site.proxy_cluster(), run.clone());
@@ -17,6 +17,17 @@ fn a_marker_set_just_before_a_delete_inside_the_namespace_saves_the_namespace() 
             "{kind}: {left:?}"
         );
     }
+}
+
+#[test]
+fn a_marker_set_on_a_kubeconfig_after_the_plan_saves_the_namespace() {
+    let site = Site::shared();
+    let run = site.run().finished().namespace().target();
+    let (proxy, racer) = (site.proxy_cluster(), run.clone());
+    site.log_in(&proxy.url, User::SecretReader);
+    before_the_retry(&proxy, move || drop(racer.keep("kubeconfig", "true")));
+    site.settle();
+    run.assert_intact();
 }
 
 #[test]

@@ -148,3 +148,15 @@ fn a_reload_logs_each_setting_that_it_changes_and_no_secret() {
     assert!(changes[1].contains("0s (0 seconds)") && changes[1].contains("6m (6 minutes)"));
     assert!(!log.contains("-secret"), "{log}");
 }
+
+#[test]
+fn the_check_that_the_unit_runs_on_a_reload_refuses_what_the_daemon_would() {
+    let unit = std::fs::read_to_string(format!("{PROJECT}/systemd/oc-watchdog.service")).unwrap();
+    let check = unit.lines().rfind(|line| line.starts_with("ExecReload=")).unwrap();
+    let (site, check) = (Site::shared(), check.split_once("watchdog.toml ").unwrap().1);
+    assert_eq!(site.watchdog(check).exits(0).stdout, "");
+    site.set("mongo.url", "postgres://db");
+    site.watchdog(check).exits(2).complains("mongo.url");
+    site.set("retention.buckets", "7d");
+    site.watchdog(check).exits(2).complains("retention.buckets");
+}

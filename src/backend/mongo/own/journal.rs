@@ -16,6 +16,7 @@ use crate::backend::Result;
 use crate::backend::mongo::{MONGO, Store, among, from_date, to_date};
 use crate::model::GroupId;
 use crate::model::journal::{Action, Conclusion, Deleted, Entry, Intent, Outcome, Unsettled};
+use crate::model::text::shortened;
 use crate::plan::after;
 
 pub const JOURNAL: &str = "oc_watchdog_journal";
@@ -254,8 +255,9 @@ impl Store {
                      stored: &RawDocument| match entry(stored) {
             Ok(entry) => entries.push(entry),
             Err(error) => unreadable.push(format!(
-                "journal entry {} is unreadable: {error}",
-                stored.get_str("_id").unwrap_or("?")
+                "journal entry {} is unreadable: {}",
+                bounded(stored.get_str("_id").unwrap_or("?")),
+                bounded(&error.to_string())
             )),
         };
         self.fold(JOURNAL, filter, options, Default::default(), visit).await
@@ -309,15 +311,21 @@ impl Store {
 
 fn entry(stored: &RawDocument) -> bson::error::Result<Entry> {
     let Progress { at, updated_at, attempts, outcome, detail, emptying_began } = parse(stored)?;
+    let intent: Intent = parse(stored)?;
     Ok(Entry {
         at: from_date(at),
         updated_at: from_date(updated_at),
         attempts,
         outcome,
-        detail,
+        detail: detail.as_deref().map(bounded),
         emptying_began,
-        intent: parse(stored)?,
+        intent: Intent { why: bounded(&intent.why), ..intent },
     })
+}
+
+/// Stored text, cut where it is longer than any that the watchdog writes.
+pub(super) fn bounded(text: &str) -> String {
+    shortened(text, 4096).into_owned()
 }
 
 pub fn parse<T: DeserializeOwned>(document: &RawDocument) -> bson::error::Result<T> {

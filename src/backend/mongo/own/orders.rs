@@ -7,9 +7,9 @@ use mongodb::options::FindOptions;
 use serde::{Deserialize, Serialize};
 use strum::IntoEnumIterator;
 
-use super::journal::{JOURNAL, parse};
+use super::journal::{JOURNAL, bounded, parse};
 use crate::backend::Result;
-use crate::backend::mongo::{HistoryFilter, MONGO, Store, from_date, to_date};
+use crate::backend::mongo::{BATCH, HistoryFilter, MONGO, Store, among, from_date, to_date};
 use crate::model::text::shortened;
 use crate::model::{Directive, Ending, GroupId, Order, OrderId};
 use crate::plan::after;
@@ -54,7 +54,8 @@ fn decode(stored: &RawDocument) -> Order {
     let updated_at = stored.get_datetime("updated_at").map_or(Timestamp::UNIX_EPOCH, from_date);
     let problem = match parse(stored) {
         Ok(StoredOrder { order }) if order.group().is_none_or(GroupId::can_own_resources) => {
-            return Order { ended_at: order.ended.map(|_| updated_at), ..order };
+            let (by, why) = (bounded(&order.by), order.why.as_deref().map(bounded));
+            return Order { by, why, ended_at: order.ended.map(|_| updated_at), ..order };
         }
         Ok(_) => "its group is not a lower-case UUID".to_owned(),
         Err(error) => shortened(&error.to_string(), 200).into_owned(),
@@ -68,7 +69,7 @@ fn decode(stored: &RawDocument) -> Order {
         id: OrderId::new(key.split_once('/').map_or(key, |(_, id)| id)),
         at: updated_at,
         by: Order::UNREADABLE.to_owned(),
-        why: Some(format!("journal entry {key} is unreadable: {problem}")),
+        why: Some(format!("journal entry {} is unreadable: {problem}", bounded(key))),
         directive: match group {
             Some(group) => Directive::Keep { group, until: None, ends: Vec::new() },
             None => Directive::Pause { until: None, tripped_by: Vec::new() },
@@ -83,31 +84,54 @@ impl Store {
         Ok(self.collections().await?.iter().any(|name| name == JOURNAL))
     }
 
-    /// Every pause, every other order that has not been ended, and those of `also` that have.
-    pub async fn orders(&self, also: &[OrderId]) -> Result<Vec<Order>> {
+    /// Every pause, those of `also`, and every order that has not been ended. Keeps last for ever
+    /// and may be many, so only those about these `groups` are read.
+    pub async fn orders(&self, groups: &[GroupId], also: &[OrderId]) -> Result<Vec<Order>> {
         let also: Vec<_> = also.iter().flat_map(keys).collect();
+        let is_keep_of_another_group = doc! {
+            "order.kind": { "$in": ["keep", "clear_keep"] },
+            "order.group": { "$regex": format!("^{}\\z", GroupId::PATTERN), "$not": among(groups) },
+        };
         let wanted = [
-            doc! { "order.ended": is_not_ended() },
+            doc! { "order.ended": is_not_ended(), "$nor": [is_keep_of_another_group] },
             doc! { "order.kind": "pause" },
             doc! { "_id": { "$in": also } },
         ];
-        self.find_orders(
-            doc! { "_id": keys_of_orders(), "$or": wanted.to_vec() },
-            FindOptions::default(),
-        )
-        .await
+        self.find_orders(doc! { "$or": wanted.to_vec() }, FindOptions::default(), |_| true).await
+    }
+
+    /// What stands in for each order that cannot be read and has not been ended, whatever its group.
+    pub async fn unreadable_orders(&self) -> Result<Vec<Order>> {
+        let filter = doc! { "order.ended": is_not_ended() };
+        self.find_orders(filter, FindOptions::default(), Order::is_unreadable).await
+    }
+
+    /// Some of the groups whose ids start so and that have an order which has not been ended.
+    pub async fn ordered_under(&self, prefix: &str) -> Result<Vec<GroupId>> {
+        let starts_so = doc! { "$gte": prefix, "$lt": format!("{prefix}~") };
+        let filter = doc! { "order.ended": is_not_ended(), "order.group": starts_so };
+        let options = FindOptions::builder().limit(BATCH as i64).build();
+        let orders = self.find_orders(filter, options, |_| true).await?;
+        Ok(orders.iter().filter_map(Order::group).cloned().collect())
     }
 
     /// The latest orders, newest first.
     pub async fn order_history(&self, wanted: &HistoryFilter) -> Result<Vec<Order>> {
-        let (mut filter, options) = wanted.query("order.group");
-        filter.insert("_id", keys_of_orders());
-        self.find_orders(filter, options).await
+        let (filter, options) = wanted.query("order.group");
+        self.find_orders(filter, options, |_| true).await
     }
 
-    async fn find_orders(&self, filter: Document, mut options: FindOptions) -> Result<Vec<Order>> {
+    async fn find_orders(
+        &self,
+        mut filter: Document,
+        mut options: FindOptions,
+        is_wanted: fn(&Order) -> bool,
+    ) -> Result<Vec<Order>> {
+        filter.insert("_id", keys_of_orders());
         options.hint = Some(mongodb::options::Hint::Keys(doc! { "_id": 1 }));
-        let visit = |orders: &mut Vec<Order>, stored: &RawDocument| orders.push(decode(stored));
+        let visit = |orders: &mut Vec<Order>, stored: &RawDocument| {
+            orders.extend(Some(decode(stored)).filter(is_wanted));
+        };
         self.fold(JOURNAL, filter, options, Vec::new(), visit).await
     }
 

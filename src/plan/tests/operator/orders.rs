@@ -72,17 +72,17 @@ fn brake_that_is_missing_is_lost_and_one_that_has_ended_is_forgotten() {
         .ordered(keep(None))
         .ordered(Directive::Pause { until: None, tripped_by: Vec::new() })
         .orders;
-    let mut memory = Memory::default();
+    let (mut memory, groups) = (Memory::default(), [given[0].group().unwrap().clone()]);
     assert_eq!(memory.pauses(), None);
     memory.reconcile(&[], given.clone(), NOW);
 
-    let (orders, lost) = memory.reconcile(&memory.brakes(), Vec::new(), NOW);
+    let (orders, lost) = memory.reconcile(&memory.brakes(&groups), Vec::new(), NOW);
     assert_eq!((orders.pauses(NOW).count(), lost), (1, given.clone()));
 
     let ended =
         given.iter().map(|order| Order { ended: Some(Ending::Countermanded), ..order.clone() });
-    memory.reconcile(&memory.brakes(), ended.collect(), NOW);
-    assert_eq!(memory.reconcile(&memory.brakes(), Vec::new(), NOW).1, []);
+    memory.reconcile(&memory.brakes(&groups), ended.collect(), NOW);
+    assert_eq!(memory.reconcile(&memory.brakes(&groups), Vec::new(), NOW).1, []);
     assert_eq!(memory.pauses(), Some(Vec::new()));
 }
 

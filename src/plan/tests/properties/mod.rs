@@ -107,7 +107,7 @@ fn nothing_of_a_live_unknown_or_kept_group_is_ever_deleted() {
             }
         }
     });
-    met.assert_reached(&["secret", "target", "source", "namespace", "binding", "node"]);
+    met.assert_reached(&["target", "source", "namespace", "binding", "node"]);
     met.assert_reached(&["volume", "account", "bucket"]);
     met.assert_reached(&["under way", "unknown", "live", "retained", "not hosted", "claimed"]);
     met.assert_reached(&["marked", "namespace marked", "content marked", "deleted already"]);

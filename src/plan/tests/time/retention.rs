@@ -146,7 +146,7 @@ fn deadline_is_the_latest_of_every_dated_hold_and_none_while_one_has_no_end() {
 fn virtual_node_that_is_ready_needs_nobody_while_its_group_waits() {
     let world = finished().retaining(retention(10, 0, 0)).with([ready_node(), target("peer")]);
     assert_eq!(world.reason_for(Kind::Node).unwrap().code(), "retained");
-    assert_eq!(world.at(at(10)).reason_for(Kind::Node), Some(Reason::NodeReady));
+    assert_eq!(world.at(at(10)).reason_for(Kind::Node).unwrap().code(), "target_remains");
 }
 
 #[test]

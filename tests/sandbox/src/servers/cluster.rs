@@ -35,8 +35,8 @@ pub enum User {
     Watchdog,
     /// Has the role in `deploy/rbac-unstick.yaml` as well.
     Unsticker,
-    /// Has the role in `deploy/rbac-proxy-pods.yaml` as well.
-    PodDeleter,
+    /// Has the role in `deploy/rbac-secret-markers.yaml` as well.
+    SecretReader,
     Nobody,
 }
 
@@ -51,7 +51,7 @@ impl User {
             Self::Admin => "admin",
             Self::Watchdog => "system:serviceaccount:default:oc-watchdog",
             Self::Unsticker => "unsticker",
-            Self::PodDeleter => "pod-deleter",
+            Self::SecretReader => "secret-reader",
             Self::Nobody => "nobody",
         }
     }
@@ -180,12 +180,12 @@ impl Cluster {
             self.get("/api/v1/namespaces/default").is_some()
         });
         let manifests =
-            ["rbac.yaml", "rbac-unstick.yaml", "rbac-proxy-pods.yaml", "marker-policy.yaml"]
+            ["rbac.yaml", "rbac-unstick.yaml", "rbac-secret-markers.yaml", "marker-policy.yaml"]
                 .map(|name| format!("{PROJECT}/deploy/{name}"));
         output_of(self.kubectl().args(["create", "--validate=false", "-f", &manifests.join(",")]));
         let bindings = "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings";
         let subjects =
-            [(User::Unsticker, "unstick"), (User::PodDeleter, "proxy-pods")].map(|(user, role)| {
+            [(User::Unsticker, "unstick"), (User::SecretReader, "secrets")].map(|(user, role)| {
                 let subject = json!({ "kind": "User", "name": user.name() });
                 self.patch(
                     &format!("{bindings}/oc-watchdog-{role}"),
@@ -193,14 +193,12 @@ impl Cluster {
                 );
                 subject
             });
-        for role in ["oc-watchdog", "oc-watchdog-secrets"] {
-            let metadata = json!({ "name": format!("users-{role}") });
-            let role = json!({ "kind": "ClusterRole", "name": role });
-            self.create(
-                bindings,
-                json!({ "metadata": metadata, "roleRef": role, "subjects": subjects }),
-            );
-        }
+        let role = json!({ "kind": "ClusterRole", "name": "oc-watchdog" });
+        let metadata = json!({ "name": "users-oc-watchdog" });
+        self.create(
+            bindings,
+            json!({ "metadata": metadata, "roleRef": role, "subjects": subjects }),
+        );
     }
 
     /// Stands in for a CRD, such as one of Admiralty's.
@@ -249,7 +247,7 @@ fn etcd() -> (Process, String) {
 fn api_server(port: u16, etcd: &str, flags: &[&str]) -> Process {
     let (pki, tokens) = (Pki::shared(), scratch("kube").join("tokens.csv"));
     let line = |user: User, group| format!("{},{1},{1},{group}\n", user.token(), user.name());
-    let others = [User::Watchdog, User::Unsticker, User::PodDeleter, User::Nobody]
+    let others = [User::Watchdog, User::Unsticker, User::SecretReader, User::Nobody]
         .map(|user| line(user, "users"));
     fs::write(&tokens, line(User::Admin, "system:masters") + &others.concat()).unwrap();
 

@@ -1,0 +1,223 @@
+//! Teardowns beside a stand-in for Admiralty, which does what version 0.17 was seen to do.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Mutex};
+
+use crate::prelude::*;
+
+const TARGETS: &str = "/apis/multicluster.admiralty.io/v1alpha1/targets";
+const MAY_BE_LEFT: &str = "the delegates of 1 proxy pod, such as proxy, may be left";
+
+/// By namespace: a Target's spec, and whether the agent can use it.
+type Targets = BTreeMap<String, (Value, bool)>;
+
+struct Admiralty {
+    site: Site,
+    runs: Vec<Run>,
+    /// The Targets as they were when the agent last started. It never reads them again.
+    loaded: Targets,
+    /// The groups that have a delegate pod in the other cluster.
+    delegates: BTreeSet<String>,
+    restarts: usize,
+    is_down: bool,
+}
+
+impl Admiralty {
+    /// It acts before each of the watchdog's calls, and so misses none of its changes.
+    fn beside(site: &Site, runs: &[Run]) -> (Arc<Mutex<Self>>, Proxy) {
+        let with_pod = runs.iter().filter(|run| run.made().any(|(kind, _)| kind == "pod"));
+        let delegates = with_pod.map(|run| run.id.clone()).collect();
+        let (site, runs, loaded) = (site.clone(), runs.to_vec(), Targets::new());
+        let mut admiralty = Self { site, runs, loaded, delegates, restarts: 0, is_down: false };
+        admiralty.loaded = admiralty.targets();
+        let (proxy, admiralty) = (admiralty.site.proxy_cluster(), Arc::new(Mutex::new(admiralty)));
+        let acting = Arc::clone(&admiralty);
+        proxy.meddle(move |_| {
+            acting.lock().unwrap().act();
+            None
+        });
+        (admiralty, proxy)
+    }
+
+    fn targets(&self) -> Targets {
+        // Listed first, so that a Secret which goes after its Target is never seen to go before it.
+        let secrets = self.site.cluster.list("/api/v1/secrets");
+        let read = |target: Value| {
+            let (namespace, spec) = (&target["metadata"]["namespace"], &target["spec"]);
+            let has_secret = secrets.iter().any(|secret| {
+                secret["metadata"]["namespace"] == *namespace
+                    && secret["metadata"]["name"] == spec["kubeconfigSecret"]["name"]
+            });
+            (
+                namespace.as_str().unwrap().to_owned(),
+                (spec.clone(), has_secret || spec["self"] == true),
+            )
+        };
+        self.site.cluster.list(TARGETS).into_iter().map(read).collect()
+    }
+
+    /// A change to a Target or to its Secret restarts the agent at once. A deleted Target does not.
+    fn act(&mut self) {
+        if self.targets().iter().any(|(namespace, now)| self.loaded.get(namespace) != Some(now)) {
+            self.restart();
+        }
+        let pods = self.site.cluster.list("/api/v1/pods");
+        let deleted = pods
+            .iter()
+            .map(|pod| &pod["metadata"])
+            .filter(|it| it["deletionTimestamp"].is_string());
+        for pod in deleted.filter(|_| !self.is_down) {
+            let [namespace, name] = ["namespace", "name"].map(|field| pod[field].as_str().unwrap());
+            if self.loaded.get(namespace).is_some_and(|(_, is_usable)| *is_usable) {
+                self.delegates.remove(namespace);
+            }
+            let path = format!("/api/v1/namespaces/{namespace}/pods/{name}");
+            self.site.cluster.patch(&path, json!({ "metadata": { "finalizers": null } }));
+        }
+    }
+
+    /// What happens every 30 seconds, for as long as the cluster has any Target.
+    fn resync(&mut self) {
+        let targets = self.targets();
+        if !targets.is_empty() && targets != self.loaded {
+            self.restart();
+        }
+    }
+
+    /// Only then does a deleted Target's node stop being Ready.
+    fn restart(&mut self) {
+        (self.loaded, self.restarts) = (self.targets(), self.restarts + 1);
+        let is_served =
+            |run: &&Run| self.loaded.get(&run.id).is_some_and(|(_, is_usable)| *is_usable);
+        for run in self.runs.iter().filter(|run| !is_served(run)) {
+            let status =
+                json!({ "status": { "conditions": [{ "type": "Ready", "status": "Unknown" }] } });
+            self.site.cluster.admin.request(
+                "PATCH",
+                &format!("{}/status", run.path("node")),
+                &status,
+            );
+        }
+    }
+}
+
+fn site() -> Site {
+    let site = Site::on(Mongo::shared(), Cluster::start(ClusterOptions::default()));
+    site.set("retention.in_use", "0s");
+    site
+}
+
+fn sending(run: Run) -> Run {
+    run.namespace().target().ready_node().proxy_pod()
+}
+
+#[test]
+fn a_sweep_leaves_nothing_in_either_cluster_and_costs_a_live_neighbour_one_restart() {
+    let site = site();
+    let live = sending(site.run().running());
+    let finished = several(10, || sending(site.run().finished()));
+    let (admiralty, _proxy) =
+        Admiralty::beside(&site, &[&finished[..], std::slice::from_ref(&live)].concat());
+
+    let result = site.json("scan --apply").exits(0);
+    assert!(!result.mentions(MAY_BE_LEFT), "{result}");
+    assert_eq!(
+        result.lines(&finished[0]),
+        ["target gone", "namespace pending", "pod gone", "node pending target_remains"]
+    );
+    admiralty.lock().unwrap().resync();
+    site.settle();
+    finished.iter().for_each(Run::assert_gone);
+    live.assert_intact();
+    let admiralty = admiralty.lock().unwrap();
+    assert_eq!((admiralty.restarts, &admiralty.delegates), (1, &[live.id.clone()].into()));
+}
+
+#[test]
+fn the_nodes_go_when_the_clusters_last_targets_do_even_if_they_point_at_the_cluster_itself() {
+    let site = site();
+    for spec in [json!({}), json!({ "self": true, "kubeconfigSecret": null })] {
+        let runs = several(3, || sending(site.run().finished()));
+        runs.iter().for_each(|run| site.cluster.patch(run.path("target"), json!({ "spec": spec })));
+        let (admiralty, proxy) = Admiralty::beside(&site, &runs);
+        site.watchdog("scan --apply").exits(0);
+        site.settle();
+        runs.iter().for_each(Run::assert_gone);
+        let admiralty = admiralty.lock().unwrap();
+        assert_eq!(
+            (admiralty.restarts, admiralty.delegates.len(), proxy.count("PATCH", "")),
+            (1, 0, 1)
+        );
+    }
+}
+
+#[test]
+fn an_agent_that_is_down_is_waited_for_until_its_proxy_pod_is_stuck() {
+    let site = site();
+    site.set("limits.call_timeout", "4s");
+    let run = sending(site.run().finished());
+    let (admiralty, _proxy) = Admiralty::beside(&site, std::slice::from_ref(&run));
+    admiralty.lock().unwrap().is_down = true;
+    for status in ["deferred", "pending"] {
+        let result = site.json("scan --apply").exits(0);
+        assert_eq!(
+            result.lines(&run)[..2],
+            ["target", "namespace"].map(|it| format!("{it} {status} proxy_pod_remains"))
+        );
+        assert!(!result.mentions(MAY_BE_LEFT), "{result}");
+    }
+    site.set("kubernetes.stuck_after", "1s");
+    site.watchdog("scan").exits(0).complains(MAY_BE_LEFT);
+    site.set("kubernetes.stuck_after", "1h");
+
+    admiralty.lock().unwrap().is_down = false;
+    site.watchdog("scan --apply").exits(0);
+    site.settle();
+    run.assert_gone();
+    assert_eq!(admiralty.lock().unwrap().delegates.len(), 0);
+}
+
+#[test]
+fn a_proxy_pod_that_its_controller_would_replace_goes_after_its_namespace() {
+    let site = site_with_own_cluster();
+    site.set("retention.in_use", "0s");
+    let owner = json!({ "apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "web", "uid": new_id(), "controller": true });
+    let run = sending(site.run().finished()).metadata("pod", json!({ "ownerReferences": [owner] }));
+    let proxy = site.proxy_cluster();
+    site.watchdog("scan --apply").exits(0).complains(MAY_BE_LEFT);
+    assert_eq!(deleted(&proxy), ["target", "namespace", "pod"].map(|kind| run.path(kind)));
+}
+
+#[test]
+fn a_user_who_may_neither_delete_pods_nor_patch_targets_goes_on_and_is_told_what_may_be_left() {
+    let site = site_with_own_cluster();
+    site.set("retention.in_use", "0s");
+    let (run, proxy) = (sending(site.run().finished()), site.proxy_cluster());
+    let role = "/apis/rbac.authorization.k8s.io/v1/clusterroles/oc-watchdog";
+    let mut rules: Vec<Value> =
+        serde_json::from_value(site.cluster.get(role).unwrap()["rules"].take()).unwrap();
+    rules.retain(|rule| ![json!(["pods"]), json!(["targets"])].contains(&rule["resources"]));
+    site.cluster.patch(role, json!({ "rules": rules }));
+    eventually("doctor names them", || site.json("doctor").mentions("delete pods, patch targets"));
+
+    site.watchdog("scan --apply").exits(0).complains(MAY_BE_LEFT).complains("deploy/rbac.yaml");
+    assert_eq!(deleted(&proxy), ["target", "namespace"].map(|kind| run.path(kind)));
+}
+
+#[test]
+fn the_right_to_patch_targets_can_only_empty_one() {
+    let site = Site::shared();
+    let run = site.run().namespace().target();
+    let watchdog = Client::new(&site.cluster.url, Some(&User::Watchdog.token()));
+    let try_out = |secret: Value| {
+        let patch = json!({ "spec": { "kubeconfigSecret": secret } });
+        watchdog.request("PATCH", &format!("{}?dryRun=All", run.path("target")), &patch).status
+    };
+    eventually("the policy is in force", || try_out(json!({ "name": "another" })) == 422);
+    assert_eq!(try_out(Value::Null), 200);
+}
+
+fn deleted(proxy: &Proxy) -> Vec<String> {
+    let deletes = proxy.calls().into_iter().filter(|call| call.method == "DELETE");
+    deletes.map(|call| call.path.trim_end_matches('?').to_owned()).collect()
+}
