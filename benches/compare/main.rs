@@ -14,6 +14,7 @@ mod realistic;
 mod results;
 mod scans;
 mod stencil;
+mod stored;
 
 use std::process::ExitCode;
 
@@ -22,13 +23,14 @@ use results::Results;
 
 type Part = (&'static str, fn(&mut Results));
 
-const USUAL: [Part; 8] = [
+const USUAL: [Part; 9] = [
     ("teardown", realistic::teardown),
     ("waiting", realistic::waiting),
     ("scans", scans::run),
     ("backlog", growth::backlog),
     ("history", growth::history),
     ("scale", growth::scale),
+    ("stored", stored::run),
     ("buckets", buckets::run),
     ("accounts", accounts::run),
 ];

@@ -103,6 +103,7 @@ impl GroupPlan {
                 awaits_warm_up: moment.warming_up
                     && judge(seen, policy, Moment { warming_up: false, ..moment }).is_finished(),
                 authority,
+                awaits_agent: memory.awaits_agent(&seen.id, now),
                 released: &released,
                 today,
                 pauses: &pauses,

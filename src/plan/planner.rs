@@ -154,9 +154,11 @@ impl Reviewed {
                     .any(|step| step.resource.is(Kind::Namespace) && is_held(step));
                 let goes = |step: &&Step| match &step.decision {
                     Decision::Delete | Decision::Wait(Reason::ProxyPodRemains(_)) => true,
-                    Decision::Wait(Reason::ClaimRemains(_) | Reason::TargetRemains(_)) => {
-                        !namespace_stays
-                    }
+                    Decision::Wait(
+                        Reason::ClaimRemains(_)
+                        | Reason::TargetRemains(_)
+                        | Reason::AgentRestarting,
+                    ) => !namespace_stays,
                     Decision::Wait(_) | Decision::Keep(_) => false,
                 };
                 let deletes: Vec<_> =

@@ -161,6 +161,7 @@ async fn one_part(
     let attempts = execute(scan, &plan).await?;
     let settlement = settle(&plan, &attempts, &batch.stored);
     scan.engine.memory().back_off(&settlement.failures, plan.moment.now);
+    scan.engine.memory().note_targets_deleted(&attempts, plan.moment.now);
     let done = store(scan, &settlement, &attempts).await;
 
     let tried = plan.groups.iter().filter(|group| group.has_writes()).cloned().collect();

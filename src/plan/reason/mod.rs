@@ -75,6 +75,7 @@ pub enum Reason {
     WithNamespace,
     ProxyPodRemains(String),
     TargetRemains(String),
+    AgentRestarting,
     ClaimRemains(String),
     LeftToProvisioner(String),
     Terminating {

@@ -128,6 +128,8 @@ impl Reason {
                 "Waiting for Admiralty to remove delegate pods"),
             Self::TargetRemains(_)       => (Kept,       Mention,   Holds,  Nothing,
                 "A node is waiting for its Target to go"),
+            Self::AgentRestarting        => (Kept,       Routine,   Yields, Nothing,
+                "A node is waiting for Admiralty's agent to restart"),
             Self::ClaimRemains(_)        => (Kept,       Routine,   Yields, Nothing,
                 "A volume is waiting for its claim to go"),
             Self::LeftToProvisioner(_)   => (Kept,       Routine,   Yields, Nothing,

@@ -98,6 +98,7 @@ impl fmt::Display for Reason {
             Self::ProxyPodRemains(name) => {
                 write!(f, "waits for Admiralty to remove the delegate of proxy pod {name}")
             }
+            Self::AgentRestarting => f.write_str("waits for Admiralty's agent to let go of it"),
             Self::TargetRemains(name) => write!(f, "waits for target {name} to go"),
             Self::ClaimRemains(name) => write!(f, "waits for claim {name} to go"),
             Self::Terminating { since } => write!(f, "terminating since {}", time(*since)),

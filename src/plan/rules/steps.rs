@@ -40,6 +40,8 @@ pub struct Terms<'a> {
     pub verdict: &'a Verdict,
     /// Whether it would be Finished, were the daemon not warming up.
     pub awaits_warm_up: bool,
+    /// Whether its Target was deleted so lately that Admiralty may still serve its node.
+    pub awaits_agent: bool,
     pub authority: Authority,
     pub released: &'a [Released<'a>],
     pub keep_order: Option<Reason>,
@@ -295,7 +297,7 @@ impl Planner<'_> {
     }
 
     /// Admiralty creates a node again for as long as its Target exists, so the node follows that.
-    /// It is Ready until the agent has restarted, which is worth telling only once the namespace is gone.
+    /// It is Ready until the agent has restarted, which needs a person only if that does not come.
     fn node(&self, node: &Resource) -> Fate {
         let mut fate = Fate::held(self.retained(node, &[Kind::Namespace]));
         let mut targets: Vec<_> = self.of(Kind::Target).collect();
@@ -312,8 +314,8 @@ impl Planner<'_> {
             let is_going = |it: &Resource| it.deleting_since.is_some();
             return match self.of(Kind::Target).map(|target| &target.id.name).min() {
                 Some(target) => Fate::waiting(Reason::TargetRemains(target.clone())),
-                None if self.of(Kind::Namespace).any(is_going) => {
-                    Fate::waiting(Reason::WithNamespace)
+                None if self.terms.awaits_agent || self.of(Kind::Namespace).any(is_going) => {
+                    Fate::waiting(Reason::AgentRestarting)
                 }
                 None => Fate::held([Reason::NodeReady]),
             };

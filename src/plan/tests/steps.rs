@@ -27,7 +27,7 @@ fn ready_node_needs_a_person_only_once_its_target_and_namespace_are_gone() {
         finished().with([ready_node()]).with(others.to_vec()).reason_for(Kind::Node).unwrap().code()
     };
     assert_eq!(reason(&[namespace(), target("a")]), "target_remains");
-    assert_eq!(reason(&[namespace().terminating(NOW)]), "with_namespace");
+    assert_eq!(reason(&[namespace().terminating(NOW)]), "agent_restarting");
     assert_eq!(reason(&[]), "node_ready");
 }
 

@@ -152,6 +152,17 @@ fn the_nodes_go_when_the_clusters_last_targets_do_even_if_they_point_at_the_clus
 }
 
 #[test]
+fn a_node_that_is_still_ready_just_after_its_teardown_is_waited_for_and_needs_nobody() {
+    let site = site();
+    let run = site.run().finished().namespace().target().ready_node();
+    let daemon = site.daemon();
+    eventually("only the node is left", || run.left() == ["node"]);
+    daemon.until_scanned(2);
+    assert!(!daemon.log().contains("node_ready"), "{}", daemon.log());
+    site.watchdog("scan").exits(0).prints("kubectl rollout restart");
+}
+
+#[test]
 fn an_agent_that_is_down_is_waited_for_until_its_proxy_pod_is_stuck() {
     let site = site();
     site.set("limits.call_timeout", "4s");

@@ -132,6 +132,8 @@ fn it_agrees_with_the_command_line_at_once_after_an_order_and_shows_what_command
     site.set("schedule.bookings", "0 0 1 1 *");
     site.set("schedule.infra", "0 0 1 1 *");
     let (stale, waiting) = (site.run().stale().dead_node(), site.run().finished().bucket());
+    // Two first scans at once would each start the clock, a moment apart.
+    site.settle();
     let daemon = Watchdog::start(site.command("run"));
     // The page waits only so long for the scan that an order wakes, and says so meanwhile.
     let status = || {
