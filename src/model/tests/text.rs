@@ -83,6 +83,7 @@ fn a_name_is_found_in_any_case_with_or_without_accents_and_with_any_spacing() {
     }
     let part = Search::new("tion et").unwrap();
     assert!(part.is_part_of(composed) && !part.is_all_of(composed) && !part.is_part_of("été"));
+    assert!(Search::new("sea ice").unwrap().is_part_of("Sea-ice_forecast"));
     assert!(Search::new("МОДЕЛЬ").unwrap().is_part_of("климат-модель"));
     assert!(Search::new(" \0\u{200b}").is_none());
 }

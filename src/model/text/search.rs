@@ -1,4 +1,5 @@
-//! A name as a person types it: in any case, with or without accents, and with any spacing.
+//! A name as a person types it: in any case, with or without accents, and with spaces, hyphens or
+//! underscores between its words.
 
 /// What is looked for among the names of workflows and creators.
 #[derive(Clone, Debug)]
@@ -26,5 +27,5 @@ impl Search {
 
 fn folded(text: &str) -> String {
     let plain = deunicode::deunicode(&text.replace(char::is_control, " ")).to_lowercase();
-    Vec::from_iter(plain.split_whitespace()).join(" ")
+    Vec::from_iter(plain.replace(['-', '_'], " ").split_whitespace()).join(" ")
 }
