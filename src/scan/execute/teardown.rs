@@ -83,7 +83,11 @@ async fn blank_if_alone(
         return Ok(None);
     }
     let blank = async |clearance: &_| cluster.blank(target, clearance).await;
-    Ok(target.id.uid.clone().zip(cleared(reads, target, blank).await?))
+    let version = cleared(reads, target, blank).await?;
+    if version.is_some() {
+        info!(group = %reads.group.id(), name = target.id.name, "emptied the cluster's last Target");
+    }
+    Ok(target.id.uid.clone().zip(version))
 }
 
 async fn remove(

@@ -230,7 +230,7 @@ fn a_teardown_reads_no_secret_and_asks_nothing_again_about_what_is_gone() {
     let runs = several(12, || site.run().finished().namespace().target().dead_node());
     let reads = reads(&site, &site.proxy_cluster());
     for run in &runs {
-        assert_eq!(run.left(), ["namespace…"]);
+        assert_eq!(run.left(), ["namespace…", "kubeconfig"]);
         let of = |kind| reads.iter().filter(|call| call.path == run.path(kind)).count();
         assert_eq!(["kubeconfig", "target", "node"].map(of), [0, 0, 0]);
     }

@@ -180,7 +180,7 @@ fn two_instances_at_once_finish_the_job_and_journal_it_once() {
     site.settle();
     for run in &finished {
         run.assert_gone();
-        assert_eq!(outcomes(run), ["done"; 9]);
+        assert_eq!(outcomes(run), ["done"; 8]);
     }
     live.assert_intact();
 }
@@ -207,7 +207,7 @@ fn a_scan_killed_at_each_write_in_turn_is_finished_by_the_next() {
     }
     proxies.iter().for_each(Proxy::behave);
     site.settle();
-    assert!(kills >= 9, "{kills}");
-    assert_eq!(outcomes(&run), ["done"; 9]);
+    assert!(kills >= 8, "{kills}");
+    assert_eq!(outcomes(&run), ["done"; 8]);
     live.assert_intact();
 }

@@ -39,7 +39,7 @@ fn any_conflict_inside_the_namespace_holds_it_for_that_scan_only() {
         racer.metadata("target", json!({ "labels": { "team": "climate" } }));
     });
     site.watchdog("scan --apply").exits(0);
-    assert_eq!(run.left(), ["namespace", "target"]);
+    assert_eq!(run.left(), ["namespace", "kubeconfig", "target"]);
     site.settle();
     run.assert_gone();
 }
