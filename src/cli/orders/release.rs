@@ -198,7 +198,8 @@ impl Args {
                 skipped: Vec::new(),
             });
         }
-        let ((orders, now), mut skipped) = (engine.orders(&[], false).await?, Vec::new());
+        let ids = Vec::from_iter(candidates.iter().map(|group| group.seen.id.clone()));
+        let ((orders, now), mut skipped) = (engine.orders(&ids, false).await?, Vec::new());
         if let Some(pause) = orders.pauses(now).next() {
             let problem =
                 format!("nothing is released while the site is paused {}", pause.signature());
