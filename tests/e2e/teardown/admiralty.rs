@@ -165,7 +165,7 @@ fn a_node_that_is_still_ready_just_after_its_teardown_is_waited_for_and_needs_no
 #[test]
 fn an_agent_that_is_down_is_waited_for_until_its_proxy_pod_is_stuck() {
     let site = site();
-    site.set("limits.call_timeout", "4s");
+    site.set_short_timeout("4s");
     let run = sending(site.run().finished());
     let (admiralty, _proxy) = Admiralty::beside(&site, std::slice::from_ref(&run));
     admiralty.lock().unwrap().is_down = true;

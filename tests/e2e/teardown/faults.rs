@@ -10,7 +10,7 @@ fn nothing_goes_while_mongodb_is_down_and_its_password_is_not_shown() {
     let run = site.run().finished().namespace().bucket();
     let address = format!("127.0.0.1:{}", free_port());
     site.set("mongo.url", format!("mongodb://oc:{}@{address}/", Minio::secret_key()));
-    site.set("limits.call_timeout", "2s");
+    site.set_short_timeout("2s");
     site.watchdog("scan --apply").exits(1).complains(&format!("MongoDB: cannot reach {address}"));
     run.assert_intact();
 }
@@ -39,7 +39,7 @@ fn nothing_goes_while_one_collection_cannot_be_read() {
     // Its bookings alone would make it Finished.
     let run = site.run().execution(Started).storage_booking(Success).namespace().bucket();
     let finished = site.run().finished().namespace().bucket();
-    site.set("limits.call_timeout", "3s");
+    site.set_short_timeout("3s");
     let faults = [
         doc! { "errorCode": 13 },
         doc! { "closeConnection": true },
@@ -104,7 +104,7 @@ fn namespaces_still_go_while_minio_never_answers() {
     let doubtful = site.run().storage_booking(Scheduled).bucket();
     let server = &site.storage().server;
     server.process.signal("STOP");
-    site.set("limits.call_timeout", "4s");
+    site.set_short_timeout("4s");
     let result = site
         .json("scan --apply")
         .exits(1)

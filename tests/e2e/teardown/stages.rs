@@ -127,7 +127,7 @@ fn a_server_that_freezes_after_its_listing_is_not_waited_for_once_for_each_bucke
     let site = site_for_crowds();
     let runs = several(40, || site.run().finished().bucket());
     site.set("minio.main.account_parents", json!([]));
-    site.set("limits.call_timeout", "2s");
+    site.set_short_timeout("2s");
     let proxy = site.proxy_storage();
     proxy.meddle(|call| {
         if call.path.contains("tagging") || call.path.contains("replication") {

@@ -82,7 +82,7 @@ fn a_scan_that_the_other_has_overtaken_does_not_repeat_its_delete() {
 #[test]
 fn it_outlives_a_mongodb_outage_and_says_so_to_systemd_probes_metrics_and_page() {
     let site = site_with_own_mongo();
-    site.set("limits.call_timeout", "4s");
+    site.set_short_timeout("4s");
     let run = site.run().booking(Success).dead_node();
     site.mongo.admin(doc! { "fsync": 1 });
     site.mongo.process.kill();
@@ -125,7 +125,7 @@ fn a_wedged_worker_fails_liveness_and_stops_the_pings() {
     std::fs::write(&file, &site.mongo.url).unwrap();
     site.set("mongo.url", Value::Null);
     site.set("mongo.url_file", "url");
-    site.set("limits.call_timeout", "3s");
+    site.set_short_timeout("3s");
     site.set("limits.scan_timeout", "3s");
     let (daemon, told) = under_systemd(&site, "run");
     eventually("it pings", || told("WATCHDOG=1") > 0);
@@ -178,7 +178,7 @@ fn rotated_files_are_picked_up_without_a_restart() {
         json!({ "tokenFile": site.directory.join("token") }),
     );
     site.set("kubernetes.kubeconfig", kubeconfig.to_str());
-    site.set("limits.call_timeout", "4s");
+    site.set_short_timeout("4s");
     for (key, file) in [("mongo.url", "url"), ("minio.main.secret_key", "secret")] {
         site.set(key, Value::Null);
         site.set(&format!("{key}_file"), file);

@@ -49,4 +49,17 @@ impl Site {
         assert!(!commands.is_empty(), "the watchdog sent no command");
         Profile(commands)
     }
+
+    /// A `limits.call_timeout` of a few seconds. The journal gets its indexes first, since on a shared
+    /// server a first scan's build of them can queue behind other tests' for longer than that.
+    pub fn set_short_timeout(&self, timeout: &str) {
+        let fields = "outcome group updated_at resource.name booking workflow creator".split(' ');
+        let plain = fields.map(|field| doc! { "key": { field: 1 }, "name": format!("{field}_1") });
+        let expiry =
+            doc! { "key": { "expires_at": 1 }, "name": "expires_at_1", "expireAfterSeconds": 0 };
+        let indexes = Vec::from_iter(plain.chain([expiry]));
+        let create = doc! { "createIndexes": "oc_watchdog_journal", "indexes": indexes };
+        wait(self.database.run_command(create)).unwrap();
+        self.set("limits.call_timeout", timeout);
+    }
 }
