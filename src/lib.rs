@@ -8,6 +8,7 @@ mod daemon;
 mod doctor;
 mod model;
 mod plan;
+mod query;
 mod report;
 mod scan;
 

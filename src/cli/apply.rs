@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 use crate::config::duration;
 use crate::model::Resource;
 use crate::model::text::counted;
-use crate::plan::{Request, Selection};
+use crate::plan::Request;
 use crate::scan::{self, Engine, Progress, Scanned};
 
 const BETWEEN_SCANS: Duration = Duration::from_secs(1);
@@ -33,7 +33,7 @@ impl Application {
         stop: &CancellationToken,
     ) -> Scanned {
         let (started, progress) = (Instant::now(), Progress::on_terminal());
-        let mut request = Request { apply: self.apply, ..request };
+        let mut request = Request { apply: self.apply, backs_off: false, ..request };
         let mut all = scan::run(engine, &request, stop, &progress).await;
         let mut announced = String::new();
         let has_time = || self.wait.is_some_and(|wait| started.elapsed() < wait);
@@ -46,11 +46,9 @@ impl Application {
                 break;
             }
             // A group that has lost its namespace and bucket by now must stay in view.
-            if let Selection::Likely(followed) = &mut request.groups {
-                followed.extend(
-                    all.plans.iter().flat_map(|plan| &plan.groups).map(|it| it.id().clone()),
-                );
-            }
+            let followed =
+                all.report.groups.iter().filter(|(_, group)| !group.resources.is_empty());
+            request.named.extend(followed.map(|(id, _)| id.clone()));
             request.caps = all.caps;
             let later = scan::run(engine, &request, stop, &progress).await;
             let saw_everything = later.saw_everything();
@@ -59,7 +57,7 @@ impl Application {
             if saw_everything || !later.pending.is_empty() {
                 all.pending = later.pending;
             }
-            (all.plans, all.caps, all.is_complete) = (later.plans, later.caps, later.is_complete);
+            (all.caps, all.is_complete) = (later.caps, later.is_complete);
         }
         all
     }

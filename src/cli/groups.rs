@@ -7,8 +7,9 @@ use super::Failure;
 use super::output::complain;
 use crate::model::GroupId;
 use crate::model::text::{Search, counted, quoted};
-use crate::scan::lookup::{self, Found, LONGEST_NAME};
-use crate::scan::{self, Engine};
+use crate::query;
+use crate::query::lookup::{self, Found, LONGEST_NAME};
+use crate::scan::Engine;
 
 const LISTED_MATCHES: usize = 20;
 
@@ -26,7 +27,7 @@ pub(super) fn name(text: &str) -> Result<String, String> {
 
 /// Fails unless some group has that name.
 pub(super) async fn find(engine: &Engine, name: &str) -> Result<Found, Failure> {
-    let found = lookup::find(engine, name).await?;
+    let found = lookup::find(engine, name, None).await?;
     for error in &found.failures {
         complain("warning", &format!("groups that have no record may be missing: {error}"));
     }
@@ -121,7 +122,7 @@ pub(super) async fn the_one(
         None => {}
     }
     let listed = Vec::from_iter(found.groups.iter().take(LISTED_MATCHES).cloned());
-    let mut names = scan::names(engine, &listed).await?;
+    let mut names = query::names(engine, &listed).await?;
     let matches = listed.iter().map(|group| {
         let names = names.remove(group).unwrap_or_default().names();
         format!("{text} could be {group}  {names}").trim_end().to_owned()

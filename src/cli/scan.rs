@@ -6,7 +6,7 @@ use super::apply::Application;
 use super::output::{Output, conclude};
 use super::plan_file::PlanFile;
 use super::{Failure, argument, stop_on_signal};
-use crate::plan::{Detailing, Request, Reviewed, Selection};
+use crate::plan::{Request, Reviewed, Selection};
 use crate::scan::Engine;
 
 /// Make one scan and print the plan; with --apply, carry it out
@@ -52,7 +52,7 @@ impl Args {
     pub async fn execute(self, engine: &Engine) -> Result<(), Failure> {
         let request = Request {
             backdate: self.backdate,
-            detailing: Detailing::SignsOfLife,
+            returns_plans: self.save.is_some(),
             ..engine.request()
         };
         let request = match (&self.plan, self.only) {
@@ -60,9 +60,7 @@ impl Args {
                 let PlanFile { backdate, groups, .. } = PlanFile::load(path, engine).await?;
                 Request { backdate, reviewed: Some(groups), ..request }
             }
-            (None, Some(Only::Bookings)) => {
-                Request { groups: Selection::Likely([].into()), ..request }
-            }
+            (None, Some(Only::Bookings)) => Request { selection: Selection::Due, ..request },
             (None, Some(Only::Infra)) => Request { expire: false, ..request },
             (None, None) => request,
         };
@@ -81,7 +79,7 @@ impl Args {
                 PlanFile::save(
                     path,
                     engine,
-                    Reviewed::of(&scanned.plans, self.backdate),
+                    Reviewed::of(scanned.expiry_plans.iter().chain(&scanned.plans), self.backdate),
                     self.backdate,
                 )
                 .await?;

@@ -205,6 +205,7 @@ fn policy(document: &Document) -> Policy {
         stale_after: bookings.stale_after,
         stuck_after: document.kubernetes.stuck_after,
         unstick_after: document.admiralty.unstick_after,
+        infra_interval: document.schedule.infra.interval(jiff::Timestamp::now()),
         retention,
         failed_retention: Retention {
             namespace: failed.namespace,

@@ -4,6 +4,9 @@ use super::BucketNames;
 use super::findings::{Findings, Level, joined};
 use crate::backend::minio::{Cursor, Health, Server};
 use crate::config::Minio;
+use jiff::Timestamp;
+
+use crate::backend::mongo::LocationKeys;
 use crate::model::text::counted;
 use crate::model::{Detail, GroupId, Inventory, Kind, Replication, Resource};
 use crate::scan::{Engine, Progress};
@@ -231,9 +234,10 @@ impl Subject<'_> {
 async fn not_yet_waiting(engine: &Engine, mut groups: Vec<GroupId>) -> Vec<GroupId> {
     let read = async {
         let store = engine.connections.store().await?;
-        tokio::try_join!(store.clocks(), store.journalled(&groups))
+        let keys = LocationKeys::default();
+        tokio::try_join!(store.timers(&keys, Timestamp::now()), store.journalled(&groups))
     };
-    let ((clocks, _), journalled) = read.await.unwrap_or_default();
-    groups.retain(|group| !clocks.contains_key(group) && !journalled.contains_key(group));
+    let (stored, journalled) = read.await.unwrap_or_default();
+    groups.retain(|group| !stored.timers.contains_key(group) && !journalled.contains_key(group));
     groups
 }

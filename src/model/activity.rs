@@ -120,6 +120,15 @@ impl Writes {
         *latest = Some(written).max(*latest);
     }
 
+    /// The writes to both's buckets together.
+    pub fn and(self, other: Self) -> Self {
+        Self {
+            latest: self.latest.max(other.latest),
+            ahead: self.ahead.max(other.ahead),
+            reach: self.reach.max(other.reach),
+        }
+    }
+
     pub fn dates(&self) -> impl Iterator<Item = Timestamp> + use<> {
         [self.latest, self.ahead].into_iter().flatten()
     }

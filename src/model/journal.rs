@@ -134,6 +134,10 @@ pub struct Unsettled {
     pub outcome: Outcome,
     pub updated_at: Timestamp,
     pub emptying_began: bool,
+    pub attempts: u32,
+    pub detail: Option<String>,
+    /// When the daemon may try a failed delete again.
+    pub retry_at: Option<Timestamp>,
 }
 
 /// As much of a delete that is done as it takes to count it.
@@ -156,6 +160,7 @@ pub struct Conclusion {
     pub action: Action,
     pub outcome: Outcome,
     pub detail: Option<String>,
+    pub retry_at: Option<Timestamp>,
 }
 
 impl Deleted {

@@ -5,6 +5,8 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumIter, IntoStaticStr};
 
+use super::ServerName;
+
 /// The API group of Admiralty's kinds, and the prefix of its labels and finalizers.
 pub const ADMIRALTY_DOMAIN: &str = "multicluster.admiralty.io";
 
@@ -83,6 +85,22 @@ pub struct ResourceId {
     pub location: Option<String>,
     /// The Kubernetes UID, or a bucket's creation time. Accounts have none.
     pub uid: Option<String>,
+}
+
+/// The backend that has a resource.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Location {
+    Cluster,
+    Server(ServerName),
+}
+
+impl ResourceId {
+    pub fn backend(&self) -> Location {
+        match &self.location {
+            Some(server) if self.kind.is_in_minio() => Location::Server(ServerName::new(server)),
+            _ => Location::Cluster,
+        }
+    }
 }
 
 impl fmt::Display for ResourceId {

@@ -14,7 +14,16 @@ pub const KEEP_NOTE: &str = "oc-watchdog/kept-by-order";
 /// What `keep` wants of a resource's marker.
 #[derive(Clone, Debug)]
 pub enum Marking {
-    Set { order: OrderId, until: Option<Timestamp> },
+    /// Writes the order's marker, unless the one that is there lasts as long.
+    Set {
+        order: OrderId,
+        until: Option<Timestamp>,
+    },
+    /// Replaces the watchdog's own marker with this order's, even if that ends sooner.
+    Replace {
+        order: OrderId,
+        until: Option<Timestamp>,
+    },
     Clear,
 }
 
@@ -39,14 +48,17 @@ impl Marking {
         let noted = pairs.get(KEEP_NOTE).and_then(|note| Some(note.split_once(' ')?.1));
         let is_a_persons = value.is_some() && value != noted;
         let write = |marker, note| MarkerEdit::Write([(KEEP_MARKER, marker), (KEEP_NOTE, note)]);
-        let Self::Set { order, until } = self else {
+        let (Self::Set { order, until } | Self::Replace { order, until }) = self else {
             return if is_a_persons || noted.is_none() {
                 MarkerEdit::Unneeded
             } else {
                 write(None, None)
             };
         };
-        if value.and_then(Marker::parse) >= Some(until.map_or(Marker::Forever, Marker::Until)) {
+        let lasts =
+            value.and_then(Marker::parse) >= Some(until.map_or(Marker::Forever, Marker::Until));
+        let only_replaces = matches!(self, Self::Replace { .. });
+        if (only_replaces && (is_a_persons || value.is_none())) || (!only_replaces && lasts) {
             return MarkerEdit::Unneeded;
         }
         let value = until.map_or("true".to_owned(), |until| until.to_string());

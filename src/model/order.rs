@@ -43,12 +43,25 @@ pub enum Directive {
         /// The releases that it takes back.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         ends: Vec<OrderId>,
+        #[serde(default)]
+        chosen_by: ChosenBy,
     },
     ClearKeep {
         group: GroupId,
         ends: Vec<OrderId>,
     },
     Release(Release),
+}
+
+/// How `keep` was told which runs to keep.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ChosenBy {
+    #[default]
+    Id,
+    Workflow,
+    Creator,
+    WorkflowAndCreator,
 }
 
 /// What the operator saw of a group when releasing it.

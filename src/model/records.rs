@@ -66,6 +66,12 @@ impl Checksum {
     }
 }
 
+impl From<Checksum> for i64 {
+    fn from(checksum: Checksum) -> Self {
+        checksum.0
+    }
+}
+
 impl Checked for Booking {
     fn checksum(&self) -> Checksum {
         let kind = self.resource_type.unwrap_or_default();

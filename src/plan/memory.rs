@@ -1,25 +1,17 @@
-//! What a process remembers from one scan to the next. Losing it deletes nothing that the rules
-//! keep: a failed step is tried sooner, and only the stored time shows a restore.
+//! What a process remembers to notice and undo a restore of the database. No other decision
+//! depends on a process's memory.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::{Attempt, Attempts, Backoff, Orders, Reason, elapsed};
-use crate::model::{GroupId, Kind, Order, OrderId, ResourceId};
-
-/// Admiralty's agent restarts within 30 seconds of a Target's delete, and Kubernetes takes up to a
-/// minute more to see that the node is no longer Ready. This leaves room for a slow rollout.
-const AGENT_NOTICES_WITHIN: Duration = Duration::from_mins(5);
+use super::Orders;
+use crate::model::{GroupId, Location, Order, OrderId};
 
 #[derive(Clone, Debug, Default)]
 pub struct Memory {
-    pub(super) backoff: Backoff,
-    /// The latest time that this daemon has seen stored as its [`Attendance`](super::Attendance).
-    pub attended_at: Option<Timestamp>,
-    /// When this process deleted a group's Target, for as long as Admiralty may not have noticed.
-    targets_deleted: BTreeMap<GroupId, Timestamp>,
+    /// The latest time that this process has stored in each backend's [`Heartbeat`](super::Heartbeat).
+    pub heartbeats: BTreeMap<Location, Timestamp>,
     /// The pauses and keeps that stood when last read.
     brakes: BTreeMap<OrderId, Order>,
     /// By MongoDB's clock.
@@ -71,30 +63,7 @@ impl Memory {
         Some(orders.pauses(self.orders_read_at?).cloned().collect())
     }
 
-    pub(super) fn pause_hold(&self, now: Timestamp) -> Option<Reason> {
-        Orders::from_iter(self.pauses()?).pause_hold(now)
-    }
-
     pub fn ended(&mut self, order: &OrderId) {
         self.brakes.remove(order);
-    }
-
-    pub fn note_targets_deleted(&mut self, attempts: &Attempts, now: Timestamp) {
-        self.targets_deleted.retain(|_, at| elapsed(*at, now) < AGENT_NOTICES_WITHIN);
-        let gone = (attempts.deletes.iter())
-            .filter(|(id, attempt)| id.kind == Kind::Target && **attempt == Attempt::Done);
-        let groups = gone.filter_map(|(target, _)| GroupId::parse(target.location.as_deref()?));
-        self.targets_deleted.extend(groups.map(|group| (group, now)));
-    }
-
-    pub(super) fn awaits_agent(&self, group: &GroupId, now: Timestamp) -> bool {
-        self.targets_deleted.get(group).is_some_and(|at| elapsed(*at, now) < AGENT_NOTICES_WITHIN)
-    }
-
-    pub fn back_off(&mut self, failures: &[(ResourceId, Reason)], now: Timestamp) {
-        self.backoff.prune(now);
-        for (resource, cause) in failures {
-            self.backoff.failed(resource, cause, now);
-        }
     }
 }

@@ -1,57 +1,54 @@
-//! Every rule, as pure functions of what was read. The time is always an argument.
+//! Every decision, as pure functions of what was read and stored. The time is always an argument.
 //!
-//! `rules` holds the rules, and the rest runs them. For one group, [`judge`] decides whether it is
-//! Finished, [`expiries`] which of its bookings to close, and `steps` what becomes of each of its
-//! resources. For one part of a scan, [`plan`] turns a [`Snapshot`] into a [`Plan`], and [`settle`]
-//! turns the [`Attempts`] into what must be stored.
-//! Nothing can be written without a [`Clearance`], and only this module makes one.
+//! `rules` holds the rules. [`GroupPlan::decide`] applies them to one whole run, and `writes` turns
+//! that decision and its [`Attempts`] into what must be stored. Nothing can be written to the site
+//! without a [`Clearance`], and only this module makes one.
 
-mod caps;
+mod coverage;
 mod group;
 mod memory;
 mod observed;
-mod planner;
 mod policy;
-mod questions;
 mod reason;
-mod release;
 mod request;
 mod rules;
 mod saved;
-mod snapshot;
-mod triage;
+mod stored;
 mod writes;
 
-pub use caps::Caps;
+pub use coverage::{Coverage, Listing};
 pub use group::{GroupPlan, Rules};
 pub use memory::Memory;
 pub use observed::Observed;
-pub use planner::{Plan, plan};
 pub use policy::{Breaker, Moment, Policy, Retention, after, before, elapsed};
-pub use questions::questions;
 pub use reason::{Choice, Flaw, Holders, Reason, Sign, Use};
-pub use release::Bulk;
-pub use request::{Detailing, Part, Request, Selection};
-pub use rules::absence::Attendance;
-pub use rules::backoff::Backoff;
+pub use request::{Request, Selection};
+pub use rules::backlog::{BacklogPage, admit_expiries};
+pub use rules::breaker::BreakerCount;
+pub use rules::caps::Caps;
 pub use rules::clock::{Backdate, Clock, RecordsSeen, Work};
-pub use rules::expiry::{Expiry, expiries};
+pub use rules::deadline::{Deadline, LONGEST_WARNING};
+pub use rules::expiry::{Expiry, assume_closed, expiries};
+pub use rules::heartbeat::{Gap, Heartbeat};
 pub use rules::hosting::{Hosting, Site};
 pub use rules::life::Life;
+pub use rules::look::BucketLook;
 pub use rules::orders::Orders;
 pub use rules::pauses::Pauses;
 pub use rules::released::{PLAUSIBLY_AHEAD, Preview};
+pub use rules::releasing::Bulk;
+pub use rules::retry::AGENT_RESTARTS_WITHIN;
+pub use rules::selection::{Selected, triage};
 pub use rules::steps::{Decision, Step};
 pub use rules::verdict::{Verdict, judge};
 pub use saved::Reviewed;
-pub use snapshot::{Coverage, Listing, Question, Snapshot, Stored};
-pub use triage::{BacklogPage, Triage, triage};
+pub use stored::{Stored, Timers};
 pub use writes::attempt::{Attempt, Attempts};
 pub use writes::clearance::{Clearance, Expire, Reread, Teardown};
 pub use writes::freshness::{Asked, Evidence, PROMPT, good_until, reading_order};
-pub use writes::settle::{Settlement, settle, settle_census};
-pub use writes::site::settle_site;
+pub use writes::settle::{Settlement, settle_expiries, settle_teardowns};
 pub use writes::status::Status;
+pub use writes::timers::{TimerChanges, TimersUpdate};
 
 #[cfg(test)]
 mod tests;

@@ -12,6 +12,8 @@ pub struct Policy {
     pub stale_after: Duration,
     pub stuck_after: Duration,
     pub unstick_after: Option<Duration>,
+    /// The time between two infra scans.
+    pub infra_interval: Duration,
     pub retention: Retention,
     /// For groups that have a FAILURE.
     pub failed_retention: Retention,

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Expiry, GroupPlan, Observed};
+use super::{Decision, Expiry, GroupPlan, Observed, Reason, Step};
 use crate::model::journal::Action;
 use crate::model::text::total;
-use crate::model::{Fingerprint, GroupId, Resource, ResourceId};
+use crate::model::{Fingerprint, GroupId, Kind, Resource, ResourceId};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Reviewed(BTreeMap<GroupId, Writes>);
@@ -28,12 +28,33 @@ struct Writes {
 }
 
 impl Reviewed {
-    pub(super) fn add(
-        &mut self,
-        group: &GroupPlan,
-        deletes: &[&Resource],
-        records: Option<Fingerprint>,
-    ) {
+    /// The writes of a dry run, with the resources that follow them. With `backdate`, also the runs
+    /// that still have to wait, since their clocks will be set back.
+    pub fn of<'a>(plans: impl IntoIterator<Item = &'a GroupPlan>, backdate: bool) -> Self {
+        let mut all = Self::default();
+        for group in plans {
+            let namespace_stays = (group.steps.iter()).any(|it| {
+                it.resource.is(Kind::Namespace) && matches!(it.decision, Decision::Keep(_))
+            });
+            let is_deleted = |step: &&Step| match &step.decision {
+                Decision::Delete | Decision::Wait(Reason::ProxyPodRemains(_)) => true,
+                Decision::Wait(
+                    Reason::ClaimRemains(_) | Reason::TargetRemains(_) | Reason::AgentRestarting,
+                ) => !namespace_stays,
+                Decision::Wait(_) | Decision::Keep(_) => false,
+            };
+            let deletes =
+                Vec::from_iter(group.steps.iter().filter(is_deleted).map(|it| &it.resource));
+            let is_backdated = backdate && group.clock().is_some() && !group.steps.is_empty();
+            if group.has_writes() || !deletes.is_empty() || is_backdated {
+                let records = (!group.steps.is_empty()).then(|| group.seen.records.fingerprint());
+                all.add(group, &deletes, records);
+            }
+        }
+        all
+    }
+
+    fn add(&mut self, group: &GroupPlan, deletes: &[&Resource], records: Option<Fingerprint>) {
         let (writes, labels) =
             (self.0.entry(group.id().clone()).or_default(), &group.seen.records.labels);
         (writes.workflow, writes.creator) = (labels.workflow.clone(), labels.creator.clone());

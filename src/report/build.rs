@@ -1,20 +1,25 @@
-//! Turns each part's plan and attempts into lines of the report.
+//! Turns the runs' plans and attempts into lines of the report.
 
 use super::{ExpiryLine, Group, Line, Report, Status};
 use crate::model::journal::Deleted;
 use crate::model::text::counted;
-use crate::model::{Detail, Kind, Probe};
-use crate::plan::{Attempt, Attempts, GroupPlan, Plan, Reason, Step, Verdict};
+use crate::model::{Detail, Kind};
+use crate::plan::{Attempt, Attempts, GroupPlan, Reason, Step};
 
 /// A group's entry names at most this many of its records that have no date.
 const NOTED_RECORDS: usize = 5;
 
 impl Report {
-    /// With `lists_all`, a group gets an entry even if there is nothing to say of it.
-    pub fn add(&mut self, plan: &Plan, attempts: &Attempts, done: Vec<Deleted>, lists_all: bool) {
-        self.deferred_bookings += plan.deferred_bookings;
-        for group in &plan.groups {
-            self.add_group(group, attempts, lists_all);
+    pub fn add_expiries(&mut self, groups: &[GroupPlan], attempts: &Attempts) {
+        groups
+            .iter()
+            .for_each(|group| self.add_group(group, attempts, !group.verdict.is_healthy()));
+    }
+
+    /// `done` are the deletes that this scan was the first to mark so.
+    pub fn add_teardowns(&mut self, groups: &[GroupPlan], attempts: &Attempts, done: Vec<Deleted>) {
+        for group in groups {
+            self.add_group(group, attempts, false);
             self.warnings.extend(stranding(group, attempts));
             if self.applied && group.has_lapsed(attempts) {
                 self.lapsed.insert(group.id().clone());
@@ -22,6 +27,7 @@ impl Report {
         }
         for deleted in &done {
             self.live.remove(&deleted.group);
+            self.unlisted.remove(&deleted.group);
             let group = self.groups.entry(deleted.group.clone()).or_default();
             group.about.fill_from(deleted.about.clone());
             let seen = group
@@ -38,33 +44,23 @@ impl Report {
         self.deleted.extend(done);
     }
 
-    fn add_group(&mut self, planned: &GroupPlan, attempts: &Attempts, lists_all: bool) {
+    fn add_group(&mut self, planned: &GroupPlan, attempts: &Attempts, is_partial: bool) {
         let (id, seen) = (planned.id(), &planned.seen);
-        let notes: Vec<_> =
-            seen.records.undated().take(NOTED_RECORDS).map(Reason::NoStartDate).collect();
-        let is_worth_listing =
-            !(planned.steps.is_empty() && planned.expiries.is_empty() && notes.is_empty())
-                || matches!(planned.verdict, Verdict::Unknown(Reason::UnreadableRecord(_)))
-                || self.groups.contains_key(id);
-        if !is_worth_listing && !lists_all {
-            match planned.verdict.is_healthy() {
-                true => self.live.insert(id.clone()),
-                false => self.live.remove(id),
-            };
-            return;
-        }
-        self.live.remove(id);
-        let group = self.groups.entry(id.clone()).or_default();
-        (group.verdict, group.notes) = (Some(planned.verdict.clone()), notes);
-        group.awaits_expiry = planned.awaits_expiry;
-        group.about = planned.about();
-        // One server's empty bucket must not hide another's full one.
-        if group.signs_of_life.is_none()
-            || !matches!(seen.activity.filled_bucket, Probe::NotMade | Probe::Nothing)
-        {
-            group.signs_of_life = seen.activity.describe();
-        }
+        let mut group =
+            self.groups.remove(id).or_else(|| self.unlisted.remove(id)).unwrap_or_default();
+        (group.verdict, group.verdict_hold) =
+            (Some(planned.verdict.clone()), planned.verdict_hold.clone());
+        group.notes = seen.records.undated().take(NOTED_RECORDS).map(Reason::NoStartDate).collect();
+        (group.about, group.is_partial) = (planned.about(), is_partial);
+        group.signs_of_life = seen.activity.describe().or(group.signs_of_life.take());
         group.add_lines(planned, attempts);
+
+        let is_listed = group.has_content();
+        match planned.verdict.is_healthy() && !is_listed {
+            true => self.live.insert(id.clone()),
+            false => self.live.remove(id),
+        };
+        (if is_listed { &mut self.groups } else { &mut self.unlisted }).insert(id.clone(), group);
     }
 }
 
@@ -113,8 +109,9 @@ fn line(group: &GroupPlan, step: &Step, attempts: &Attempts) -> Line {
     let was_tried = attempt.is_some_and(|it| *it != Attempt::NotSent(Reason::InProgress));
     // A delete that was sent has no deadline any more, and the next scan gives one that was withdrawn its own.
     let is_due = attempt.is_none() || (reason.is_some() && status != Status::Kept);
+    let has_failed = matches!(attempt, Some(Attempt::Failed(_) | Attempt::Blocked(_)));
     Line {
-        due_at: step.due_at.filter(|_| is_due),
+        due_at: if has_failed { Some(step.retry.next_at) } else { step.due_at.filter(|_| is_due) },
         was_tried,
         is_news: was_tried && status != Status::Gone,
         ..Line::new(&step.resource, status, reason.cloned())

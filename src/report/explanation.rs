@@ -7,18 +7,23 @@ use serde_json::json;
 use super::json::GroupJson;
 use super::{Group, History, Report, Status, Text, table};
 use crate::model::text::time;
-use crate::model::{About, RecordRef};
-use crate::plan::{Hosting, Life, Observed, Verdict};
+use crate::model::{About, GroupId, RecordRef, Records};
+use crate::plan::{Hosting, Verdict};
 
 /// More than this many records are only counted in the table; the JSON has them all.
 const LISTED_RECORDS: usize = 40;
 
 pub struct Explanation {
-    pub seen: Observed,
+    pub id: GroupId,
+    pub records: Records,
+    pub hosting: Hosting,
     pub about: About,
     /// As the records stand, before any expiry in the plan.
     pub verdict: Verdict,
-    pub life: Life,
+    /// Whether it shows that it has started. `None` when that is not known.
+    pub is_alive: Option<bool>,
+    /// What was seen of its pods and objects.
+    pub activity: Option<String>,
     pub now: Timestamp,
     pub report: Report,
     pub history: Option<History>,
@@ -29,7 +34,7 @@ impl Explanation {
         let mut text = Text::under(self.report.pauses.as_deref().unwrap_or_default());
         table::heading(
             &mut text,
-            &self.seen.id,
+            &self.id,
             Some(&self.verdict).filter(|_| !self.is_only_in_the_journal()),
         );
         table::about(&mut text, &self.about, None);
@@ -50,7 +55,7 @@ impl Explanation {
 
     fn records(&self, text: &mut Text) {
         text.heading("Records");
-        let records = &self.seen.records;
+        let records = &self.records;
         let mut readable: Vec<_> = records.iter().collect();
         readable.sort_by_key(|record| (std::cmp::Reverse(record.start), record.kind));
         let lines =
@@ -63,18 +68,18 @@ impl Explanation {
             }
             _ => {}
         }
-        if self.seen.hosting == Hosting::Here {
+        if self.hosting == Hosting::Here {
             text.dim("  This peer hosts its storage.");
         }
     }
 
     pub fn signs_of_life(&self) -> String {
-        self.seen.activity.describe().unwrap_or_else(|| "none".to_owned())
+        self.activity.clone().unwrap_or_else(|| "none".to_owned())
     }
 
     /// Whether it is certain to have neither records nor resources.
     fn has_nothing(&self) -> bool {
-        self.seen.records.is_empty()
+        self.records.is_empty()
             && self.group().is_none_or(|it| it.resources.is_empty())
             && self.report.succeeded()
     }
@@ -112,7 +117,7 @@ impl Explanation {
         {
             text.dim(&format!(
                 "  If the run is over, `oc-watchdog release {}` tears it down.",
-                self.seen.id
+                self.id
             ));
         }
         for line in group.resources.iter().filter(|line| !line.blockers.is_empty()) {
@@ -125,7 +130,7 @@ impl Explanation {
     }
 
     pub fn group(&self) -> Option<&Group> {
-        self.report.groups.get(&self.seen.id).map(Box::as_ref)
+        self.report.groups.get(&self.id).map(Box::as_ref)
     }
 }
 
@@ -140,25 +145,21 @@ fn describe(record: &RecordRef) -> String {
 impl Serialize for Explanation {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let nothing = Group::default();
-        let alive = match self.life {
-            Life::Alive(_) => Some(true),
-            Life::Quiet => Some(false),
-            Life::NotLookedFor | Life::Unchecked(_) => None,
-        };
+
         let json = json!({
-            "id": self.seen.id,
+            "id": self.id,
             "verdict": self.verdict.label(),
             "why": self.verdict.to_string(),
             "workflow": self.about.workflow,
             "creator": self.about.creator,
             "ended_at": self.about.ended_at,
-            "records": self.seen.records.iter().collect::<Vec<_>>(),
-            "unreadable_records": self.seen.records.unreadable,
-            "storage_host": self.seen.hosting,
-            "alive": alive,
+            "records": self.records.iter().collect::<Vec<_>>(),
+            "unreadable_records": self.records.unreadable,
+            "storage_host": self.hosting,
+            "alive": self.is_alive,
             "signs_of_life": self.signs_of_life(),
             "applied": self.report.applied,
-            "plan": GroupJson::new(&self.seen.id, self.group().unwrap_or(&nothing)),
+            "plan": GroupJson::new(&self.id, self.group().unwrap_or(&nothing)),
             "history": self.history.as_ref().map(|history| &history.entries),
             "orders": self.history.as_ref().map(|history| &history.orders),
             "bytes": self.report.bytes(),

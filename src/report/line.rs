@@ -54,6 +54,15 @@ impl Line {
         Self::new(&Resource::new(id, Detail::None), Status::Gone, None)
     }
 
+    /// After a failed delete, shows what every later reader will: that it waits to be tried again.
+    pub fn await_retry(&mut self) {
+        let has_failed = self.was_tried && matches!(self.status, Status::Failed | Status::Blocked);
+        if let (true, Some(until), Some(cause)) = (has_failed, self.due_at, &self.reason) {
+            let reason = Reason::BackingOff { until, cause: cause.to_string() };
+            (self.status, self.reason) = (reason.status(), Some(reason));
+        }
+    }
+
     /// The deadline of what is being kept until then.
     pub fn kept_until(&self) -> Option<Timestamp> {
         self.due_at.filter(|_| self.status == Status::Kept)

@@ -33,7 +33,7 @@ use crate::backend;
 use crate::model::journal::Deleted;
 use crate::model::{About, GroupId, Order};
 pub use crate::plan::Status;
-use crate::plan::{Reason, Verdict};
+use crate::plan::{Coverage, Reason, Verdict};
 
 #[derive(Clone, Debug, Default)]
 pub struct Report {
@@ -42,6 +42,11 @@ pub struct Report {
     /// False when the scan was cut short, so that what it does not list may still exist.
     pub complete: bool,
     pub groups: BTreeMap<GroupId, Box<Group>>,
+    /// The runs that were read and have nothing to report.
+    pub unlisted: BTreeMap<GroupId, Box<Group>>,
+    /// When the scan began, by MongoDB's clock.
+    pub started_at: Timestamp,
+    pub coverage: Coverage,
     /// Healthy Live groups, which are counted rather than listed.
     pub live: BTreeSet<GroupId>,
     /// Groups of which nothing is due, and that a bookings scan has only counted.
@@ -67,8 +72,10 @@ pub struct Group {
     pub about: About,
     pub signs_of_life: Option<String>,
     pub notes: Vec<Reason>,
-    /// Whether a booking is overdue, also in a scan that closes none.
-    pub awaits_expiry: bool,
+    /// Why the verdict protects its resources, unless it is Finished.
+    pub verdict_hold: Option<Reason>,
+    /// Set when only its expiry was decided, so that its resources are not known.
+    pub is_partial: bool,
     pub expiries: Vec<ExpiryLine>,
     pub resources: Vec<Line>,
 }
@@ -111,15 +118,13 @@ impl Report {
                 group.resources.iter_mut().for_each(Line::seen_gone);
             }
         }
-        self.groups.retain(|_, group| {
-            !(group.resources.is_empty() && group.expiries.is_empty() && group.notes.is_empty())
-        });
+        self.groups.retain(|_, group| group.has_content());
         for (id, newer) in later.groups {
             self.live.remove(&id);
             let group = self.groups.entry(id).or_default();
             if newer.verdict.is_some() {
                 (group.verdict, group.notes) = (newer.verdict, newer.notes);
-                group.awaits_expiry = newer.awaits_expiry;
+                group.verdict_hold = newer.verdict_hold;
                 (group.about, group.signs_of_life) = (newer.about, newer.signs_of_life);
             }
             let superseded: BTreeSet<_> = newer.expiries.iter().map(|line| &line.booking).collect();
@@ -139,6 +144,11 @@ impl Report {
 }
 
 impl Group {
+    pub fn has_content(&self) -> bool {
+        !(self.resources.is_empty() && self.expiries.is_empty() && self.notes.is_empty())
+            || matches!(self.verdict, Some(Verdict::Unknown(Reason::UnreadableRecord(_))))
+    }
+
     /// Adds the line, or replaces the one about the same resource.
     pub fn set(&mut self, line: Line) {
         match self.resources.iter_mut().find(|other| other.id == line.id) {
@@ -170,7 +180,7 @@ impl Group {
                 || !self.expiries.is_empty()
                 || self.resources.iter().any(|line| line.reason.as_ref() == Some(verdict))
         };
-        let of_verdict = self.verdict.as_ref().and_then(Verdict::hold).filter(holds);
+        let of_verdict = self.verdict_hold.clone().filter(holds);
         let mut reasons = Vec::new();
         for reason in of_verdict.iter().chain(&self.notes).chain(of_lines.flatten()) {
             if !reasons.contains(reason) {

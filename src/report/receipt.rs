@@ -9,7 +9,7 @@ use crate::model::text::{counted, in_words};
 use crate::model::{About, Directive, GroupId, Order, ResourceId};
 use crate::plan::elapsed;
 
-/// More of the breaker's groups than this are only counted in the table; the JSON has them all.
+/// More runs than this are only counted in the table; the JSON has them all.
 const LISTED_GROUPS: usize = 20;
 
 #[derive(Debug, Default, Serialize)]
@@ -23,6 +23,10 @@ pub struct Receipt {
     pub pauses: Vec<Order>,
     /// The groups that had tripped the breaker, for `resume`.
     pub accepted: Vec<Row>,
+    /// The runs whose keeps were cleared, or after `resume` those that are due within a day.
+    pub deadlines: Vec<Row>,
+    /// The keeps that `keep --clear` left, since they were given in another way.
+    pub remaining: Vec<Order>,
     /// The groups that `keep` kept or cleared.
     pub groups: Vec<Kept>,
     /// The resources that `keep` found.
@@ -54,16 +58,7 @@ impl Receipt {
             };
             text.plain(&format!("Ended the {what} {}", order.signature()));
         }
-        if !self.accepted.is_empty() {
-            let (listed, rest) = self.accepted.split_at(self.accepted.len().min(LISTED_GROUPS));
-            Row::table(listed, &mut text, "  ", columns);
-            if !rest.is_empty() {
-                text.dim(&format!(
-                    "  and {} more; `oc-watchdog list --reason in_use` lists them",
-                    rest.len()
-                ));
-            }
-        }
+        rows(&self.accepted, "list --reason in_use", &mut text, columns);
         self.groups.iter().for_each(|group| self.describe_group(group, &mut text));
         match &self.order {
             Some(order) => self.describe(order, &mut text),
@@ -71,6 +66,18 @@ impl Receipt {
                 text.plain("There was nothing to end, so nothing was changed.")
             }
             None => {}
+        }
+        for order in &self.remaining {
+            text.plain(&format!(
+                "Still in effect, since it was given in another way: {} {}",
+                order.directive,
+                order.signature()
+            ));
+        }
+        if !self.deadlines.is_empty() {
+            let is_resume = self.order.as_ref().is_some_and(|order| order.group().is_none());
+            text.heading(if is_resume { "Due within a day" } else { "Deadlines now" });
+            rows(&self.deadlines, "list", &mut text, columns);
         }
         text
     }
@@ -83,6 +90,9 @@ impl Receipt {
             match (is_keep, self.marked.contains(resource)) {
                 (true, true) => text.dim(&format!("  {resource}, which now has a keep marker")),
                 (true, false) => text.dim(&format!("  {resource}")),
+                (false, true) if self.remaining.iter().any(|it| it.group() == Some(&group.id)) => {
+                    text.dim(&format!("  {resource} now has the marker of the remaining keep"))
+                }
                 (false, true) => text.dim(&format!("  {resource} has lost its keep marker")),
                 (false, false) => {}
             }
@@ -103,7 +113,7 @@ impl Receipt {
                 format!("The next scan goes on. Of the {} accepted, those in use stay held.", counted(accepts.len(), "group"))
             }
             Directive::Keep { .. } => format!("{subject} kept {}", order.signature()),
-            Directive::ClearKeep { .. } => format!("{subject} no longer kept by an order. What has waited long enough goes in the next scan."),
+            Directive::ClearKeep { .. } => format!("{subject} no longer kept by this order."),
             Directive::Release(_) => order.directive.to_string(),
         });
         if let Some(length) =
@@ -111,5 +121,16 @@ impl Receipt {
         {
             text.plain(&format!("It ends by itself in {}.", in_words(length)));
         }
+    }
+}
+
+/// The first few rows, and the `command` that lists the rest.
+fn rows(all: &[Row], command: &str, text: &mut Text, columns: usize) {
+    let (listed, rest) = all.split_at(all.len().min(LISTED_GROUPS));
+    if !listed.is_empty() {
+        Row::table(listed, text, "  ", columns);
+    }
+    if !rest.is_empty() {
+        text.dim(&format!("  and {} more; `oc-watchdog {command}` lists them", rest.len()));
     }
 }

@@ -5,7 +5,7 @@ use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
-use tokio::sync::OnceCell;
+use tokio::sync::{OnceCell, Semaphore};
 use tokio_util::sync::CancellationToken;
 
 use super::engine::Engine;
@@ -17,7 +17,7 @@ use crate::backend::minio::Server;
 use crate::backend::mongo::Store;
 use crate::backend::{Error, Result};
 use crate::model::text::span;
-use crate::model::{Inventory, Resource, ServerName};
+use crate::model::{Detail, Inventory, Location, Resource, ResourceId, ServerName};
 use crate::plan::{Moment, Request, Rules, elapsed};
 
 /// After a stop, how long the whole scan may take. A write in flight gets less, the rest is for
@@ -40,6 +40,7 @@ pub(super) struct Context<'a> {
     pub stop: CancellationToken,
     /// Before anything was listed, by MongoDB's clock.
     pub started_at: Timestamp,
+    pub began: Instant,
     /// Looks into buckets may take the first half of a scan, which leaves the rest to the deletes.
     pub looks_end: Instant,
     has_found_misspelt: OnceCell<()>,
@@ -53,6 +54,8 @@ pub(super) struct ServerLink {
     pub name: ServerName,
     pub client: Result<Server>,
     pub concurrency: usize,
+    /// Limits the reads of its buckets to `concurrency` at once.
+    pub turns: Semaphore,
     pub buckets: OnceCell<Option<Result<Inventory>>>,
     pub accounts: OnceCell<Option<Result<Inventory>>>,
     /// By the bucket's name.
@@ -62,13 +65,18 @@ pub(super) struct ServerLink {
 /// Why a scan ends early.
 pub(super) enum Halt {
     Failed(Error),
-    /// It was stopped, or its error has been noted already.
-    CutShort,
+    Stopped,
 }
 
 impl From<Error> for Halt {
     fn from(error: Error) -> Self {
         Self::Failed(error)
+    }
+}
+
+impl ServerLink {
+    pub fn location(&self) -> Location {
+        Location::Server(self.name.clone())
     }
 }
 
@@ -89,12 +97,14 @@ impl<'a> Context<'a> {
                     name: minio.name.clone(),
                     client,
                     concurrency: minio.concurrency,
+                    turns: Semaphore::new(minio.concurrency.min(Semaphore::MAX_PERMITS)),
                     buckets: OnceCell::new(),
                     accounts: OnceCell::new(),
                     sizes: OnceCell::new(),
                 }
             });
         let mut so_far = Scanned::new(request);
+        so_far.report.started_at = theirs;
         so_far.report.warnings.extend(skew(ours, theirs));
         Ok(Self {
             engine,
@@ -106,6 +116,7 @@ impl<'a> Context<'a> {
             servers: servers.collect(),
             stop: stop.child_token(),
             started_at: theirs,
+            began: Instant::now(),
             looks_end: Instant::now() + engine.settings.limits.time_for_looks(),
             has_found_misspelt: OnceCell::new(),
             may_read_secrets: OnceCell::new(),
@@ -116,7 +127,8 @@ impl<'a> Context<'a> {
     /// A Target's kubeconfig Secret, if it holds the namespace. The right to read Secrets is optional,
     /// and only a plain refusal of it spares the read.
     pub async fn marked_secret(&self, target: &Resource) -> Option<Resource> {
-        let cluster = self.cluster.as_ref()?;
+        let has_secret = target.detail != Detail::Target { kubeconfig_secret: None };
+        let cluster = self.cluster.as_ref().filter(|_| has_secret)?;
         let review = async || {
             !cluster.denied(&Right::to_read_secrets()).await.is_ok_and(|denied| !denied.is_empty())
         };
@@ -144,7 +156,7 @@ impl<'a> Context<'a> {
         };
         let ended = tokio::select! {
             ended = work => ended,
-            () = deadline => Err(Halt::CutShort),
+            () = deadline => Err(Halt::Stopped),
         };
         if let Err(Halt::Failed(error)) = &ended {
             self.note(error);
@@ -162,16 +174,26 @@ impl<'a> Context<'a> {
         &self,
         read: impl Future<Output = Result<T>>,
     ) -> std::result::Result<T, Halt> {
-        Ok(self.stop.run_until_cancelled(Box::pin(read)).await.ok_or(Halt::CutShort)??)
+        Ok(self.stop.run_until_cancelled(Box::pin(read)).await.ok_or(Halt::Stopped)??)
     }
 
-    /// Calls into the pure core.
-    pub fn decide<T>(&self, decide: impl FnOnce(Rules<'_>) -> T) -> T {
-        decide(Rules {
-            request: self.request,
-            policy: &self.engine.settings.policy,
-            memory: &self.engine.memory(),
-        })
+    pub fn rules(&self) -> Rules<'a> {
+        Rules { request: self.request, policy: &self.engine.settings.policy }
+    }
+
+    /// The result of `read`, or `None` once the stage that `began` then has used its time for MinIO.
+    pub async fn in_minio_time<T>(
+        &self,
+        began: Instant,
+        read: impl Future<Output = T>,
+    ) -> Option<T> {
+        tokio::time::timeout(self.request.minio_time.saturating_sub(began.elapsed()), read)
+            .await
+            .ok()
+    }
+
+    pub fn minio_concurrency(&self) -> usize {
+        self.servers.iter().map(|server| server.concurrency).fold(0, usize::saturating_add).max(1)
     }
 
     pub async fn moment(&self) -> Result<Moment> {
@@ -179,7 +201,7 @@ impl<'a> Context<'a> {
         Ok(Moment {
             now,
             host_now: Timestamp::now(),
-            warming_up: self.request.unattended && self.engine.is_warming_up(),
+            warming_up: self.request.warms_up && self.engine.is_warming_up(),
         })
     }
 
@@ -188,8 +210,12 @@ impl<'a> Context<'a> {
         self.has_found_misspelt.get_or_try_init(|| self.store.find_misspelt()).await.copied()
     }
 
-    pub fn server(&self, name: &ServerName) -> Option<&ServerLink> {
-        self.servers.iter().find(|server| server.name == *name)
+    /// The connected server that has the bucket or the account.
+    pub fn server_of(&self, resource: &ResourceId) -> Option<(&ServerLink, &Server)> {
+        let is_there =
+            |link: &&ServerLink| resource.location.as_deref() == Some(link.name.as_str());
+        let link = self.servers.iter().find(is_there).filter(|_| resource.kind.is_in_minio())?;
+        Some((link, link.client.as_ref().ok()?))
     }
 
     /// Reports an error that the scan can go on after.

@@ -10,17 +10,17 @@ use super::locks::{GroupLocks, lock};
 use crate::backend::{Backend, Connections, Error, Fault, Result};
 use crate::config::Settings;
 use crate::model::{GroupId, Identity, Order, OrderId};
-use crate::plan::{Attendance, Caps, Memory, Orders, Request, before};
+use crate::plan::{Caps, Memory, Orders, Request};
 
 pub struct Engine {
     pub settings: Arc<Settings>,
     pub connections: Connections,
-    state: Arc<State>,
+    state: Arc<Remembered>,
 }
 
 /// The part that also outlasts a change of settings.
 #[derive(Default)]
-struct State {
+struct Remembered {
     locks: GroupLocks,
     memory: Mutex<Memory>,
     binding: Mutex<Binding>,
@@ -79,20 +79,6 @@ impl Engine {
     pub async fn pauses(&self) -> Result<Vec<Order>> {
         let (orders, now) = self.orders(&[], false).await?;
         Ok(orders.pauses(now).cloned().collect())
-    }
-
-    /// Stores the time, to show that a daemon is watching the clocks. After an absence it stores
-    /// nothing, so that a scan notices.
-    pub async fn attend(&self) -> Result<()> {
-        let Some(known) = self.memory().attended_at.filter(|_| self.is_at_home()) else {
-            return Ok(());
-        };
-        let store = self.connections.store().await?;
-        let now = store.time().await?;
-        if store.attend(known.max(before(now, Attendance::LONGEST_GAP)), now).await? {
-            self.memory().attended_at = Some(now);
-        }
-        Ok(())
     }
 
     /// Checks that MongoDB and Kubernetes can be read, at the least cost to them.

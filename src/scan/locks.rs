@@ -4,7 +4,7 @@
 use std::collections::HashSet;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use dashmap::DashMap;
+use dashmap::{DashMap, DashSet};
 use uuid::Uuid;
 
 use crate::model::{GroupId, ResourceId};
@@ -14,10 +14,10 @@ struct ScanId(Uuid);
 
 #[derive(Default)]
 pub(super) struct GroupLocks {
-    /// Which scan has each group, and in how many of its parts: a group can span MinIO servers.
-    holders: DashMap<GroupId, (ScanId, usize)>,
-    /// For each running scan, what other scans have deleted since it began.
-    deleted_meanwhile: DashMap<ScanId, HashSet<ResourceId>>,
+    /// The groups that some scan is tearing down.
+    claimed: DashSet<GroupId>,
+    /// For each running scan, what other scans have tried to delete since it began.
+    tried_meanwhile: DashMap<ScanId, HashSet<ResourceId>>,
 }
 
 /// One scan's use of the locks, from before its first read until it ends.
@@ -34,54 +34,43 @@ pub(super) struct GroupLock<'a> {
 impl GroupLocks {
     pub fn for_new_scan(&self) -> ScanLocks<'_> {
         let scan = ScanId(Uuid::new_v4());
-        self.deleted_meanwhile.insert(scan, HashSet::new());
+        self.tried_meanwhile.insert(scan, HashSet::new());
         ScanLocks { locks: self, scan }
     }
 }
 
 impl<'a> ScanLocks<'a> {
-    /// `None` while another scan has the group. Also if one has deleted any of `to_delete` since this
+    /// `None` while another scan has the group. Also if one has tried any of `to_delete` since this
     /// scan began, whose plan for the group is then out of date.
     pub fn take<'r>(
         &self,
         group: &GroupId,
         mut to_delete: impl Iterator<Item = &'r ResourceId>,
     ) -> Option<GroupLock<'a>> {
-        let lock = self.hold(group)?;
-        let deleted = self.locks.deleted_meanwhile.get(&self.scan)?;
-        (!to_delete.any(|resource| deleted.contains(resource))).then_some(lock)
-    }
-
-    fn hold(&self, group: &GroupId) -> Option<GroupLock<'a>> {
-        let (holder, parts) =
-            &mut *self.locks.holders.entry(group.clone()).or_insert((self.scan, 0));
-        (*holder == self.scan).then(|| {
-            *parts += 1;
-            GroupLock { locks: self.locks, group: group.clone() }
-        })
+        let is_ours = self.locks.claimed.insert(group.clone());
+        let lock = is_ours.then(|| GroupLock { locks: self.locks, group: group.clone() })?;
+        let tried = self.locks.tried_meanwhile.get(&self.scan)?;
+        (!to_delete.any(|resource| tried.contains(resource))).then_some(lock)
     }
 
     /// Tells the other running scans of a delete. It must come before the group's lock is dropped.
-    pub fn note_deleted(&self, resource: &ResourceId) {
-        let scans = self.locks.deleted_meanwhile.iter_mut();
-        for mut deleted in scans.filter(|entry| *entry.key() != self.scan) {
-            deleted.insert(resource.clone());
+    pub fn note_tried(&self, resource: &ResourceId) {
+        let scans = self.locks.tried_meanwhile.iter_mut();
+        for mut tried in scans.filter(|entry| *entry.key() != self.scan) {
+            tried.insert(resource.clone());
         }
     }
 }
 
 impl Drop for ScanLocks<'_> {
     fn drop(&mut self) {
-        self.locks.deleted_meanwhile.remove(&self.scan);
+        self.locks.tried_meanwhile.remove(&self.scan);
     }
 }
 
 impl Drop for GroupLock<'_> {
     fn drop(&mut self) {
-        self.locks.holders.remove_if_mut(&self.group, |_, (_, parts)| {
-            *parts -= 1;
-            *parts == 0
-        });
+        self.locks.claimed.remove(&self.group);
     }
 }
 
@@ -98,16 +87,16 @@ mod tests {
     use crate::model::Kind;
 
     #[test]
-    fn a_group_is_one_scans_until_all_its_parts_let_go() {
+    fn a_group_is_one_scans_until_its_lock_is_dropped() {
         let (locks, group) = (GroupLocks::default(), GroupId::of_record("a"));
         let (ours, other) = (locks.for_new_scan(), locks.for_new_scan());
-        let (first, second) = (ours.take(&group, empty()), ours.take(&group, empty()));
-        assert!(first.is_some() && second.is_some());
-        assert!(other.take(&group, empty()).is_none());
-        drop(first);
-        assert!(other.take(&group, empty()).is_none());
-        drop(second);
-        assert!(locks.holders.is_empty());
+
+        let lock = ours.take(&group, empty());
+        assert!(lock.is_some());
+        assert!(other.take(&group, empty()).is_none() && other.take(&group, empty()).is_none());
+        drop(lock);
+        assert!(other.take(&group, empty()).is_some());
+        assert!(locks.claimed.is_empty());
     }
 
     #[test]
@@ -116,12 +105,12 @@ mod tests {
         let id = |kind| ResourceId { kind, name: "a".into(), location: None, uid: None };
         let (bucket, account) = (id(Kind::Bucket), id(Kind::Account));
         let (overtaken, ours) = (locks.for_new_scan(), locks.for_new_scan());
-        ours.note_deleted(&bucket);
+        ours.note_tried(&bucket);
         assert!(overtaken.take(&group, [&account, &bucket].into_iter()).is_none());
         assert!(overtaken.take(&group, once(&account)).is_some());
         assert!(ours.take(&group, once(&bucket)).is_some());
         assert!(locks.for_new_scan().take(&group, once(&bucket)).is_some());
         drop((overtaken, ours));
-        assert!(locks.holders.is_empty() && locks.deleted_meanwhile.is_empty());
+        assert!(locks.claimed.is_empty() && locks.tried_meanwhile.is_empty());
     }
 }

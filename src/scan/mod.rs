@@ -1,53 +1,47 @@
-//! A scan is values passing through four stages. The daemon and every command go through [`run`].
+//! A scan expires overdue bookings, and then takes each run that it selects through the same steps.
+//! The daemon and every command go through [`run`].
 //!
 //! ```text
-//! Request ─ observe ─▶ Snapshot ─ plan ─▶ Plan ─ execute ─▶ Attempts ─ settle ─▶ Settlement
-//!             I/O                  pure            I/O                   pure
+//! select runs ─▶ read each whole ─▶ decide (pure) ─▶ store its deadlines ─▶ re-check and delete ─▶ journal
 //! ```
 
 mod context;
 mod engine;
 mod execute;
-mod explain;
 mod identity;
-mod listing;
 mod locks;
-pub mod lookup;
-mod marking;
 mod observe;
 mod progress;
 mod scanned;
 
-use std::sync::Arc;
+use std::collections::BTreeMap;
+use std::time::Instant;
 
-use futures::future::join_all;
-use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use futures::{StreamExt, stream};
 use tokio_util::sync::CancellationToken;
 
 pub use context::skew;
 pub use engine::{Engine, new_order_id};
-pub use explain::{explain, explanation, history, last_write};
 pub use identity::Standing;
-pub use listing::{Listed, freed, list, names};
 pub use locks::lock;
-pub use marking::{Marked, Markings, accounts_of, mark};
 pub use observe::site;
 pub use progress::Progress;
 pub use scanned::Scanned;
 
-use self::context::{Context, Halt, ServerLink};
-use self::execute::{execute, store};
-use self::observe::{Census, Survey};
-use crate::plan::{Attempts, GroupPlan, Listing, Part, Request, Snapshot, Stored};
-use crate::plan::{plan, questions, settle, settle_census, settle_site};
+use self::context::{Context, Halt};
+use self::observe::{Listings, Survey};
+use crate::backend::mongo::LocationKeys;
+use crate::model::GroupId;
+use crate::plan::{
+    Attempts, BreakerCount, Expiry, GroupPlan, Moment, Observed, Request, Stored, TimerChanges,
+    admit_expiries, settle_expiries, settle_teardowns,
+};
 
-/// What the cluster's side of a scan passes on to each MinIO server's.
-#[derive(Clone)]
-enum Handover {
-    Batch(Snapshot),
-    /// Any group that is not in this census is one that only the server knows of.
-    End(Snapshot, Arc<Census>),
-}
+/// How many runs' records are in memory at once.
+const BATCH: usize = 2000;
+
+/// The bookings that a dry run would have closed, by run.
+type AssumedClosed = BTreeMap<GroupId, Vec<Expiry>>;
 
 /// One scan. Once `stop` is cancelled it starts nothing new, and ends within a few seconds.
 pub async fn run(
@@ -72,107 +66,138 @@ pub async fn run(
 }
 
 async fn whole_scan(scan: &Context<'_>) -> Result<(), Halt> {
-    let unread_cluster = scan.unless_stopped(observe::identity(scan)).await?;
-    let stored = Arc::new(scan.unless_stopped(observe::stored(scan)).await?);
-    let (to_servers, inboxes): (Vec<_>, Vec<_>) =
-        scan.servers.iter().map(|_| unbounded_channel()).unzip();
-    let in_cluster = async {
-        let survey = scan.unless_stopped(observe::survey(scan, &stored, unread_cluster)).await?;
-        count(scan, &survey.census, &stored).await;
-        in_cluster(scan, survey, to_servers).await
+    let (keys, unread_cluster) = scan.unless_stopped(observe::identity(scan)).await?;
+    let mut stored = scan.unless_stopped(observe::stored(scan, &keys)).await?;
+    let expire_and_select = async {
+        let mut survey =
+            scan.unless_stopped(Survey::of_cluster(scan, &stored, unread_cluster)).await?;
+        let assumed = expire(scan, &stored, &mut survey).await?;
+        // A namespace may carry a marker, so nothing at all is deleted while the cluster is unread.
+        let selection = scan.unless_stopped(survey.finish(scan, &stored)).await?;
+        Ok::<_, Halt>((selection, assumed))
     };
-    let on_servers =
-        scan.servers.iter().zip(inboxes).map(|(server, inbox)| on_server(scan, server, inbox));
-    let all = async { tokio::join!(in_cluster, join_all(on_servers)) };
-    let (in_cluster, on_servers) = observe::while_listing_servers(scan, all).await;
-    on_servers.into_iter().fold(in_cluster, Result::and)?;
+    let ((selected, names), assumed) =
+        observe::while_listing_servers(scan, Box::pin(expire_and_select)).await?;
 
-    let settlement = scan.decide(|rules| {
-        let so_far = scan.so_far();
-        settle_site(&so_far.plans, so_far.healthy.len(), &stored, rules)
-    });
-    if let Some(pause) = settlement.trip.as_ref().filter(|_| !scan.request.may_pause()) {
+    let mut queue = Vec::from_iter(selected.groups.iter().cloned());
+    queue.sort_by_cached_key(|group| stored.last_failure(group));
+    let mut listings =
+        scan.unless_stopped(Listings::read(scan, &stored, names, &selected.groups)).await?;
+    if !queue.is_empty() {
+        stored.orders = scan.unless_stopped(observe::orders(scan, &queue)).await?;
+    }
+    let (coverage, rules) = (listings.coverage.clone(), scan.rules());
+    execute::store_heartbeats(scan, &stored, &coverage, &keys).await;
+    let unneeded =
+        TimerChanges::of_unselected(&selected, &stored, &coverage, rules, scan.started_at);
+    execute::store_timers(scan, &unneeded, &keys).await;
+    let healthy = selected.healthy.len();
+    scan.so_far().count(selected, &coverage);
+
+    let mut breaker = BreakerCount::default();
+    for batch in queue.chunks(BATCH) {
+        let (moment, groups) =
+            scan.unless_stopped(listings.read_whole(scan, batch, &assumed)).await?;
+
+        let groups =
+            scan.unless_stopped(async { Ok(decide(scan, &stored, groups, moment).await) }).await?;
+        breaker.add(&groups, &stored.orders, rules.policy);
+        tear_down(scan, &stored, &listings, groups, &keys).await?;
+    }
+
+    let settlement = breaker.settle(healthy, &coverage, &stored.orders, rules, scan.started_at);
+    if let Some(pause) = settlement.trip.as_ref().filter(|_| !scan.request.may_pause) {
         let why = pause.why.as_deref().unwrap_or_default();
         scan.warn(format!("the daemon's breaker would pause the site: {why}"));
     }
-    store(scan, &settlement, &Attempts::default()).await;
+    execute::store(scan, &settlement, &Attempts::default()).await;
     Ok(())
 }
 
-/// Expiry and the cluster, a batch at a time. Only the last batch waits for MinIO.
-async fn in_cluster(
+/// Closes the overdue bookings, and selects those of their runs that are not healthy. The runs whose
+/// expiry depends on their buckets come last, so that no other waits for MinIO.
+async fn expire(
     scan: &Context<'_>,
-    mut survey: Survey,
-    to_servers: Vec<UnboundedSender<Handover>>,
-) -> Result<(), Halt> {
-    // A server that has failed no longer listens.
-    let hand_over = |it: Handover| to_servers.iter().for_each(|to| drop(to.send(it.clone())));
-    while let Some(mut batch) = scan.unless_stopped(survey.next_batch(scan)).await? {
-        if scan.request.expire {
-            let tried = one_part(scan, Part::Expiry, &mut batch).await?;
-            scan.unless_stopped(observe::after_expiry(scan, &mut batch, &tried)).await?;
-        }
-        // A namespace may carry a marker, so nothing at all goes while the cluster is unread.
-        if matches!(batch.coverage.cluster, Listing::Failed(_)) {
-            return Err(Halt::CutShort);
-        }
-        one_part(scan, Part::Cluster, &mut batch).await?;
-        hand_over(match survey.has_more() {
-            true => Handover::Batch(batch),
-            false => Handover::End(batch, std::mem::take(&mut survey.census).into()),
-        });
-    }
-    Ok(())
-}
-
-async fn on_server(
-    scan: &Context<'_>,
-    server: &ServerLink,
-    mut inbox: UnboundedReceiver<Handover>,
-) -> Result<(), Halt> {
-    while let Some(handover) = inbox.recv().await {
-        let mut batch = match handover {
-            Handover::Batch(batch) => batch,
-            Handover::End(mut batch, known) => {
-                let census = observe::add_groups_of(scan, server, &known, &mut batch);
-                let census = scan.unless_stopped(census).await?;
-                count(scan, &census, &batch.stored).await;
-                batch
+    stored: &Stored,
+    survey: &mut Survey,
+) -> Result<AssumedClosed, Halt> {
+    let (rules, mut assumed) = (scan.rules(), AssumedClosed::new());
+    let (moment, groups) = scan.unless_stopped(survey.read_overdue(scan)).await?;
+    let (slow, prompt): (Vec<_>, Vec<_>) =
+        groups.into_iter().partition(|it| it.needs_objects(rules.policy, moment));
+    for (mut groups, backlog) in [(prompt, survey.backlog), (slow, survey.backlog.map(|_| 0))] {
+        scan.unless_stopped(observe::add_needed_objects(scan, &mut groups, moment)).await?;
+        let plan = |seen| GroupPlan::for_expiry(seen, stored, rules, moment);
+        let mut groups = Vec::from_iter(groups.into_iter().map(plan));
+        let has_resources = |group: &GroupId| survey.has_resources(group);
+        let unlisted = admit_expiries(
+            &mut groups,
+            has_resources,
+            backlog,
+            scan.request,
+            stored,
+            &mut scan.so_far().caps,
+        );
+        let attempts = execute::expire(scan, &groups).await?;
+        execute::store(scan, &settle_expiries(&groups, &attempts, stored), &attempts).await;
+        for group in groups.iter().filter(|group| !group.verdict.is_healthy()) {
+            survey.selected.groups.insert(group.id().clone());
+            if !scan.request.apply {
+                assumed.insert(group.id().clone(), group.closings().cloned().collect());
             }
-        };
-        scan.unless_stopped(observe::add_storage(scan, server, &mut batch)).await?;
-        one_part(scan, Part::Server(server.name.clone()), &mut batch).await?;
+        }
+        scan.so_far().add_expiries(groups, &attempts, unlisted, scan.request);
     }
-    Ok(())
+    Ok(assumed)
 }
 
-/// Takes one part of a batch through the stages. Returns the groups that had something to write.
-async fn one_part(
+/// Decides each run. One that has something due gets a closer look and is decided again, for as long
+/// as the cap has room.
+async fn decide(
     scan: &Context<'_>,
-    part: Part,
-    batch: &mut Snapshot,
-) -> Result<Vec<GroupPlan>, Halt> {
-    while let questions @ [_, ..] =
-        &*scan.decide(|rules| questions(batch, &part, rules, &scan.so_far().caps))
-    {
-        scan.unless_stopped(observe::answer(scan, &part, batch, questions)).await?;
-    }
-    let plan = scan.decide(|rules| plan(batch, &part, rules, &mut scan.so_far().caps));
-    let attempts = execute(scan, &plan).await?;
-    let settlement = settle(&plan, &attempts, &batch.stored);
-    scan.engine.memory().back_off(&settlement.failures, plan.moment.now);
-    scan.engine.memory().note_targets_deleted(&attempts, plan.moment.now);
-    let done = store(scan, &settlement, &attempts).await;
-
-    let tried = plan.groups.iter().filter(|group| group.has_writes()).cloned().collect();
-    scan.so_far().add(plan, &attempts, &settlement, done, &batch.stored, scan.request);
-    batch.halted.extend(settlement.halted);
-    Ok(tried)
+    stored: &Stored,
+    groups: Vec<Observed>,
+    moment: Moment,
+) -> Vec<GroupPlan> {
+    let (rules, began) = (scan.rules(), Instant::now());
+    let decide = |seen| GroupPlan::decide(seen, stored, rules, moment);
+    let drafts = Vec::from_iter(groups.into_iter().map(decide));
+    let holders = &observe::finalizer_holders(scan, &drafts).await;
+    let look_closer = async |draft: GroupPlan| {
+        let (look, holders) =
+            (draft.bucket_look(stored, &scan.so_far().caps), holders.of(draft.id()));
+        if look.is_none() && holders.is_empty() {
+            return draft;
+        }
+        let mut seen = draft.seen;
+        holders.iter().for_each(|holder| seen.learn(holder.clone()));
+        if let Some(look) = look {
+            Box::pin(observe::look_into_buckets(scan, &mut seen, look, moment.now, began)).await;
+        }
+        decide(seen)
+    };
+    let looked = stream::iter(drafts).map(look_closer).buffer_unordered(scan.minio_concurrency());
+    let admit = |mut group: GroupPlan| {
+        group.admit(stored, &mut scan.so_far().caps);
+        group
+    };
+    looked.map(admit).collect().await
 }
 
-/// Takes in the groups that get no closer look.
-async fn count(scan: &Context<'_>, census: &Census, stored: &Stored) {
-    let settlement = scan.decide(|rules| settle_census(&census.healthy, stored, rules));
-    store(scan, &settlement, &Attempts::default()).await;
-    scan.so_far().count(&census.healthy, &census.idle);
+/// Stores the runs' deadlines, deletes what is due, and stores how that went.
+async fn tear_down(
+    scan: &Context<'_>,
+    stored: &Stored,
+    listings: &Listings,
+    groups: Vec<GroupPlan>,
+    keys: &LocationKeys,
+) -> Result<(), Halt> {
+    let timers = TimerChanges::of(&groups, stored, &listings.coverage);
+    execute::store_timers(scan, &timers, keys).await;
+    let attempts = execute::tear_down(scan, &groups).await?;
+    let settlement = settle_teardowns(&groups, &attempts, stored, &listings.coverage);
+    let done = execute::store(scan, &settlement, &attempts).await;
+    scan.so_far().report.begins_waits |= timers.updated.iter().any(|it| !it.has_same_clock);
+    scan.so_far().add_teardowns(groups, &attempts, done, scan.request);
+    Ok(())
 }

@@ -1,11 +1,9 @@
-//! What a scan hands back. It grows part by part, so a scan that is cut short still has one.
-
-use std::collections::BTreeSet;
+//! What a scan hands back. It grows batch by batch, so a scan that is cut short still has one.
 
 use crate::backend::Error;
+use crate::model::Resource;
 use crate::model::journal::Deleted;
-use crate::model::{GroupId, Resource};
-use crate::plan::{Attempts, Caps, Detailing, Plan, Request, Settlement, Stored};
+use crate::plan::{Attempts, Caps, Coverage, GroupPlan, Request, Selected};
 use crate::report::Report;
 
 pub struct Scanned {
@@ -15,9 +13,12 @@ pub struct Scanned {
     pub is_complete: bool,
     /// The reads and journal writes that failed.
     pub failures: Vec<Error>,
-    pub plans: Vec<Plan>,
-    pub healthy: BTreeSet<GroupId>,
-    /// What is still on its way out.
+    /// These two are empty unless the request asks for them.
+    pub expiry_plans: Vec<GroupPlan>,
+    pub plans: Vec<GroupPlan>,
+    /// How many runs are healthy.
+    pub healthy: usize,
+    /// What is still being deleted.
     pub pending: Vec<Resource>,
     /// What is left of the request's caps.
     pub caps: Caps,
@@ -25,9 +26,10 @@ pub struct Scanned {
 
 impl Scanned {
     pub(super) fn new(request: &Request) -> Self {
-        let report = Report { applied: request.apply, ..Report::default() };
-        let (is_complete, failures, plans, healthy, pending) = Default::default();
-        Self { report, is_complete, failures, plans, healthy, pending, caps: request.caps.clone() }
+        let (report, caps) =
+            (Report { applied: request.apply, ..Report::default() }, request.caps.clone());
+        let (is_complete, failures, expiry_plans, plans, healthy, pending) = Default::default();
+        Self { report, is_complete, failures, expiry_plans, plans, healthy, pending, caps }
     }
 
     /// Whether what it did not see is absent.
@@ -41,26 +43,41 @@ impl Scanned {
         }
     }
 
-    pub(super) fn count(&mut self, healthy: &BTreeSet<GroupId>, idle: &BTreeSet<GroupId>) {
-        self.healthy.extend(healthy.iter().cloned());
-        self.report.live.extend(healthy.iter().cloned());
-        self.report.idle.extend(idle.iter().cloned());
+    /// Takes in the runs that were not selected.
+    pub(super) fn count(&mut self, selected: Selected, coverage: &Coverage) {
+        let (report, Selected { groups, healthy, idle, .. }) = (&mut self.report, selected);
+        self.healthy = healthy.len();
+        report.live.extend(
+            healthy
+                .into_iter()
+                .filter(|it| !report.groups.contains_key(it) && !groups.contains(it)),
+        );
+        report.idle.extend(idle.into_iter().filter(|it| !groups.contains(it)));
+        report.coverage = coverage.clone();
+    }
+
+    pub(super) fn add_expiries(
+        &mut self,
+        groups: Vec<GroupPlan>,
+        attempts: &Attempts,
+        unlisted: usize,
+        request: &Request,
+    ) {
+        self.report.deferred_bookings += unlisted;
+        self.report.add_expiries(&groups, attempts);
+        self.expiry_plans.extend(groups.into_iter().filter(|_| request.returns_plans));
     }
 
     /// `done` are the deletes that this scan was the first to mark so.
-    pub(super) fn add(
+    pub(super) fn add_teardowns(
         &mut self,
-        mut plan: Plan,
+        groups: Vec<GroupPlan>,
         attempts: &Attempts,
-        settlement: &Settlement,
         done: Vec<Deleted>,
-        stored: &Stored,
         request: &Request,
     ) {
-        self.report.begins_waits |= !settlement.clocks_started.is_empty();
-        self.report.add(&plan, attempts, done, request.detailing == Detailing::EveryGroup);
-        self.pending.extend(plan.pending(attempts).cloned());
-        plan.drop_the_idle(stored, request);
-        self.plans.push(plan);
+        self.report.add_teardowns(&groups, attempts, done);
+        self.pending.extend(groups.iter().flat_map(|group| group.pending(attempts)).cloned());
+        self.plans.extend(groups.into_iter().filter(|_| request.returns_plans));
     }
 }

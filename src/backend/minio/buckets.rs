@@ -1,6 +1,6 @@
 //! Listing buckets, and reading what protects one.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use aws_sdk_s3::primitives::DateTime;
@@ -15,8 +15,8 @@ use super::Server;
 use crate::backend::Result;
 use crate::backend::call::patiently;
 use crate::model::{
-    Attribution, Detail, GroupId, Inventory, Kind, Marker, MarkerEdit, Marking, Replication,
-    Resource, ResourceId,
+    Attribution, Detail, Inventory, Kind, Marker, MarkerEdit, Marking, Replication, Resource,
+    ResourceId,
 };
 
 pub(super) const NO_SUCH_BUCKET: &str = "NoSuchBucket";
@@ -29,7 +29,7 @@ impl Server {
     /// Tags and replication cost a call each, so they are left for [`Self::bucket_now`].
     pub async fn buckets(&self) -> Result<Inventory> {
         let action = "list buckets";
-        self.read_lately.retain(|_, (at, _)| at.elapsed() < LATELY);
+        self.unprotected.retain(|_, at| at.elapsed() < LATELY);
         let (mut inventory, mut token) = (Inventory::default(), None);
         for _ in 0..MAX_PAGES {
             let list = || {
@@ -75,23 +75,20 @@ impl Server {
         let (tags, replication) = tokio::try_join!(self.tags(name), self.replication(name))?;
         let marker = Marker::among(tags.iter().map(|(key, value)| (&**key, &**value)));
         let now = Resource { marker, detail: Detail::Bucket { replication }, ..bucket.clone() };
-        self.read_lately.insert(bucket.id.clone(), (Instant::now(), now.clone()));
+        match now.marker.is_none() && replication.is_none() {
+            true => drop(self.unprotected.insert(bucket.id.clone(), Instant::now())),
+            false => drop(self.unprotected.remove(&bucket.id)),
+        }
         Ok(now)
     }
 
-    /// The same as read within the last hour, which is no evidence for a write.
-    pub async fn bucket_lately(&self, bucket: &Resource) -> Result<Resource> {
-        match self.read_lately.get(&bucket.id).map(|read| read.1.clone()) {
-            Some(read) => Ok(read),
-            None => self.bucket_now(bucket).await,
+    /// The same, or a copy that was read within the last hour and `oldest`. That is no evidence for a
+    /// write. A bucket that was protected is always read again, so that a lost marker is seen at once.
+    pub async fn bucket_lately(&self, bucket: &Resource, oldest: Duration) -> Result<Resource> {
+        match self.unprotected.get(&bucket.id).is_some_and(|read_at| read_at.elapsed() < oldest) {
+            true => Ok(bucket.clone()),
+            false => self.bucket_now(bucket).await,
         }
-    }
-
-    /// Has the tags of these groups' buckets read again, since an order may have changed them.
-    pub fn forget_tags_of(&self, groups: &BTreeSet<GroupId>) {
-        let is_theirs =
-            |name: &str| self.bucket_pattern.owner(name).is_some_and(|it| groups.contains(&it));
-        self.read_lately.retain(|bucket, _| !is_theirs(&bucket.name));
     }
 
     async fn tags(&self, bucket: &str) -> Result<BTreeMap<String, String>> {

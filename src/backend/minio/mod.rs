@@ -31,7 +31,7 @@ use super::call::{Deadline, throttling};
 use super::error::chain;
 use super::{Backend, Fault, Result};
 use crate::config::{self, Settings, read_text};
-use crate::model::{Pattern, Resource, ResourceId, ServerName};
+use crate::model::{Pattern, ResourceId, ServerName};
 
 #[derive(Clone)]
 pub struct Server {
@@ -44,8 +44,8 @@ pub struct Server {
     s3: aws_sdk_s3::Client,
     account_parents: Vec<String>,
     known: Arc<KnownAccounts>,
-    /// Buckets with their tags, and when those were read.
-    read_lately: Arc<DashMap<ResourceId, (Instant, Resource)>>,
+    /// The buckets that had no marker and no replication, and when that was read.
+    unprotected: Arc<DashMap<ResourceId, Instant>>,
     bucket_pattern: Pattern,
     deadline: Deadline,
 }
@@ -125,7 +125,7 @@ impl Server {
                 .clone()
                 .unwrap_or_else(|| vec![access_key.to_owned()]),
             known,
-            read_lately: Arc::default(),
+            unprotected: Arc::default(),
             bucket_pattern: settings.naming.bucket.clone(),
             deadline: Deadline::new(settings.limits.call_timeout),
         })

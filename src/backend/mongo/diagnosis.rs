@@ -6,8 +6,8 @@ use mongodb::bson::{Document, RawBsonRef, RawDocument, doc};
 use mongodb::options::FindOptions;
 use serde::Deserialize;
 
-use super::own::clocks::CLOCKS;
 use super::own::journal::JOURNAL;
+use super::own::timers::RETENTION;
 use super::{MONGO, Store, decode, projecting};
 use crate::backend::Result;
 use crate::model::{RecordKind, Records};
@@ -91,7 +91,7 @@ impl Store {
         let mut needed = vec![
             (&*schema.bookings, &["find", "update"][..]),
             (JOURNAL, &["find", "insert", "update", "createIndex"]),
-            (CLOCKS, &["find", "insert", "update", "remove"]),
+            (RETENTION, &["find", "insert", "update", "remove"]),
         ];
         let read_only = (schema.executions.iter())
             .chain(schema.storage.iter().filter(|_| with_storage))

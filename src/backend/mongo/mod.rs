@@ -30,6 +30,7 @@ pub use diagnosis::Sample;
 pub use lookup::MOST_MATCHES;
 pub use own::done::Counts;
 pub use own::journal::HistoryFilter;
+pub use own::timers::LocationKeys;
 pub use records::Extent;
 
 use self::failure::cause;

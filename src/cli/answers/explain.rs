@@ -3,8 +3,9 @@
 use crate::cli::Failure;
 use crate::cli::groups::{find, name, the_one, unknown};
 use crate::cli::output::{Output, conclude};
+use crate::query;
 use crate::report::Explanation;
-use crate::scan::{self, Engine, Progress};
+use crate::scan::{Engine, Progress};
 
 /// Show one group: its records, the verdict, what happens next or blocks it, and its history
 #[derive(clap::Args)]
@@ -25,7 +26,7 @@ pub struct Args {
 impl Args {
     pub async fn execute(self, engine: &Engine) -> Result<(), Failure> {
         let group = the_one(engine, &self.name, &find(engine, &self.name).await?).await?;
-        let explanation = scan::explain(engine, &group, &Progress::on_terminal()).await?;
+        let explanation = query::explain(engine, &group, &Progress::on_terminal()).await?;
         if explanation.is_void() {
             return Err(Failure::Usage(vec![unknown(&self.name)]));
         }

@@ -7,8 +7,9 @@ use crate::backend::mongo::HistoryFilter;
 use crate::cli::Failure;
 use crate::cli::groups::{find, name, the_one};
 use crate::cli::output::{Output, complain};
+use crate::query;
 use crate::report::History;
-use crate::scan::{self, Engine};
+use crate::scan::Engine;
 
 /// As many as can be printed within the memory that the deployments allow.
 const MOST_ENTRIES: u32 = 50_000;
@@ -51,7 +52,7 @@ impl Args {
         }
         let limit = self.limit.min(MOST_ENTRIES);
         let history =
-            scan::history(engine, &HistoryFilter { groups, since: self.since, limit }).await?;
+            query::history(engine, &HistoryFilter { groups, since: self.since, limit }).await?;
         if history.more && limit < self.limit {
             return Err(Failure::Usage(vec![format!(
                 "more than the limit of {MOST_ENTRIES} entries match; give a name, --since or a lower --limit"

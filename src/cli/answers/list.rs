@@ -6,9 +6,10 @@ use strum::VariantNames;
 use crate::cli::Failure;
 use crate::cli::groups::{find, name, unknown};
 use crate::cli::output::{RowsOutput, columns, conclude};
-use crate::plan::Reason;
+use crate::plan::{Reason, Request, Selection};
+use crate::query;
 use crate::report::{List, Sort};
-use crate::scan::{self, Engine, Listed, Progress};
+use crate::scan::Engine;
 
 /// Show groups a line each: whose they are, how large, what holds them and when they go
 #[derive(clap::Args)]
@@ -38,11 +39,11 @@ pub struct Args {
 impl Args {
     pub async fn execute(self, engine: &Engine) -> Result<(), Failure> {
         let reason = self.reason.map(|code| code.to_lowercase());
-        let mut wanted = Listed { reason: reason.as_deref(), ..Listed::default() };
-        if let Some(name) = &self.name {
-            wanted.groups = Some(find(engine, name).await?.groups);
-        }
-        let mut list = scan::list(engine, wanted, &Progress::on_terminal()).await?;
+        let request = match &self.name {
+            Some(name) => engine.request().about(find(engine, name).await?.groups),
+            None => Request { selection: Selection::All, ..engine.request() },
+        };
+        let mut list = query::list(engine, &request, reason.as_deref()).await?;
         if let Some(name) = self
             .name
             .filter(|_| list.groups.is_empty() && reason.is_none() && list.scan.succeeded())

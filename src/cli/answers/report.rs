@@ -9,8 +9,9 @@ use crate::cli::Failure;
 use crate::cli::output::{RowsOutput, conclude};
 use crate::model::text::{in_words, time};
 use crate::plan::before;
+use crate::query;
 use crate::report::Usage;
-use crate::scan::{self, Engine, Listed, Progress};
+use crate::scan::Engine;
 
 const USUAL_PERIOD: Duration = Duration::from_hours(30 * 24);
 
@@ -46,11 +47,9 @@ impl Args {
                 "--since is {since}, which is later than --until, {until}"
             )]));
         }
-        let progress = Progress::on_terminal();
-        let (freed, mut list) = tokio::try_join!(
-            scan::freed(engine, &when),
-            scan::list(engine, Listed::default(), &progress)
-        )?;
+        let request = engine.request();
+        let (freed, mut list) =
+            tokio::try_join!(query::freed(engine, &when), query::list(engine, &request, None))?;
         let kept_for = engine.settings.journal.expire_after;
         if when.start < before(now, kept_for) {
             list.scan.warnings.insert(format!(

@@ -10,7 +10,8 @@ use crate::backend::minio::Look;
 use crate::cli::Failure;
 use crate::cli::output::conclude;
 use crate::model::{GroupId, Kind, Probe, is_wrong_database};
-use crate::plan::{Bulk, Detailing, Plan, Request};
+use crate::plan::{Bulk, Request};
+use crate::query;
 use crate::report::Skipped;
 use crate::scan::{self, Engine, Progress};
 
@@ -33,15 +34,16 @@ pub(super) async fn choose(
     stop: &CancellationToken,
 ) -> Result<Choice, Failure> {
     let (Wanted { kind, older_than, free }, settings) = (wanted, &engine.settings);
-    let request = Request { expire: false, detailing: Detailing::Full, ..engine.request() };
+    let request = Request { expire: false, returns_plans: true, ..engine.request() };
     let scanned = scan::run(engine, &request, stop, &Progress::on_terminal()).await;
     if !scanned.saw_everything() {
         conclude(&scanned.report).map_err(|failure| failure.and("nothing was released"))?;
     }
-    let mut groups = Vec::from_iter(Plan::by_group(&scanned.plans).into_values());
+    let mut groups = scanned.plans;
+    groups.sort_by(|one, other| one.id().cmp(other.id()));
     let owners = || groups.iter().filter(|group| group.seen.owns_anything());
     let (live, recorded) =
-        (scanned.healthy.len(), owners().filter(|it| !it.seen.records.is_empty()).count());
+        (scanned.healthy, owners().filter(|it| !it.seen.records.is_empty()).count());
     if let Some(problem) = is_wrong_database(owners().count() + live, recorded + live)
         .filter(|_| kind == Bulk::Unclaimed)
     {
@@ -67,7 +69,7 @@ pub(super) async fn choose(
         let look = Look::Until(Instant::now() + settings.limits.time_for_looks());
         let last_write = match group.must_be_quiet_since(kind, older_than, &settings.policy, now) {
             Some(since) => {
-                let written = stop.run_until_cancelled(scan::last_write(
+                let written = stop.run_until_cancelled(query::last_write(
                     engine,
                     group.seen.own(Kind::Bucket),
                     since,

@@ -6,20 +6,22 @@ use std::time::Duration;
 use jiff::Timestamp;
 use tokio::sync::Mutex;
 
-use super::{give, length, reason, site_time};
+use super::marking::{self, Marked, Markings};
+use super::{give, length, reason, rows, site_time};
 use crate::backend::mongo::{BATCH, Extent};
 use crate::cli::Failure;
 use crate::cli::groups::{name, of_whole_names, one_group, unknown};
 use crate::cli::output::{Output, columns, complain};
-use crate::model::{About, Activity, Directive, GroupId, Marking, Order, Probe};
+use crate::model::{About, Activity, ChosenBy, Directive, GroupId, Marking, Order, Probe};
 use crate::plan::{Hosting, Moment, Observed, Orders, after, judge};
 use crate::report::{Kept, Receipt};
-use crate::scan::{self, Engine, Marked, Markings, Standing};
+use crate::scan::{Engine, Standing};
 
 /// Hold all of some groups' resources, whatever their records say, and take back their releases
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("groups").required(true).multiple(true).args(["ids", "workflow", "creator"]), after_help = "\
-A name stands for the groups that have it now, and not for later runs.
+A name stands for the groups that have it now, and not for later runs. After --clear, nothing is
+deleted until a warning period has passed: one day, or the retention period if that is shorter.
 
 Examples:
   oc-watchdog keep 6f1c0b0e 0a1b2c3d --for 30d --reason 'results are under review'
@@ -46,7 +48,7 @@ pub struct Args {
     #[arg(long, value_name = "TEXT", value_parser = reason)]
     reason: Option<String>,
 
-    /// End the groups' keep orders, and remove the markers that they wrote
+    /// End the keeps and remove their markers; with a name, only the keeps that were given that way
     #[arg(long)]
     clear: bool,
 
@@ -78,9 +80,22 @@ impl Args {
             true => self.clear(engine, &chosen).await?,
             false => self.keep(engine, &chosen).await?,
         };
+        let remaining = chosen
+            .all
+            .iter()
+            .filter(|_| self.clear)
+            .flat_map(|it| self.keeps(&chosen, it).1)
+            .cloned()
+            .collect();
         let (refusal, problems) = (self.refusal(&chosen, &given, &marked), marked.all_problems());
         if refusal.is_ok() || !given.is_empty() || !marked.changed.is_empty() {
-            self.output.print(&chosen.receipt(given, marked), |it| it.table(columns()))?;
+            let mut receipt = chosen.receipt(given, marked);
+            if self.clear && !receipt.groups.is_empty() {
+                let cleared = receipt.groups.iter().map(|group| group.id.clone()).collect();
+                receipt.deadlines = rows(engine, engine.request().about(cleared)).await;
+                receipt.deadlines.retain(|row| !row.kinds.is_empty());
+            }
+            self.output.print(&Receipt { remaining, ..receipt }, |it| it.table(columns()))?;
         }
         if self.clear && !problems.is_empty() {
             let left = |problem| format!("a marker may still keep the group: {problem}");
@@ -122,6 +137,7 @@ impl Args {
                             .map(|(release, _)| release.id.clone())
                             .collect(),
                         group,
+                        chosen_by: self.chosen_by(),
                     }
                 });
             let new = give(engine, keeps.collect(), self.reason.clone(), chosen.now).await?;
@@ -131,12 +147,12 @@ impl Args {
             Ok(markings.clone())
         };
         order(chosen.to_come.iter().cloned().collect()).await?;
-        let mut marked = scan::mark(engine, &chosen.all, &order).await;
+        let mut marked = marking::mark(engine, &chosen.all, &order).await;
         // A name has many runs that are long gone, and an account alone holds no results.
         if !self.ids.is_empty() && (&chosen.all - &chosen.to_come).iter().any(|it| marked.lacks(it))
         {
             let bare = chosen.all.iter().filter(|group| marked.lacks(group)).cloned().collect();
-            marked.add(scan::accounts_of(engine, &bare).await);
+            marked.add(marking::accounts_of(engine, &bare).await);
         }
         order(chosen.all.iter().filter(|group| !marked.lacks(group)).cloned().collect()).await?;
         Ok((given.into_inner().0, marked))
@@ -153,16 +169,41 @@ impl Args {
         if let Standing::Refused(error) = engine.identify(false).await? {
             return Err(Failure::from(error).and("nothing was cleared"));
         }
-        let clear = async |groups: Vec<GroupId>| {
-            Ok(groups.into_iter().map(|it| (it, Marking::Clear)).collect())
+        let marking = |group: GroupId| {
+            let (ended, remaining) = self.keeps(chosen, &group);
+            let longest =
+                remaining.into_iter().max_by_key(|it| it.until().unwrap_or(Timestamp::MAX));
+            let replace =
+                |keep: &Order| Marking::Replace { order: keep.id.clone(), until: keep.until() };
+            // Without its order, nothing says that a marker was written for a name.
+            (self.chosen_by() == ChosenBy::Id || !ended.is_empty())
+                .then(|| (group, longest.map_or(Marking::Clear, replace)))
         };
-        let marked = scan::mark(engine, &chosen.all, clear).await;
+        let clear =
+            async |groups: Vec<GroupId>| Ok(groups.into_iter().filter_map(marking).collect());
+        let marked = marking::mark(engine, &chosen.all, clear).await;
         let directives = chosen.all.iter().filter_map(|group| {
             let ends =
-                Vec::from_iter(chosen.orders.keeps(group, chosen.now).map(|keep| keep.id.clone()));
+                Vec::from_iter(self.keeps(chosen, group).0.iter().map(|keep| keep.id.clone()));
             (!ends.is_empty()).then(|| Directive::ClearKeep { group: group.clone(), ends })
         });
         Ok((give(engine, directives.collect(), self.reason.clone(), chosen.now).await?, marked))
+    }
+
+    fn chosen_by(&self) -> ChosenBy {
+        match (&self.workflow, &self.creator) {
+            (None, None) => ChosenBy::Id,
+            (Some(_), None) => ChosenBy::Workflow,
+            (None, Some(_)) => ChosenBy::Creator,
+            (Some(_), Some(_)) => ChosenBy::WorkflowAndCreator,
+        }
+    }
+
+    /// The run's keeps that `--clear` ends, and those that it leaves. An id ends them all.
+    fn keeps<'a>(&self, chosen: &'a Chosen, group: &GroupId) -> (Vec<&'a Order>, Vec<&'a Order>) {
+        chosen.orders.keeps(group, chosen.now).partition(|keep| {
+self.chosen_by() == ChosenBy::Id || matches!(keep.directive, Directive::Keep { chosen_by, .. } if chosen_by == self.chosen_by())
+})
     }
 
     /// Fails for the groups that were asked for in vain. The others' orders stand all the same.

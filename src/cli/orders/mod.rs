@@ -2,6 +2,7 @@
 
 mod choice;
 pub mod keep;
+mod marking;
 pub mod pause;
 pub mod release;
 
@@ -10,9 +11,13 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::Failure;
+use super::output::complain;
 use crate::backend;
 use crate::config::duration;
 use crate::model::{Directive, Order};
+use crate::plan::Request;
+use crate::query;
+use crate::report::{List, Row};
 use crate::scan::{Engine, new_order_id};
 
 fn reason(text: &str) -> Result<String, &'static str> {
@@ -63,4 +68,24 @@ async fn give(
     let orders: Vec<_> = directives.into_iter().map(order).collect();
     engine.connections.store().await?.give(&orders, at).await?;
     Ok(orders)
+}
+
+/// How these runs stand once an order is stored. What cannot be read by then is only a warning.
+async fn rows(engine: &Engine, request: Request) -> Vec<Row> {
+    let request = Request { minio_time: Request::SHORT_MINIO_TIME, ..request };
+    let (rows, problems) = match query::list(engine, &request, None).await {
+        Ok(List { groups, scan }) => {
+            let is_slow =
+                scan.errors.is_empty() && !(scan.coverage.is_whole() && scan.idle.is_empty());
+            let slow =
+                is_slow.then(|| "MinIO was slow, and `oc-watchdog list` waits for it".to_owned());
+            (groups, Vec::from_iter(scan.errors.iter().map(ToString::to_string).chain(slow)))
+        }
+        Err(error) => (Vec::new(), vec![error.to_string()]),
+    };
+
+    problems
+        .iter()
+        .for_each(|it| complain("warning", &format!("some deadlines are not shown: {it}")));
+    rows
 }

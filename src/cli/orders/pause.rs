@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use super::{give, length, reason, site_time};
+use super::{give, length, reason, rows, site_time};
 use crate::cli::Failure;
 use crate::cli::output::{Output, columns, complain};
-use crate::model::{Directive, GroupId, Order};
-use crate::plan::after;
+use crate::model::{Directive, Order};
+use crate::plan::{LONGEST_WARNING, after};
 use crate::report::{Receipt, Row};
-use crate::scan::{self, Engine, Listed, Progress};
+use crate::scan::Engine;
 
 /// Stop every expiry and delete, on every instance, within two seconds
 #[derive(clap::Args)]
@@ -32,7 +32,7 @@ pub struct Pause {
     output: Output,
 }
 
-/// End every pause, and accept the groups that tripped the breaker
+/// End every pause, accept the runs that tripped the breaker, and list what is due within a day
 #[derive(clap::Args)]
 #[command(after_help = "\
 Groups that are in use stay held. To see what would go first, run `oc-watchdog scan`.
@@ -75,23 +75,15 @@ impl Resume {
             accepts: ended.iter().flat_map(Order::tripped_by).cloned().collect(),
         });
         let given = give(engine, Vec::from_iter(resume), self.reason, now).await?;
-        let accepted =
-            rows(engine, ended.iter().flat_map(Order::tripped_by).cloned().collect()).await;
-        let receipt = Receipt { accepted, ..Receipt::new(given, ended, engine.pauses().await?) };
+        let rows = if given.is_empty() { Vec::new() } else { rows(engine, engine.request()).await };
+        let tripped_by = BTreeSet::from_iter(ended.iter().flat_map(Order::tripped_by));
+        let accepted = rows.iter().filter(|row| tripped_by.contains(&row.id)).cloned().collect();
+        // The scan has its own time, from which it counts a new warning.
+        let tomorrow = after(engine.connections.store().await?.time().await?, LONGEST_WARNING);
+        let is_due_soon = |row: &Row| row.due_at.is_some_and(|due| due <= tomorrow);
+        let deadlines = rows.into_iter().filter(is_due_soon).collect();
+        let receipt =
+            Receipt { accepted, deadlines, ..Receipt::new(given, ended, engine.pauses().await?) };
         self.output.print(&receipt, |it| it.table(columns()))
     }
-}
-
-/// The order stands by now, so whatever cannot be read of its groups is only a warning.
-async fn rows(engine: &Engine, groups: BTreeSet<GroupId>) -> Vec<Row> {
-    if groups.is_empty() {
-        return Vec::new();
-    }
-    let wanted = Listed { groups: Some(groups), is_prompt: true, ..Listed::default() };
-    let (rows, errors) = match scan::list(engine, wanted, &Progress::on_terminal()).await {
-        Ok(list) => (list.groups, list.scan.errors),
-        Err(error) => (Vec::new(), vec![error]),
-    };
-    errors.iter().for_each(|error| complain("warning", &error.to_string()));
-    rows
 }

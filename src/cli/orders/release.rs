@@ -18,7 +18,8 @@ use crate::config::{duration, size};
 use crate::model::journal::Authority;
 use crate::model::text::{self, in_words};
 use crate::model::{Directive, GroupId, Probe};
-use crate::plan::{Bulk, GroupPlan, Plan, Preview, Reason, Request};
+use crate::plan::{Bulk, GroupPlan, Preview, Reason, Request};
+use crate::query;
 use crate::report::{BulkRelease, LoneRelease, Skipped, Text, what_becomes_of_the_data};
 use crate::scan::{self, Engine, Progress, Scanned, Standing};
 
@@ -97,17 +98,21 @@ impl Args {
             let wanted = Wanted { kind, older_than: self.older_than, free: self.free };
             choice = choose(engine, wanted, &signals.stop).await?;
         }
-        let request = Request { expire: false, ..engine.request().about(choice.groups.clone()) };
+        let request = Request {
+            expire: false,
+            backs_off: false,
+            ..engine.request().about(choice.groups.clone())
+        };
         let preview = Some(Preview { with_volumes: self.with_volumes, now: self.now });
         let preview = scan::run(
             engine,
-            &Request { preview, ..request.clone() },
+            &Request { preview, returns_plans: true, ..request.clone() },
             &signals.stop,
             &Progress::on_terminal(),
         )
         .await;
         let lone = match choice.groups.first().filter(|_| self.ids.len() == 1) {
-            Some(id) => Some(scan::explanation(engine, id, &preview).await?),
+            Some(id) => Some(query::explanation(engine, id, &preview).await?),
             None => None,
         };
         let mut release =
@@ -184,11 +189,10 @@ impl Args {
         preview: Scanned,
         stop: &CancellationToken,
     ) -> Result<BulkRelease, Failure> {
-        let mut candidates = Vec::from_iter(Plan::by_group(&preview.plans).into_values());
         if self.all.is_none() && preview.is_complete {
-            check_named(engine, &candidates, preview.saw_everything()).await?;
+            check_named(engine, &preview.plans, preview.saw_everything()).await?;
         }
-        let mut report = preview.report;
+        let (mut report, mut candidates) = (preview.report, preview.plans);
         if !self.application.apply || !preview.is_complete {
             let not_released = if self.application.apply { groups } else { BTreeSet::new() };
             return Ok(BulkRelease {

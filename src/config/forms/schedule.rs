@@ -1,6 +1,7 @@
 //! A cron schedule in UTC that is known to fire.
 
 use std::str::FromStr;
+use std::time::Duration;
 
 use chrono::DateTime;
 use croner::Cron;
@@ -23,6 +24,14 @@ impl Schedule {
         let next =
             self.cron.find_next_occurrence(&DateTime::from_timestamp(time.as_second(), 0)?, false);
         Timestamp::from_second(next.ok()?.timestamp()).ok()
+    }
+
+    /// The time between the first two firings after `time`.
+    pub fn interval(&self, time: Timestamp) -> Duration {
+        let first = self.next_after(time);
+        let firings = first.zip(first.and_then(|first| self.next_after(first)));
+        firings
+            .map_or(Duration::ZERO, |(first, second)| second.duration_since(first).unsigned_abs())
     }
 }
 

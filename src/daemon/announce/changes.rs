@@ -1,20 +1,15 @@
 //! Picks out of each report what is new. A thing that merely persists, such as a stale run, a stuck
-//! namespace or a dry run's plan, is told when it first appears, and not in every scan.
+//! namespace or a dry run's plan, is reported when it first appears, and not in every scan.
 
-use std::collections::{BTreeMap, HashSet};
-use std::hash::{BuildHasher, Hash, RandomState};
+use std::collections::BTreeSet;
 
 use tracing::{info, warn};
 
-use crate::daemon::status::reasons;
-use crate::daemon::status::scan_kind::ScanKind;
+use crate::daemon::status::state::State;
 use crate::model::text::time;
 use crate::model::{GroupId, Order};
 use crate::plan::Reason;
 use crate::report::{ExpiryLine, Group, Line, Report, Status};
-
-/// How many things are remembered beyond those of the latest scan, while scans keep failing.
-pub const MAX_UNCONFIRMED: usize = 50_000;
 
 pub enum Change<'a> {
     Warning(&'a str),
@@ -49,85 +44,47 @@ pub enum Change<'a> {
     },
 }
 
-/// Hashes of the group that it is about, if any, and of what was found.
-type Fact = (u64, u64);
-
-#[derive(Default)]
-pub struct ChangeDetector {
-    /// What each scan last found, as hashes: with thousands of groups the text would be megabytes.
-    known: BTreeMap<ScanKind, HashSet<Fact>>,
-    /// What the report at hand has shown so far.
-    current: HashSet<Fact>,
-    hasher: RandomState,
+/// What the report shows that the runs' last statuses, and the last scans' warnings, did not.
+pub fn in_report<'a>(report: &'a Report, state: &State) -> Vec<Change<'a>> {
+    let last_scans = || state.workers.values().filter_map(|worker| worker.last.as_ref());
+    let warnings =
+        report.warnings.iter().filter(|it| !last_scans().any(|last| last.warnings.contains(it)));
+    let (mut changes, nothing) =
+        (Vec::from_iter(warnings.map(|it| Change::Warning(it))), Group::default());
+    for (id, group) in &report.groups {
+        let last = state.runs.status(id).map_or(&nothing, |status| &status.group);
+        for line in group.expiries.iter().filter(|line| line.status == Status::Planned) {
+            let was_planned = last
+                .expiries
+                .iter()
+                .any(|it| (&it.booking, it.status) == (&line.booking, line.status));
+            changes.extend((!was_planned).then_some(Change::WouldExpire { id, line }));
+        }
+        for line in group.resources.iter().filter(|line| line.status == Status::Planned) {
+            let was_planned =
+                last.resources.iter().any(|it| (&it.id, it.status) == (&line.id, line.status));
+            changes.extend((!was_planned).then_some(Change::WouldDelete { id, line }));
+        }
+        let mut known = BTreeSet::from_iter(last.reasons().iter().map(topic));
+        for reason in group.reasons() {
+            // These two hold many runs for one cause, which is reported once for them all.
+            let is_of_site = matches!(reason, Reason::CapReached | Reason::Paused(_));
+            if !reason.is_passing() && !is_of_site && known.insert(topic(&reason)) {
+                changes.push(Change::Held { id, group, reason });
+            }
+        }
+        if group.resources.iter().any(was_sent) {
+            changes.push(Change::TearingDown { id, group });
+        }
+    }
+    changes
 }
 
-impl ChangeDetector {
-    pub fn changes<'a>(&mut self, kind: ScanKind, report: &'a Report) -> Vec<Change<'a>> {
-        let warnings = report.warnings.iter().filter(|warning| self.is_new(None, warning));
-        let mut changes: Vec<_> = warnings.map(|warning| Change::Warning(warning)).collect();
-        let (mut groups, bookings) = (0, report.deferred_bookings);
-        for (id, group) in &report.groups {
-            self.planned(id, group, &mut changes);
-            for reason in reasons::shown(group).into_iter().filter(|reason| !reason.is_passing()) {
-                match reason {
-                    // These hold many groups for one cause, which is told once for them all.
-                    Reason::CapReached => groups += 1,
-                    Reason::Paused(_) => {}
-                    reason if self.is_new(Some(id), topic(&reason)) => {
-                        changes.push(Change::Held { id, group, reason })
-                    }
-                    _ => {}
-                }
-            }
-            if group.resources.iter().any(was_sent) {
-                changes.push(Change::TearingDown { id, group });
-            }
-        }
-        if groups + bookings > 0 && self.is_new(None, ("deferred", groups, bookings)) {
-            changes.push(Change::Deferred { groups, bookings });
-        }
-        self.remember(kind, report);
-        changes
-    }
-
-    fn planned<'a>(&mut self, id: &'a GroupId, group: &'a Group, changes: &mut Vec<Change<'a>>) {
-        for line in &group.expiries {
-            if line.status == Status::Planned && self.is_new(Some(id), &line.booking) {
-                changes.push(Change::WouldExpire { id, line });
-            }
-        }
-        for line in &group.resources {
-            if line.status == Status::Planned && self.is_new(Some(id), &line.id) {
-                changes.push(Change::WouldDelete { id, line });
-            }
-        }
-    }
-
-    fn is_new(&mut self, about: Option<&GroupId>, what: impl Hash) -> bool {
-        let hash = (self.hasher.hash_one(about), self.hasher.hash_one(what));
-        self.current.insert(hash) && !self.known.values().any(|known| known.contains(&hash))
-    }
-
-    /// A scan that was cut short, or could not reach a server, does not show that anything has
-    /// ended. So what was known stays known, up to a bound past which it may be told again.
-    fn remember(&mut self, kind: ScanKind, report: &Report) {
-        let (mut current, known) =
-            (std::mem::take(&mut self.current), self.known.entry(kind).or_default());
-        let unseen: HashSet<_> =
-            report.idle.iter().map(|id| self.hasher.hash_one(Some(id))).collect();
-        current.extend(known.iter().filter(|(group, _)| unseen.contains(group)));
-        let saw_everything = report.complete && report.errors.is_empty();
-        if saw_everything || known.difference(&current).count() > MAX_UNCONFIRMED {
-            *known = current;
-        } else {
-            known.extend(current);
-        }
-    }
-
-    #[cfg(test)]
-    pub fn remembered(&self) -> usize {
-        self.known.values().map(HashSet::len).sum()
-    }
+/// How many runs, and how many bookings whose runs were not read, wait behind a cap.
+pub fn deferred(state: &State) -> Option<(usize, usize)> {
+    let all =
+        *state.backlog.groups_by_reason.get(Reason::CapReached.code()).filter(|all| **all > 0)?;
+    Some((all - state.backlog.deferred_bookings, state.backlog.deferred_bookings))
 }
 
 /// A failure, its back-off and its retries are one topic, and so are told once.

@@ -95,16 +95,7 @@ impl Follower<'_> {
 
         seen.recent_orders = Some(recent.into_iter().map(|order| order.id).collect());
         if !is_first && (!groups.is_empty() || !changes.is_empty()) {
-            engine
-                .connections
-                .servers()
-                .await
-                .iter()
-                .flatten()
-                .for_each(|it| it.forget_tags_of(&groups));
-            let mut state = lock(self.state);
-            state.ordered_at = Some(Instant::now());
-            state.journal_version += 1;
+            lock(self.state).ordered_at = Some(Instant::now());
             self.scheduler.wake_all();
         }
         Ok(now)
@@ -114,7 +105,7 @@ impl Follower<'_> {
         let store = engine.connections.store().await?;
         let last_written = store.last_written().await?;
         let has_changed = std::mem::replace(&mut seen.last_written, last_written) != last_written;
-        lock(self.state).journal_version += u64::from(has_changed);
+
         let is_due = seen.counted.is_none_or(|(counted_at, not_before)| {
             let may_have_missed =
                 last_written.is_some_and(|last| elapsed(last, counted_at) < ENTRIES_ARRIVE_WITHIN);

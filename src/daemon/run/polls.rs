@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use tokio::time::sleep;
-use tracing::{debug, error, info};
+use tracing::{error, info};
 
 use super::scheduler::Scheduler;
 use crate::daemon::status::metrics::Metrics;
@@ -16,8 +16,6 @@ use crate::scan::{Engine, lock};
 /// How often the backends are pinged, when they are up and when they are not.
 const PING_WHILE_UP: Duration = Duration::from_secs(10);
 const PING_WHILE_DOWN: Duration = Duration::from_secs(2);
-/// The time is stored at the second interval, or down to the first on a site with short waits.
-const ATTEND_EVERY: (Duration, Duration) = (Duration::from_secs(1), Duration::from_secs(120));
 
 /// Keeps readiness and the warm-up true, and has both scans run at once after an outage.
 pub async fn ping_backends(
@@ -44,23 +42,6 @@ pub async fn ping_backends(
             lock(state).pinged(errors);
         }
         sleep(if was_down { PING_WHILE_DOWN } else { PING_WHILE_UP }).await;
-    }
-}
-
-/// Stores the time beside the clocks, whatever the scans' schedule. A restore of a backup that is
-/// younger than the interval goes unnoticed, so short waits get a shorter one.
-pub async fn attend(engine: impl Fn() -> Arc<Engine>) {
-    loop {
-        let wait = engine().settings.policy.retention.namespace;
-        sleep(if wait.is_zero() {
-            ATTEND_EVERY.1
-        } else {
-            (wait / 100).clamp(ATTEND_EVERY.0, ATTEND_EVERY.1)
-        })
-        .await;
-        if let Some(Err(error)) = surviving(engine().attend()).await {
-            debug!(%error, "cannot store the time");
-        }
     }
 }
 

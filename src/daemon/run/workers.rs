@@ -12,13 +12,13 @@ use super::follower::Follower;
 use super::polls;
 use super::scheduler::Scheduler;
 use crate::daemon::announce::announcer::Announcer;
-use crate::daemon::announce::changes::ChangeDetector;
+use crate::daemon::announce::changes::{self, Change};
 use crate::daemon::announce::notices::Notices;
 use crate::daemon::status::problems::scan_failure;
 use crate::daemon::status::scan_kind::ScanKind;
 use crate::daemon::web::Shared;
 use crate::daemon::{Error, memory};
-use crate::plan::{Request, Selection};
+
 use crate::report::Report;
 use crate::scan::{self, Engine, Progress, lock};
 
@@ -29,7 +29,7 @@ pub struct Workers<'a> {
     apply: bool,
     stop: &'a CancellationToken,
     shared: &'a Shared,
-    detector: Mutex<ChangeDetector>,
+
     announcer: Announcer,
     notices: &'a Notices,
 }
@@ -43,14 +43,15 @@ impl<'a> Workers<'a> {
     ) -> Result<Self, Error> {
         let scheduler = Scheduler::start(&engine.settings).await?;
         lock(&shared.state).use_settings(&engine.settings);
-        let (engine, apply) = (Arc::new(engine).into(), lock(&shared.state).apply);
+        let (engine, apply) = (Arc::new(engine), lock(&shared.state).apply);
+        shared.answers.use_engine(&engine);
         Ok(Self {
-            engine,
+            engine: engine.into(),
             scheduler,
             apply,
             stop,
             shared,
-            detector: Mutex::default(),
+
             announcer: Announcer::new(apply),
             notices,
         })
@@ -65,6 +66,7 @@ impl<'a> Workers<'a> {
         self.scheduler.follow(&engine.settings).await?;
         lock(&self.shared.state).use_settings(&engine.settings);
         *lock(&self.engine) = engine.into();
+        self.shared.answers.use_engine(&self.engine());
         self.scheduler.wake_all();
         Ok(())
     }
@@ -76,7 +78,7 @@ impl<'a> Workers<'a> {
             scheduler,
             announcer,
             notices,
-            shared: Shared { state, metrics, desk, catch_up },
+            shared: Shared { state, metrics, catch_up, .. },
             ..
         } = self;
         let (engine, follower) =
@@ -84,11 +86,9 @@ impl<'a> Workers<'a> {
         let chores = Box::pin(async {
             tokio::join!(
                 polls::ping_backends(engine, state, metrics, scheduler),
-                polls::attend(engine),
                 follower.follow(engine),
                 announcer.events.publish(engine),
                 notices.send(engine),
-                desk.serve(engine, state),
             )
         });
         tokio::join!(bookings, infra, self.stop.run_until_cancelled(chores));
@@ -105,17 +105,9 @@ impl<'a> Workers<'a> {
 
     async fn scan(&self, kind: ScanKind) -> Report {
         let engine = self.engine();
-        let usual = Request { apply: self.apply, unattended: true, ..engine.request() };
-        let request = match kind {
-            ScanKind::Bookings => Request {
-                groups: Selection::Likely([].into()),
-                // A server that takes longer is left to the infra scan.
-                listing_time: Request::PROMPT_LISTING,
-                ..usual
-            },
-            ScanKind::Infra => Request { expire: false, ..usual },
-        };
-        scan::run(&engine, &request, self.stop, &Progress::hidden()).await.report
+        scan::run(&engine, &kind.request(&engine, self.apply), self.stop, &Progress::hidden())
+            .await
+            .report
     }
 
     /// Runs a scan, and makes known how it went. One that panics has failed, like any other.
@@ -136,19 +128,23 @@ impl<'a> Workers<'a> {
             error!(backend = error.backend.label(), %error, "scan failed");
         }
         let settings = &self.engine().settings;
-        for change in lock(&self.detector).changes(kind, &report) {
-            self.announcer.announce(&change, settings);
-        }
-
-        // All under one lock, so that no reader sees the scan counted but not its findings.
+        // All under one lock, so that no reader sees the scan counted but not its statuses.
         let mut state = lock(&self.shared.state);
+        let (announce, deferred) =
+            (|change| self.announcer.announce(&change, settings), changes::deferred(&state));
+        changes::in_report(&report, &state).into_iter().for_each(announce);
         if report.pauses.as_ref().is_some_and(|pauses| *pauses != state.pauses) {
-            self.shared.catch_up.hasten();
+            self.shared.catch_up.read_soon();
         }
         let (was_failing, has_failed) =
             (scan_failure(&state).is_some(), !report.complete || !report.errors.is_empty());
         self.shared.metrics.count_scan(kind, &report, took);
         state.scan_ended(kind, report, took, panicked);
+        if let Some((groups, bookings)) =
+            changes::deferred(&state).filter(|now| Some(*now) != deferred)
+        {
+            self.announcer.announce(&Change::Deferred { groups, bookings }, settings);
+        }
         if was_failing && scan_failure(&state).is_none() {
             info!("scans are working again");
         }

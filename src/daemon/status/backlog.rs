@@ -1,4 +1,4 @@
-//! The findings, counted and sorted by reason. This is made once for each scan, and the page,
+//! The runs' statuses, counted and sorted by reason. This is made once for each scan, and the page,
 //! `/status`, the metrics and systemd's status line all read it, so they cannot disagree.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -6,9 +6,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::findings::Findings;
 use super::outlook::Outlook;
-use super::reasons::shown;
+use super::runs::Runs;
 use crate::model::text::total;
 use crate::model::{About, GroupId, Kind};
 use crate::plan::{Choice, Reason};
@@ -28,7 +27,7 @@ pub struct Backlog {
     pub held: Section,
     pub in_progress: Section,
     /// What will be deleted unless somebody acts, soonest first.
-    pub upcoming: Listing,
+    pub upcoming: Category,
     pub outlook: Outlook,
     /// By reason code, passing reasons included.
     #[serde(skip)]
@@ -46,11 +45,11 @@ pub struct Planned {
 #[derive(Default, Serialize)]
 pub struct Section {
     pub groups: usize,
-    pub reasons: BTreeMap<&'static str, Listing>,
+    pub reasons: BTreeMap<&'static str, Category>,
 }
 
 #[derive(Default, Serialize)]
-pub struct Listing {
+pub struct Category {
     pub title: &'static str,
     pub groups: usize,
     pub resources: usize,
@@ -80,13 +79,13 @@ pub struct Item {
 }
 
 impl Backlog {
-    pub fn of(findings: &Findings, now: Timestamp) -> Self {
-        let (live_groups, deferred_bookings) = (findings.live(), findings.deferred_bookings);
+    pub fn of(runs: &Runs, now: Timestamp) -> Self {
+        let (live_groups, deferred_bookings) = (runs.count_healthy(), runs.deferred_bookings);
         let mut backlog = Self { live_groups, deferred_bookings, ..Self::default() };
         backlog.upcoming.title = "Due, unless they are kept";
         // Their groups are not known, so each counts as one. The alert on the cap depends on this.
         backlog.groups_by_reason.insert(Reason::CapReached.code(), deferred_bookings);
-        for (id, group) in findings.groups() {
+        for (id, group) in runs.groups() {
             backlog.add(id, group);
             backlog.outlook.add(group, now);
         }
@@ -94,7 +93,7 @@ impl Backlog {
     }
 
     fn add(&mut self, id: &GroupId, group: &Group) {
-        let reasons = shown(group);
+        let reasons = group.reasons();
         self.count(group, &reasons);
         let (urgent, rest): (Vec<_>, Vec<_>) =
             reasons.iter().partition(|reason| reason.needs_attention());
@@ -156,12 +155,12 @@ impl Section {
     fn add_held(&mut self, id: &GroupId, group: &Group, reasons: Vec<&Reason>) {
         let mut codes = BTreeSet::new();
         for reason in reasons {
-            let listing = self.reasons.entry(reason.code()).or_insert_with(|| Listing {
+            let listing = self.reasons.entry(reason.code()).or_insert_with(|| Category {
                 title: reason.title(),
                 command: reason
                     .remedy(id, true)
                     .filter(|command| !command.contains(id.as_str()) && id.can_own_resources()),
-                ..Listing::default()
+                ..Category::default()
             });
             listing.add(Item::held(id, group, reason), codes.insert(reason.code()));
         }
@@ -179,7 +178,7 @@ impl Section {
                 line.status == status && !line.reason.as_ref().is_some_and(Reason::needs_attention)
             });
             if !item.kinds.is_empty() {
-                let empty = || Listing { title, ..Listing::default() };
+                let empty = || Category { title, ..Category::default() };
                 self.reasons.entry(status.into()).or_insert_with(empty).add(item, true);
                 is_listed = true;
             }
@@ -188,7 +187,7 @@ impl Section {
     }
 }
 
-impl Listing {
+impl Category {
     fn add(&mut self, item: Item, is_new_group: bool) {
         self.count(&item, is_new_group);
         if self.first.len() < LISTED {

@@ -17,13 +17,13 @@ pub struct Read<'a>(&'a CatchUp, Instant);
 
 impl CatchUp {
     /// Has the next read begin ahead of its time.
-    pub fn hasten(&self) {
+    pub fn read_soon(&self) {
         self.wanted.notify_one();
     }
 
     pub async fn until_read(&self) {
         let asked_at = Some(Instant::now());
-        self.hasten();
+        self.read_soon();
         // The sender is a field of `self`, so it cannot have gone.
         let _ = self.read_from.subscribe().wait_for(|began| *began >= asked_at).await;
     }

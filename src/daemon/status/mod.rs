@@ -3,11 +3,11 @@
 pub mod activity;
 pub mod backlog;
 pub mod catch_up;
-pub mod findings;
+
 pub mod liveness;
 pub mod metrics;
 pub mod outlook;
 pub mod problems;
-pub mod reasons;
+pub mod runs;
 pub mod scan_kind;
 pub mod state;

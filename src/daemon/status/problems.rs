@@ -49,7 +49,7 @@ pub fn headline(state: &State) -> String {
 
 /// How the groups stand, whatever is wrong with the watchdog.
 fn site_summary(state: &State) -> String {
-    if state.workers.values().all(|worker| worker.last.is_none()) {
+    if !state.has_totals() {
         return "Scanning for the first time".to_owned();
     }
     match state.backlog.attention.groups {

@@ -10,8 +10,9 @@ use serde::Serialize;
 
 use super::activity::Activity;
 use super::backlog::Backlog;
-use super::findings::Findings;
+
 use super::liveness::Liveness;
+use super::runs::Runs;
 use super::scan_kind::ScanKind;
 use crate::backend::{self, Backend, Fault};
 use crate::config::Settings;
@@ -37,11 +38,14 @@ pub struct State {
     pub resumed: Option<Resumed>,
     /// How far MongoDB's clock is ahead of this host's.
     pub skew: SignedDuration,
-    /// Goes up whenever an entry or an order is seen to have been written.
-    pub journal_version: u64,
-    /// When an order was last noticed that the findings may not show yet.
+
+    /// When an order was last noticed that the statuses may not show yet.
     pub ordered_at: Option<Instant>,
-    pub findings: Findings,
+    pub runs: Runs,
+    /// When the last infra scan began that read everything.
+    pub read_at: Option<Timestamp>,
+    /// The pauses that the last infra scan to reach its end was decided under.
+    scanned_pauses: Vec<Order>,
     pub backlog: Arc<Backlog>,
     pub activity: Activity,
     /// `None` until the backends have first been pinged.
@@ -89,9 +93,11 @@ impl State {
             pauses: Vec::new(),
             resumed: None,
             skew: SignedDuration::ZERO,
-            journal_version: 0,
+
             ordered_at: None,
-            findings: Findings::default(),
+            runs: Runs::default(),
+            read_at: None,
+            scanned_pauses: Vec::new(),
             backlog: Arc::default(),
             activity: Activity::default(),
             ping_errors: None,
@@ -137,16 +143,33 @@ impl State {
         if kind == ScanKind::Infra {
             self.ordered_at.take_if(|ordered| ordered.elapsed() > took);
         }
-        // A scan that was cut short saw too little to replace what the last whole one saw.
-        if report.complete {
-            self.findings.update(kind, report);
-            self.backlog = Backlog::of(&self.findings, self.site_time()).into();
+        if kind == ScanKind::Infra && report.complete {
+            self.scanned_pauses = report.pauses.clone().unwrap_or_default();
+            self.read_at = report.errors.is_empty().then_some(report.started_at).or(self.read_at);
         }
+        self.runs.update(kind, report);
+        self.backlog = Backlog::of(&self.runs, self.site_time()).into();
+    }
+
+    /// Until an infra scan has reached its end, the figures count only some of the runs.
+    pub fn has_totals(&self) -> bool {
+        self.workers.get(&ScanKind::Infra).is_some_and(|worker| worker.last_success.is_some())
+    }
+
+    /// Whether some statuses may be old, since a backend cannot be read.
+    pub fn is_out_of_date(&self) -> bool {
+        let mut last_scans = self.workers.values().filter_map(|worker| worker.last.as_ref());
+        self.outage().is_some() || last_scans.any(|last| !last.complete || !last.errors.is_empty())
+    }
+
+    /// False when a pause has begun or ended, which moves every deadline, and no scan has shown how.
+    pub fn knows_deadlines(&self) -> bool {
+        self.scanned_pauses.iter().map(|it| &it.id).eq(self.pauses.iter().map(|it| &it.id))
     }
 
     pub fn note_deleted(&mut self, deleted: &[Deleted]) {
-        self.findings.note_deleted(deleted);
-        self.backlog = Backlog::of(&self.findings, self.site_time()).into();
+        self.runs.note_deleted(deleted);
+        self.backlog = Backlog::of(&self.runs, self.site_time()).into();
     }
 
     /// MongoDB's time, by which every deadline goes.

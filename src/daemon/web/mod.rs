@@ -1,6 +1,6 @@
 //! The read-only HTTP side: the status page and its JSON, the probes, and the metrics.
 
-mod desk;
+mod answers;
 mod page;
 mod server;
 mod status;
@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use aws_lc_rs::digest::{SHA256, digest};
 use axum::extract::Query;
-use axum::http::{HeaderMap, StatusCode, Uri, header};
+use axum::http::{StatusCode, Uri, header};
 use axum::response::{Html, IntoResponse, Response};
 use axum::routing::get;
 use axum::{Json, Router, extract};
@@ -21,15 +21,15 @@ use jiff::Timestamp;
 pub use server::ListenError;
 pub(super) use server::Server;
 
-use self::desk::{Desk, Question};
+use self::answers::{Answers, Wanted};
 use self::page::Page;
 use self::status::Summary;
 use super::status::catch_up::CatchUp;
 use super::status::metrics::Metrics;
 use super::status::state::State;
 use crate::model::text::{Search, printable};
+use crate::query::lookup::LONGEST_NAME;
 use crate::scan::lock;
-use crate::scan::lookup::LONGEST_NAME;
 
 /// How long a visitor waits for the daemon to take in the latest orders.
 const CATCH_UP_FOR: Duration = Duration::from_secs(3);
@@ -39,7 +39,7 @@ const CATCH_UP_FOR: Duration = Duration::from_secs(3);
 pub(super) struct Shared {
     pub state: Arc<Mutex<State>>,
     pub metrics: Arc<Metrics>,
-    pub desk: Arc<Desk>,
+    pub answers: Arc<Answers>,
     pub catch_up: Arc<CatchUp>,
 }
 
@@ -61,19 +61,19 @@ pub(super) fn routes(shared: Shared) -> Router {
 
 impl Shared {
     pub fn new(state: State, metrics: Metrics) -> Self {
-        let (state, desk) = (Arc::new(state.into()), Desk::new().into());
-        Self { state, metrics: metrics.into(), desk, catch_up: Arc::default() }
+        let (state, answers) = (Arc::new(state.into()), Answers::new().into());
+        Self { state, metrics: metrics.into(), answers, catch_up: Arc::default() }
     }
 
     fn status(&self) -> Summary {
         Summary::of(&lock(&self.state), Timestamp::now())
     }
 
-    /// Waits a little for the journal to be read, and `with_scans` for the scans that an order has woken.
-    async fn until_current(&self, with_scans: bool) {
+    /// Waits a little for the journal to be read, and for the scans that an order has woken.
+    async fn until_current(&self) {
         let wait = async {
             self.catch_up.until_read().await;
-            while with_scans && lock(&self.state).ordered_at.is_some() {
+            while lock(&self.state).ordered_at.is_some() {
                 tokio::time::sleep(CATCH_UP_FOR / 100).await;
             }
         };
@@ -82,42 +82,29 @@ impl Shared {
         }
     }
 
-    async fn ask(
-        &self,
-        question: fn(String) -> Question,
-        text: Option<&String>,
-        headers: &HeaderMap,
-    ) -> Response {
+    async fn ask(&self, wanted: Wanted, text: Option<&String>) -> Response {
         let text = text.map_or("", |text| text.trim());
         if text.len() > LONGEST_NAME || Search::new(text).is_none() {
             return html(&self.status(), &page::bad_name());
         }
-        self.until_current(false).await;
-        let (has_settings, version) = {
-            let state = lock(&self.state);
-            (!state.workers.is_empty(), state.journal_version)
-        };
-        let is_refresh = headers.contains_key(page::REFRESH_HEADER);
-        let answer = match has_settings {
-            true => self.desk.ask(question(text.to_owned()), version, is_refresh).await,
-            false => None,
-        };
-        html(&self.status(), &answer.unwrap_or_else(|| page::busy(text, has_settings).into()))
+        self.until_current().await;
+        let page = self.answers.page(wanted, text, &self.state).await;
+        html(&self.status(), &page)
     }
 }
 
 async fn overview(shared: Context) -> Response {
-    shared.until_current(true).await;
+    shared.until_current().await;
     let status = shared.status();
     html(&status, &page::overview(&status))
 }
 
-async fn search(shared: Context, headers: HeaderMap, Query(parameters): Parameters) -> Response {
-    shared.ask(Question::Search, parameters.get("q"), &headers).await
+async fn search(shared: Context, Query(parameters): Parameters) -> Response {
+    shared.ask(Wanted::Matches, parameters.get("q")).await
 }
 
-async fn group(shared: Context, headers: HeaderMap, Query(parameters): Parameters) -> Response {
-    shared.ask(Question::Group, parameters.get("id"), &headers).await
+async fn group(shared: Context, Query(parameters): Parameters) -> Response {
+    shared.ask(Wanted::Run, parameters.get("id")).await
 }
 
 async fn wrong_address(shared: Context, address: Uri) -> Response {
@@ -138,7 +125,7 @@ fn html(status: &Summary, page: &Page) -> Response {
 }
 
 async fn status(shared: Context) -> impl IntoResponse {
-    shared.until_current(true).await;
+    shared.until_current().await;
     Json(shared.status())
 }
 

@@ -29,6 +29,14 @@ pub(super) struct Summary {
     pub site_time: Timestamp,
     /// Whether an order has been given that the last scans do not show yet.
     pub rescanning: bool,
+    /// Until the first infra scan ends, the figures count only some of the runs.
+    pub first_scan_running: bool,
+    /// Whether a backend cannot be read, so that the figures are the last known ones.
+    pub out_of_date: bool,
+    /// When the last infra scan began that read everything.
+    pub read_at: Option<Timestamp>,
+    /// False when a pause has begun or ended, and no scan has shown the new deadlines yet.
+    pub outlook_known: bool,
     pub paused: bool,
     pub pauses: Vec<Pause>,
     pub problems: Vec<Problem>,
@@ -86,6 +94,10 @@ impl Summary {
             site_flags: state.site_flags.clone(),
             site_time: state.site_time(),
             rescanning: state.ordered_at.is_some(),
+            first_scan_running: !state.has_totals(),
+            out_of_date: state.is_out_of_date(),
+            read_at: state.read_at,
+            outlook_known: state.knows_deadlines(),
             paused: !pauses.is_empty(),
             pauses,
             problems: problems(state),

@@ -26,6 +26,7 @@ pub enum Reason {
     SignsOfLife(Sign),
     LifeUnchecked(String),
     WarmingUp,
+    AwaitingExpiry,
     // The wait.
     InUse {
         by: Use,
@@ -37,8 +38,8 @@ pub enum Reason {
     Retained {
         of: Kind,
         until: Timestamp,
-        /// Whether the period counts from the end of an absence, and not from the group's clock.
-        after_absence: bool,
+        /// Whether retention has ended, or ends sooner, and this is the warning period.
+        is_warning: bool,
     },
     TooLarge,
     // The operator's brakes.

@@ -82,6 +82,8 @@ impl Reason {
                 "Overdue, and whether the run launched could not be checked"),
             Self::WarmingUp              => (Kept,       Mention,   Yields, Nothing,
                 "Overdue, and waiting for the watchdog to warm up"),
+            Self::AwaitingExpiry         => (Deferred,   Routine,   Yields, Nothing,
+                "Overdue, and waiting to be expired"),
             Self::InUse { .. }           => (Kept,       Attention, Yields, OfGroup("release", ""),
                 "Still in use, although the records are closed"),
             Self::Booked { .. }          => (Kept,       Mention,   Yields, Nothing,

@@ -45,14 +45,14 @@ impl fmt::Display for Reason {
                 write!(f, "in use: still at work at {}, although the records are closed", time(*at))
             }
             Self::Booked { .. } => f.write_str("waits for the end of its booked time"),
-            Self::Retained { of, after_absence: false, .. } => {
+            Self::Retained { of, is_warning: false, .. } => {
                 write!(f, "waits for retention.{of}")
             }
-            Self::Retained { of, after_absence: true, .. } => {
-                write!(
-                    f,
-                    "waits for retention.{of} again, after a restore or a time with no daemon"
-                )
+            Self::Retained { is_warning: true, .. } => {
+                f.write_str("waits for its warning period to end")
+            }
+            Self::AwaitingExpiry => {
+                f.write_str("a booking is overdue, and a bookings scan will expire it")
             }
             Self::TooLarge => f.write_str(
                 "the bucket is too large to list within a scan, so it may still be written",

@@ -11,52 +11,100 @@ use jiff::Timestamp;
 
 use super::markers::goes_with_namespace;
 use crate::model::text::counted;
-use crate::model::{Directive, GroupId, Kind, Order, OrderId, Resource};
+use crate::model::{Directive, Ending, GroupId, Kind, Order, OrderId, Resource};
 use crate::plan::{
-    Decision, GroupPlan, Observed, Orders, Plan, Policy, Reason, Use, Verdict, after, expiries,
+    Coverage, Decision, GroupPlan, Observed, Orders, Policy, Reason, Rules, Selection, Settlement,
+    Use, Verdict, after, expiries,
 };
 
-/// The pause that these plans, of a scan of the whole site, call for, beside so many `healthy` groups.
-pub fn trip(
-    plans: &[Plan],
-    healthy: usize,
-    orders: &Orders,
-    policy: &Policy,
-    now: Timestamp,
-) -> Option<Order> {
-    let (breaker, accepted) = (policy.breaker, orders.accepted());
-    let already_paused_for: BTreeSet<_> = orders.tripped_by().collect();
-    let contradicted: BTreeMap<&GroupId, Timestamp> = (plans.iter().flat_map(|plan| &plan.groups))
-        .filter(|group| is_held_by_a_started_pod(group))
-        .filter_map(|group| Some((group.id(), group.clock?.first_seen)))
-        .filter(|(_, first_seen)| after(*first_seen, breaker.after) <= now)
-        .filter(|(id, first_seen)| accepted.get(id) < Some(first_seen))
-        .filter(|(id, _)| !already_paused_for.contains(id))
-        .collect();
-    let (first, first_seen) = contradicted.iter().min_by_key(|(_, first_seen)| **first_seen)?;
-
-    let (count, all) = (contradicted.len(), contradicted.len() + healthy);
-    let trips = (1..=count).contains(&breaker.min_groups) && count * 100 >= breaker.percent * all;
-    trips.then(|| Order {
-        // Two scans or two instances that count the same groups give one pause.
-        id: OrderId::new(&format!("breaker-{first}-{}", first_seen.as_millisecond())),
-        at: now,
-        by: Order::BREAKER.to_owned(),
-        why: Some(format!(
-            "pods still run in {} whose records are closed, beside {healthy} live",
-            counted(count, "group"),
-        )),
-        directive: Directive::Pause {
-            until: None,
-            tripped_by: contradicted.keys().copied().cloned().collect(),
-        },
-        ended: None,
-        ended_at: None,
-    })
+/// What the runs of one scan mean for the breaker.
+#[derive(Default)]
+pub struct BreakerCount {
+    /// The runs that a started pod holds, each with when it was first seen Finished.
+    in_use: BTreeMap<GroupId, Timestamp>,
+    /// The runs that tripped it and have been repaired or deleted since.
+    cleared: BTreeSet<GroupId>,
 }
 
-/// A keep or a marker outranks that reason, and a release ends it, so those groups are left out.
-pub fn is_held_by_a_started_pod(group: &GroupPlan) -> bool {
+impl BreakerCount {
+    pub fn add(&mut self, groups: &[GroupPlan], orders: &Orders, policy: &Policy) {
+        let tripped_by = BTreeSet::from_iter(orders.tripped_by());
+        for group in groups {
+            let clock = group.clock().filter(|_| is_held_by_a_started_pod(group));
+            self.in_use.extend(clock.map(|clock| (group.id().clone(), clock.first_seen)));
+            if tripped_by.contains(group.id()) && !keeps_the_pause(group, policy) {
+                self.cleared.insert(group.id().clone());
+            }
+        }
+    }
+
+    /// The pause to begin and those to lift, once a scan has found so many `healthy` runs.
+    pub fn settle(
+        &self,
+        healthy: usize,
+        coverage: &Coverage,
+        orders: &Orders,
+        rules: Rules<'_>,
+        now: Timestamp,
+    ) -> Settlement {
+        // A share of some runs says nothing about the site. A server that is down does not stop the
+        // count, but it may hide the resources that keep a pause in effect.
+        let has_counted_all =
+            matches!(rules.request.selection, Selection::Unhealthy | Selection::All);
+        let is_lifted = |pause: &&Order| {
+            let groups = pause.tripped_by();
+            coverage.is_whole()
+                && !groups.is_empty()
+                && groups.iter().all(|it| self.cleared.contains(it))
+        };
+        Settlement {
+            trip: self.trip(healthy, orders, rules.policy, now).filter(|_| has_counted_all),
+            orders_ended: (orders.pauses(now).filter(is_lifted))
+                .map(|pause| (pause.id.clone(), Ending::Lifted))
+                .collect(),
+            ..Settlement::default()
+        }
+    }
+
+    fn trip(
+        &self,
+        healthy: usize,
+        orders: &Orders,
+        policy: &Policy,
+        now: Timestamp,
+    ) -> Option<Order> {
+        let (breaker, accepted) = (policy.breaker, orders.accepted());
+        let already_paused_for: BTreeSet<_> = orders.tripped_by().collect();
+        let contradicted: BTreeMap<_, _> = (self.in_use.iter())
+            .filter(|(_, first_seen)| after(**first_seen, breaker.after) <= now)
+            .filter(|(id, first_seen)| accepted.get(id) < Some(first_seen))
+            .filter(|(id, _)| !already_paused_for.contains(id))
+            .collect();
+        let (first, first_seen) = contradicted.iter().min_by_key(|(_, first_seen)| **first_seen)?;
+        let (count, all) = (contradicted.len(), contradicted.len() + healthy);
+        let trips =
+            (1..=count).contains(&breaker.min_groups) && count * 100 >= breaker.percent * all;
+        trips.then(|| Order {
+            // Two scans or two instances that count the same groups give one pause.
+            id: OrderId::new(&format!("breaker-{first}-{}", first_seen.as_millisecond())),
+            at: now,
+            by: Order::BREAKER.to_owned(),
+            why: Some(format!(
+                "pods still run in {} whose records are closed, beside {healthy} live",
+                counted(count, "group"),
+            )),
+            directive: Directive::Pause {
+                until: None,
+                tripped_by: contradicted.keys().copied().cloned().collect(),
+            },
+            ended: None,
+            ended_at: None,
+        })
+    }
+}
+
+/// A keep or a marker takes the place of that reason, and a release ends it, so those groups are left out.
+fn is_held_by_a_started_pod(group: &GroupPlan) -> bool {
     group.steps.iter().any(|step| {
         step.resource.is(Kind::Namespace)
             && matches!(&step.decision, Decision::Keep(Reason::InUse { by: Use::Pod(pod), .. }) if pod.is_active())
@@ -65,17 +113,15 @@ pub fn is_held_by_a_started_pod(group: &GroupPlan) -> bool {
 
 /// Whether a group that tripped the breaker still gives cause for its pause. A group that cannot be
 /// judged does, since records come and go in the middle of a restore.
-pub fn keeps_the_pause(group: &GroupPlan, plan: &Plan, policy: &Policy) -> bool {
-    let (GroupPlan { seen, verdict, .. }, moment) = (group, plan.moment);
+fn keeps_the_pause(group: &GroupPlan, policy: &Policy) -> bool {
+    let (GroupPlan { seen, verdict, .. }, moment) = (group, group.moment);
     let is_alive = matches!(
         expiries(seen, policy, moment).1,
         Some(Reason::SignsOfLife(_) | Reason::Overrunning(_))
     );
     let is_live_by_its_records = matches!(verdict, Verdict::Live { .. })
         && seen.records.open().any(|record| !policy.is_overdue(&record, moment));
-    (has_standing_resources(seen) || plan.coverage.lacks_costly_listing(&plan.part))
-        && !is_alive
-        && !is_live_by_its_records
+    has_standing_resources(seen) && !is_alive && !is_live_by_its_records
 }
 
 fn has_standing_resources(seen: &Observed) -> bool {

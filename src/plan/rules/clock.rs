@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use super::life;
 use crate::model::{Checksum, Records};
-use crate::plan::{Moment, Observed, Reason, Retention, Verdict};
+use crate::plan::{Moment, Observed, Reason, Verdict};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Clock {
@@ -16,15 +16,11 @@ pub struct Clock {
     pub records: RecordsSeen,
     /// The latest expected end among its bookings.
     pub booked_end: Option<Timestamp>,
-    /// The settings that it began under.
-    pub periods: Retention,
+
     pub backdate: Option<Backdate>,
     pub work: Work,
-    /// Whether its namespace waited for `retention.volume` too, when it was last looked at. That
-    /// only spares the bookings scan a look, and no delete rests on it.
-    pub namespace_holds_data: bool,
-    /// The end of the last absence, if it began before that. It is stored once for the whole site.
-    pub back_at: Option<Timestamp>,
+    /// Set only by the migration of an old clock: nothing is due until `retention.namespace` after this.
+    pub downtime_ended_at: Option<Timestamp>,
 }
 
 /// Enough of a group's records to tell that they have changed.
@@ -61,33 +57,19 @@ pub struct Work {
 impl Clock {
     /// The clock of a group that is Finished now: the `stored` one if its records are the same, or
     /// else a new one. Either takes in the work that is `seen`.
-    pub fn of(stored: Option<Self>, seen: &Observed, today: Retention, now: Timestamp) -> Self {
+    pub fn of(stored: Option<Self>, seen: &Observed, now: Timestamp) -> Self {
         let records = RecordsSeen::of(&seen.records);
         let booked_end = seen.records.bookings.iter().filter_map(|booking| booking.end).max();
-        let mut clock = match stored.filter(|stored| stored.records.are(records)) {
-            Some(stored) if stored.records.checksum.is_some() => stored,
-            Some(stored) => Self { records, booked_end, periods: today, ..stored },
-            None => Self { records, booked_end, ..Self::bare(now, today) },
-        };
+        let same = stored.filter(|stored| stored.records.are(records));
+        let mut clock = Self { records, booked_end, ..same.unwrap_or(Self::bare(now)) };
         clock.note_work(seen, now);
-        clock.namespace_holds_data = seen.namespace_holds_data();
         clock
     }
 
-    /// One that knows of no records and no work.
-    pub(in crate::plan) fn bare(first_seen: Timestamp, periods: Retention) -> Self {
-        let (records, booked_end, backdate, work, namespace_holds_data, back_at) =
-            Default::default();
-        Self {
-            first_seen,
-            records,
-            booked_end,
-            periods,
-            backdate,
-            work,
-            namespace_holds_data,
-            back_at,
-        }
+    /// One that knows of no records and no activity.
+    pub(in crate::plan) fn bare(first_seen: Timestamp) -> Self {
+        let (records, booked_end, backdate, work, downtime_ended_at) = Default::default();
+        Self { first_seen, records, booked_end, backdate, work, downtime_ended_at }
     }
 
     fn note_work(&mut self, seen: &Observed, now: Timestamp) {

@@ -53,6 +53,28 @@ pub fn expiries(seen: &Observed, policy: &Policy, moment: Moment) -> (Vec<Expiry
     (due, wait)
 }
 
+/// Why the verdict protects the run's resources. A run that only waits for an expiry, which will come
+/// without anybody's help, is not reported as stale.
+pub fn verdict_hold(
+    seen: &Observed,
+    verdict: &Verdict,
+    policy: &Policy,
+    moment: Moment,
+) -> Option<Reason> {
+    if !matches!(verdict, Verdict::Live { stale: true, .. }) {
+        return verdict.hold();
+    }
+    let warmed_up = Moment { warming_up: false, ..moment };
+    let (overdue, wait) = expiries(seen, policy, warmed_up);
+    let will_finish =
+        (!overdue.is_empty() && wait.is_none()) || judge(seen, policy, warmed_up).is_finished();
+    match will_finish {
+        true if moment.warming_up => Some(Reason::WarmingUp),
+        true => Some(Reason::AwaitingExpiry),
+        false => verdict.hold(),
+    }
+}
+
 fn closed_form(state: State) -> Option<State> {
     match state {
         State::Draft | State::Delayed => Some(State::Forgotten),

@@ -1,18 +1,29 @@
-//! The rules, a file each. `verdict`, `life` and `expiry` judge a group; `clock`, `wait`, `absence` and
-//! `pauses` time it; `orders`, `released` and `markers` are the operator's word; `steps` joins them
-//! for each resource.
+//! The rules, one subject in each file.
+//!
+//! - Which runs a scan takes: `selection`, `backlog`, `caps` and `look`.
+//! - Whether a run is over: `verdict`, `life`, `expiry` and `breaker`.
+//! - When it is due: `clock`, `wait` and `pauses` give a time, `deadline` adds the warning, and
+//!   `heartbeat` says when a stored deadline no longer counts.
+//! - What an operator has ordered: `orders`, `releasing`, `released` and `markers`.
+//! - What happens to each resource: `steps`, with `hosting` and `retry`.
 
-pub mod absence;
-pub mod backoff;
+pub mod backlog;
 pub mod breaker;
+pub mod caps;
 pub mod clock;
+pub mod deadline;
 pub mod expiry;
+pub mod heartbeat;
 pub mod hosting;
 pub mod life;
+pub mod look;
 pub mod markers;
 pub mod orders;
 pub mod pauses;
 pub mod released;
+pub mod releasing;
+pub mod retry;
+pub mod selection;
 pub mod steps;
 pub mod verdict;
 pub mod wait;

@@ -13,8 +13,6 @@ use crate::plan::{Pauses, Reason};
 pub struct Orders {
     site: Vec<Order>,
     groups: BTreeMap<GroupId, Vec<Order>>,
-    /// The end of the last absence. A restore can bring back a release as well as a clock.
-    pub(in crate::plan) back_at: Option<Timestamp>,
 }
 
 impl FromIterator<Order> for Orders {
@@ -46,7 +44,11 @@ impl Orders {
         self.all_pauses().filter(move |order| order.stands(now))
     }
 
-    pub fn keeps(&self, group: &GroupId, now: Timestamp) -> impl Iterator<Item = &Order> {
+    pub fn keeps<'a>(
+        &'a self,
+        group: &GroupId,
+        now: Timestamp,
+    ) -> impl Iterator<Item = &'a Order> + use<'a> {
         (self.about(group).iter()).filter(move |order| {
             matches!(order.directive, Directive::Keep { .. }) && order.stands(now)
         })

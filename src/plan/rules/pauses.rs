@@ -29,4 +29,14 @@ impl Pauses {
         }
         end
     }
+
+    /// How long the site runs unpaused between these two times.
+    pub(in crate::plan) fn unpaused(&self, start: Timestamp, end: Timestamp) -> Duration {
+        let (mut counted_to, mut unpaused) = (start, Duration::ZERO);
+        for &(from, to) in &self.0 {
+            unpaused += elapsed(counted_to, from.min(end));
+            counted_to = counted_to.max(from).max(to);
+        }
+        unpaused + elapsed(counted_to, end)
+    }
 }

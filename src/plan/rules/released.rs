@@ -24,8 +24,7 @@ pub struct Preview {
 #[derive(Clone, Copy, Debug)]
 pub struct Released<'a> {
     covers: Cover<'a>,
-    at: Timestamp,
-    back_at: Option<Timestamp>,
+    pub at: Timestamp,
     pub now: bool,
     wait: DataWait,
 }
@@ -50,14 +49,14 @@ impl<'a> Released<'a> {
         let given = given.map(|(order, release)| Self {
             covers: Cover::These(&release.resources),
             at: order.at,
-            back_at: orders.back_at.filter(|back_at| order.at < *back_at),
+
             now: release.now,
             wait: release.wait,
         });
         let previewed = preview.map(|preview| Self {
             covers: Cover::Everything { with_volumes: preview.with_volumes },
             at: now,
-            back_at: None,
+
             now: preview.now,
             wait: DataWait::default(),
         });
@@ -73,15 +72,15 @@ impl<'a> Released<'a> {
         }
     }
 
-    /// What stands in for the clock of a group that has none.
-    pub fn clock(&self, today: Retention) -> Clock {
+    /// The clock and the periods of a released run that is not Finished, and so has no clock.
+    pub fn clock(&self, today: Retention) -> (Clock, Retention) {
         let period = |seconds: i64| Duration::from_secs(seconds.unsigned_abs());
         let periods = Retention {
             volume: today.volume.max(period(self.wait.volume_seconds)),
             bucket: today.bucket.max(period(self.wait.bucket_seconds)),
             ..today
         };
-        Clock { back_at: self.back_at, ..Clock::bare(self.at, periods) }
+        (Clock::bare(self.at), periods)
     }
 }
 

@@ -4,16 +4,18 @@ use std::cmp::Reverse;
 
 use jiff::Timestamp;
 
+use super::deadline::{Warning, latest_end};
 use super::markers::{marker_hold, namespace_marker_holds};
 use super::released::{Released, is_among};
-use super::wait::{Wait, deadline};
-use crate::model::journal::Authority;
+use super::retry::Retry;
+use super::wait::Wait;
+use crate::model::journal::{Authority, Unsettled};
 use crate::model::{
-    Attribution, Blocker, Detail, Kind, Probe, Reach, RecordKind, Replication, Resource,
+    Attribution, Blocker, Detail, Kind, Place, Probe, Reach, RecordKind, Replication, Resource,
     ResourceId, Volume,
 };
 use crate::plan::{
-    Backoff, Hosting, Observed, Pauses, Policy, Reason, Retention, Verdict, elapsed,
+    Deadline, Hosting, Observed, Pauses, Policy, Reason, Retention, Verdict, elapsed,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -30,16 +32,17 @@ pub struct Step {
     pub decision: Decision,
     /// When it may be deleted. `None` while a hold without an end stands, and once it has been.
     pub due_at: Option<Timestamp>,
-    /// Whether it has a period of quiet to wait out, or has had.
-    pub has_a_wait: bool,
+    /// Whether it may be deleted only after the run's buckets were checked for writes.
+    pub checks_writes: bool,
+    pub retry: Retry,
 }
 
 /// What a group's resources are decided under.
 pub struct Terms<'a> {
     pub seen: &'a Observed,
     pub verdict: &'a Verdict,
-    /// Whether it would be Finished, were the daemon not warming up.
-    pub awaits_warm_up: bool,
+    /// Why the verdict protects the resources, if it does.
+    pub verdict_hold: Option<Reason>,
     /// Whether its Target was deleted so lately that Admiralty may still serve its node.
     pub awaits_agent: bool,
     pub authority: Authority,
@@ -47,12 +50,16 @@ pub struct Terms<'a> {
     pub keep_order: Option<Reason>,
     /// `None` for a group that is not Finished.
     pub wait: Option<&'a Wait<'a>>,
-    /// Today's settings for this group.
-    pub today: Retention,
+    pub periods: Retention,
+    pub deadlines: &'a [Deadline],
+    pub is_backdated: bool,
     pub pauses: &'a Pauses,
     /// What a saved plan allows, if there is one.
     pub reviewed: Option<&'a [ResourceId]>,
-    pub backoff: &'a Backoff,
+    pub unsettled: &'a [Unsettled],
+    pub backs_off: bool,
+    /// Whether a bucket was too large to list so recently that it is not tried again.
+    pub was_too_large: bool,
     pub policy: &'a Policy,
     pub now: Timestamp,
 }
@@ -67,21 +74,21 @@ impl Authority {
     }
 }
 
-/// One step for each resource, in the order of teardown.
-pub fn steps(terms: &Terms<'_>) -> Vec<Step> {
+/// One step for each resource, in the order of teardown, and the deadlines to store.
+pub fn steps(terms: &Terms<'_>) -> (Vec<Step>, Vec<Deadline>) {
     let planner = Planner { resources: &terms.seen.resources, terms };
+    let mut resources = Vec::from_iter(planner.resources);
+    resources.sort_by(|a, b| order(a).cmp(&order(b)));
+    let mut deadlines = Vec::new();
     let step = |resource: &Resource| {
-        let (decision, due_at) = planner.fate(resource).decide(terms.now);
-        Step {
-            resource: resource.clone(),
-            decision,
-            due_at,
-            has_a_wait: planner.has_a_wait(resource),
-        }
+        let mut fate = planner.fate(resource);
+        deadlines
+            .extend(fate.deadline.take().filter(|_| resource.kind().place() != Place::Namespace));
+        let (decision, due_at) = fate.decide(terms.now);
+        let (checks_writes, retry) = (planner.checks_writes(resource), planner.retry(resource));
+        Step { resource: resource.clone(), decision, due_at, checks_writes, retry }
     };
-    let mut steps: Vec<_> = planner.resources.iter().map(step).collect();
-    steps.sort_by(|a, b| order(&a.resource).cmp(&order(&b.resource)));
-    steps
+    (resources.into_iter().map(step).collect(), deadlines)
 }
 
 /// Proxy pods go while Admiralty's agent still has their Target. One that would be replaced goes
@@ -98,24 +105,29 @@ struct Fate {
     holds: Vec<Reason>,
     /// Why the watchdog sends no delete even with nothing to hold it.
     instead: Option<Reason>,
+    /// The deadline to store.
+    deadline: Option<Deadline>,
 }
 
 impl Fate {
     fn held(holds: impl IntoIterator<Item = Reason>) -> Self {
-        Self { holds: holds.into_iter().collect(), instead: None }
+        Self { holds: holds.into_iter().collect(), ..Self::default() }
     }
 
     fn waiting(reason: Reason) -> Self {
-        Self { holds: Vec::new(), instead: Some(reason) }
+        Self { instead: Some(reason), ..Self::default() }
+    }
+
+    fn is_deleted(&self) -> bool {
+        matches!(
+            self.instead,
+            Some(Reason::Terminating { .. } | Reason::Stuck { .. } | Reason::LeftToProvisioner(_))
+        )
     }
 
     /// The decision, and the deadline.
     fn decide(self, now: Timestamp) -> (Decision, Option<Timestamp>) {
-        let is_deleted = matches!(
-            self.instead,
-            Some(Reason::Terminating { .. } | Reason::Stuck { .. } | Reason::LeftToProvisioner(_))
-        );
-        let due_at = deadline(now, &self.holds).filter(|_| !is_deleted);
+        let due_at = latest_end(now, &self.holds).filter(|_| !self.is_deleted());
         let decision = match (self.holds.into_iter().next(), self.instead) {
             (Some(hold), _) => Decision::Keep(hold),
             (None, Some(reason)) => Decision::Wait(reason),
@@ -137,9 +149,8 @@ impl Planner<'_> {
             return Fate::held([Reason::LookAlike]);
         }
 
-        if let Some(reason) = authority.refusal(verdict) {
-            let reason = if self.terms.awaits_warm_up { Reason::WarmingUp } else { reason };
-            return Fate::held(keep_order.iter().cloned().chain([reason]));
+        if authority.refusal(verdict).is_some() {
+            return Fate::held(keep_order.iter().chain(&self.terms.verdict_hold).cloned());
         }
         // Unsticking acts on what is Terminating already; everything else is deleted only once.
         let unsticks = matches!(resource.detail, Detail::Finalizer { .. } | Detail::Pod { .. });
@@ -148,10 +159,48 @@ impl Planner<'_> {
         }
         let mut fate = self.fate_by_kind(resource);
         fate.holds.splice(..0, self.operators_holds(resource).chain(self.runs_holds(resource)));
+        self.add_warning(resource, &mut fate);
         if fate.holds.is_empty() && fate.instead.is_none() {
-            fate.holds.extend(self.last_hold(resource));
+            fate.holds.extend(self.delay(resource));
         }
         fate
+    }
+
+    /// What is inside the namespace shares the namespace's deadline. Nothing is warned about once
+    /// its delete has been sent.
+    fn add_warning(&self, resource: &Resource, fate: &mut Fate) {
+        let Terms { seen, released, reviewed, periods, pauses, now, .. } = *self.terms;
+        let subject = match resource.kind().place() {
+            Place::Namespace => seen.namespace().filter(|_| seen.has_standing_namespace()),
+            Place::Cluster | Place::Minio => Some(resource),
+        };
+        let Some(subject) = subject.filter(|_| !fate.is_deleted()) else { return };
+        let kinds = self.retained_as(subject);
+        let is_data = kinds.iter().any(|kind| kind.is_data());
+        let releases =
+            released.iter().filter(|it| it.covers(subject, seen) && (it.now || !is_data));
+        let Some(&of) = kinds.iter().max_by_key(|kind| periods.of(**kind)) else { return };
+        let warning = Warning {
+            resource: &subject.id,
+            stored: self.terms.deadlines,
+            retention: periods.of(of),
+            released_at: releases.map(|release| release.at).max(),
+            is_backdated: self.terms.is_backdated
+                && reviewed.is_none_or(|reviewed| is_among(subject, seen, reviewed)),
+            pauses,
+            now,
+        };
+        let is_unread =
+            |hold: &Reason| matches!(hold, Reason::ReadFailed(_) | Reason::LifeUnchecked(_));
+        let was_read = resource.unreadable.is_none() && !fate.holds.iter().any(is_unread);
+        let until;
+        (until, fate.deadline) = warning.apply(&fate.holds, was_read);
+        if let Some(until) = until {
+            fate.holds.retain(|hold| !matches!(hold, Reason::Retained { .. }));
+            // No warning is stored for what cannot be read, so it must not seem to be only waiting.
+            fate.holds.extend(resource.unreadable.clone().map(Reason::ReadFailed));
+            fate.holds.push(Reason::Retained { of, until, is_warning: true });
+        }
     }
 
     /// A keep order, and markers on the namespace or on the resource itself.
@@ -164,7 +213,7 @@ impl Planner<'_> {
     /// Why the run may still need the resource. A release overrules that for what it covers, but
     /// it lapses with a new pod, so it too needs to have seen the pods.
     fn runs_holds(&self, resource: &Resource) -> Vec<Reason> {
-        let Terms { seen, verdict, wait, .. } = self.terms;
+        let Terms { seen, verdict_hold, wait, .. } = self.terms;
         match (self.is_released(resource), &seen.activity.pod) {
             (true, Probe::Failed(cause)) => vec![Reason::LifeUnchecked(cause.clone())],
             (true, _) => Vec::new(),
@@ -172,19 +221,26 @@ impl Planner<'_> {
             (false, _) if !resource.owned && !self.terms.released.is_empty() => Vec::new(),
             (false, _) => {
                 let waits = wait.iter().flat_map(|wait| wait.group_holds(seen));
-                verdict.hold().into_iter().chain(waits).collect()
+                verdict_hold.iter().cloned().chain(waits).collect()
             }
         }
     }
 
-    /// What can still hold a resource that is due.
-    fn last_hold(&self, resource: &Resource) -> Option<Reason> {
-        let Terms { reviewed, backoff, now, .. } = self.terms;
-        let is_new =
-            reviewed.is_some_and(|reviewed| !is_among(resource, self.terms.seen, reviewed));
-        (resource.unreadable.clone().map(Reason::ReadFailed))
+    /// What can still stop the delete of a resource that is due. None of it moves the deadline.
+    fn delay(&self, resource: &Resource) -> Option<Reason> {
+        let Terms { seen, reviewed, backs_off, now, .. } = *self.terms;
+        let is_ready = resource.detail == Detail::Node { ready: true };
+        let is_new = reviewed.is_some_and(|reviewed| !is_among(resource, seen, reviewed));
+        let failure = self.retry(resource).last_failure;
+        (is_ready.then_some(Reason::NodeReady))
+            .or(failure.filter(|failure| backs_off && Some(now) < failure.until()))
+            .or(resource.unreadable.clone().map(Reason::ReadFailed))
+            .or_else(|| self.unseen_writes().filter(|_| self.checks_writes(resource)))
             .or(is_new.then_some(Reason::NotInPlan))
-            .or_else(|| backoff.hold(&resource.id, *now))
+    }
+
+    fn retry(&self, resource: &Resource) -> Retry {
+        Retry::of(&resource.id, self.terms.unsettled, self.terms.now)
     }
 
     fn release_of(&self, resource: &Resource) -> Option<&Released<'_>> {
@@ -197,27 +253,57 @@ impl Planner<'_> {
 
     /// Released data waits as its group does, or from the release where the group has no clock.
     fn wait_of(&self, resource: &Resource) -> Option<Wait<'_>> {
-        let Terms { wait, today, pauses, now, .. } = *self.terms;
+        let Terms { wait, periods, pauses, now, .. } = *self.terms;
         let Some(released) = self.release_of(resource) else { return wait.copied() };
-        let from_the_release = || Wait::new(released.clock(today), today, pauses, now);
+        let from_the_release = || {
+            let (clock, periods) = released.clock(periods);
+            Wait::new(clock, periods, pauses, now)
+        };
         (!released.now).then(|| wait.copied().unwrap_or_else(from_the_release).for_data_only())
     }
 
-    fn has_a_wait(&self, resource: &Resource) -> bool {
-        self.wait_of(resource).is_some_and(|wait| !wait.period(resource.kind()).is_zero())
+    /// The kinds whose retention periods the resource waits for.
+    fn retained_as(&self, resource: &Resource) -> &'static [Kind] {
+        match resource.kind() {
+            Kind::Volume => &[Kind::Volume],
+            Kind::Account => &[Kind::Account],
+            Kind::Bucket => &[Kind::Bucket],
+            Kind::Node => &[Kind::Namespace],
+            Kind::Secret
+            | Kind::Target
+            | Kind::Source
+            | Kind::Namespace
+            | Kind::Claim
+            | Kind::Binding
+            | Kind::Finalizer
+            | Kind::Pod => match self.terms.seen.namespace_holds_data() {
+                true => &[Kind::Namespace, Kind::Volume],
+                false => &[Kind::Namespace],
+            },
+        }
+    }
+
+    /// Whether it has a retention period, which a write to a bucket on this peer would start again.
+    fn checks_writes(&self, resource: &Resource) -> bool {
+        let has_period = |wait: Wait<'_>| {
+            self.retained_as(resource).iter().any(|it| !wait.period(*it).is_zero())
+        };
+        self.wait_of(resource).is_some_and(has_period)
+            && self.storage_hold(resource) != Some(Reason::NotHostedHere)
     }
 
     fn fate_by_kind(&self, resource: &Resource) -> Fate {
         match resource.kind() {
-            Kind::Target | Kind::Namespace => {
-                Fate { holds: self.namespace_holds(resource), instead: self.proxy_pod_ahead() }
-            }
+            Kind::Target | Kind::Namespace => Fate {
+                instead: self.proxy_pod_ahead(),
+                ..Fate::held(self.namespace_holds(resource))
+            },
             Kind::Source | Kind::Binding => Fate::held(self.namespace_holds(resource)),
             Kind::Secret | Kind::Claim => self.following_namespace(Reason::WithNamespace),
             Kind::Finalizer | Kind::Pod => match resource.detail {
                 Detail::ProxyPod { may_delete: true, is_replaced } => Fate {
-                    holds: self.namespace_holds(resource),
                     instead: self.proxy_pod_ahead().filter(|_| is_replaced),
+                    ..Fate::held(self.namespace_holds(resource))
                 },
                 Detail::ProxyPod { may_delete: false, .. } | Detail::None => {
                     self.following_namespace(Reason::WithNamespace)
@@ -232,9 +318,8 @@ impl Planner<'_> {
             Kind::Account | Kind::Bucket => {
                 let holds = [
                     self.storage_hold(resource),
-                    self.retained(resource, &[resource.kind()]),
+                    self.retained(resource),
                     replication_hold(resource),
-                    self.unseen_writes().filter(|_| self.has_a_wait(resource)),
                 ];
                 Fate::held(holds.into_iter().flatten())
             }
@@ -252,11 +337,10 @@ impl Planner<'_> {
         Reason::Stuck { since, blockers: resource.blockers() }
     }
 
-    /// Of the periods of these kinds, and the wait after an absence, the one that ends last.
-    fn retained(&self, resource: &Resource, kinds: &[Kind]) -> Option<Reason> {
-        let wait = self.wait_of(resource)?;
-        let holds = kinds.iter().flat_map(|kind| [wait.absence(*kind), wait.retained(*kind)]);
-        holds.flatten().max_by_key(Reason::until)
+    /// Of the resource's retention periods, the one that ends last.
+    fn retained(&self, resource: &Resource) -> Option<Reason> {
+        let (wait, kinds) = (self.wait_of(resource)?, self.retained_as(resource).iter());
+        kinds.filter_map(|kind| wait.retained(*kind)).max_by_key(Reason::until)
     }
 
     /// A look into the group's buckets that did not show whether they are still written.
@@ -265,16 +349,14 @@ impl Planner<'_> {
             Probe::Failed(cause) => Some(Reason::ReadFailed(cause.clone())),
             Probe::Found(writes) if writes.reach == Reach::CutShort => Some(Reason::Interrupted),
             Probe::Found(writes) if writes.reach == Reach::TooLarge => Some(Reason::TooLarge),
+            Probe::NotMade if self.terms.was_too_large => Some(Reason::TooLarge),
             Probe::Found(_) | Probe::Nothing | Probe::NotMade => None,
         }
     }
 
     fn namespace_holds(&self, resource: &Resource) -> Vec<Reason> {
         let mut holds = namespace_marker_holds(self.resources, self.terms.now);
-        holds.extend(match self.terms.seen.namespace_holds_data() {
-            true => self.retained(resource, &[Kind::Namespace, Kind::Volume]),
-            false => self.retained(resource, &[Kind::Namespace]),
-        });
+        holds.extend(self.retained(resource));
         holds
     }
 
@@ -299,26 +381,24 @@ impl Planner<'_> {
     /// Admiralty creates a node again for as long as its Target exists, so the node follows that.
     /// It is Ready until the agent has restarted, which needs a person only if that does not come.
     fn node(&self, node: &Resource) -> Fate {
-        let mut fate = Fate::held(self.retained(node, &[Kind::Namespace]));
+        let mut fate = Fate::held(self.retained(node));
         let mut targets: Vec<_> = self.of(Kind::Target).collect();
         targets.sort_by_key(|target| &target.id);
         for target in targets {
             let remains = Reason::TargetRemains(target.id.name.clone());
-            let Fate { holds, instead } = self.fate(target);
-            let passed_on =
-                |hold: Reason| if hold.until().is_some() { hold } else { remains.clone() };
+            let Fate { holds, instead, .. } = self.fate(target);
+            let passed_on = |hold: Reason| {
+                if hold.until().is_some() || hold.only_delays() { hold } else { remains.clone() }
+            };
             fate.holds.extend(holds.into_iter().map(passed_on));
             fate.instead = fate.instead.or(instead.map(|_| remains));
         }
-        if fate.holds.is_empty() && node.detail != (Detail::Node { ready: false }) {
+        if node.detail != (Detail::Node { ready: false }) {
             let is_going = |it: &Resource| it.deleting_since.is_some();
-            return match self.of(Kind::Target).map(|target| &target.id.name).min() {
-                Some(target) => Fate::waiting(Reason::TargetRemains(target.clone())),
-                None if self.terms.awaits_agent || self.of(Kind::Namespace).any(is_going) => {
-                    Fate::waiting(Reason::AgentRestarting)
-                }
-                None => Fate::held([Reason::NodeReady]),
-            };
+            let is_restarting = self.terms.awaits_agent || self.of(Kind::Namespace).any(is_going);
+            let target = self.of(Kind::Target).map(|target| target.id.name.clone()).min();
+            fate.instead = (target.map(Reason::TargetRemains))
+                .or(is_restarting.then_some(Reason::AgentRestarting));
         }
         fate.holds.sort_by_key(|hold| Reverse(hold.until().unwrap_or(Timestamp::MAX)));
         fate
@@ -345,7 +425,7 @@ impl Planner<'_> {
             None if !resource.owned && volume.released_since.is_none() => Fate::waiting(waiting),
             None => Fate::default(),
         };
-        fate.holds.splice(..0, self.retained(resource, &[Kind::Volume]));
+        fate.holds.splice(..0, self.retained(resource));
         fate
     }
 

@@ -1,5 +1,5 @@
 //! What a Finished group waits for, given its clock: its booked time, its work, and then each
-//! resource's period of quiet. A period is the longer of the clock's own and today's setting.
+//! resource's period of quiet.
 
 use std::time::Duration;
 
@@ -21,8 +21,8 @@ pub struct Wait<'a> {
 }
 
 impl<'a> Wait<'a> {
-    pub fn new(clock: Clock, today: Retention, pauses: &'a Pauses, now: Timestamp) -> Self {
-        Self { clock, periods: clock.periods.longer(today), pauses, now, is_released: false }
+    pub fn new(clock: Clock, periods: Retention, pauses: &'a Pauses, now: Timestamp) -> Self {
+        Self { clock, periods, pauses, now, is_released: false }
     }
 
     /// An unfinished pod is work for as long as it holds the group, so its whole hold is counted in.
@@ -56,22 +56,16 @@ impl<'a> Wait<'a> {
         self.unread_pods(seen).into_iter().chain(dated.into_iter().flatten())
     }
 
-    /// The period that a resource of this kind has yet to wait out.
+    /// The retention period that a resource of this kind still has to wait for.
     pub fn retained(&self, of: Kind) -> Option<Reason> {
-        let period = Some(self.period(of)).filter(|period| !period.is_zero())?;
-        let until = self.after(self.quiet_since(), period);
+        let period = Some(self.period(of)).filter(|period| !period.is_zero());
+        let downtime = self.clock.downtime_ended_at.filter(|_| !self.is_released || of.is_data());
+        let until = (period.map(|period| self.after(self.quiet_since(), period)))
+            .max(downtime.map(|ended_at| self.after(ended_at, self.periods.namespace)))?;
         let hold = match self.late_work().filter(|_| !self.is_released) {
             Some(at) => Reason::InUse { by: Use::Work(at), until },
-            None => Reason::Retained { of, until, after_absence: false },
+            None => Reason::Retained { of, until, is_warning: false },
         };
-        Some(hold).filter(|hold| self.stands(hold))
-    }
-
-    /// Nobody has checked the records for a while, or the clock came back from a backup.
-    pub fn absence(&self, of: Kind) -> Option<Reason> {
-        let back_at = self.clock.back_at.filter(|_| !self.is_released || of.is_data())?;
-        let until = self.after(back_at, self.periods.namespace);
-        let hold = Reason::Retained { of: Kind::Namespace, until, after_absence: true };
         Some(hold).filter(|hold| self.stands(hold))
     }
 
@@ -79,7 +73,7 @@ impl<'a> Wait<'a> {
     pub fn is_long_over(&self) -> bool {
         let last = self.after(self.quiet_since(), self.periods.longest());
         let last = last.max(self.after(self.clock.first_seen, self.periods.longest()));
-        self.absence(Kind::Bucket).is_none() && after(last, KEPT_FOR) <= self.now
+        after(last, KEPT_FOR) <= self.now
     }
 
     fn quiet_since(&self) -> Timestamp {
@@ -135,13 +129,4 @@ impl<'a> Wait<'a> {
     fn stands(&self, hold: &Reason) -> bool {
         hold.until().is_some_and(|until| self.now < until)
     }
-}
-
-/// When a resource that would be due at `due` is due under these holds: the latest of their ends,
-/// or `None` while one has no end. Every deadline that is shown anywhere comes from here.
-pub fn deadline<'a>(
-    due: Timestamp,
-    holds: impl IntoIterator<Item = &'a Reason>,
-) -> Option<Timestamp> {
-    holds.into_iter().try_fold(due, |due, hold| Some(due.max(hold.until()?)))
 }

@@ -23,7 +23,7 @@ pub enum Attempt {
     Failed(Reason),
 }
 
-/// One part's attempts. A dry run has none.
+/// The attempts for a batch of runs. A dry run has none.
 #[derive(Clone, Debug, Default)]
 pub struct Attempts {
     pub deletes: BTreeMap<ResourceId, Attempt>,
@@ -123,7 +123,7 @@ impl Attempts {
     }
 
     /// A namespace that changed may be a new run's, so its group loses nothing more in this scan.
-    pub(in crate::plan) fn namespace_conflict(&self, group: &GroupPlan) -> Option<&Reason> {
+    fn namespace_conflict(&self, group: &GroupPlan) -> Option<&Reason> {
         match self.deletes.get(&group.seen.namespace()?.id)? {
             Attempt::Conflict(reason) => Some(reason),
             _ => None,
@@ -138,13 +138,18 @@ impl GroupPlan {
         step: &'a Step,
         attempts: &'a Attempts,
     ) -> (Status, Option<&'a Reason>) {
+        // A delete that has failed keeps that reason until it is tried again.
+        let failure = step.retry.last_failure.as_ref();
         match (&step.decision, attempts.deletes.get(&step.resource.id)) {
+            (Decision::Keep(Reason::CapReached), _) if failure.is_some() => {
+                (Status::Deferred, failure)
+            }
             (Decision::Keep(reason), _) => (reason.status(), Some(reason)),
             (Decision::Wait(reason @ (Reason::WithNamespace | Reason::ClaimRemains(_))), _) => {
                 (self.following_namespace(attempts), Some(reason))
             }
             (Decision::Wait(reason), _) => (Status::Pending, Some(reason)),
-            (Decision::Delete, None) => (Status::Planned, None),
+            (Decision::Delete, None) => (Status::Planned, failure),
             (Decision::Delete, Some(Attempt::Done)) => (Status::Gone, None),
             (Decision::Delete, Some(attempt)) => {
                 (attempt.reason().map_or(Status::Pending, Reason::status), attempt.reason())
@@ -160,6 +165,12 @@ impl GroupPlan {
             Some(status @ (Status::Planned | Status::Deferred)) => status,
             Some(_) => Status::Kept,
         }
+    }
+
+    /// The resources that are on their way out, which a later scan will settle.
+    pub fn pending<'a>(&'a self, attempts: &'a Attempts) -> impl Iterator<Item = &'a Resource> {
+        let is_pending = |step: &&Step| self.outcome(step, attempts).0 == Status::Pending;
+        self.steps.iter().filter(is_pending).map(|step| &step.resource)
     }
 
     /// Whether its release lapsed before this plan was made, or while it was carried out.

@@ -9,11 +9,10 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use crate::model::journal::Authority;
-use crate::model::{Kind, Resource, ResourceId, ServerName};
+use crate::model::{Kind, Resource, ResourceId};
+use crate::plan::group::RunState;
 use crate::plan::rules::markers::goes_with_namespace;
-use crate::plan::{
-    Attempt, Decision, Expiry, GroupPlan, Moment, Observed, Orders, Part, Reason, Rules,
-};
+use crate::plan::{Attempt, Decision, Expiry, GroupPlan, Moment, Observed, Orders, Reason, Rules};
 
 #[derive(Debug)]
 pub struct Clearance<Purpose> {
@@ -53,12 +52,14 @@ impl Clearance<Teardown> {
             return stop(reason);
         }
         seen.resources = as_they_are(resource, &planned.seen, seen.resources)?;
-        let seen = Arc::new(seen);
-        let part = match &resource.id.location {
-            Some(server) if resource.kind().is_in_minio() => Part::Server(ServerName::new(server)),
-            _ => Part::Cluster,
+        let state = RunState {
+            orders: &orders,
+            timers: planned.timers.as_ref(),
+            unsettled: &[],
+            awaits_agent: false,
         };
-        let now = GroupPlan::of(&seen, &part, planned.clock, &orders, rules, moment);
+        let now = GroupPlan::of(seen, &state, rules, moment);
+        let seen = &now.seen;
 
         if planned.authority == Authority::Operator && now.has_only_lapsed_releases {
             return stop(Reason::ReleaseLapsed);
@@ -75,7 +76,7 @@ impl Clearance<Teardown> {
             // A claim or a Target that is new may have a marked volume or Secret, which was not read.
             Some(Decision::Delete)
                 if goes_with_namespace(resource)
-                    && has_new_reference(resource, &seen, &planned.seen) =>
+                    && has_new_reference(resource, seen, &planned.seen) =>
             {
                 stop(Reason::Changed)
             }

@@ -6,5 +6,6 @@ pub mod freshness;
 pub mod intents;
 pub mod proxy_pods;
 pub mod settle;
-pub mod site;
+
 pub mod status;
+pub mod timers;

@@ -15,10 +15,8 @@ pub(super) async fn cleared<T>(
     let mut retries = Retries::default();
     loop {
         let fresh = Box::pin(reads.reread(Some(resource))).await?;
-        let clearance = reads
-            .shared
-            .scan
-            .decide(|rules| Clearance::to_tear_down(resource, reads.group, fresh, rules))?;
+        let clearance =
+            Clearance::to_tear_down(resource, reads.group, fresh, reads.shared.scan.rules())?;
         match write(&clearance).await {
             Ok(result) => return Ok(result),
             Err(error) => retries.wait_after(error).await.map_err(Attempt::failed)?,

@@ -34,7 +34,7 @@ async fn close(
             Some(clearance) => held.insert(clearance),
             None => {
                 let fresh = reads.reread(None).await?;
-                held.insert(scan.decide(|rules| Clearance::to_expire(fresh, rules))?)
+                held.insert(Clearance::to_expire(fresh, scan.rules())?)
             }
         };
         if !clearance.includes(expiry) {

@@ -1,91 +1,125 @@
-//! Carries out a [`Plan`], and stores a [`Settlement`]. These are a scan's only writes.
-//!
-//! Every write is in the journal before it is sent, and is sent under a clearance of its own.
+//! Sends the planned writes. Each is in the journal before it is sent, and is sent under a clearance
+//! of its own.
 
 mod bucket;
 mod cleared;
 mod expire;
 mod fresh_read;
 mod reread;
+mod store;
 mod teardown;
 
+use futures::future::join_all;
 use futures::{StreamExt, stream};
-use jiff::Timestamp;
-use tracing::{info, warn};
 
 use self::reread::{GroupReads, SharedReads};
-use super::context::{Context, WRITE_GRACE};
+pub(super) use self::store::{store, store_heartbeats, store_timers};
+use super::context::{Context, ServerLink, WRITE_GRACE};
 use crate::backend::Result;
-use crate::model::Kind;
-use crate::model::journal::Deleted;
-use crate::plan::{Attempt, Attempts, Attendance, GroupPlan, Part, Plan, Reason, Settlement};
+use crate::model::{Kind, Location};
+use crate::plan::{Attempt, Attempts, GroupPlan, Reason};
 
-/// Several groups at once, and each group's writes in order. Fails only if nothing could be sent.
-pub(super) async fn execute(scan: &Context<'_>, plan: &Plan) -> Result<Attempts> {
-    let (settings, mut attempts) = (&scan.engine.settings, Attempts::default());
-    let (mut groups, mut locks) = (Vec::new(), Vec::new());
-    for group in plan.groups.iter().filter(|group| scan.request.apply && group.has_writes()) {
-        let to_delete = group.deletes().map(|resource| &resource.id);
-        let lock = (plan.part != Part::Expiry).then(|| scan.locks.take(group.id(), to_delete));
-        if matches!(lock, Some(None)) {
-            let not_sent = group
-                .deletes()
-                .map(|resource| (resource.id.clone(), Attempt::NotSent(Reason::InProgress)));
-            attempts.deletes.extend(not_sent);
-        } else {
-            groups.push(group);
-            locks.push(lock);
+/// Fails only if nothing could be sent.
+pub(super) async fn expire(scan: &Context<'_>, groups: &[GroupPlan]) -> Result<Attempts> {
+    let groups = Vec::from_iter(groups.iter().filter(|it| scan.request.apply && it.has_writes()));
+    record(scan, &groups).await?;
+    let shared = &SharedReads::new(scan, Location::Cluster, &groups);
+    let close = async |group| expire::close_bookings(&GroupReads::new(shared, group)).await;
+    Ok(for_each(scan, "Expiring bookings", &groups, scan.engine.settings.mongo.concurrency, close)
+        .await)
+}
+
+/// The deletes in the cluster, and then those in MinIO, since a conflict on a namespace stops its
+/// whole run. Fails only if nothing could be sent.
+pub(super) async fn tear_down(scan: &Context<'_>, groups: &[GroupPlan]) -> Result<Attempts> {
+    let (mut attempts, mut claimed, mut locks) = (Attempts::default(), Vec::new(), Vec::new());
+    for group in groups.iter().filter(|group| scan.request.apply && group.has_writes()) {
+        let to_delete = || group.deletes().map(|resource| &resource.id);
+        match scan.locks.take(group.id(), to_delete()) {
+            Some(lock) => {
+                claimed.push(group);
+                locks.push(lock);
+            }
+            None => attempts
+                .deletes
+                .extend(to_delete().map(|it| (it.clone(), Attempt::NotSent(Reason::InProgress)))),
         }
     }
+    record(scan, &claimed).await?;
+    attempts.merge(in_cluster(scan, &claimed).await);
+    let on_servers = scan.servers.iter().map(|server| on_server(scan, server, &claimed, &attempts));
+    join_all(on_servers).await.into_iter().for_each(|more| attempts.merge(more));
+    Ok(attempts)
+}
+
+async fn record(scan: &Context<'_>, groups: &[&GroupPlan]) -> Result<()> {
     if groups.is_empty() {
-        return Ok(attempts);
+        return Ok(());
     }
-    let torn_down =
-        groups.iter().filter(|_| plan.part != Part::Expiry).map(|group| group.id().clone());
-    let torn_down = Vec::from_iter(torn_down);
-    let ((), expired) =
-        tokio::try_join!(scan.find_misspelt(), scan.store.last_expired(&torn_down))?;
-    let intents = Vec::from_iter(groups.iter().flat_map(|group| {
-        group.intents(&settings.journal.instance, expired.get(group.id()).copied())
-    }));
+    let torn_down = groups.iter().filter(|group| !group.steps.is_empty());
+    let expired =
+        scan.store.last_expired(&Vec::from_iter(torn_down.map(|it| it.id().clone()))).await?;
+    let journal = &scan.engine.settings.journal;
+    let intents = Vec::from_iter(
+        groups.iter().flat_map(|it| it.intents(&journal.instance, expired.get(it.id()).copied())),
+    );
     scan.store
-        .record(&intents, scan.started_at, scan.moment().await?.now, settings.journal.expire_after)
-        .await?;
-    drop(intents);
+        .record(&intents, scan.started_at, scan.moment().await?.now, journal.expire_after)
+        .await
+}
 
-    let server = if let Part::Server(name) = &plan.part { scan.server(name) } else { None };
-    let (label, concurrency) = match &plan.part {
-        Part::Expiry => ("Expiring bookings", Some(settings.mongo.concurrency)),
-        Part::Cluster => {
-            ("Tearing down in Kubernetes", scan.cluster.as_ref().map(|cluster| cluster.concurrency))
-        }
-        Part::Server(_) => ("Tearing down in MinIO", server.map(|server| server.concurrency)),
+async fn in_cluster(scan: &Context<'_>, groups: &[&GroupPlan]) -> Attempts {
+    let (groups, nothing) = (with_deletes_at(&Location::Cluster, groups), Attempts::default());
+    let shared = &SharedReads::new(scan, Location::Cluster, &groups);
+    let delete = async |group, is_last| {
+        teardown::tear_down(&GroupReads::new(shared, group), &nothing, is_last).await
     };
-    let shared = &SharedReads::new(scan, server, &groups);
-    let bar = &scan.progress.bar(label, groups.len());
-    let carry_out = async |group, is_last| {
-        let reads = GroupReads::new(shared, group);
-        let attempts = match plan.part {
-            Part::Expiry => expire::close_bookings(&reads).await,
-            Part::Cluster | Part::Server(_) => teardown::tear_down(&reads, is_last).await,
-        };
-        bar.inc(1);
-        attempts
-    };
-    // One group with a Target goes alone at the end, to see whether that is the cluster's last.
-    let has_target = |group: &&GroupPlan| group.deletes().any(|it| it.is(Kind::Target));
+    // One run with a Target is deleted alone at the end, to see whether that is the cluster's last.
     let mut others = groups.clone();
+    let has_target = |group: &&GroupPlan| group.deletes().any(|it| it.is(Kind::Target));
     let last = others.iter().rposition(has_target).map(|index| others.remove(index));
-    let mut each = stream::iter(others)
-        .map(|group| carry_out(group, false))
-        .buffer_unordered(concurrency.unwrap_or(1));
+    let (label, concurrency) =
+        ("Tearing down in Kubernetes", scan.cluster.as_ref().map_or(1, |it| it.concurrency));
+    let mut attempts = for_each(scan, label, &others, concurrency, |it| delete(it, false)).await;
+    if let Some(group) = last {
+        attempts.merge(delete(group, true).await);
+    }
+    attempts
+}
+
+async fn on_server(
+    scan: &Context<'_>,
+    server: &ServerLink,
+    groups: &[&GroupPlan],
+    earlier: &Attempts,
+) -> Attempts {
+    let groups = with_deletes_at(&server.location(), groups);
+    let shared = &SharedReads::new(scan, server.location(), &groups);
+    let delete =
+        async |group| teardown::tear_down(&GroupReads::new(shared, group), earlier, false).await;
+    for_each(scan, "Tearing down in MinIO", &groups, server.concurrency, delete).await
+}
+
+fn with_deletes_at<'a>(location: &Location, groups: &[&'a GroupPlan]) -> Vec<&'a GroupPlan> {
+    groups.iter().copied().filter(|group| group.deletes_at(location).next().is_some()).collect()
+}
+
+/// Several runs at once, and each run's writes in order.
+async fn for_each<'a, F: Future<Output = Attempts>>(
+    scan: &Context<'_>,
+    label: &'static str,
+    groups: &[&'a GroupPlan],
+    concurrency: usize,
+    write: impl Fn(&'a GroupPlan) -> F,
+) -> Attempts {
+    let (mut attempts, bar) =
+        (Attempts::default(), (!groups.is_empty()).then(|| scan.progress.bar(label, groups.len())));
+    let mut each = stream::iter(groups).map(|group| write(group)).buffer_unordered(concurrency);
     while let Some(more) = each.next().await {
         attempts.merge(more);
+        bar.iter().for_each(|bar| bar.inc(1));
     }
-    if let Some(group) = last {
-        attempts.merge(carry_out(group, true).await);
-    }
-    Ok(attempts)
+    attempts
 }
 
 /// Runs a write to its end, unless the scan was stopped before it or long enough ago.
@@ -97,64 +131,6 @@ async fn unless_stopped(scan: &Context<'_>, write: impl Future<Output = Attempt>
         attempt = Box::pin(write) => attempt,
         () = async { scan.stop.cancelled().await; tokio::time::sleep(WRITE_GRACE).await } => {
             Attempt::Failed(Reason::Failed("the scan was stopped before the answer came".to_owned()))
-        }
-    }
-}
-
-/// Returns the deletes that this call was the first to mark done. What cannot be written is
-/// left for a later scan to settle again, so a failure is reported and no more.
-pub(super) async fn store(
-    scan: &Context<'_>,
-    settlement: &Settlement,
-    attempts: &Attempts,
-) -> Vec<Deleted> {
-    if !scan.request.apply || *settlement == Settlement::default() {
-        return Vec::new();
-    }
-    let store = &scan.store;
-    let mut done = Vec::new();
-    let write = async {
-        let now = scan.moment().await?.now;
-        done = store.conclude(&settlement.conclusions, now).await?;
-        store_clocks(scan, settlement, now).await?;
-        if let Some(pause) = settlement.trip.as_ref().filter(|_| scan.request.may_pause()) {
-            warn!(why = pause.why, "the breaker paused the site; see `oc-watchdog resume`");
-            store.give(std::slice::from_ref(pause), now).await?;
-            scan.engine.orders(&[], true).await?;
-        }
-        store.end_orders(&settlement.orders_ended, now).await?;
-        for (order, ending) in &settlement.orders_ended {
-            info!(%order, why = %ending, "order ended");
-            scan.engine.memory().ended(order);
-        }
-        Ok(())
-    };
-    write.await.unwrap_or_else(|error| scan.note(&error));
-    log_departures(&done, attempts);
-    done
-}
-
-/// The attendance goes first, or a new clock could pass for a sign that a daemon had been running.
-async fn store_clocks(scan: &Context<'_>, settlement: &Settlement, now: Timestamp) -> Result<()> {
-    let store = &scan.store;
-    match settlement.attendance {
-        Some(attendance) if scan.request.unattended => {
-            store.set_attendance(Attendance { last_at: now, ..attendance }).await?;
-            scan.engine.memory().attended_at = Some(now);
-        }
-        Some(attendance) => store.set_attendance(attendance).await?,
-        None => {}
-    }
-    store.drop_clocks(&settlement.clocks_dropped).await?;
-    store.start_clocks(&settlement.clocks_started).await?;
-    store.move_clocks(&settlement.clocks_moved).await
-}
-
-/// Tells of the resources that an earlier scan deleted and that this one found gone.
-fn log_departures(done: &[Deleted], attempts: &Attempts) {
-    for Deleted { group, resource, .. } in done {
-        if !attempts.deletes.contains_key(resource) {
-            info!(%group, kind = %resource.kind, name = resource.name, "gone");
         }
     }
 }

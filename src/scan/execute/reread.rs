@@ -9,26 +9,28 @@ use futures::future::{join_all, try_join_all};
 
 use super::fresh_read::FreshRead;
 use crate::backend::kubernetes::{Cluster, Pods};
-use crate::backend::minio::{Look, Server};
+use crate::backend::minio::Look;
 use crate::backend::{Error, Result};
-use crate::model::journal::Authority;
+
 use crate::model::{
-    Activity, Attribution, Detail, GroupId, Inventory, Kind, Probe, Records, Resource, Writes,
+    Activity, Attribution, GroupId, Inventory, Kind, Location, Probe, Records, Resource, Writes,
 };
 use crate::plan::{
     Asked, Attempt, Evidence, GroupPlan, Moment, Observed, Orders, PLAUSIBLY_AHEAD, PROMPT, Reason,
     Reread, after, good_until, reading_order,
 };
-use crate::scan::context::{Context, ServerLink};
+use crate::scan::context::Context;
 use crate::scan::locks::lock;
-use crate::scan::observe::filled_bucket;
+use crate::scan::observe::{filled_bucket, writes};
 
+type InStorage = (Option<Resource>, Probe<String>, Probe<Writes>);
 type InCluster = (Inventory, BTreeMap<GroupId, Result<Pods>>);
 
-/// The reads that serve all of a part's groups at once.
+/// The reads that serve all the groups that have writes at one backend.
 pub(super) struct SharedReads<'a> {
     pub scan: &'a Context<'a>,
-    server: Option<&'a ServerLink>,
+    pub location: Location,
+    began: Instant,
     groups: &'a [&'a GroupPlan],
     /// Those that still have writes ahead of them.
     waiting: Mutex<BTreeSet<GroupId>>,
@@ -48,7 +50,9 @@ pub(super) struct GroupReads<'a> {
     pub group: &'a GroupPlan,
     cluster: FreshRead<InCluster>,
     secrets: FreshRead<Vec<Resource>>,
-    storage: FreshRead<(Option<Resource>, Probe<String>, Probe<Writes>)>,
+    storage: FreshRead<InStorage>,
+    /// The same for the deletes in the cluster, which share one read.
+    writes: FreshRead<InStorage>,
 }
 
 /// What one round of reads has shown.
@@ -62,19 +66,29 @@ struct Answers {
 }
 
 impl<'a> SharedReads<'a> {
-    pub fn new(
-        scan: &'a Context<'a>,
-        server: Option<&'a ServerLink>,
-        groups: &'a [&'a GroupPlan],
-    ) -> Self {
+    pub fn new(scan: &'a Context<'a>, location: Location, groups: &'a [&'a GroupPlan]) -> Self {
         let waiting = Mutex::new(groups.iter().map(|group| group.id().clone()).collect());
-        let shares_cluster = (server.is_none() && groups.len() > 1).into();
+        let shares_cluster = (location == Location::Cluster && groups.len() > 1).into();
         let (records, orders, cluster, buckets) = Default::default();
-        Self { scan, server, groups, waiting, records, orders, cluster, shares_cluster, buckets }
+        Self {
+            scan,
+            location,
+            began: Instant::now(),
+            groups,
+            waiting,
+            records,
+            orders,
+            cluster,
+            shares_cluster,
+            buckets,
+        }
     }
 
-    pub fn client(&self) -> Option<&'a Server> {
-        self.server?.client.as_ref().ok()
+    /// Whether nothing more may be sent: the scan was stopped, or its time for MinIO is used up.
+    fn has_ended(&self) -> bool {
+        let is_late = self.location != Location::Cluster
+            && self.began.elapsed() > self.scan.request.minio_time;
+        is_late || self.scan.stop.is_cancelled()
     }
 
     /// Makes the next write read the records again, because one found them to have changed.
@@ -85,14 +99,17 @@ impl<'a> SharedReads<'a> {
 
 impl<'a> GroupReads<'a> {
     pub fn new(shared: &'a SharedReads<'a>, group: &'a GroupPlan) -> Self {
-        let (cluster, secrets, storage) = Default::default();
-        Self { shared, group, cluster, secrets, storage }
+        let (cluster, secrets, storage, writes) = Default::default();
+        Self { shared, group, cluster, secrets, storage, writes }
     }
 
     /// One round of reads, for the delete of `subject` or with `None` for an expiry.
     pub async fn reread(&self, subject: Option<&Resource>) -> std::result::Result<Reread, Attempt> {
-        let (scan, answers) = (self.shared.scan, Mutex::new(Answers::default()));
+        let answers = Mutex::new(Answers::default());
         for batch in reading_order(self.evidence(subject)) {
+            if self.shared.has_ended() {
+                return Err(Attempt::NotSent(Reason::Interrupted));
+            }
             let read =
                 try_join_all(batch.into_iter().map(|kind| self.ask(kind, subject, &answers))).await;
             read.map_err(|error| Attempt::Failed(Reason::ReadFailed(error.to_string())))?;
@@ -101,7 +118,7 @@ impl<'a> GroupReads<'a> {
             std::mem::take(&mut *lock(&answers));
         // The reads may have outlasted a stop.
         let (moment, records) = records
-            .filter(|_| !scan.stop.is_cancelled())
+            .filter(|_| !self.shared.scan.stop.is_cancelled())
             .ok_or(Attempt::NotSent(Reason::Interrupted))?;
         let (id, hosting) = (self.group.id().clone(), self.group.seen.hosting);
         let seen = Observed { id, records, hosting, activity, resources };
@@ -120,10 +137,18 @@ impl<'a> GroupReads<'a> {
             let of_groups = if is_shared { shared.cluster.took() } else { self.cluster.took() };
             all.push((Evidence::Cluster, of_groups.max(self.secrets.took())));
         }
-        if subject.is_some_and(|subject| subject.kind().is_in_minio()) || self.rests_on_objects() {
-            all.push((Evidence::Storage, shared.buckets.took().max(self.storage.took())));
+        let needs_minio = |it: &Resource| it.kind().is_in_minio() || self.depends_on_writes(it);
+        if subject.is_some_and(needs_minio) || self.rests_on_objects() {
+            all.push((
+                Evidence::Storage,
+                shared.buckets.took().max(self.storage.took()).max(self.writes.took()),
+            ));
         }
         all
+    }
+
+    fn depends_on_writes(&self, subject: &Resource) -> bool {
+        self.group.depends_on_writes(subject) && self.group.seen.own(Kind::Bucket).next().is_some()
     }
 
     fn rests_on_activity(&self) -> bool {
@@ -138,7 +163,7 @@ impl<'a> GroupReads<'a> {
 
     /// How long the reads take that are made for each single write.
     fn margin(&self) -> Duration {
-        self.storage.took() * 2
+        self.storage.took().max(self.writes.took()) * 2
     }
 
     async fn ask(
@@ -203,7 +228,10 @@ impl<'a> GroupReads<'a> {
             let read = async {
                 let mut groups = shared.groups.to_vec();
                 groups.retain(|group| lock(&shared.waiting).contains(group.id()));
-                tokio::time::timeout(PROMPT, read_cluster(cluster, &groups)).await.ok().transpose()
+                tokio::time::timeout(PROMPT, read_cluster(cluster, &groups, &shared.location))
+                    .await
+                    .ok()
+                    .transpose()
             };
             let (all, asked) = shared.cluster.get(self.margin(), read).await?;
             match &*all {
@@ -211,32 +239,34 @@ impl<'a> GroupReads<'a> {
                 None => shared.shares_cluster.store(false, Ordering::Relaxed),
             }
         }
-        let (own, asked) =
-            self.cluster.get(self.margin(), read_cluster(cluster, &[self.group])).await?;
+        let (own, asked) = self
+            .cluster
+            .get(self.margin(), read_cluster(cluster, &[self.group], &shared.location))
+            .await?;
         take(&own, asked)
     }
 
     /// The kubeconfig Secrets that hold a delete in the cluster.
     async fn read_secrets(&self) -> Result<Vec<Resource>> {
-        let is_in_cluster = self.group.deletes().any(|resource| !resource.kind().is_in_minio());
-        let has_secret = |it: &&Resource| it.detail != Detail::Target { kubeconfig_secret: None };
-        let targets =
-            self.group.seen.own(Kind::Target).filter(|it| is_in_cluster && has_secret(it));
+        let is_in_cluster = self.shared.location == Location::Cluster;
+        let targets = self.group.seen.own(Kind::Target).filter(|_| is_in_cluster);
         let secrets = join_all(targets.map(|target| self.shared.scan.marked_secret(target)));
         Ok(secrets.await.into_iter().flatten().collect())
     }
 
-    /// MinIO has no conditional delete, so tags and policies are read for every single write.
+    /// MinIO has no conditional delete, so each write there has a read of its own.
     async fn ask_storage(
         &self,
         subject: Option<&Resource>,
         answers: &Mutex<Answers>,
     ) -> Result<()> {
         let (shared, scan, id) = (self.shared, self.shared.scan, self.group.id());
-        let subject = subject.filter(|subject| subject.kind().is_in_minio()).zip(shared.client());
+        let depends_on_writes = subject.is_some_and(|it| self.depends_on_writes(it));
+        let is_in_cluster = subject.is_some_and(|it| !it.kind().is_in_minio());
+        let subject = subject.and_then(|it| Some((it, scan.server_of(&it.id)?.1)));
         let read = async {
             let objects = match self.rests_on_objects() {
-                true => filled_bucket(scan, &scan.servers, id).await,
+                true => filled_bucket(scan, id).await.map_or(Probe::NotMade, Probe::of),
                 false => Probe::NotMade,
             };
             let now = match subject {
@@ -251,23 +281,11 @@ impl<'a> GroupReads<'a> {
                 }
                 None => None,
             };
-            // The whole look may be minutes old by now, and a release lapses with a write.
-            let do_writes_matter =
-                self.group.rests_on_quiet_buckets() || self.group.authority == Authority::Operator;
-            let writes = match subject.filter(|_| do_writes_matter) {
-                Some((_, server)) => {
-                    let buckets = self.group.seen.own(Kind::Bucket);
-                    Probe::Found(
-                        server
-                            .writes(
-                                buckets,
-                                Look::FirstPage,
-                                after(self.group.moment.now, PLAUSIBLY_AHEAD),
-                            )
-                            .await?,
-                    )
-                }
-                None => Probe::NotMade,
+            // The look at all objects may be minutes old by now.
+            let ahead = after(self.group.moment.now, PLAUSIBLY_AHEAD);
+            let writes = match depends_on_writes {
+                true => Probe::Found(writes(scan, &self.group.seen, Look::FirstPage, ahead).await?),
+                false => Probe::NotMade,
             };
             Ok((now, objects, writes))
         };
@@ -280,7 +298,13 @@ impl<'a> GroupReads<'a> {
                 None => Ok::<_, Error>(None),
             }
         };
-        let ((read, asked), identities) = tokio::try_join!(self.storage.afresh(read), identities)?;
+        let read = async {
+            match is_in_cluster && depends_on_writes {
+                true => self.writes.get(Duration::ZERO, read).await,
+                false => self.storage.afresh(read).await,
+            }
+        };
+        let ((read, asked), identities) = tokio::try_join!(read, identities)?;
 
         let (mut answers, (mut now, objects, writes)) = (lock(answers), (*read).clone());
         if let Some((buckets, asked)) = identities {
@@ -300,15 +324,19 @@ impl<'a> GroupReads<'a> {
 }
 
 /// The groups' pods, and whatever could carry a marker that holds one of their deletes.
-async fn read_cluster(cluster: &Cluster, groups: &[&GroupPlan]) -> Result<InCluster> {
+async fn read_cluster(
+    cluster: &Cluster,
+    groups: &[&GroupPlan],
+    location: &Location,
+) -> Result<InCluster> {
     let (mut named, mut namespaces) = (Vec::new(), BTreeSet::new());
     for group in groups {
         // The namespace's own delete carries its version, which any new marker would have changed.
-        if group.deletes().any(|resource| resource.kind() != Kind::Namespace) {
+        if group.deletes_at(location).any(|resource| resource.kind() != Kind::Namespace) {
             named.push((Kind::Namespace, group.id().as_str()));
         }
         // Claims, Targets, Sources and volumes bear only on deletes in the cluster.
-        if group.deletes().any(|resource| !resource.kind().is_in_minio()) {
+        if group.deletes_at(location).any(|resource| !resource.kind().is_in_minio()) {
             let volumes = group.seen.resources.iter().filter(|it| it.is_claimed_volume());
             named.extend(volumes.map(|volume| (Kind::Volume, &*volume.id.name)));
             namespaces.insert(group.id().clone());

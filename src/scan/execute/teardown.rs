@@ -18,27 +18,32 @@ const PROXY_POD_POLL: Duration = Duration::from_millis(500);
 /// The resource versions that our own patches gave objects, by UID.
 type Patched = BTreeMap<String, String>;
 
-/// `is_last` says that no other group is being torn down beside this one or after it.
-pub(super) async fn tear_down(reads: &GroupReads<'_>, is_last: bool) -> Attempts {
+/// `earlier` has the attempts at other backends. `is_last` says that no other group is being torn down beside this one or after it.
+pub(super) async fn tear_down(
+    reads: &GroupReads<'_>,
+    earlier: &Attempts,
+    is_last: bool,
+) -> Attempts {
     let (mut attempts, mut patched) = (Attempts::default(), Patched::new());
-    let mut deletes = reads.group.deletes().peekable();
+    let mut deletes = reads.group.deletes_at(&reads.shared.location).peekable();
     while let Some(resource) = deletes.next() {
-        let attempt = match attempts.hold_on(resource, reads.group) {
-            Some(reason) => Attempt::stopped_by(reason),
-            None => {
-                let remove = async {
-                    if is_last && resource.is(Kind::Target) {
-                        patched.extend(blank_if_alone(reads, resource).await?);
-                    }
-                    remove(reads, resource, &mut patched).await
-                };
-                let remove = remove.unwrap_or_else(|stopped| stopped);
-                unless_stopped(reads.shared.scan, remove).await
-            }
-        };
+        let attempt =
+            match [earlier, &attempts].iter().find_map(|it| it.hold_on(resource, reads.group)) {
+                Some(reason) => Attempt::stopped_by(reason),
+                None => {
+                    let remove = async {
+                        if is_last && resource.is(Kind::Target) {
+                            patched.extend(blank_if_alone(reads, resource).await?);
+                        }
+                        remove(reads, resource, &mut patched).await
+                    };
+                    let remove = remove.unwrap_or_else(|stopped| stopped);
+                    unless_stopped(reads.shared.scan, remove).await
+                }
+            };
         log(reads.group.id(), resource, &attempt);
-        if matches!(attempt, Attempt::Accepted | Attempt::Done) {
-            reads.shared.scan.locks.note_deleted(&resource.id);
+        if !matches!(attempt, Attempt::NotSent(_)) {
+            reads.shared.scan.locks.note_tried(&resource.id);
         }
         attempts.deletes.insert(resource.id.clone(), attempt);
         let is_before_target = deletes.peek().is_some_and(|next| next.is(Kind::Target));
@@ -97,7 +102,8 @@ async fn remove(
 ) -> Result<Attempt, Attempt> {
     let unconnected = || Attempt::failed("its backend is not connected");
     let cluster = reads.shared.scan.cluster.as_ref().ok_or_else(unconnected);
-    let server = reads.shared.client().ok_or_else(unconnected);
+    let server =
+        reads.shared.scan.server_of(&resource.id).map(|(_, it)| it).ok_or_else(unconnected);
     match resource.kind() {
         Kind::Bucket => Ok(remove_bucket(reads, server?, resource).await),
         Kind::Account => {

@@ -1,97 +1,59 @@
-//! Reads Kubernetes: names for the whole cluster, and details for the groups that need them.
+//! Reads the resources and the pods of chosen runs from Kubernetes.
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::backend::Result;
 use crate::backend::kubernetes::{Cluster, Pods, Right};
-use crate::backend::{Error, Result};
 use crate::model::{Activity, Blocker, Detail, GroupId, Inventory, Kind, Names, Probe, Resource};
-use crate::plan::{Coverage, Listing, Selection, Snapshot};
+use crate::plan::GroupPlan;
 use crate::scan::context::Context;
 
-/// The resources and pods of chosen groups.
 #[derive(Default)]
 pub(super) struct Details {
-    pub coverage: Coverage,
     resources: Inventory,
     pods: BTreeMap<GroupId, Result<Pods>>,
 }
 
-/// A failure is noted here, and is not the end of the scan: some expiries need no cluster. The
-/// bookings scan leaves all but namespaces until a plan asks.
-pub(super) async fn names(scan: &Context<'_>) -> Result<Names> {
-    let listed = match &scan.cluster {
-        Some(cluster) if scan.request.is_bookings_scan() => cluster.namespace_names().await,
-        Some(cluster) => cluster.all_names().await,
-        None => Ok(Names::default()),
-    };
-    listed.inspect_err(|error| scan.note(error))
-}
-
 pub(super) async fn details(
     scan: &Context<'_>,
-    names: &Result<Names>,
+    names: &Names,
     groups: &BTreeSet<GroupId>,
-) -> Details {
-    let mut details = Details::default();
-    let Some(cluster) = &scan.cluster else { return details };
-    let read = async {
-        let names = names.as_ref().map_err(Error::clone)?;
-        let namespaces = groups.iter().filter(|it| names.has_namespace(it)).cloned().collect();
-        // An id that is no UUID owns nothing, but a namespace of that name could still show life.
-        let is_chosen = matches!(scan.request.groups, Selection::Only(_));
-        let may_have_pods =
-            |it: &&GroupId| names.has_namespace(it) || !it.can_own_resources() || is_chosen;
-        let (named, with_pods) =
-            (names.of_all(groups), groups.iter().filter(may_have_pods).cloned().collect());
-        let (resources, mut pods) =
-            tokio::join!(cluster.resources(&named, &namespaces), cluster.pods(&with_pods));
-        let mut resources = resources?;
-        if scan.request.is_bookings_scan() {
-            add_bound_volumes(cluster, &mut resources).await?;
-        }
-        add_proxy_pods(cluster, &mut resources, &mut pods).await?;
-        Ok((resources, pods))
+) -> Result<Details> {
+    let Some(cluster) = &scan.cluster else { return Ok(Details::default()) };
+    let (named, namespaces) = (
+        names.of_all(groups),
+        groups.iter().filter(|it| names.has_namespace(it)).cloned().collect(),
+    );
+    let (resources, mut pods) =
+        tokio::join!(cluster.resources(&named, &namespaces), pods(scan, names, groups));
+    let mut resources = resources?;
+    add_proxy_pods(cluster, &mut resources, &mut pods).await?;
+    Ok(Details { resources, pods })
+}
+
+/// A run without pods may be left out. A failure is reported, and protects only its own run.
+pub(super) async fn pods(
+    scan: &Context<'_>,
+    names: &Names,
+    groups: &BTreeSet<GroupId>,
+) -> BTreeMap<GroupId, Result<Pods>> {
+    let Some(cluster) = &scan.cluster else { return BTreeMap::new() };
+    // An id that is no UUID owns nothing, but a namespace of that name could still show activity.
+    let may_have_pods = |it: &&GroupId| names.has_namespace(it) || !it.can_own_resources();
+    let pods = cluster.pods(&groups.iter().filter(may_have_pods).cloned().collect()).await;
+    pods.values().filter_map(|pods| pods.as_ref().err()).for_each(|error| scan.note(error));
+    pods
+}
+
+/// What has Admiralty's finalizers in the namespaces that are due to be unstuck. If this read fails,
+/// nothing is forced.
+pub async fn finalizer_holders(scan: &Context<'_>, groups: &[GroupPlan]) -> Inventory {
+    let stuck = groups.iter().filter(|group| group.is_due_to_unstick(scan.rules().policy));
+    let stuck = BTreeSet::from_iter(stuck.map(|group| group.id().clone()));
+    let Some(cluster) = scan.cluster.as_ref().filter(|_| !stuck.is_empty()) else {
+        return Inventory::default();
     };
-    match read.await {
-        Ok((resources, pods)) => {
-            pods.values().filter_map(|pods| pods.as_ref().err()).for_each(|error| scan.note(error));
-            (details.resources, details.pods) = (resources, pods);
-            details.coverage.cluster = Listing::Listed;
-            details.coverage.leftovers =
-                if scan.request.is_bookings_scan() { Listing::NotAsked } else { Listing::Listed };
-        }
-        Err(error) => {
-            scan.note(&error);
-            details.coverage.cluster = Listing::Failed(error.to_string());
-            details.pods = groups.iter().map(|group| (group.clone(), Err(error.clone()))).collect();
-        }
-    }
-    details
-}
-
-pub(super) async fn add_leftovers(scan: &Context<'_>, snapshot: &mut Snapshot) -> Result<()> {
-    let Some(cluster) = &scan.cluster else { return Ok(()) };
-    let names = cluster.leftover_names().await?;
-    // A group whose namespace was not read must not seem to have only these.
-    let detailed = snapshot.groups.iter().filter(|(_, seen)| seen.activity.pod != Probe::NotMade);
-    let detailed = Vec::from_iter(detailed.map(|(group, _)| group.clone()));
-    let mut found = cluster.resources(&names.of_all(&detailed), &BTreeSet::new()).await?;
-    for group in &detailed {
-        for resource in found.take(group) {
-            snapshot.group_mut(group).into_iter().for_each(|seen| seen.learn(resource.clone()));
-        }
-    }
-    snapshot.coverage.leftovers = Listing::Listed;
-    Ok(())
-}
-
-/// A namespace's deadline turns on the volumes that its claims are bound to.
-async fn add_bound_volumes(cluster: &Cluster, resources: &mut Inventory) -> Result<()> {
-    let bound =
-        resources.iter().filter_map(|(_, claim)| Some((Kind::Volume, claim.bound_volume()?)));
-    let volumes = cluster.resources(&Vec::from_iter(bound), &BTreeSet::new()).await?;
-    resources.merge(volumes);
-    Ok(())
+    cluster.holders(&stuck).await.inspect_err(|error| scan.note(error)).unwrap_or_default()
 }
 
 /// Proxy pods matter only while their namespace and a Target stand.

@@ -1,7 +1,7 @@
 //! What the journal says was done. Entries are counted as they stream past, or by MongoDB, so its
 //! length costs no memory.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use futures::TryStreamExt;
@@ -14,7 +14,7 @@ use super::journal::{JOURNAL, parse};
 use crate::backend::Result;
 use crate::backend::mongo::{BATCH, Store, among, from_date, projecting, to_date};
 use crate::model::journal::{Cause, Deleted, Outcome};
-use crate::model::{About, GroupId, ResourceId};
+use crate::model::{About, GroupId, Kind, ResourceId};
 
 const HOUR_IN_MILLISECONDS: i64 = 3_600_000;
 
@@ -62,6 +62,14 @@ impl Store {
         visit: impl FnMut(&mut S, Deleted),
     ) -> Result<S> {
         self.fold_deleted(done("delete", when), FindOptions::default(), state, visit).await
+    }
+
+    /// The groups of which a Target was seen deleted since then.
+    pub async fn targets_deleted(&self, since: Timestamp) -> Result<BTreeSet<GroupId>> {
+        let mut filter = done("delete", &(since..Timestamp::MAX));
+        filter.insert("resource.kind", Kind::Target.to_string());
+        let visit = |groups: &mut BTreeSet<_>, deleted: Deleted| groups.extend([deleted.group]);
+        self.fold_deleted(filter, FindOptions::default(), BTreeSet::new(), visit).await
     }
 
     /// Newest first.

@@ -12,7 +12,7 @@ use crate::model::Identity;
 const KEY: &str = "site";
 
 #[derive(Deserialize)]
-struct Stored {
+struct StoredSite {
     bound_to: Vec<Identity>,
 }
 
@@ -20,7 +20,7 @@ impl Store {
     /// `None` before the first applying scan. A document that cannot be read binds nothing.
     pub async fn identities(&self) -> Result<Option<Vec<Identity>>> {
         let visit = |all: &mut Option<Vec<Identity>>, stored: &RawDocument| {
-            *all = Some(parse(stored).map(|Stored { bound_to }| bound_to).unwrap_or_default());
+            *all = Some(parse(stored).map(|StoredSite { bound_to }| bound_to).unwrap_or_default());
         };
         self.fold(JOURNAL, doc! { "_id": KEY }, FindOptions::default(), None, visit).await
     }

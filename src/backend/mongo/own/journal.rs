@@ -22,7 +22,7 @@ use crate::plan::after;
 pub const JOURNAL: &str = "oc_watchdog_journal";
 const VERSION: i32 = 1;
 const WRITE_BATCH: usize = 1000;
-const DUPLICATE_KEY: i32 = 11000;
+pub(super) const DUPLICATE_KEY: i32 = 11000;
 
 #[derive(Debug, Default)]
 pub struct HistoryFilter {
@@ -168,13 +168,13 @@ impl Store {
         let mut alike: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for conclusion in conclusions {
             alike
-                .entry((conclusion.outcome, &conclusion.detail))
+                .entry((conclusion.outcome, &conclusion.detail, conclusion.retry_at))
                 .or_default()
                 .push(conclusion.key());
         }
-        let done = alike.remove(&(Outcome::Done, &None)).unwrap_or_default();
+        let done = alike.remove(&(Outcome::Done, &None, None)).unwrap_or_default();
         let mut updates = Vec::new();
-        for ((outcome, detail), keys) in alike {
+        for ((outcome, detail, retry_at), keys) in alike {
             let more_final: &[_] = match outcome {
                 Outcome::Accepted | Outcome::Done => &[Outcome::Done],
                 Outcome::Open | Outcome::Failed | Outcome::Blocked | Outcome::Partial => {
@@ -187,7 +187,7 @@ impl Store {
             };
             updates.extend(keys.chunks(WRITE_BATCH).map(|keys| doc! {
                 "q": { "_id": { "$in": keys }, "outcome": { "$nin": names(more_final) } },
-                "u": { "$set": { "outcome": outcome.to_string(), "detail": detail, "updated_at": to_date(now) } },
+                "u": { "$set": { "outcome": outcome.to_string(), "detail": detail, "retry_at": retry_at.map(to_date), "updated_at": to_date(now) } },
                 "multi": true,
             }));
         }
@@ -215,12 +215,16 @@ impl Store {
     /// The entries whose end is not known. One that cannot be decoded is left for a version that can.
     pub async fn unsettled(&self) -> Result<BTreeMap<GroupId, Vec<Unsettled>>> {
         #[derive(Deserialize)]
-        struct Stored {
+        struct StoredEntry {
             group: GroupId,
             outcome: Outcome,
             updated_at: DateTime,
             #[serde(default)]
             emptying_began: bool,
+            #[serde(default)]
+            attempts: u32,
+            detail: Option<String>,
+            retry_at: Option<DateTime>,
         }
         let outcomes = names(&[
             Outcome::Open,
@@ -232,14 +236,16 @@ impl Store {
         let options =
             FindOptions::builder().projection(doc! { "records": 0, "manifest": 0 }).build();
         let visit = |all: &mut BTreeMap<_, Vec<_>>, entry: &RawDocument| {
-            if let (Ok(stored), Ok(action)) = (parse(entry), parse::<Action>(entry)) {
-                let Stored { group, outcome, updated_at, emptying_began } = stored;
-                let updated_at = from_date(updated_at);
-                all.entry(group).or_default().push(Unsettled {
+            if let (Ok(stored), Ok(action)) = (parse::<StoredEntry>(entry), parse::<Action>(entry))
+            {
+                all.entry(stored.group).or_default().push(Unsettled {
                     action,
-                    outcome,
-                    updated_at,
-                    emptying_began,
+                    outcome: stored.outcome,
+                    updated_at: from_date(stored.updated_at),
+                    emptying_began: stored.emptying_began,
+                    attempts: stored.attempts,
+                    detail: stored.detail.as_deref().map(bounded),
+                    retry_at: stored.retry_at.map(from_date),
                 });
             }
         };

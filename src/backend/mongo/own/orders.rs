@@ -11,7 +11,7 @@ use super::journal::{JOURNAL, bounded, parse};
 use crate::backend::Result;
 use crate::backend::mongo::{BATCH, HistoryFilter, MONGO, Store, among, from_date, to_date};
 use crate::model::text::shortened;
-use crate::model::{Directive, Ending, GroupId, Order, OrderId};
+use crate::model::{ChosenBy, Directive, Ending, GroupId, Order, OrderId};
 use crate::plan::after;
 
 #[derive(Serialize)]
@@ -71,7 +71,9 @@ fn decode(stored: &RawDocument) -> Order {
         by: Order::UNREADABLE.to_owned(),
         why: Some(format!("journal entry {} is unreadable: {problem}", bounded(key))),
         directive: match group {
-            Some(group) => Directive::Keep { group, until: None, ends: Vec::new() },
+            Some(group) => {
+                Directive::Keep { group, until: None, ends: Vec::new(), chosen_by: ChosenBy::Id }
+            }
             None => Directive::Pause { until: None, tripped_by: Vec::new() },
         },
         ended,

@@ -13,7 +13,6 @@ mod told;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use jiff::Timestamp;
 use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
 use tracing::{debug, info, warn};
@@ -28,8 +27,9 @@ use crate::backend::{self, webhook};
 use crate::config::{Reporting, Secret, Settings};
 use crate::daemon::status::metrics::Metrics;
 use crate::daemon::status::state::State;
-use crate::plan::{after, elapsed};
-use crate::scan::{self, Engine, lock};
+use crate::plan::after;
+use crate::query;
+use crate::scan::{Engine, lock};
 
 /// Long enough for the two scans, which often start together, to share a message.
 const GATHER_FOR: Duration = Duration::from_secs(2);
@@ -67,11 +67,12 @@ struct Hook<'a> {
 
 impl Timing {
     fn of(settings: &Settings) -> Self {
-        let next = |time| settings.infra_schedule.next_after(time);
-        let gap = next(Timestamp::now()).and_then(|first| Some(elapsed(first, next(first)?)));
         // After a failure of MongoDB, an expiry is not tried again until the warm-up is over.
-        let calm =
-            gap.unwrap_or_default().saturating_mul(2).saturating_add(settings.policy.start_grace);
+        let calm = settings
+            .policy
+            .infra_interval
+            .saturating_mul(2)
+            .saturating_add(settings.policy.start_grace);
         let ahead = settings.notify.as_ref().map_or(Duration::ZERO, |notify| notify.ahead);
         Self { ahead, calm: calm.clamp(LOOK_EVERY, Duration::from_hours(1)) }
     }
@@ -170,7 +171,7 @@ impl Notices {
         }
         let (news, now) = (self.news(&mut sender.told, timing), lock(&self.state).site_time());
         let digest = match news.digest_since {
-            Some(since) => scan::freed(engine, &(since..now))
+            Some(since) => query::freed(engine, &(since..now))
                 .await
                 .ok()
                 .and_then(|freed| Digest::of(since, freed)),

@@ -10,7 +10,7 @@ use super::notice::{Notice, Topic};
 use super::told::{Mark, OF_SITE, Told};
 use crate::daemon::announce::changes::topic;
 use crate::daemon::status::problems::{problems, scan_failure};
-use crate::daemon::status::reasons;
+
 use crate::daemon::status::state::State;
 use crate::model::GroupId;
 use crate::model::text::counted;
@@ -102,7 +102,7 @@ impl News {
         if has_deadlines {
             round.digest(state);
         }
-        for (id, group) in state.findings.groups().filter(|(id, _)| id.can_own_resources()) {
+        for (id, group) in state.runs.groups().filter(|(id, _)| id.can_own_resources()) {
             round.group(id, group, has_deadlines);
         }
         round.news
@@ -178,8 +178,8 @@ impl Round<'_> {
             _ => reason.needs_attention() || *reason == Reason::CapReached,
         };
         let mut standing = BTreeMap::new();
-        for (id, group) in state.findings.groups() {
-            for reason in reasons::shown(group).into_iter().filter(stops_the_clean_up) {
+        for (id, group) in state.runs.groups() {
+            for reason in group.reasons().into_iter().filter(stops_the_clean_up) {
                 let (count, last, _) = standing.entry(topic(&reason)).or_insert((1, id, reason));
                 *count += usize::from(std::mem::replace(last, id) != id);
             }
@@ -234,7 +234,8 @@ impl Round<'_> {
         else {
             return;
         };
-        let cannot_wait = elapsed(self.next_digest, due) < self.timing.ahead / 2;
+        let cannot_wait = elapsed(self.next_digest, due) < self.timing.ahead / 2
+            || endings.iter().any(|(line, _)| is_warned_data(line));
         if cannot_wait || self.news.digest_since.is_some() {
             let (lines, marks): (Vec<_>, Vec<_>) = endings.into_iter().unzip();
             self.tell(Notice::about_group(Topic::HoldEnding, id, group, reason, &lines), marks);
@@ -242,7 +243,8 @@ impl Round<'_> {
     }
 
     /// The resources that are due within `notify.ahead`. The run's and the data's are told once each,
-    /// however their deadlines slide, and again for each keep or marker that is about to end.
+    /// however their deadlines slide, and again for each keep or marker that is about to end,
+    /// and for each new warning about data.
     fn untold_endings<'g>(&mut self, id: &GroupId, group: &'g Group) -> Vec<(&'g Line, Mark)> {
         let horizon = after(self.now, self.timing.ahead);
         let ending = |line: &'g Line| {
@@ -254,6 +256,7 @@ impl Round<'_> {
                 {
                     format!("/{}", due.as_second())
                 }
+                _ if is_warned_data(line) => format!("/warning/{}", due.as_second() / 3600),
                 hold => hold.until().map(|_| String::new())?,
             };
             let part = if line.id.kind.is_data() { "data" } else { "run" };
@@ -265,6 +268,11 @@ impl Round<'_> {
         };
         group.resources.iter().filter_map(ending).collect()
     }
+}
+
+/// Whether this is data whose deadline has just come closer, as when its keep was cleared.
+fn is_warned_data(line: &Line) -> bool {
+    line.id.kind.is_data() && matches!(line.reason, Some(Reason::Retained { is_warning: true, .. }))
 }
 
 /// Whether both scans have run to their end in this process.

@@ -17,9 +17,9 @@ pub(super) fn glance(status: &Summary) -> Markup {
             @if !status.restart_needed_for.is_empty() {
                 p.warn { "A restart is needed for the new " (status.restart_needed_for.join(", ")) "." }
             }
-            @if status.rescanning { p.warn { "An order has just been given. The lists below follow when the scan ends." } }
+
         }
-        @if has_findings(status) {
+        @if !status.first_scan_running {
             div.tiles {
                 a.card.warn[backlog.attention.groups > 0] href="#attention" {
                     span { "Needs a person" }
@@ -37,13 +37,8 @@ pub(super) fn glance(status: &Summary) -> Markup {
     }
 }
 
-/// Whether a scan has run to its end, so that an empty list means that there is nothing.
-pub(super) fn has_findings(status: &Summary) -> bool {
-    status.scans.iter().any(|scan| scan.last_success_at.is_some())
-}
-
 fn health(status: &Summary) -> Markup {
-    let last_scan = status.scans.iter().filter_map(|scan| scan.last_success_at).max();
+    let last_scan = status.read_at.filter(|_| !status.out_of_date);
     let (mood, heading, meaning) = match status.problems.first() {
         Some(worst) => ("bad", &*worst.summary, ""),
         None if status.paused => (
@@ -51,7 +46,7 @@ fn health(status: &Summary) -> Markup {
             "The watchdog is paused",
             "Nothing is expired or deleted, and the clocks stand still. ",
         ),
-        None if last_scan.is_none() => ("muted", "Scanning for the first time", ""),
+        None if status.first_scan_running => ("muted", "Scanning for the first time", ""),
         None if status.dry_run => (
             "info",
             "The watchdog is healthy, in a dry run",
@@ -69,7 +64,7 @@ fn health(status: &Summary) -> Markup {
         }
         @if let Some(last_scan) = last_scan {
             p.muted {
-                (meaning) "The last whole scan ended " (ago(last_scan, status.now)) ", and left "
+                (meaning) "The last whole scan began " (ago(last_scan, status.site_time)) ", and left "
                 (counted(status.backlog.live_groups, "healthy live group")) " alone."
             }
         }
@@ -89,9 +84,10 @@ fn due(status: &Summary, period: &str, amount: Amount) -> Markup {
     html! {
         a.card href="#upcoming" {
             span { @if status.dry_run { "Would go " } @else { "Goes " } (period) }
-            b { (groups(amount.groups)) }
+            b { @if status.outlook_known { (groups(amount.groups)) } @else { "Not known" } }
             span {
                 @match amount.bytes {
+                    _ if !status.outlook_known => "until a scan follows the pause",
                     Some(bytes) => (size(bytes)),
                     None if is_put_off => "while it is paused",
                     None if amount.groups > 0 => "no data of known size",

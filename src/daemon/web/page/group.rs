@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use maud::{Markup, html};
 
 use super::Page;
-use super::parts::{choices, deadline, named, sized, unread, when, whose};
+use super::parts::{choices, deadline, named, sized, when, whose};
 use crate::model::journal::Authority;
 use crate::model::text::{printable, total};
 use crate::model::{Kind, RecordRef};
@@ -16,8 +16,14 @@ use crate::report::{Explanation, Group, Line, Status};
 /// The story has this many of the latest records, and the page this many resources.
 const LISTED: usize = 40;
 
-pub(in crate::daemon::web) fn group(explained: &Explanation, flags: &str) -> Page {
-    let (id, nothing) = (printable(explained.seen.id.as_str()), Group::default());
+/// `read_at` is when a scan last read the run, and `was_healthy` whether it found it so.
+pub(in crate::daemon::web) fn group(
+    explained: &Explanation,
+    was_healthy: bool,
+    read_at: Option<Timestamp>,
+    flags: &str,
+) -> Page {
+    let (id, nothing) = (printable(explained.id.as_str()), Group::default());
     let (group, workflow) =
         (explained.group().unwrap_or(&nothing), explained.about.workflow.as_deref());
     let (verdict, why) = match explained.is_only_in_the_journal() {
@@ -29,23 +35,23 @@ pub(in crate::daemon::web) fn group(explained: &Explanation, flags: &str) -> Pag
         h1 { @if let Some(workflow) = workflow { (printable(workflow)) } code.id { (id) } }
         p.muted { (whose(&explained.about)) }
         p { span.tag.(verdict) { (verdict) } " " (printable(&why)) }
-        (unread(&explained.report.errors, flags))
-        section #next { h2 { "What happens next" } div.card { (outlook(explained, group)) (choices) } }
+
+        section #next { h2 { "What happens next" } div.card { (outlook(explained, group, was_healthy)) (choices) } }
         @if !group.resources.is_empty() {
             section #resources { h2 { "Resources" } div.list { (resources(group, explained.now)) } }
         }
         section #story {
             h2 { "Story" }
             div.list { (story(explained, group)) }
-            p.muted { "Signs of life: " (printable(&explained.signs_of_life())) "." }
-            p.muted { "Read on " (when(explained.now)) "." }
+            @if explained.group().is_some() { p.muted { "Activity: " (printable(&explained.signs_of_life())) "." } }
+            @if let Some(at) = read_at { p.muted { "Last read by the scan of " (when(at)) "." } }
         }
     };
-    Page { is_whole: explained.report.succeeded(), ..Page::new(workflow.unwrap_or(&id), content) }
+    Page::new(workflow.unwrap_or(&id), content)
 }
 
 /// The resources that share a deadline, soonest first, and then those that have none.
-fn outlook(explained: &Explanation, group: &Group) -> Markup {
+fn outlook(explained: &Explanation, group: &Group, was_healthy: bool) -> Markup {
     let mut together = BTreeMap::<_, Vec<&Line>>::new();
     for line in &group.resources {
         let is_going = line.status == Status::Pending;
@@ -68,7 +74,17 @@ fn outlook(explained: &Explanation, group: &Group) -> Markup {
             }
         }
         @if group.resources.is_empty() {
-            p { @if explained.report.succeeded() { "It has no resources here." } @else { "That is not known." } }
+            p {
+                @if explained.verdict.is_healthy() {
+                    "Nothing is deleted while it is running or still to come."
+                } @else if was_healthy {
+                    "It was running at the last scan. The next scan decides."
+                } @else if explained.report.succeeded() {
+                    "The last scan found no resources of it here."
+                } @else {
+                    "That is not known until a scan has read everything."
+                }
+            }
         }
     }
 }
@@ -81,7 +97,7 @@ fn fate(line: &Line, now: Timestamp) -> Markup {
 }
 
 fn all_choices(explained: &Explanation, group: &Group) -> Vec<Choice> {
-    let (id, reasons) = (&explained.seen.id, group.reasons());
+    let (id, reasons) = (&explained.id, group.reasons());
     let stands = group.resources.iter().any(|line| line.status != Status::Pending);
     let is_to_come = matches!(explained.verdict, Verdict::Live { .. });
     let is_kept =
@@ -137,7 +153,7 @@ fn with_code(text: &str) -> Markup {
 
 /// Records, resources, orders and what the watchdog did, oldest first.
 fn story(explained: &Explanation, group: &Group) -> Markup {
-    let records = &explained.seen.records;
+    let records = &explained.records;
     let mut readable = Vec::from_iter(records.iter());
     readable.sort_by_key(|record| record.start);
     let earlier = readable.len().saturating_sub(LISTED);

@@ -21,14 +21,11 @@ use super::status::Summary;
 use crate::model::text::{printable, time};
 
 pub(super) const SCRIPT: &str = include_str!("refresh.js");
-/// The script sends this with each of its requests.
-pub(super) const REFRESH_HEADER: &str = "x-refresh";
 
 /// What differs between the pages.
 pub(super) struct Page {
     pub status: StatusCode,
-    /// False when something could not be read for it.
-    pub is_whole: bool,
+
     title: String,
     /// What the search box holds.
     query: String,
@@ -40,14 +37,7 @@ pub(super) struct Page {
 impl Page {
     fn new(title: &str, content: Markup) -> Self {
         let title = printable(title).into_owned();
-        Self {
-            status: StatusCode::OK,
-            is_whole: true,
-            title,
-            query: String::new(),
-            depth: 0,
-            content,
-        }
+        Self { status: StatusCode::OK, title, query: String::new(), depth: 0, content }
     }
 }
 
@@ -81,6 +71,8 @@ pub(super) fn document(status: &Summary, page: &Page) -> Markup {
                 }
                 main {
                     (pauses(status))
+                    (age(status))
+
                     (page.content)
                     footer {
                         "As of " (time(status.now)) ". "
@@ -90,6 +82,19 @@ pub(super) fn document(status: &Summary, page: &Page) -> Markup {
                 script { (PreEscaped(SCRIPT)) }
             }
         }
+    }
+}
+
+/// Says on every page when the runs' statuses are not current.
+fn age(status: &Summary) -> Markup {
+    html! {
+        @if status.out_of_date && !status.first_scan_running {
+            p #out-of-date .card.warn {
+                "What is shown about runs is out of date, since not everything can be read."
+                @if let Some(at) = status.read_at { " All of it was last read " (ago(at, status.site_time)) "." }
+            }
+        }
+        @if status.rescanning { p.warn { "An order has just been given. What is shown follows when the scan ends." } }
     }
 }
 

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use maud::{Markup, html};
 
-use super::glance::{glance, has_findings};
+use super::glance::glance;
 use super::parts::{ago, between, choices, command, deadline, row, sized};
 use super::{Page, chart};
-use crate::daemon::status::backlog::{Item, Listing};
+use crate::daemon::status::backlog::{Category, Item};
 use crate::daemon::web::status::{Scan, Summary};
 use crate::model::journal::Cause;
 use crate::model::text::{counted, printable, span};
@@ -31,7 +31,7 @@ const SECTIONS: [Section; 5] = [
 pub(in crate::daemon::web) fn overview(status: &Summary) -> Page {
     let content = html! {
         (glance(status))
-        @if has_findings(status) {
+        @if !status.first_scan_running {
             nav { @for (id, heading, _) in SECTIONS { a href={ "#" (id) } { (heading) } } }
             @for (id, heading, content) in SECTIONS { section #(id) { h2 { (heading) } (content(status)) } }
         }
@@ -57,7 +57,9 @@ fn upcoming(status: &Summary) -> Markup {
     };
     html! {
         @if backlog.outlook.days.iter().any(|day| day.groups > 0) { (chart::deadlines(&backlog.outlook)) }
-        @if backlog.in_progress.groups + backlog.upcoming.groups == 0 { p.muted { "Nothing is due." } }
+        @if backlog.in_progress.groups + backlog.upcoming.groups == 0 {
+            p.muted { @if status.outlook_known { "Nothing is due." } @else { "Not known yet." } }
+        }
         @for (name, listing) in &backlog.in_progress.reasons {
             (list(status, name, listing, "", |item| html! { (printable(&item.why)) }))
         }
@@ -78,7 +80,7 @@ fn kept(status: &Summary) -> Markup {
     }
 }
 
-fn held(status: &Summary, code: &str, listing: &Listing) -> Markup {
+fn held(status: &Summary, code: &str, listing: &Category) -> Markup {
     // The heading has just said as much.
     let prefix = format!("{}: ", code.replace('_', " "));
     let say = |item: &Item| {
@@ -94,7 +96,7 @@ fn held(status: &Summary, code: &str, listing: &Listing) -> Markup {
 fn list(
     status: &Summary,
     name: &str,
-    listing: &Listing,
+    listing: &Category,
     filter: &str,
     say: impl Fn(&Item) -> Markup,
 ) -> Markup {

@@ -5,7 +5,7 @@ const TURNS_FOR_A_SELECTION = 12;
 let heldFor = 0;
 
 async function refresh() {
-  const reply = await fetch(location.href, { headers: { "x-refresh": "1" }, signal: AbortSignal.timeout(30000) });
+  const reply = await fetch(location.href, { signal: AbortSignal.timeout(30000) });
   const page = new DOMParser().parseFromString(await reply.text(), "text/html");
   const [before, after] = [document, page].map((it) => it.querySelector("main"));
   if (!after) throw new Error("the reply is not the watchdog's");

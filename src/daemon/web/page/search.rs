@@ -7,8 +7,8 @@ use maud::{Markup, html};
 use super::Page;
 use super::parts::{command, deadline, row, unread};
 use crate::model::text::{counted, printable, quoted, shortened};
+use crate::query::lookup::LONGEST_NAME;
 use crate::report::{List, Row};
-use crate::scan::lookup::LONGEST_NAME;
 
 pub(in crate::daemon::web) fn matches(
     text: &str,
@@ -19,7 +19,7 @@ pub(in crate::daemon::web) fn matches(
 ) -> Page {
     let content = html! {
         h1 { (counted(list.groups.len() + unlisted, "group")) " for “" (printable(text)) "”" }
-        (unread(&list.scan.errors, flags))
+
         div.list {
             @for it in &list.groups { (row(&it.id, &it.about, &it.kinds, it.bytes, standing(it, now))) }
             @if unlisted > 0 {
@@ -29,7 +29,7 @@ pub(in crate::daemon::web) fn matches(
             }
         }
     };
-    Page { is_whole: list.scan.succeeded(), ..answer(StatusCode::OK, text, content) }
+    answer(StatusCode::OK, text, content)
 }
 
 fn standing(row: &Row, now: Timestamp) -> Markup {
@@ -48,7 +48,7 @@ fn help() -> Markup {
     html! {
         p {
             "The search takes part of a workflow's or a creator's name, in any case and with or without accents; the id of "
-            "a group, a booking or an execution; the beginning of a group's id; or a resource's whole name."
+            "a group, a booking or an execution; the beginning of a group's id; or the whole name of a resource that a run has left behind."
         }
         p { a href="./" { "Back to the front page" } }
     }
@@ -77,14 +77,14 @@ pub(in crate::daemon::web) fn wrong_address(path: &str) -> Page {
 pub(in crate::daemon::web) fn failed(text: &str, error: &str, flags: &str) -> Page {
     let content =
         html! { h1 { "“" (printable(text)) "” cannot be looked up" } (unread(&[error], flags)) };
-    Page { is_whole: false, ..answer(StatusCode::SERVICE_UNAVAILABLE, text, content) }
+    answer(StatusCode::SERVICE_UNAVAILABLE, text, content)
 }
 
 pub(in crate::daemon::web) fn busy(text: &str, has_settings: bool) -> Page {
     let content = html! {
         h1 { "“" (printable(text)) "” cannot be looked up just now" }
         @match has_settings {
-            true => p { "The watchdog is busy, or a server is slow. This page tries again by itself." },
+            true => p { "The watchdog is busy, or MongoDB is slow. This page tries again by itself." },
             false => p { "The watchdog is idle until its settings are corrected. The " a href="./" { "front page" } " says what is wrong." },
         }
     };

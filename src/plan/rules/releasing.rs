@@ -4,14 +4,14 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::rules::expiry::assume_closed;
-use super::rules::markers::marker_hold;
-use super::{
+use super::expiry::assume_closed;
+use super::markers::marker_hold;
+use crate::model::text::time;
+use crate::model::{Detail, Probe, Release, Resource, Writes};
+use crate::plan::{
     Decision, GroupPlan, Life, Orders, Policy, Reason, Status, Step, Verdict, after, before,
     expiries,
 };
-use crate::model::text::time;
-use crate::model::{Detail, Probe, Release, Resource, Writes};
 
 /// The kinds of group that can be released in bulk.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,7 +22,6 @@ pub enum Bulk {
     Retained,
 }
 
-/// These are for a group's [whole plan](super::Plan::by_group).
 impl GroupPlan {
     fn resources(&self) -> impl Iterator<Item = &Resource> {
         self.steps.iter().map(|step| &step.resource).filter(|it| it.owned || it.is_claimed_volume())
@@ -83,7 +82,7 @@ impl GroupPlan {
         match kind {
             Bulk::Stale => Some(before(now, in_use)),
             Bulk::Unclaimed => older_than.map(|age| before(now, age.min(in_use))),
-            Bulk::Retained => self.clock.map(|clock| clock.first_seen.max(before(now, in_use))),
+            Bulk::Retained => self.clock().map(|clock| clock.first_seen.max(before(now, in_use))),
         }
     }
 

@@ -6,10 +6,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use futures::future::join_all;
 use futures::{StreamExt, stream};
 
-use super::engine::Engine;
 use crate::backend::minio::Server;
 use crate::backend::{Error, Result};
 use crate::model::{GroupId, Inventory, Kind, MarkerEdit, Marking, Resource, ResourceId};
+use crate::scan::Engine;
 
 const WRITES_AT_ONCE: usize = 8;
 
@@ -89,7 +89,7 @@ async fn mark_each(
         let marking = markings.get(group)?;
         let has_namespace = marked.standing[group].iter().any(|it| it.kind == Kind::Namespace);
         let carries = match resource.kind() {
-            Kind::Volume => !has_namespace || matches!(marking, Marking::Clear),
+            Kind::Volume => !has_namespace || !matches!(marking, Marking::Set { .. }),
             kind => matches!(kind, Kind::Namespace | Kind::Bucket),
         };
         carries.then_some((resource, marking))

@@ -3,11 +3,11 @@
 
 use std::collections::BTreeSet;
 
-use super::engine::Engine;
 use crate::backend::mongo::{Extent, MOST_MATCHES, Store};
 use crate::backend::{Error, Result};
 use crate::model::text::Search;
 use crate::model::{GroupId, RecordId};
+use crate::scan::Engine;
 
 /// No id, and no name in Kubernetes or MinIO, is longer.
 pub const LONGEST_NAME: usize = 256;
@@ -40,8 +40,15 @@ impl Found {
     }
 }
 
-/// `text` is an id or its prefix, a resource's name, or part of a workflow's or a creator's.
-pub async fn find(engine: &Engine, text: &str) -> Result<Found> {
+/// The runs that have resources and that a text could mean, for a caller who knows them already.
+pub struct WithResources {
+    pub by_prefix: BTreeSet<GroupId>,
+    pub by_resource_name: BTreeSet<GroupId>,
+}
+
+/// `text` is an id or its prefix, a resource's name, or part of a workflow's or a creator's. Kubernetes
+/// and MinIO are asked only if `known` is `None`.
+pub async fn find(engine: &Engine, text: &str, known: Option<WithResources>) -> Result<Found> {
     let (store, lower) = (engine.connections.store().await?, text.to_lowercase());
     let id = GroupId::however_spelt(text);
     let mut found = Found::default();
@@ -63,16 +70,22 @@ pub async fn find(engine: &Engine, text: &str) -> Result<Found> {
     if GroupId::could_start_with(&lower) {
         found.is_by_prefix = !is_a_name;
         found.groups.append(&mut recorded_under(&store, &lower).await?);
-        match with_resources_under(engine, &lower).await {
+        let with_resources = match &known {
+            Some(known) => Ok(known.by_prefix.clone()),
+            None => with_resources_under(engine, &lower).await,
+        };
+        match with_resources {
             Ok(mut groups) => found.groups.append(&mut groups),
             Err(error) if found.groups.is_empty() => return Err(error),
             Err(error) => found.failures.push(error),
         }
     }
     if found.groups.is_empty() {
-        found.groups = match id {
-            Some(id) => [id].into(),
-            None => with_resource(engine, text).await?,
+        found.groups = match (id, known) {
+            (Some(id), _) => [id].into(),
+            (None, Some(known)) if !known.by_resource_name.is_empty() => known.by_resource_name,
+            (None, Some(_)) => GroupId::inside(&lower).collect(),
+            (None, None) => with_resource(engine, text).await?,
         };
     }
     Ok(found)

@@ -1,0 +1,48 @@
+//! The watchdog's own documents, as a scan has read them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+
+use super::{Clock, Deadline, Heartbeat, Orders, Retention};
+use crate::model::journal::Unsettled;
+use crate::model::{GroupId, Location, State};
+
+/// The journal is read before anything is listed, so whatever a listing lacks was deleted after
+/// its journal entry was made.
+#[derive(Debug, Default)]
+pub struct Stored {
+    pub orders: Orders,
+    pub unsettled: BTreeMap<GroupId, Vec<Unsettled>>,
+    /// The state of each booking that has an unsettled expiry, by its id as the journal writes it.
+    /// They are read apart from their runs, since a scan omits most closed records.
+    pub awaited_bookings: BTreeMap<String, State>,
+    /// The runs whose Target was deleted so recently that Admiralty may not have restarted yet.
+    pub targets_deleted: BTreeSet<GroupId>,
+    /// In boxes, since a map leaves half of its room unused.
+    pub timers: BTreeMap<GroupId, Box<Timers>>,
+    pub heartbeats: BTreeMap<Location, Heartbeat>,
+}
+
+/// All that is stored about when one run is due. A run has these while it is Finished or released.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Timers {
+    /// `None` for a released run that is not Finished.
+    pub clock: Option<Clock>,
+    /// The longest retention that any applying scan has used for the run.
+    pub periods: Retention,
+    /// Only those at this instance's backends.
+    pub deadlines: Vec<Deadline>,
+    /// When a bucket that was too large to list may be tried again.
+    pub look_again_at: Option<Timestamp>,
+}
+
+impl Stored {
+    pub fn timers_of(&self, group: &GroupId) -> Option<&Timers> {
+        self.timers.get(group).map(Box::as_ref)
+    }
+
+    pub fn unsettled_of(&self, group: &GroupId) -> &[Unsettled] {
+        self.unsettled.get(group).map_or(&[], Vec::as_slice)
+    }
+}

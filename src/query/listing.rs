@@ -1,0 +1,101 @@
+//! Reads for `list` and `report`: a line for each group, and what the journal says was freed.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use jiff::Timestamp;
+use tokio_util::sync::CancellationToken;
+
+use crate::backend::Result;
+use crate::backend::mongo::Extent;
+use crate::model::{About, GroupId};
+use crate::plan::{Hosting, Moment, Observed, Reason, Request, Selection, Verdict, judge};
+use crate::report::{Freed, Group, List, Row};
+use crate::scan::{self, Engine, Progress};
+
+/// The runs that a dry run of `request` selects. With a `reason`, only those that have that code.
+pub async fn list(engine: &Engine, request: &Request, reason: Option<&str>) -> Result<List> {
+    let scanned =
+        scan::run(engine, request, &CancellationToken::new(), &Progress::on_terminal()).await;
+    let (saw_everything, mut report) = (scanned.saw_everything(), scanned.report);
+    let mut groups = std::mem::take(&mut report.groups);
+    match request.selection {
+        Selection::NamedOnly => groups.append(&mut report.unlisted),
+        Selection::Due | Selection::Unhealthy | Selection::All => {
+            groups.retain(|_, it| !it.resources.is_empty())
+        }
+    }
+    Ok(List::new(rows(engine, groups, saw_everything, reason).await?, report))
+}
+
+/// The same from the daemon's statuses, with no call to Kubernetes or MinIO. A run that has none is
+/// judged by its records. `is_current` says whether such a run is known to have no resources.
+pub async fn rows_of_statuses(
+    engine: &Engine,
+    statuses: Vec<(GroupId, Option<Group>)>,
+    is_current: bool,
+) -> Result<Vec<Row>> {
+    let store = engine.connections.store().await?;
+    let unknown =
+        Vec::from_iter(statuses.iter().filter(|it| it.1.is_none()).map(|it| it.0.clone()));
+    let (mut records, now) =
+        tokio::try_join!(store.records(&unknown, Extent::Compact), store.time())?;
+    let moment = Moment { now, host_now: Timestamp::now(), warming_up: false };
+    let mut by_records = |id: &GroupId| {
+        let seen =
+            Observed::new(id.clone(), records.remove(id).unwrap_or_default(), Hosting::NotHere);
+        let verdict = judge(&seen, &engine.settings.policy, moment);
+        let ended_at = seen.records.last_date(now).filter(|_| !verdict.is_healthy());
+        let about = About::new(&seen.records.labels, ended_at);
+        Group { about, verdict_hold: verdict.hold(), verdict: Some(verdict), ..Group::default() }
+    };
+    let groups = statuses.into_iter().map(|(id, status)| {
+        let group = status.unwrap_or_else(|| by_records(&id));
+        (id, group.into())
+    });
+    let groups = groups.collect();
+    rows(engine, groups, is_current, None).await
+}
+
+/// Where a run's records are gone, its names are the journal's. An id that nothing knows is left out.
+async fn rows(
+    engine: &Engine,
+    groups: BTreeMap<GroupId, Box<Group>>,
+    saw_everything: bool,
+    reason: Option<&str>,
+) -> Result<Vec<Row>> {
+    let unclaimed = Some(Verdict::Unknown(Reason::Unclaimed));
+    let unnamed = groups.iter().filter(|(_, group)| group.verdict == unclaimed);
+    let unnamed = Vec::from_iter(unnamed.map(|(id, _)| id.clone()));
+    let mut journalled = match unnamed.is_empty() {
+        true => BTreeMap::new(),
+        false => engine.connections.store().await?.journalled(&unnamed).await?,
+    };
+    let mut rows = Vec::new();
+    for (id, mut group) in groups {
+        let in_journal = journalled.remove(&id);
+        let is_void =
+            group.verdict == unclaimed && in_journal.is_none() && group.resources.is_empty();
+        group.about.fill_from(in_journal.unwrap_or_default());
+        rows.extend(Row::of(id, &group, saw_everything, reason).filter(|_| !is_void));
+    }
+    Ok(rows)
+}
+
+/// The names of those of the groups that have records or are in the journal.
+pub async fn names(engine: &Engine, groups: &[GroupId]) -> Result<BTreeMap<GroupId, About>> {
+    let store = engine.connections.store().await?;
+    let (records, mut all) =
+        tokio::try_join!(store.records(groups, Extent::Compact), store.journalled(groups))?;
+    all.extend(records.into_iter().map(|(id, records)| (id, About::new(&records.labels, None))));
+    Ok(all)
+}
+
+pub async fn freed(engine: &Engine, when: &Range<Timestamp>) -> Result<Freed> {
+    let store = engine.connections.store().await?;
+    let (freed, expired_bookings) = tokio::try_join!(
+        store.deleted(when, Freed::default(), Freed::add),
+        store.count_expired(when)
+    )?;
+    Ok(Freed { expired_bookings, ..freed })
+}

@@ -1,0 +1,8 @@
+//! Reads that answer a person's question: which run is meant, what will happen to it, and what was done.
+
+mod explain;
+mod listing;
+pub mod lookup;
+
+pub use explain::{explain, explain_status, explanation, history, last_write};
+pub use listing::{freed, list, names, rows_of_statuses};

@@ -1,0 +1,89 @@
+//! Reads each selected run whole: its resources in the cluster and in MinIO, its pods, its records and
+//! its markers. Every run is read this way, whichever scan or command has selected it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::{Duration, Instant};
+
+use futures::future::join_all;
+use futures::{StreamExt, stream};
+
+use super::cluster::{self, Details};
+use super::{records, storage};
+use crate::backend::Result;
+use crate::model::{GroupId, Kind, Location, Names};
+use crate::plan::{Coverage, Expiry, Listing, Moment, Observed, Stored, assume_closed, judge};
+use crate::scan::context::Context;
+
+/// The resources of all the selected runs.
+pub struct Listings {
+    pub coverage: Coverage,
+    cluster: Details,
+}
+
+impl Listings {
+    pub async fn read(
+        scan: &Context<'_>,
+        stored: &Stored,
+        names: Names,
+        groups: &BTreeSet<GroupId>,
+    ) -> Result<Self> {
+        let servers =
+            join_all(scan.servers.iter().map(|it| storage::list(scan, it, stored, groups)));
+        let search = async { if groups.is_empty() { Ok(()) } else { scan.find_misspelt().await } };
+        let (cluster, servers, ()) = tokio::try_join!(
+            cluster::details(scan, &names, groups),
+            async { Ok(servers.await) },
+            search
+        )?;
+        let mut coverage = Coverage::default();
+        coverage
+            .listings
+            .extend(scan.cluster.as_ref().map(|_| (Location::Cluster, Listing::Complete)));
+        for (server, (listing, strays)) in scan.servers.iter().zip(servers) {
+            coverage.listings.insert(server.location(), listing);
+            coverage.strays.extend(strays);
+        }
+        Ok(Self { coverage, cluster })
+    }
+
+    /// These runs, in the same order. One whose buckets are not read in time is left to another scan.
+    pub async fn read_whole(
+        &mut self,
+        scan: &Context<'_>,
+        groups: &[GroupId],
+        assumed_closed: &BTreeMap<GroupId, Vec<Expiry>>,
+    ) -> Result<(Moment, Vec<Observed>)> {
+        let (moment, groups) = records::observe(scan, groups, |it| self.cluster.take(it)).await?;
+        let began = Instant::now();
+        let complete = async |mut seen: Observed| {
+            if let Some(closed) = assumed_closed.get(&seen.id) {
+                assume_closed(&mut seen.records, closed.iter());
+            }
+            storage::add_listed(scan, &mut seen).await;
+            let verdict = judge(&seen, scan.rules().policy, moment);
+            if verdict.is_healthy() {
+                return Some(seen);
+            }
+            for target in Vec::from_iter(seen.own(Kind::Target).cloned()) {
+                seen.resources.extend(Box::pin(scan.marked_secret(&target)).await);
+            }
+            let in_buckets = async {
+                storage::add_tags(scan, &mut seen, Duration::MAX).await;
+                if !verdict.is_finished() {
+                    storage::add_objects(scan, &mut seen, moment).await;
+                }
+            };
+            match scan.in_minio_time(began, Box::pin(in_buckets)).await {
+                Some(()) => Some(seen),
+                None => {
+                    scan.so_far().report.idle.insert(seen.id);
+                    None
+                }
+            }
+        };
+        let concurrency =
+            scan.cluster.as_ref().map_or(0, |it| it.concurrency).max(scan.minio_concurrency());
+        let whole = stream::iter(groups).map(complete).buffered(concurrency);
+        Ok((moment, whole.filter_map(std::future::ready).collect().await))
+    }
+}
