@@ -63,7 +63,8 @@ fn relay(mut from: TcpStream, mut to: TcpStream, shift: &Mutex<i64>) -> std::io:
         let mut message = vec![0; u32::from_le_bytes(length) as usize - 4];
         from.read_exact(&mut message)?;
         let shift = *shift.lock().unwrap();
-        if let Some(at) = message.windows(FIELD.len()).position(|bytes| bytes == FIELD) {
+        // The reply that has the time is short, and searching long ones would slow the relay.
+        if let Some(at) = message.windows(FIELD.len()).take(4096).position(|bytes| bytes == FIELD) {
             let millis = message[at + FIELD.len()..].first_chunk_mut().unwrap();
             *millis = (i64::from_le_bytes(*millis) + shift).to_le_bytes();
         }
