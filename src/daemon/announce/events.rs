@@ -7,6 +7,7 @@ use tracing::warn;
 
 use super::changes::{Change, is_failure, was_sent};
 use crate::backend::kubernetes::NewEvent;
+use crate::config::Settings;
 use crate::model::{GroupId, Kind};
 use crate::plan::Reason;
 use crate::report::Group;
@@ -16,22 +17,25 @@ const QUEUED: usize = 512;
 const RESERVED: usize = 8;
 
 pub struct Events {
+    apply: bool,
     sender: mpsc::Sender<NewEvent>,
     receiver: Mutex<mpsc::Receiver<NewEvent>>,
 }
 
 impl Events {
-    pub fn new() -> Self {
+    pub fn new(apply: bool) -> Self {
         let (sender, receiver) = mpsc::channel(QUEUED);
-        Self { sender, receiver: receiver.into() }
+        Self { apply, sender, receiver: receiver.into() }
     }
 
-    /// Queues the change's Event, if it has one and there is room. When the breaker trips, there
+    /// Logs the change, and queues its Event if it has one and there is room. When the breaker trips, there
     /// may be more groups in use than the queue holds, so its last places are kept for the pause.
-    pub fn queue(&self, change: &Change<'_>) {
+    pub fn announce(&self, change: &Change<'_>, settings: &Settings) {
+        change.log();
+        let is_on = self.apply && settings.kubernetes.as_ref().is_some_and(|it| it.events);
         let has_room =
             |event: &NewEvent| event.group.is_none() || self.sender.capacity() > RESERVED;
-        if let Some(event) = event(change).filter(has_room) {
+        if let Some(event) = is_on.then(|| event(change)).flatten().filter(has_room) {
             let _ = self.sender.try_send(event);
         }
     }

@@ -12,7 +12,7 @@ use super::polls::surviving;
 use super::scheduler::Scheduler;
 use crate::backend::Result;
 use crate::backend::mongo::HistoryFilter;
-use crate::daemon::announce::announcer::Announcer;
+use crate::daemon::announce::events::Events;
 use crate::daemon::announce::notices::Notices;
 use crate::daemon::announce::pauses;
 use crate::daemon::status::activity::DELETES_READ;
@@ -35,7 +35,7 @@ const ENTRIES_ARRIVE_WITHIN: Duration = Duration::from_secs(10);
 
 pub struct Follower<'a> {
     pub state: &'a Mutex<State>,
-    pub announcer: &'a Announcer,
+    pub events: &'a Events,
     pub notices: &'a Notices,
     pub scheduler: &'a Scheduler,
     pub catch_up: &'a CatchUp,
@@ -89,7 +89,7 @@ impl Follower<'_> {
         };
         let changes = pauses::changes(&earlier, &standing, resumed.as_ref());
         for change in &changes {
-            self.announcer.announce(change, &engine.settings);
+            self.events.announce(change, &engine.settings);
             self.notices.wake();
         }
 

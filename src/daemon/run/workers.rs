@@ -11,8 +11,8 @@ use tracing::{Instrument, debug, error, info, info_span};
 use super::follower::Follower;
 use super::polls;
 use super::scheduler::Scheduler;
-use crate::daemon::announce::announcer::Announcer;
 use crate::daemon::announce::changes::{self, Change};
+use crate::daemon::announce::events::Events;
 use crate::daemon::announce::notices::Notices;
 use crate::daemon::status::problems::scan_failure;
 use crate::daemon::status::scan_kind::ScanKind;
@@ -30,7 +30,7 @@ pub struct Workers<'a> {
     stop: &'a CancellationToken,
     shared: &'a Shared,
 
-    announcer: Announcer,
+    events: Events,
     notices: &'a Notices,
 }
 
@@ -52,7 +52,7 @@ impl<'a> Workers<'a> {
             stop,
             shared,
 
-            announcer: Announcer::new(apply),
+            events: Events::new(apply),
             notices,
         })
     }
@@ -76,18 +76,18 @@ impl<'a> Workers<'a> {
         let [bookings, infra] = ScanKind::ALL.map(|kind| self.scan_when_due(kind));
         let Self {
             scheduler,
-            announcer,
+            events,
             notices,
             shared: Shared { state, metrics, catch_up, .. },
             ..
         } = self;
         let (engine, follower) =
-            (|| self.engine(), Follower { state, announcer, notices, scheduler, catch_up });
+            (|| self.engine(), Follower { state, events, notices, scheduler, catch_up });
         let chores = Box::pin(async {
             tokio::join!(
                 polls::ping_backends(engine, state, metrics, scheduler),
                 follower.follow(engine),
-                announcer.events.publish(engine),
+                events.publish(engine),
                 notices.send(engine),
             )
         });
@@ -131,7 +131,7 @@ impl<'a> Workers<'a> {
         // All under one lock, so that no reader sees the scan counted but not its statuses.
         let mut state = lock(&self.shared.state);
         let (announce, deferred) =
-            (|change| self.announcer.announce(&change, settings), changes::deferred(&state));
+            (|change| self.events.announce(&change, settings), changes::deferred(&state));
         changes::in_report(&report, &state).into_iter().for_each(announce);
         if report.pauses.as_ref().is_some_and(|pauses| *pauses != state.pauses) {
             self.shared.catch_up.read_soon();
@@ -143,7 +143,7 @@ impl<'a> Workers<'a> {
         if let Some((groups, bookings)) =
             changes::deferred(&state).filter(|now| Some(*now) != deferred)
         {
-            self.announcer.announce(&Change::Deferred { groups, bookings }, settings);
+            self.events.announce(&Change::Deferred { groups, bookings }, settings);
         }
         if was_failing && scan_failure(&state).is_none() {
             info!("scans are working again");

@@ -2,11 +2,13 @@
 //! period is deleted, the run's buckets are checked for writes. That means listing them, so it is
 //! done only for runs that have something due.
 
+use std::time::Duration;
+
 use jiff::Timestamp;
 
 use super::retry::LONGEST_DELAY;
 use crate::model::journal::Authority;
-use crate::model::{Kind, Probe, Reach};
+use crate::model::{Kind, Probe, Reach, Writes};
 use crate::plan::{
     Caps, Decision, GroupPlan, Observed, Policy, Reason, Step, Stored, Timers, after,
 };
@@ -59,6 +61,15 @@ impl GroupPlan {
         if lacks_look || !caps.admit_teardown(self.id(), location, stored) {
             self.hold(&Reason::CapReached);
         }
+    }
+}
+
+impl Writes {
+    /// The result of a look that `had` so much time, where no scan gives more than `most`. One that began
+    /// late, or that had little time, may still get through in another scan.
+    pub fn after(self, had: Duration, most: Duration) -> Self {
+        let is_too_large = self.reach == Reach::CutShort && had >= most / 2;
+        if is_too_large { Self { reach: Reach::TooLarge, ..self } } else { self }
     }
 }
 

@@ -5,7 +5,7 @@
 //! - When it is due: `clock`, `wait` and `pauses` give a time, `deadline` adds the warning, and
 //!   `heartbeat` says when a stored deadline no longer counts.
 //! - What an operator has ordered: `orders`, `releasing`, `released` and `markers`.
-//! - What happens to each resource: `steps`, with `hosting` and `retry`.
+//! - What happens to each resource: `steps`, with `kinds`, `hosting`, `retry` and `sequence`.
 
 pub mod backlog;
 pub mod breaker;
@@ -15,6 +15,7 @@ pub mod deadline;
 pub mod expiry;
 pub mod heartbeat;
 pub mod hosting;
+pub mod kinds;
 pub mod life;
 pub mod look;
 pub mod markers;
@@ -24,6 +25,7 @@ pub mod released;
 pub mod releasing;
 pub mod retry;
 pub mod selection;
+pub mod sequence;
 pub mod steps;
 pub mod verdict;
 pub mod wait;

@@ -1,22 +1,15 @@
-//! What becomes of each resource of a group, and in which order.
-
-use std::cmp::Reverse;
+//! What happens to each resource of a run, and in which order. This joins the other rules.
 
 use jiff::Timestamp;
 
 use super::deadline::{Warning, latest_end};
-use super::markers::{marker_hold, namespace_marker_holds};
+use super::markers::marker_hold;
 use super::released::{Released, is_among};
 use super::retry::Retry;
 use super::wait::Wait;
 use crate::model::journal::{Authority, Unsettled};
-use crate::model::{
-    Attribution, Blocker, Detail, Kind, Place, Probe, Reach, RecordKind, Replication, Resource,
-    ResourceId, Volume,
-};
-use crate::plan::{
-    Deadline, Hosting, Observed, Pauses, Policy, Reason, Retention, Verdict, elapsed,
-};
+use crate::model::{Detail, Kind, Place, Probe, Reach, Resource, ResourceId};
+use crate::plan::{Deadline, Observed, Pauses, Policy, Reason, Retention, Verdict, elapsed};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Decision {
@@ -76,16 +69,15 @@ impl Authority {
 
 /// One step for each resource, in the order of teardown, and the deadlines to store.
 pub fn steps(terms: &Terms<'_>) -> (Vec<Step>, Vec<Deadline>) {
-    let planner = Planner { resources: &terms.seen.resources, terms };
-    let mut resources = Vec::from_iter(planner.resources);
+    let mut resources = Vec::from_iter(&terms.seen.resources);
     resources.sort_by(|a, b| order(a).cmp(&order(b)));
     let mut deadlines = Vec::new();
     let step = |resource: &Resource| {
-        let mut fate = planner.fate(resource);
+        let mut fate = terms.fate(resource);
         deadlines
             .extend(fate.deadline.take().filter(|_| resource.kind().place() != Place::Namespace));
         let (decision, due_at) = fate.decide(terms.now);
-        let (checks_writes, retry) = (planner.checks_writes(resource), planner.retry(resource));
+        let (checks_writes, retry) = (terms.checks_writes(resource), terms.retry(resource));
         Step { resource: resource.clone(), decision, due_at, checks_writes, retry }
     };
     (resources.into_iter().map(step).collect(), deadlines)
@@ -100,21 +92,21 @@ fn order(resource: &Resource) -> impl Ord {
 
 /// All that stands between a resource and its delete.
 #[derive(Default)]
-struct Fate {
+pub(super) struct Fate {
     /// The first is the one that is shown.
-    holds: Vec<Reason>,
+    pub holds: Vec<Reason>,
     /// Why the watchdog sends no delete even with nothing to hold it.
-    instead: Option<Reason>,
+    pub instead: Option<Reason>,
     /// The deadline to store.
-    deadline: Option<Deadline>,
+    pub deadline: Option<Deadline>,
 }
 
 impl Fate {
-    fn held(holds: impl IntoIterator<Item = Reason>) -> Self {
+    pub(super) fn held(holds: impl IntoIterator<Item = Reason>) -> Self {
         Self { holds: holds.into_iter().collect(), ..Self::default() }
     }
 
-    fn waiting(reason: Reason) -> Self {
+    pub(super) fn waiting(reason: Reason) -> Self {
         Self { instead: Some(reason), ..Self::default() }
     }
 
@@ -137,20 +129,15 @@ impl Fate {
     }
 }
 
-struct Planner<'a> {
-    resources: &'a [Resource],
-    terms: &'a Terms<'a>,
-}
-
-impl Planner<'_> {
-    fn fate(&self, resource: &Resource) -> Fate {
-        let Terms { verdict, authority, keep_order, .. } = self.terms;
+impl Terms<'_> {
+    pub(super) fn fate(&self, resource: &Resource) -> Fate {
+        let Self { verdict, authority, keep_order, .. } = self;
         if !resource.owned && !resource.is_claimed_volume() {
             return Fate::held([Reason::LookAlike]);
         }
 
         if authority.refusal(verdict).is_some() {
-            return Fate::held(keep_order.iter().chain(&self.terms.verdict_hold).cloned());
+            return Fate::held(keep_order.iter().chain(&self.verdict_hold).cloned());
         }
         // Unsticking acts on what is Terminating already; everything else is deleted only once.
         let unsticks = matches!(resource.detail, Detail::Finalizer { .. } | Detail::Pod { .. });
@@ -169,7 +156,7 @@ impl Planner<'_> {
     /// What is inside the namespace shares the namespace's deadline. Nothing is warned about once
     /// its delete has been sent.
     fn add_warning(&self, resource: &Resource, fate: &mut Fate) {
-        let Terms { seen, released, reviewed, periods, pauses, now, .. } = *self.terms;
+        let Self { seen, released, reviewed, periods, pauses, now, .. } = *self;
         let subject = match resource.kind().place() {
             Place::Namespace => seen.namespace().filter(|_| seen.has_standing_namespace()),
             Place::Cluster | Place::Minio => Some(resource),
@@ -182,10 +169,10 @@ impl Planner<'_> {
         let Some(&of) = kinds.iter().max_by_key(|kind| periods.of(**kind)) else { return };
         let warning = Warning {
             resource: &subject.id,
-            stored: self.terms.deadlines,
+            stored: self.deadlines,
             retention: periods.of(of),
             released_at: releases.map(|release| release.at).max(),
-            is_backdated: self.terms.is_backdated
+            is_backdated: self.is_backdated
                 && reviewed.is_none_or(|reviewed| is_among(subject, seen, reviewed)),
             pauses,
             now,
@@ -205,20 +192,20 @@ impl Planner<'_> {
 
     /// A keep order, and markers on the namespace or on the resource itself.
     fn operators_holds<'r>(&'r self, resource: &'r Resource) -> impl Iterator<Item = Reason> {
-        let marked = self.of(Kind::Namespace).chain([resource]);
-        let markers = marked.filter_map(|marked| marker_hold(marked, self.terms.now));
-        self.terms.keep_order.clone().into_iter().chain(markers)
+        let marked = self.seen.own(Kind::Namespace).chain([resource]);
+        let markers = marked.filter_map(|marked| marker_hold(marked, self.now));
+        self.keep_order.clone().into_iter().chain(markers)
     }
 
     /// Why the run may still need the resource. A release overrules that for what it covers, but
     /// it lapses with a new pod, so it too needs to have seen the pods.
     fn runs_holds(&self, resource: &Resource) -> Vec<Reason> {
-        let Terms { seen, verdict_hold, wait, .. } = self.terms;
+        let Self { seen, verdict_hold, wait, .. } = self;
         match (self.is_released(resource), &seen.activity.pod) {
             (true, Probe::Failed(cause)) => vec![Reason::LifeUnchecked(cause.clone())],
             (true, _) => Vec::new(),
             // A release does not cover a volume that is not the group's, which has its own reason.
-            (false, _) if !resource.owned && !self.terms.released.is_empty() => Vec::new(),
+            (false, _) if !resource.owned && !self.released.is_empty() => Vec::new(),
             (false, _) => {
                 let waits = wait.iter().flat_map(|wait| wait.group_holds(seen));
                 verdict_hold.iter().cloned().chain(waits).collect()
@@ -228,7 +215,7 @@ impl Planner<'_> {
 
     /// What can still stop the delete of a resource that is due. None of it moves the deadline.
     fn delay(&self, resource: &Resource) -> Option<Reason> {
-        let Terms { seen, reviewed, backs_off, now, .. } = *self.terms;
+        let Self { seen, reviewed, backs_off, now, .. } = *self;
         let is_ready = resource.detail == Detail::Node { ready: true };
         let is_new = reviewed.is_some_and(|reviewed| !is_among(resource, seen, reviewed));
         let failure = self.retry(resource).last_failure;
@@ -240,20 +227,20 @@ impl Planner<'_> {
     }
 
     fn retry(&self, resource: &Resource) -> Retry {
-        Retry::of(&resource.id, self.terms.unsettled, self.terms.now)
+        Retry::of(&resource.id, self.unsettled, self.now)
     }
 
     fn release_of(&self, resource: &Resource) -> Option<&Released<'_>> {
-        self.terms.released.iter().find(|released| released.covers(resource, self.terms.seen))
+        self.released.iter().find(|released| released.covers(resource, self.seen))
     }
 
-    fn is_released(&self, resource: &Resource) -> bool {
+    pub(super) fn is_released(&self, resource: &Resource) -> bool {
         self.release_of(resource).is_some()
     }
 
     /// Released data waits as its group does, or from the release where the group has no clock.
     fn wait_of(&self, resource: &Resource) -> Option<Wait<'_>> {
-        let Terms { wait, periods, pauses, now, .. } = *self.terms;
+        let Self { wait, periods, pauses, now, .. } = *self;
         let Some(released) = self.release_of(resource) else { return wait.copied() };
         let from_the_release = || {
             let (clock, periods) = released.clock(periods);
@@ -276,7 +263,7 @@ impl Planner<'_> {
             | Kind::Claim
             | Kind::Binding
             | Kind::Finalizer
-            | Kind::Pod => match self.terms.seen.namespace_holds_data() {
+            | Kind::Pod => match self.seen.namespace_holds_data() {
                 true => &[Kind::Namespace, Kind::Volume],
                 false => &[Kind::Namespace],
             },
@@ -292,209 +279,27 @@ impl Planner<'_> {
             && self.storage_hold(resource) != Some(Reason::NotHostedHere)
     }
 
-    fn fate_by_kind(&self, resource: &Resource) -> Fate {
-        match resource.kind() {
-            Kind::Target | Kind::Namespace => Fate {
-                instead: self.proxy_pod_ahead(),
-                ..Fate::held(self.namespace_holds(resource))
-            },
-            Kind::Source | Kind::Binding => Fate::held(self.namespace_holds(resource)),
-            Kind::Secret | Kind::Claim => self.following_namespace(Reason::WithNamespace),
-            Kind::Finalizer | Kind::Pod => match resource.detail {
-                Detail::ProxyPod { may_delete: true, is_replaced } => Fate {
-                    instead: self.proxy_pod_ahead().filter(|_| is_replaced),
-                    ..Fate::held(self.namespace_holds(resource))
-                },
-                Detail::ProxyPod { may_delete: false, .. } | Detail::None => {
-                    self.following_namespace(Reason::WithNamespace)
-                }
-                _ => self.unstick(resource),
-            },
-            Kind::Node => self.node(resource),
-            Kind::Volume => match resource.volume() {
-                Some(volume) => self.volume(resource, volume),
-                None => Fate::held([Reason::ForeignVolume]),
-            },
-            Kind::Account | Kind::Bucket => {
-                let holds = [
-                    self.storage_hold(resource),
-                    self.retained(resource),
-                    replication_hold(resource),
-                ];
-                Fate::held(holds.into_iter().flatten())
-            }
-        }
-    }
-
-    fn of(&self, kind: Kind) -> impl Iterator<Item = &Resource> {
-        self.resources.iter().filter(move |resource| resource.is(kind))
-    }
-
     fn terminating(&self, resource: &Resource, since: Timestamp) -> Reason {
-        if elapsed(since, self.terms.now) < self.terms.policy.stuck_after {
+        if elapsed(since, self.now) < self.policy.stuck_after {
             return Reason::Terminating { since };
         }
         Reason::Stuck { since, blockers: resource.blockers() }
     }
 
     /// Of the resource's retention periods, the one that ends last.
-    fn retained(&self, resource: &Resource) -> Option<Reason> {
+    pub(super) fn retained(&self, resource: &Resource) -> Option<Reason> {
         let (wait, kinds) = (self.wait_of(resource)?, self.retained_as(resource).iter());
         kinds.filter_map(|kind| wait.retained(*kind)).max_by_key(Reason::until)
     }
 
     /// A look into the group's buckets that did not show whether they are still written.
     fn unseen_writes(&self) -> Option<Reason> {
-        match &self.terms.seen.activity.writes {
+        match &self.seen.activity.writes {
             Probe::Failed(cause) => Some(Reason::ReadFailed(cause.clone())),
             Probe::Found(writes) if writes.reach == Reach::CutShort => Some(Reason::Interrupted),
             Probe::Found(writes) if writes.reach == Reach::TooLarge => Some(Reason::TooLarge),
-            Probe::NotMade if self.terms.was_too_large => Some(Reason::TooLarge),
+            Probe::NotMade if self.was_too_large => Some(Reason::TooLarge),
             Probe::Found(_) | Probe::Nothing | Probe::NotMade => None,
         }
     }
-
-    fn namespace_holds(&self, resource: &Resource) -> Vec<Reason> {
-        let mut holds = namespace_marker_holds(self.resources, self.terms.now);
-        holds.extend(self.retained(resource));
-        holds
-    }
-
-    /// A proxy pod that has been deleted stays until Admiralty's agent has removed its delegate.
-    /// An agent or a target cluster that is down is waited for until the pod counts as stuck.
-    fn proxy_pod_ahead(&self) -> Option<Reason> {
-        let Terms { policy, now, .. } = *self.terms;
-        let is_going = |pod: &&Resource| {
-            pod.is_proxy_pod()
-                && pod.deleting_since.is_some_and(|since| elapsed(since, now) < policy.stuck_after)
-        };
-        let first = self.of(Kind::Pod).filter(is_going).map(|pod| &pod.id.name).min()?;
-        Some(Reason::ProxyPodRemains(first.clone()))
-    }
-
-    /// Waits while the namespace is going, and stays for the namespace's reason while that stays.
-    fn following_namespace(&self, waiting: Reason) -> Fate {
-        let namespace = self.of(Kind::Namespace).next().map(|namespace| self.fate(namespace));
-        Fate { instead: Some(waiting), ..namespace.unwrap_or_default() }
-    }
-
-    /// Admiralty creates a node again for as long as its Target exists, so the node follows that.
-    /// It is Ready until the agent has restarted, which needs a person only if that does not come.
-    fn node(&self, node: &Resource) -> Fate {
-        let mut fate = Fate::held(self.retained(node));
-        let mut targets: Vec<_> = self.of(Kind::Target).collect();
-        targets.sort_by_key(|target| &target.id);
-        for target in targets {
-            let remains = Reason::TargetRemains(target.id.name.clone());
-            let Fate { holds, instead, .. } = self.fate(target);
-            let passed_on = |hold: Reason| {
-                if hold.until().is_some() || hold.only_delays() { hold } else { remains.clone() }
-            };
-            fate.holds.extend(holds.into_iter().map(passed_on));
-            fate.instead = fate.instead.or(instead.map(|_| remains));
-        }
-        if node.detail != (Detail::Node { ready: false }) {
-            let is_going = |it: &Resource| it.deleting_since.is_some();
-            let is_restarting = self.terms.awaits_agent || self.of(Kind::Namespace).any(is_going);
-            let target = self.of(Kind::Target).map(|target| target.id.name.clone()).min();
-            fate.instead = (target.map(Reason::TargetRemains))
-                .or(is_restarting.then_some(Reason::AgentRestarting));
-        }
-        fate.holds.sort_by_key(|hold| Reverse(hold.until().unwrap_or(Timestamp::MAX)));
-        fate
-    }
-
-    fn volume(&self, resource: &Resource, volume: &Volume) -> Fate {
-        let claim =
-            self.of(Kind::Claim).find(|claim| Some(&claim.id.name) == volume.claim.as_ref());
-        let is_adopted =
-            volume.was_made_for_claim && volume.retains_data && self.is_released(resource);
-        // Removing the object before its provisioner has acted would leave the disk for ever.
-        if let (None, Some(provisioner)) = (claim, &volume.erased_by) {
-            return Fate::waiting(self.left_to(provisioner, resource, volume));
-        }
-        if !resource.owned && !is_adopted {
-            return match claim.is_some() && !volume.retains_data {
-                true => self.following_namespace(Reason::WithNamespace),
-                false => Fate::held([Reason::ForeignVolume]),
-            };
-        }
-        let waiting = Reason::ClaimRemains(volume.claim.clone().unwrap_or_default());
-        let mut fate = match claim {
-            Some(_) => self.following_namespace(waiting),
-            None if !resource.owned && volume.released_since.is_none() => Fate::waiting(waiting),
-            None => Fate::default(),
-        };
-        fate.holds.splice(..0, self.retained(resource));
-        fate
-    }
-
-    fn left_to(&self, provisioner: &str, resource: &Resource, volume: &Volume) -> Reason {
-        let Terms { policy, now, .. } = self.terms;
-        // One that was never bound never becomes Released, so nobody is coming to erase it.
-        let abandoned = resource.created_at.filter(|_| self.of(Kind::Namespace).next().is_none());
-        match volume
-            .released_since
-            .or(abandoned)
-            .filter(|since| elapsed(*since, *now) >= policy.stuck_after)
-        {
-            Some(since) => Reason::Stuck {
-                since,
-                blockers: vec![Blocker::Provisioner { name: provisioner.to_owned() }],
-            },
-            None => Reason::LeftToProvisioner(provisioner.to_owned()),
-        }
-    }
-
-    fn storage_hold(&self, resource: &Resource) -> Option<Reason> {
-        let Observed { hosting, records, .. } = self.terms.seen;
-        // With no booking to say where the storage is, the operator's word stands in for one.
-        let is_vouched_for = self.is_released(resource)
-            && !records.has(RecordKind::Booking)
-            && records.unreadable.is_empty();
-        match hosting {
-            Hosting::Here => None,
-            Hosting::NotHere | Hosting::PeerUnknown if is_vouched_for => None,
-            Hosting::NotHere => Some(Reason::NotHostedHere),
-            Hosting::PeerUnknown => Some(Reason::PeerUnknown),
-        }
-    }
-
-    fn unstick(&self, resource: &Resource) -> Fate {
-        let Terms { policy, now, .. } = *self.terms;
-        let since = self.of(Kind::Namespace).find_map(|namespace| namespace.deleting_since);
-        let due = since.is_some_and(|since| policy.unsticks(since, now));
-        let ours = match &resource.detail {
-            Detail::Pod { node } => self.is_dead_virtual_node(node),
-            _ => true,
-        };
-        match due && ours {
-            true => Fate::held(namespace_marker_holds(self.resources, now)),
-            false => Fate::waiting(Reason::WithNamespace),
-        }
-    }
-
-    /// Named for the group, and either gone or listed as its own and not Ready.
-    fn is_dead_virtual_node(&self, name: &str) -> bool {
-        let mut listed =
-            self.resources.iter().filter(|node| node.kind() == Kind::Node && node.id.name == name);
-        Attribution::owner_after("admiralty-", name).as_ref() == Some(&self.terms.seen.id)
-            && listed.all(|node| node.owned && node.detail == Detail::Node { ready: false })
-    }
-}
-
-impl Policy {
-    /// Whether a namespace that has been Terminating since then is due to be unstuck.
-    pub fn unsticks(&self, since: Timestamp, now: Timestamp) -> bool {
-        self.unstick_after.is_some_and(|delay| elapsed(since, now) >= delay)
-    }
-}
-
-/// Emptying a replicated bucket could delete its replicas too.
-fn replication_hold(bucket: &Resource) -> Option<Reason> {
-    let Detail::Bucket { replication } = bucket.detail else { return None };
-    Some(match replication? {
-        Replication::Bucket => Reason::Replicated,
-        Replication::Site => Reason::SiteReplicated(bucket.id.name.clone()),
-    })
 }

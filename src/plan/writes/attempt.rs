@@ -1,10 +1,10 @@
-//! What happened to each write, and what that means for the writes after it.
+//! What happened to each write.
 
 use std::collections::BTreeMap;
 
 use crate::model::journal::Outcome;
-use crate::model::{Detail, Kind, RecordId, Resource, ResourceId};
-use crate::plan::rules::markers::goes_with_namespace;
+use crate::model::{Kind, RecordId, Resource, ResourceId};
+
 use crate::plan::{Decision, GroupPlan, Reason, Status, Step};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -85,49 +85,6 @@ impl Attempts {
         // Not `append`, which rebuilds the whole map each time.
         self.deletes.extend(other.deletes);
         self.expiries.extend(other.expiries);
-    }
-
-    /// Why `resource` must not be tried, given what became of its group's earlier steps.
-    pub fn hold_on(&self, resource: &Resource, group: &GroupPlan) -> Option<Reason> {
-        let attempt = |step: &Step| self.deletes.get(&step.resource.id);
-        let earlier = || group.steps.iter().take_while(|step| step.resource.id != resource.id);
-        // A conflict may be a new keep marker, and deleting the namespace would destroy what has it.
-        let conflicts =
-            || earlier().filter(|step| matches!(attempt(step), Some(Attempt::Conflict(_))));
-        let takes_content = resource.kind() == Kind::Binding || goes_with_namespace(resource);
-        let is_halted = self.namespace_conflict(group).is_some()
-            || conflicts()
-                .any(|step| attempt(step) == Some(&Attempt::Conflict(Reason::ReleaseLapsed)))
-            || (takes_content && conflicts().any(|step| goes_with_namespace(&step.resource)));
-        if is_halted {
-            return conflicts().find_map(|step| attempt(step)?.reason().cloned());
-        }
-        let is_lingering = |step: &&Step| {
-            step.resource.is_proxy_pod() && attempt(step) == Some(&Attempt::Accepted)
-        };
-        let lingering = earlier().find(is_lingering);
-        if let (Some(pod), Kind::Target | Kind::Namespace) = (lingering, resource.kind()) {
-            return Some(Reason::ProxyPodRemains(pod.resource.id.name.clone()));
-        }
-        // Its controller can make another for as long as the namespace stands.
-        if matches!(resource.detail, Detail::ProxyPod { is_replaced: true, .. }) {
-            let namespace = earlier().find(|step| step.resource.is(Kind::Namespace))?;
-            return attempt(namespace)?.reason().map(|_| Reason::WithNamespace);
-        }
-        // Admiralty creates a node again for as long as its Target exists.
-        let remains = |step: &&Step| {
-            step.decision != Decision::Delete || attempt(step) != Some(&Attempt::Done)
-        };
-        let target = earlier().filter(|step| step.resource.is(Kind::Target)).find(remains)?;
-        resource.is(Kind::Node).then(|| Reason::TargetRemains(target.resource.id.name.clone()))
-    }
-
-    /// A namespace that changed may be a new run's, so its group loses nothing more in this scan.
-    fn namespace_conflict(&self, group: &GroupPlan) -> Option<&Reason> {
-        match self.deletes.get(&group.seen.namespace()?.id)? {
-            Attempt::Conflict(reason) => Some(reason),
-            _ => None,
-        }
     }
 }
 

@@ -186,18 +186,16 @@ pub async fn look_into_buckets(
     };
     scan.in_minio_time(began, add_tags(scan, seen, scan.began.elapsed())).await;
     if checks_writes {
-        // A look that began late, or that has little time, may still get through in another scan.
         let time =
             scan.looks_end.saturating_duration_since(Instant::now()).min(scan.request.minio_time);
-        let had_its_chance = time >= scan.engine.settings.limits.time_for_looks() / 2;
         let found =
             scan.in_minio_time(began, writes(scan, seen, Look::Until(scan.looks_end), now)).await;
         seen.activity.writes = match found {
             None => NOT_IN_TIME,
-            Some(Ok(found)) if found.reach == Reach::CutShort && had_its_chance => {
-                Probe::Found(Writes { reach: Reach::TooLarge, ..found })
+            Some(Ok(found)) => {
+                Probe::Found(found.after(time, scan.engine.settings.limits.time_for_looks()))
             }
-            Some(found) => Probe::of(found.map(Some)),
+            Some(Err(error)) => Probe::Failed(error.to_string()),
         };
     }
 }

@@ -1,0 +1,194 @@
+//! What each kind of resource waits for, besides what protects its whole run.
+
+use std::cmp::Reverse;
+
+use jiff::Timestamp;
+
+use super::markers::namespace_marker_holds;
+use super::steps::{Fate, Terms};
+use crate::model::{Attribution, Blocker, Detail, Kind, RecordKind, Replication, Resource, Volume};
+use crate::plan::{Hosting, Observed, Policy, Reason, elapsed};
+
+impl Terms<'_> {
+    pub(super) fn fate_by_kind(&self, resource: &Resource) -> Fate {
+        match resource.kind() {
+            Kind::Target | Kind::Namespace => Fate {
+                instead: self.proxy_pod_ahead(),
+                ..Fate::held(self.namespace_holds(resource))
+            },
+            Kind::Source | Kind::Binding => Fate::held(self.namespace_holds(resource)),
+            Kind::Secret | Kind::Claim => self.following_namespace(Reason::WithNamespace),
+            Kind::Finalizer | Kind::Pod => match resource.detail {
+                Detail::ProxyPod { may_delete: true, is_replaced } => Fate {
+                    instead: self.proxy_pod_ahead().filter(|_| is_replaced),
+                    ..Fate::held(self.namespace_holds(resource))
+                },
+                Detail::ProxyPod { may_delete: false, .. } | Detail::None => {
+                    self.following_namespace(Reason::WithNamespace)
+                }
+                _ => self.unstick(resource),
+            },
+            Kind::Node => self.node(resource),
+            Kind::Volume => match resource.volume() {
+                Some(volume) => self.volume(resource, volume),
+                None => Fate::held([Reason::ForeignVolume]),
+            },
+            Kind::Account | Kind::Bucket => {
+                let holds = [
+                    self.storage_hold(resource),
+                    self.retained(resource),
+                    replication_hold(resource),
+                ];
+                Fate::held(holds.into_iter().flatten())
+            }
+        }
+    }
+
+    fn namespace_holds(&self, resource: &Resource) -> Vec<Reason> {
+        let mut holds = namespace_marker_holds(&self.seen.resources, self.now);
+        holds.extend(self.retained(resource));
+        holds
+    }
+
+    /// A proxy pod that has been deleted stays until Admiralty's agent has removed its delegate.
+    /// An agent or a target cluster that is down is waited for until the pod counts as stuck.
+    fn proxy_pod_ahead(&self) -> Option<Reason> {
+        let Self { policy, now, .. } = *self;
+        let is_going = |pod: &&Resource| {
+            pod.is_proxy_pod()
+                && pod.deleting_since.is_some_and(|since| elapsed(since, now) < policy.stuck_after)
+        };
+        let first = self.seen.own(Kind::Pod).filter(is_going).map(|pod| &pod.id.name).min()?;
+        Some(Reason::ProxyPodRemains(first.clone()))
+    }
+
+    /// Waits while the namespace is going, and stays for the namespace's reason while that stays.
+    fn following_namespace(&self, waiting: Reason) -> Fate {
+        let namespace = self.seen.own(Kind::Namespace).next().map(|namespace| self.fate(namespace));
+        Fate { instead: Some(waiting), ..namespace.unwrap_or_default() }
+    }
+
+    /// Admiralty creates a node again for as long as its Target exists, so the node follows that.
+    /// It is Ready until the agent has restarted, which needs a person only if that does not come.
+    fn node(&self, node: &Resource) -> Fate {
+        let mut fate = Fate::held(self.retained(node));
+        let mut targets: Vec<_> = self.seen.own(Kind::Target).collect();
+        targets.sort_by_key(|target| &target.id);
+        for target in targets {
+            let remains = Reason::TargetRemains(target.id.name.clone());
+            let Fate { holds, instead, .. } = self.fate(target);
+            let passed_on = |hold: Reason| {
+                if hold.until().is_some() || hold.only_delays() { hold } else { remains.clone() }
+            };
+            fate.holds.extend(holds.into_iter().map(passed_on));
+            fate.instead = fate.instead.or(instead.map(|_| remains));
+        }
+        if node.detail != (Detail::Node { ready: false }) {
+            let is_going = |it: &Resource| it.deleting_since.is_some();
+            let is_restarting = self.awaits_agent || self.seen.own(Kind::Namespace).any(is_going);
+            let target = self.seen.own(Kind::Target).map(|target| target.id.name.clone()).min();
+            fate.instead = (target.map(Reason::TargetRemains))
+                .or(is_restarting.then_some(Reason::AgentRestarting));
+        }
+        fate.holds.sort_by_key(|hold| Reverse(hold.until().unwrap_or(Timestamp::MAX)));
+        fate
+    }
+
+    fn volume(&self, resource: &Resource, volume: &Volume) -> Fate {
+        let claim =
+            self.seen.own(Kind::Claim).find(|claim| Some(&claim.id.name) == volume.claim.as_ref());
+        let is_adopted =
+            volume.was_made_for_claim && volume.retains_data && self.is_released(resource);
+        // Removing the object before its provisioner has acted would leave the disk for ever.
+        if let (None, Some(provisioner)) = (claim, &volume.erased_by) {
+            return Fate::waiting(self.left_to(provisioner, resource, volume));
+        }
+        if !resource.owned && !is_adopted {
+            return match claim.is_some() && !volume.retains_data {
+                true => self.following_namespace(Reason::WithNamespace),
+                false => Fate::held([Reason::ForeignVolume]),
+            };
+        }
+        let waiting = Reason::ClaimRemains(volume.claim.clone().unwrap_or_default());
+        let mut fate = match claim {
+            Some(_) => self.following_namespace(waiting),
+            None if !resource.owned && volume.released_since.is_none() => Fate::waiting(waiting),
+            None => Fate::default(),
+        };
+        fate.holds.splice(..0, self.retained(resource));
+        fate
+    }
+
+    fn left_to(&self, provisioner: &str, resource: &Resource, volume: &Volume) -> Reason {
+        let Self { policy, now, .. } = self;
+        // One that was never bound never becomes Released, so nobody is coming to erase it.
+        let abandoned =
+            resource.created_at.filter(|_| self.seen.own(Kind::Namespace).next().is_none());
+        match volume
+            .released_since
+            .or(abandoned)
+            .filter(|since| elapsed(*since, *now) >= policy.stuck_after)
+        {
+            Some(since) => Reason::Stuck {
+                since,
+                blockers: vec![Blocker::Provisioner { name: provisioner.to_owned() }],
+            },
+            None => Reason::LeftToProvisioner(provisioner.to_owned()),
+        }
+    }
+
+    pub(super) fn storage_hold(&self, resource: &Resource) -> Option<Reason> {
+        let Observed { hosting, records, .. } = self.seen;
+        // With no booking to say where the storage is, the operator's word stands in for one.
+        let is_vouched_for = self.is_released(resource)
+            && !records.has(RecordKind::Booking)
+            && records.unreadable.is_empty();
+        match hosting {
+            Hosting::Here => None,
+            Hosting::NotHere | Hosting::PeerUnknown if is_vouched_for => None,
+            Hosting::NotHere => Some(Reason::NotHostedHere),
+            Hosting::PeerUnknown => Some(Reason::PeerUnknown),
+        }
+    }
+
+    fn unstick(&self, resource: &Resource) -> Fate {
+        let Self { policy, now, .. } = *self;
+        let since = self.seen.own(Kind::Namespace).find_map(|namespace| namespace.deleting_since);
+        let due = since.is_some_and(|since| policy.unsticks(since, now));
+        let ours = match &resource.detail {
+            Detail::Pod { node } => self.is_dead_virtual_node(node),
+            _ => true,
+        };
+        match due && ours {
+            true => Fate::held(namespace_marker_holds(&self.seen.resources, now)),
+            false => Fate::waiting(Reason::WithNamespace),
+        }
+    }
+
+    /// Named for the group, and either gone or listed as its own and not Ready.
+    fn is_dead_virtual_node(&self, name: &str) -> bool {
+        let mut listed = self
+            .seen
+            .resources
+            .iter()
+            .filter(|node| node.kind() == Kind::Node && node.id.name == name);
+        Attribution::owner_after("admiralty-", name).as_ref() == Some(&self.seen.id)
+            && listed.all(|node| node.owned && node.detail == Detail::Node { ready: false })
+    }
+}
+
+impl Policy {
+    /// Whether a namespace that has been Terminating since then is due to be unstuck.
+    pub fn unsticks(&self, since: Timestamp, now: Timestamp) -> bool {
+        self.unstick_after.is_some_and(|delay| elapsed(since, now) >= delay)
+    }
+}
+
+/// Emptying a replicated bucket could delete its replicas too.
+fn replication_hold(bucket: &Resource) -> Option<Reason> {
+    let Detail::Bucket { replication } = bucket.detail else { return None };
+    Some(match replication? {
+        Replication::Bucket => Reason::Replicated,
+        Replication::Site => Reason::SiteReplicated(bucket.id.name.clone()),
+    })
+}
