@@ -101,6 +101,7 @@ impl Retries {
             Fault::Lapsed => {}
             Fault::Throttled(_)
             | Fault::Setting
+            | Fault::Denied
             | Fault::TooLarge
             | Fault::Unbound
             | Fault::Other => {

@@ -27,9 +27,11 @@ pub enum Fault {
     Throttled(Duration),
     /// The reply passed the size that was allowed for it.
     TooLarge,
+    /// The login may not make this call, or the server does not offer it.
+    Denied,
     /// The clearance ran out before the write was sent.
     Lapsed,
-    /// The database and the cluster are not a pair that the journal is bound to.
+    /// The journal is bound to another database, cluster or MinIO server.
     Unbound,
     Other,
 }

@@ -20,7 +20,7 @@ pub(super) struct Args {
     #[arg(long)]
     create_indexes: bool,
 
-    /// Allow writes with this database and this cluster, beside the pairs that the journal has
+    /// Allow writes with this database, this cluster and these MinIO servers, beside those bound before
     #[arg(long)]
     bind: bool,
 

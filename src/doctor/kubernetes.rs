@@ -5,6 +5,8 @@ use crate::backend::kubernetes::{Cluster, Right};
 use crate::model::Inventory;
 use crate::scan::Engine;
 
+const APPLY_ROLE: &str = "apply deploy/rbac.yaml, bound to this user";
+
 /// Returns what could be listed.
 pub(super) async fn examine(engine: &Engine, findings: &mut Findings) -> Inventory {
     let settings = &engine.settings;
@@ -37,6 +39,8 @@ pub(super) async fn examine(engine: &Engine, findings: &mut Findings) -> Invento
         Err(_) => {}
     }
     secrets(&cluster, findings).await;
+    snapshots(&cluster, findings).await;
+    activity(&cluster, findings).await;
     let may_scan = rights(
         &cluster,
         Right::to_scan(admiralty.unwrap_or(true)),
@@ -87,27 +91,73 @@ pub(super) async fn examine(engine: &Engine, findings: &mut Findings) -> Invento
 
 async fn with_admiralty(cluster: &Cluster, findings: &mut Findings) {
     let (check, message) = ("kubernetes.admiralty", "its Targets and Sources are served");
-    match cluster.denied(&Right::to_leave_admiralty_tidy()).await.as_deref() {
-        Ok([]) | Err(_) => findings.ok(check, message),
-        Ok(denied) => findings.warn(
+    match denied(cluster, Right::to_leave_admiralty_tidy(), check, findings).await.as_deref() {
+        None => {}
+        Some([]) => findings.ok(check, message),
+        Some(denied) => findings.warn(
             check,
             format!(
                 "{message}, but without {} delegate pods or a virtual node may be left",
                 joined(denied)
             ),
-            "apply deploy/rbac.yaml, bound to this user",
+            APPLY_ROLE,
         ),
     }
 }
 
+/// Those of the `rights` that are denied, or `None` and a warning if that cannot be checked.
+async fn denied(
+    cluster: &Cluster,
+    rights: Vec<Right>,
+    check: &str,
+    findings: &mut Findings,
+) -> Option<Vec<Right>> {
+    findings.need(Level::Warning, check, cluster.denied(&rights).await, "see the API server's log")
+}
+
+async fn snapshots(cluster: &Cluster, findings: &mut Findings) {
+    let check = "kubernetes.snapshots";
+    let Some(denied) = denied(cluster, Right::to_list_snapshots(), check, findings).await else {
+        return;
+    };
+    let is_served = findings.need(
+        Level::Warning,
+        check,
+        cluster.has_snapshots().await,
+        "see the API server's log",
+    );
+    match (is_served, denied.is_empty()) {
+(Some(true), true) => findings.ok(check, "a namespace with a VolumeSnapshot waits as a volume does"),
+(Some(true), false) => findings.warn(check, "without list volumesnapshots no VolumeSnapshot or marker on one is seen, so every namespace waits for retention.volume", APPLY_ROLE),
+(Some(false), _) => findings.ok(check, "the cluster has no VolumeSnapshots"),
+(None, _) => {}
+}
+}
+
+async fn activity(cluster: &Cluster, findings: &mut Findings) {
+    let check = "kubernetes.activity";
+    match denied(cluster, Right::to_list_events(), check, findings).await.as_deref() {
+        Some([]) => findings.ok(check, "Events show the pods that come and go between scans"),
+        Some(_) => findings.warn(
+            check,
+            "without list events, a pod that comes and goes between scans is not seen",
+            APPLY_ROLE,
+        ),
+        None => {}
+    }
+}
+
 async fn secrets(cluster: &Cluster, findings: &mut Findings) {
-    let may =
-        async |rights: Vec<Right>| cluster.denied(&rights).await.is_ok_and(|it| it.is_empty());
-    let check = "kubernetes.secrets";
-    if may(Right::to_delete_secrets()).await {
+    let (check, [read, delete]) =
+        ("kubernetes.secrets", [Right::to_read_secrets(), Right::to_delete_secrets()]);
+    let Some(denied) = denied(cluster, [&*read, &delete].concat(), check, findings).await else {
+        return;
+    };
+    let may = |rights: Vec<Right>| !rights.iter().any(|right| denied.contains(right));
+    if may(delete) {
         let message = "this user can delete every Secret, which nothing needs";
         findings.warn(check, message, "give it the role in deploy/rbac.yaml, and no other");
-    } else if may(Right::to_read_secrets()).await {
+    } else if may(read) {
         findings.ok(check, "keep markers on the Targets' kubeconfig Secrets are obeyed");
     } else {
         findings.ok(check, "none is read, so a keep marker on a Secret holds nothing");

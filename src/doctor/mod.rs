@@ -18,7 +18,7 @@ pub async fn examine(engine: &Engine, create_indexes: bool, bind: bool) -> Findi
     let mut findings = Findings::default();
     let database = database::examine(engine, create_indexes, &mut findings).await;
     let mut inventory = kubernetes::examine(engine, &mut findings).await;
-    inventory.merge(storage::examine(engine, &mut findings).await);
+    inventory.merge(storage::examine(engine, bind, &mut findings).await);
     if let Some(database) = database {
         names::examine(engine, &database, &inventory, &mut findings).await;
         site::identity(engine, bind, &mut findings).await;

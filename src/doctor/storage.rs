@@ -1,10 +1,11 @@
 //! Each MinIO server: the connection, quorum, the user's rights, and the accounts that it can see.
 
+use jiff::Timestamp;
+
 use super::BucketNames;
 use super::findings::{Findings, Level, joined};
 use crate::backend::minio::{Cursor, Health, Server};
 use crate::config::Minio;
-use jiff::Timestamp;
 
 use crate::backend::mongo::LocationKeys;
 use crate::model::text::counted;
@@ -38,7 +39,7 @@ const OPTIONAL: [(&str, &str); 3] = [
 ];
 
 /// Returns the buckets that could be listed.
-pub(super) async fn examine(engine: &Engine, findings: &mut Findings) -> Inventory {
+pub(super) async fn examine(engine: &Engine, bind: bool, findings: &mut Findings) -> Inventory {
     let settings = &engine.settings;
     let names = BucketNames::of(&settings.naming.bucket);
     let mut all = Inventory::default();
@@ -48,6 +49,7 @@ pub(super) async fn examine(engine: &Engine, findings: &mut Findings) -> Invento
         };
         let owned = buckets.iter().map(|(_, bucket)| bucket).find(|bucket| bucket.owned);
         let subject = Subject { minio, server, health, names: &names };
+        subject.identity(engine, bind, findings).await;
         subject.rights(owned, findings).await;
         if let Some(bucket) = owned {
             subject.teardown_reads(bucket, findings).await;
@@ -103,6 +105,37 @@ impl Subject<'_> {
         }
     }
 
+    async fn identity(&self, engine: &Engine, bind: bool, findings: &mut Findings) {
+        let (check, server) = (self.check("identity"), &self.server);
+        let identified = async {
+            if bind {
+                engine.bind_server(server).await?;
+            }
+            engine.identify_server(server, false).await
+        };
+        let remedy = "check the endpoint and the failures above, unless this server is meant";
+        let unseen = "so another server at this endpoint would not be noticed";
+        match findings.need(Level::Failure, &check, identified.await, remedy) {
+            Some(Some(id)) => findings.ok(
+                &check,
+                format!("its deployment id is {id}, and no other server has this name"),
+            ),
+            Some(None) if self.health == Health::NotMinio => {
+                findings.warn(
+                    &check,
+                    format!("this is not MinIO and has no deployment id, {unseen}"),
+                    "check the endpoint whenever you change it",
+                );
+            }
+            Some(None) => findings.warn(
+                &check,
+                format!("without admin:ServerInfo its deployment id is not seen, {unseen}"),
+                self.attach(),
+            ),
+            None => {}
+        }
+    }
+
     async fn rights(&self, real: Option<&Resource>, findings: &mut Findings) {
         let (check, attach) = (self.check("rights"), self.attach());
         let mut needed = [&FOR_BUCKETS[..], &OPTIONAL.map(|(right, _)| right)].concat();
@@ -139,7 +172,9 @@ impl Subject<'_> {
 
     async fn excess_rights(&self, findings: &mut Findings) {
         let folder = format!("datasets/runs/{}", self.names.examples().next().unwrap_or_default());
-        if self.server.denied(&["s3:DeleteObject"], &folder).await.is_ok_and(|no| no.is_empty()) {
+        let denied = self.server.denied(&["s3:DeleteObject"], &folder).await;
+        let denied = findings.need(Level::Warning, &self.check("rights"), denied, self.attach());
+        if denied.is_some_and(|denied| denied.is_empty()) {
             let remedy = match self.names.may_begin_with_anything() {
                 true => "begin naming.bucket with fixed text or the id, and then narrow the policy",
                 false => self.attach(),

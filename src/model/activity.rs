@@ -20,6 +20,8 @@ pub enum PodState {
     Ended,
     /// Pending, and none of its containers has started.
     Waiting,
+    /// Running, but a container has exited for good. What still runs is probably a sidecar.
+    WorkEnded,
     /// Pending, with a container or an init container that has started.
     Starting,
     /// Its node does not report, so it may well be running.
@@ -102,6 +104,11 @@ impl PodSighting {
         self.state > PodState::Waiting
     }
 
+    /// Whether it is active, and not only through a sidecar.
+    pub fn is_working(&self) -> bool {
+        self.state > PodState::WorkEnded
+    }
+
     pub fn is_unfinished(&self) -> bool {
         self.state != PodState::Ended
     }
@@ -109,7 +116,9 @@ impl PodSighting {
     /// The sighting of both's pods together.
     pub fn and(self, other: Self) -> Self {
         let (newest, last_end) = (self.newest.max(other.newest), self.last_end.max(other.last_end));
-        let rank = |pod: &Self| (pod.is_active(), pod.is_unfinished(), pod.created, pod.state);
+        let rank = |pod: &Self| {
+            (pod.is_working(), pod.is_active(), pod.is_unfinished(), pod.created, pod.state)
+        };
         Self { newest, last_end, ..std::cmp::max_by_key(self, other, rank) }
     }
 }
@@ -139,6 +148,7 @@ impl fmt::Display for PodSighting {
         let state = match self.state {
             PodState::Ended => "has ended",
             PodState::Waiting => "is Pending",
+            PodState::WorkEnded => "is Running with a container that has exited",
             PodState::Starting => "is Pending with a container that has started",
             PodState::Unknown => "is on a node that does not report",
             PodState::Running => "is Running",

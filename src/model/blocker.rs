@@ -98,6 +98,7 @@ impl Blocker {
 fn lifting(finalizer: &str, on: &ResourceId, position: usize) -> String {
     let kind = match on.kind {
         Kind::Claim => "pvc".to_owned(),
+        Kind::Snapshot => "volumesnapshot".to_owned(),
         Kind::Volume => "pv".to_owned(),
         Kind::Binding => "clusterrolebinding".to_owned(),
         Kind::Target | Kind::Source => format!("{}.{ADMIRALTY_DOMAIN}", on.kind),

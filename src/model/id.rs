@@ -115,6 +115,10 @@ impl OrderId {
     }
 }
 
+/// The id that a MinIO server gave itself when it was set up.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+pub struct DeploymentId(Arc<str>);
+
 macro_rules! text_id {
     ($($id:ty),+) => {$(
         impl $id {
@@ -130,7 +134,7 @@ macro_rules! text_id {
         }
     )+};
 }
-text_id!(GroupId, OrderId, PeerId, ServerName);
+text_id!(DeploymentId, GroupId, OrderId, PeerId, ServerName);
 
 /// The `_id` of a document. The two forms stay apart because MongoDB never equates them.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -38,6 +38,8 @@ pub enum Kind {
     Source,
     Namespace,
     Claim,
+    /// A VolumeSnapshot.
+    Snapshot,
     Binding,
     Finalizer,
     Pod,
@@ -61,14 +63,14 @@ impl Kind {
     pub fn place(self) -> Place {
         match self {
             Self::Secret | Self::Target | Self::Source | Self::Claim => Place::Namespace,
-            Self::Finalizer | Self::Pod => Place::Namespace,
+            Self::Snapshot | Self::Finalizer | Self::Pod => Place::Namespace,
             Self::Namespace | Self::Binding | Self::Node | Self::Volume => Place::Cluster,
             Self::Account | Self::Bucket => Place::Minio,
         }
     }
 
     pub fn is_data(self) -> bool {
-        matches!(self, Self::Volume | Self::Bucket)
+        matches!(self, Self::Snapshot | Self::Volume | Self::Bucket)
     }
 
     pub fn is_in_minio(self) -> bool {

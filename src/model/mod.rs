@@ -17,7 +17,7 @@ pub mod text;
 
 pub use activity::{Activity, PodSighting, PodState, Probe, Reach, Writes};
 pub use blocker::Blocker;
-pub use id::{GroupId, OrderId, PeerId, RecordId, ServerName};
+pub use id::{DeploymentId, GroupId, OrderId, PeerId, RecordId, ServerName};
 pub use identity::{Identity, is_wrong_database};
 pub use kind::{ADMIRALTY_DOMAIN, Kind, Location, Place, ResourceId, is_admiraltys};
 pub use marker::{KEEP_MARKER, Marker, MarkerEdit, Marking};
@@ -26,7 +26,7 @@ pub use naming::{Attribution, Naming, Pattern};
 pub use order::{ChosenBy, DataWait, Directive, Ending, Order, Release, Signature};
 pub use record::{Booking, Execution, Phase, RecordKind, RecordRef, State, Unreadable};
 pub use records::{About, Checksum, Fingerprint, Labels, Records};
-pub use resource::{Carrier, Detail, Inventory, Replication, Resource, Volume};
+pub use resource::{Carrier, Detail, DiskUser, Inventory, Replication, Resource, Volume};
 
 #[cfg(test)]
 mod tests;

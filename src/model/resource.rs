@@ -54,14 +54,15 @@ impl Resource {
     /// What keeps it from going, once it is being deleted.
     pub fn blockers(&self) -> Vec<Blocker> {
         match &self.detail {
-            Detail::Namespace { blockers } => blockers.clone(),
+            Detail::Namespace { blockers, .. } => blockers.clone(),
             _ => Blocker::finalizers(&self.id, &self.finalizers).collect(),
         }
     }
 
     /// Whether deleting it destroys data. Deleting a Retain volume's object leaves its disk.
     pub fn holds_data(&self) -> bool {
-        self.kind() == Kind::Bucket || self.volume().is_some_and(|volume| !volume.retains_data)
+        matches!(self.kind(), Kind::Bucket | Kind::Snapshot)
+            || self.volume().is_some_and(|volume| !volume.retains_data)
     }
 
     pub fn volume(&self) -> Option<&Volume> {
@@ -85,6 +86,8 @@ pub enum Detail {
     None,
     Namespace {
         blockers: Vec<Blocker>,
+        /// The cluster has VolumeSnapshots, and the login may not list them.
+        may_hide_snapshots: bool,
     },
     Target {
         kubeconfig_secret: Option<String>,
@@ -127,10 +130,24 @@ pub struct Volume {
     pub erased_by: Option<String>,
     /// Whether a provisioner made it for that very claim, so that it cannot be shared data.
     pub was_made_for_claim: bool,
+    /// What identifies its disk, where another volume could name the same one.
+    pub disk: Option<Box<str>>,
+    /// Something else that uses or names its disk.
+    pub other_user: Option<Box<DiskUser>>,
     /// When it became Released.
     pub released_since: Option<Timestamp>,
     /// As JSON, for the journal. Only a volume that could be deleted carries one.
     pub manifest: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum DiskUser {
+    /// Another volume for the same disk.
+    Volume(String),
+    /// A claim in another namespace that names the volume.
+    Claim { namespace: String, name: String },
+    /// Another run that the volume is named for.
+    Run(GroupId),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -202,6 +219,12 @@ impl Inventory {
 
     pub fn groups(&self) -> impl Iterator<Item = &GroupId> {
         self.0.keys()
+    }
+
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = (&GroupId, &mut Resource)> {
+        self.0
+            .iter_mut()
+            .flat_map(|(group, all)| all.iter_mut().map(move |resource| (group, resource)))
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&GroupId, &Resource)> {

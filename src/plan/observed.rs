@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::Hosting;
-use crate::model::{Activity, GroupId, Kind, PodSighting, Records, Resource};
+use crate::model::{Activity, Detail, GroupId, Kind, PodSighting, Records, Resource};
 
 #[derive(Clone, Debug)]
 pub struct Observed {
@@ -48,13 +48,17 @@ impl Observed {
         self.activity.pod.found().filter(|_| self.has_standing_namespace())
     }
 
-    /// Whether deleting the namespace would destroy a volume's data. A claim whose volume was not
+    /// Whether deleting the namespace would destroy a snapshot or a volume's data. A claim whose volume was not
     /// seen is assumed to.
     pub fn namespace_holds_data(&self) -> bool {
         let is_retained = |it: &&Resource| it.volume().is_some_and(|volume| volume.retains_data);
         let survives =
             |name| self.resources.iter().filter(is_retained).any(|it| it.id.name == name);
+        let may_hide_snapshots =
+            |it: &Resource| matches!(it.detail, Detail::Namespace { may_hide_snapshots: true, .. });
         !self.own(Kind::Claim).filter_map(Resource::bound_volume).all(survives)
+            || self.own(Kind::Snapshot).next().is_some()
+            || self.namespace().is_some_and(may_hide_snapshots)
     }
 
     pub fn owns_anything(&self) -> bool {

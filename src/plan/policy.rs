@@ -85,7 +85,7 @@ impl Retention {
             }
             Kind::Binding | Kind::Finalizer | Kind::Pod | Kind::Node => self.namespace,
             Kind::Account => self.account,
-            Kind::Volume => self.volume,
+            Kind::Snapshot | Kind::Volume => self.volume,
             Kind::Bucket => self.bucket,
         }
     }

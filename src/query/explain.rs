@@ -7,8 +7,8 @@ use tokio_util::sync::CancellationToken;
 use crate::backend::minio::{Look, Server};
 use crate::backend::mongo::{Extent, HistoryFilter};
 use crate::backend::{Backend, Result};
-use crate::model::{About, GroupId, Kind, Probe, Reach, Records, Resource, Writes};
-use crate::plan::{Hosting, Life, Moment, Observed, Request, judge};
+use crate::model::{About, GroupId, Kind, Probe, Records, Resource, ResourceId, Writes};
+use crate::plan::{GroupPlan, Hosting, Life, Moment, Observed, Request, judge};
 use crate::report::{Explanation, Group, History, Report};
 use crate::scan::{self, Engine, Progress, Scanned};
 
@@ -120,25 +120,33 @@ fn unseen<T>(scanned: &Scanned, is_there: fn(&Backend) -> bool) -> Probe<T> {
     }
 }
 
-/// The writes to the first of these buckets that was written after `since`, or is too large to tell.
-pub async fn last_write<'a>(
-    engine: &Engine,
-    buckets: impl Iterator<Item = &'a Resource>,
-    since: Timestamp,
-    look: Look,
-) -> Probe<Writes> {
-    let servers = engine.connections.servers().await;
-    for bucket in buckets {
-        let Some(server) = server_of(&servers, bucket) else {
-            return Probe::Failed(format!("the server of {} is not connected", bucket.id));
+/// When each of the run's buckets was last written.
+pub async fn last_writes(engine: &Engine, group: &GroupPlan, look: Look) -> BucketWrites {
+    let (servers, mut all) = (engine.connections.servers().await, BucketWrites::default());
+    for bucket in group.seen.own(Kind::Bucket) {
+        let writes = match server_of(&servers, bucket) {
+            Some(server) => Probe::of(
+                server.writes([bucket].into_iter(), look, group.moment.now).await.map(Some),
+            ),
+            None => Probe::Failed(format!("the server of {} is not connected", bucket.id)),
         };
-        match server.writes([bucket].into_iter(), look, since).await {
-            Ok(Writes { ahead: None, reach: Reach::Whole, .. }) => {}
-            Ok(writes) => return Probe::Found(writes),
-            Err(error) => return Probe::Failed(error.to_string()),
-        }
+        all.0.push((bucket.id.clone(), writes));
     }
-    Probe::Nothing
+    all
+}
+
+#[derive(Default)]
+pub struct BucketWrites(pub Vec<(ResourceId, Probe<Writes>)>);
+
+impl BucketWrites {
+    /// Those to all of the buckets, which are not known if one bucket's are not.
+    pub fn together(&self) -> Probe<Writes> {
+        self.0.iter().fold(Probe::Nothing, |all, (_, one)| match (all, one.clone()) {
+            (Probe::Found(all), Probe::Found(one)) => Probe::Found(all.and(one)),
+            (failed @ Probe::Failed(_), _) => failed,
+            (_, one) => one,
+        })
+    }
 }
 
 /// The latest journal entries and orders.

@@ -4,5 +4,5 @@ mod explain;
 mod listing;
 pub mod lookup;
 
-pub use explain::{explain, explain_status, explanation, history, last_write};
+pub use explain::{explain, explain_status, explanation, history, last_writes};
 pub use listing::{freed, list, names, rows_of_statuses};

@@ -1,9 +1,12 @@
 //! What became of one resource or one booking.
 
+use std::fmt;
+
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::model::{Blocker, Detail, RecordId, Resource, ResourceId, State};
+use crate::model::text::time;
+use crate::model::{Blocker, Detail, Probe, Reach, RecordId, Resource, ResourceId, State, Writes};
 use crate::plan::{Expiry, Reason, Status};
 
 #[derive(Clone, Debug, Serialize)]
@@ -18,6 +21,9 @@ pub struct Line {
     pub bytes: Option<u64>,
     pub terminating_since: Option<Timestamp>,
     pub blockers: Vec<Blocker>,
+    /// Only for a bucket in the preview of a release.
+    #[serde(flatten)]
+    pub last_write: Option<Box<LastWrite>>,
     /// Deleting it destroys data, which deleting a Retain volume's object does not.
     #[serde(skip)]
     pub holds_data: bool,
@@ -44,6 +50,7 @@ impl Line {
             bytes: resource.bytes,
             terminating_since: resource.deleting_since,
             blockers,
+            last_write: None,
             holds_data: resource.holds_data(),
             was_tried: false,
             is_news: false,
@@ -75,6 +82,34 @@ impl Line {
             holds_data: self.holds_data,
             ..Self::gone(self.id.clone())
         };
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct LastWrite {
+    last_written_at: Option<Timestamp>,
+    /// False if the bucket could not be listed to its end, so that there may be a later write.
+    all_writes_seen: bool,
+}
+
+impl LastWrite {
+    pub fn of(writes: &Probe<Writes>) -> Self {
+        let found = writes.found();
+        Self {
+            last_written_at: found.and_then(|it| it.dates().max()),
+            all_writes_seen: found.is_some_and(|it| it.reach == Reach::Whole),
+        }
+    }
+}
+
+impl fmt::Display for LastWrite {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.last_written_at, self.all_writes_seen) {
+            (Some(at), true) => write!(f, "last written {}", time(at)),
+            (Some(at), false) => write!(f, "last written {} or later", time(at)),
+            (None, true) => f.write_str("never written, or emptied since"),
+            (None, false) => f.write_str("last write not known"),
+        }
     }
 }
 

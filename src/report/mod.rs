@@ -23,7 +23,7 @@ pub use bulk::{BulkRelease, LoneRelease, Skipped, what_becomes_of_the_data};
 pub use columns::csv;
 pub use explanation::Explanation;
 pub use history::History;
-pub use line::{ExpiryLine, Line};
+pub use line::{ExpiryLine, LastWrite, Line};
 pub use list::{List, Row, Sort};
 pub use receipt::{Kept, Receipt};
 pub use text::{Text, with_flags};

@@ -158,7 +158,8 @@ pub(super) fn name(line: &Line) -> String {
     let server = line.id.location.as_ref().filter(|_| line.id.kind.is_in_minio());
     let server = server.map(|server| format!("{server}/")).unwrap_or_default();
     let bytes = line.bytes.map(|bytes| format!("  {}", size(bytes))).unwrap_or_default();
-    format!("{server}{}{bytes}", line.id.name)
+    let written = line.last_write.as_ref().map(|it| format!("  {it}")).unwrap_or_default();
+    format!("{server}{}{bytes}{written}", line.id.name)
 }
 
 pub(super) fn style(status: Status) -> Style {

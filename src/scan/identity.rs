@@ -1,9 +1,11 @@
 //! Nothing is written unless the database and the cluster are a pair that the journal is bound to.
 //! The first applying scan binds one pair, and only `doctor --bind` adds another.
+//! In the same way, nothing is deleted unless each MinIO server is the one that was bound under its name.
 
 use super::engine::{Binding, Engine};
-use crate::backend::{Backend, Error, Result};
-use crate::model::Identity;
+use crate::backend::minio::Server;
+use crate::backend::{Backend, Error, Fault, Result};
+use crate::model::{DeploymentId, Identity};
 
 pub enum Standing {
     Bound(Identity),
@@ -48,6 +50,52 @@ impl Engine {
             Standing::New(_) | Standing::ClusterUnread(_) => {}
         }
         Ok(standing)
+    }
+
+    /// The server's id, if it tells it. Fails as [`Fault::Unbound`] if another server is bound under its
+    /// name. With `may_bind`, one that is new under its name is bound.
+    pub async fn identify_server(
+        &self,
+        server: &Server,
+        may_bind: bool,
+    ) -> Result<Option<DeploymentId>> {
+        let (store, name) = (self.connections.store().await?, &server.name);
+        let (id, mut bound) = tokio::try_join!(server.deployment_id(), store.deployments(name))?;
+        let Some(id) = id else { return Ok(None) };
+        if bound.is_none() && may_bind {
+            store.bind_first_server(name, &id).await?;
+            bound = store.deployments(name).await?;
+        }
+        match bound.is_none_or(|bound| bound.contains(&id)) {
+true => Ok(Some(id)),
+false => Err(Backend::Minio(name.clone()).unbound(format!(
+"nothing is deleted, since minio.{name}.endpoint leads to another server than before, \
+with the deployment id {id}. If that is meant, `oc-watchdog doctor --bind` adds it"
+))),
+}
+    }
+
+    /// Fails if a MinIO server is known to be another than the one that was bound. One that cannot be
+    /// asked cannot be listed either, so nothing is changed on it.
+    pub async fn require_own_servers(&self) -> Result<()> {
+        for server in self.connections.servers().await.iter().flatten() {
+            match self.identify_server(server, false).await {
+                Err(error) if error.fault == Fault::Unbound => return Err(error),
+                Ok(_) | Err(_) => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds the server under its name, if it tells its id.
+    pub async fn bind_server(&self, server: &Server) -> Result<()> {
+        let store = self.connections.store().await?;
+        let Some(id) = server.deployment_id().await? else { return Ok(()) };
+        store.require_collections().await?;
+        let mut all = store.deployments(&server.name).await?.unwrap_or_default();
+        all.retain(|bound| *bound != id);
+        all.push(id);
+        store.bind_server(&server.name, &all).await
     }
 
     /// Adds the pair that the settings lead to.

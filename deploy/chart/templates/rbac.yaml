@@ -24,7 +24,8 @@ rules:
   - { apiGroups: [multicluster.admiralty.io], resources: [targets, sources], verbs: [list, get, delete] }
   - { apiGroups: [multicluster.admiralty.io], resources: [targets], verbs: [patch] }
   - { apiGroups: [rbac.authorization.k8s.io], resources: [clusterrolebindings], verbs: [list, get, delete] }
-  - { apiGroups: [events.k8s.io], resources: [events], verbs: [create] }
+  - { apiGroups: [snapshot.storage.k8s.io], resources: [volumesnapshots], verbs: [list] }
+  - { apiGroups: [events.k8s.io], resources: [events], verbs: [create, list] }
   {{- if .Values.rbac.secrets }}
   - { apiGroups: [""], resources: [secrets], verbs: [get] }
   {{- end }}

@@ -69,6 +69,14 @@ impl Right {
         vec![Self { verb: "delete", collection: Collection::SECRETS }]
     }
 
+    pub fn to_list_snapshots() -> Vec<Self> {
+        vec![Self { verb: "list", collection: Collection::SNAPSHOTS }]
+    }
+
+    pub fn to_list_events() -> Vec<Self> {
+        vec![Self { verb: "list", collection: Collection::EVENTS }]
+    }
+
     pub fn to_publish_events() -> Vec<Self> {
         vec![Self { verb: "create", collection: Collection::EVENTS }]
     }
@@ -91,7 +99,8 @@ impl Cluster {
                 verb: Some(right.verb.to_owned()),
                 group: Some(right.collection.group.to_owned()),
                 resource: Some(right.collection.plural.to_owned()),
-                namespace: (right.collection == Collection::EVENTS)
+                namespace: Right::to_publish_events()
+                    .contains(right)
                     .then(|| super::events::NAMESPACE.to_owned()),
                 ..Default::default()
             };

@@ -39,6 +39,7 @@ impl Collection {
     pub const TARGETS: Self = Self::admiralty("targets");
     pub const SOURCES: Self = Self::admiralty("sources");
     pub const BINDINGS: Self = Self::stable("rbac.authorization.k8s.io", "clusterrolebindings");
+    pub const SNAPSHOTS: Self = Self::stable("snapshot.storage.k8s.io", "volumesnapshots");
     pub const EVENTS: Self = Self::stable("events.k8s.io", "events");
 
     /// What an infra scan lists.
@@ -73,7 +74,12 @@ impl Collection {
             Kind::Pod => Some(Self::PODS),
             Kind::Node => Some(Self::NODES),
             Kind::Volume => Some(Self::VOLUMES),
-            Kind::Secret | Kind::Claim | Kind::Finalizer | Kind::Account | Kind::Bucket => None,
+            Kind::Secret
+            | Kind::Claim
+            | Kind::Snapshot
+            | Kind::Finalizer
+            | Kind::Account
+            | Kind::Bucket => None,
         }
     }
 
@@ -96,9 +102,9 @@ impl Collection {
         }
     }
 
-    /// A cluster need not have Admiralty's kinds.
+    /// A cluster need not have Admiralty's kinds, or snapshots.
     pub fn is_optional(self) -> bool {
-        self.group == crate::model::ADMIRALTY_DOMAIN
+        self.group == crate::model::ADMIRALTY_DOMAIN || self == Self::SNAPSHOTS
     }
 
     pub fn requests(self, namespace: Option<&str>) -> kube::core::Request {
@@ -195,7 +201,11 @@ impl Reply {
 
     pub fn refusal(&self, action: impl Display) -> Error {
         match self.explanation() {
-            Some(message) => KUBERNETES.error(action, format!("{message} ({})", self.status)),
+            Some(message) => {
+                let fault =
+                    if self.status == StatusCode::FORBIDDEN { Fault::Denied } else { Fault::Other };
+                KUBERNETES.error(action, format!("{message} ({})", self.status)).with(fault)
+            }
             None => KUBERNETES.error(action, self.status),
         }
     }
@@ -284,9 +294,19 @@ impl Cluster {
         namespace: Option<&str>,
         visit: impl Fn(&mut S, T),
     ) -> Result<S> {
+        self.list_where(collection, namespace, ListParams::default(), visit).await
+    }
+
+    pub(super) async fn list_where<T: Shape, S: Default>(
+        &self,
+        collection: Collection,
+        namespace: Option<&str>,
+        mut params: ListParams,
+        visit: impl Fn(&mut S, T),
+    ) -> Result<S> {
         let action = format!("list {}", collection.plural);
         let usual_size = collection.page_size(T::FORM);
-        let (mut params, mut size) = (ListParams::default(), usual_size);
+        let mut size = usual_size;
         let (mut state, mut restarts) = (S::default(), 0);
         for _ in 0..MAX_PAGES {
             params.limit = Some(size);

@@ -19,7 +19,7 @@ const TARGET_NAMESPACE_LABEL: &str = "multicluster.admiralty.io/target-namespace
 
 type Namespace = Object<NamespaceSpec, NamespaceStatus>;
 type Node = Object<IgnoredAny, NodeStatus>;
-type Claim = Object<PersistentVolumeClaimSpec, IgnoredAny>;
+pub(super) type Claim = Object<PersistentVolumeClaimSpec, IgnoredAny>;
 type Target = Object<Value, IgnoredAny>;
 
 impl Shape for Namespace {}
@@ -51,7 +51,11 @@ pub(super) fn resource(kind: Kind, meta: ObjectMeta, detail: Detail) -> Resource
 
 pub(super) fn add_namespace(inventory: &mut Inventory, namespace: Namespace) {
     let blockers = blockers(&namespace);
-    let namespace = resource(Kind::Namespace, namespace.metadata, Detail::Namespace { blockers });
+    let namespace = resource(
+        Kind::Namespace,
+        namespace.metadata,
+        Detail::Namespace { blockers, may_hide_snapshots: false },
+    );
     let name = &namespace.id.name;
     inventory.add(Attribution::of(name, GroupId::parse(name)), namespace);
 }
@@ -111,6 +115,10 @@ pub(super) fn is_name(name: &str) -> bool {
 
 pub(super) fn add_source(inventory: &mut Inventory, source: Metadata) {
     add_content(inventory, resource(Kind::Source, source.metadata, Detail::None));
+}
+
+pub(super) fn add_snapshot(inventory: &mut Inventory, snapshot: Metadata) {
+    add_content(inventory, resource(Kind::Snapshot, snapshot.metadata, Detail::None));
 }
 
 pub(super) fn add_binding(inventory: &mut Inventory, binding: Metadata) {

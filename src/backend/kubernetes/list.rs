@@ -4,12 +4,14 @@ use std::collections::BTreeSet;
 
 use futures::future::try_join_all;
 use kube::api::ListParams;
+use serde::de::IgnoredAny;
 use strum::IntoEnumIterator;
 
 use super::api::{Collection, Metadata, Object, Shape};
 use super::{Cluster, KUBERNETES, convert, volumes};
-use crate::backend::Result;
-use crate::model::{GroupId, Inventory, Kind};
+use crate::backend::call::patiently;
+use crate::backend::{Fault, Result};
+use crate::model::{Detail, GroupId, Inventory, Kind};
 
 /// Up to this many objects or namespaces are read by name, so that one kept group does not cost a
 /// list of the whole cluster. More take one list.
@@ -44,12 +46,52 @@ impl Cluster {
                 Kind::Source => {
                     self.inside(namespaces, Collection::SOURCES, convert::add_source).await
                 }
-                Kind::Secret | Kind::Finalizer | Kind::Pod | Kind::Account | Kind::Bucket => {
-                    Ok(Inventory::default())
-                }
+                // Snapshots are read below, since the right to list them is optional.
+                Kind::Snapshot
+                | Kind::Secret
+                | Kind::Finalizer
+                | Kind::Pod
+                | Kind::Account
+                | Kind::Bucket => Ok(Inventory::default()),
             }
         });
-        Ok(try_join_all(each).await?.into_iter().collect())
+        let (parts, snapshots) = tokio::try_join!(try_join_all(each), self.snapshots(namespaces))?;
+        let mut all = Inventory::from_iter(parts);
+        for (_, resource) in all.iter_mut() {
+            if let Detail::Namespace { may_hide_snapshots, .. } = &mut resource.detail {
+                *may_hide_snapshots = snapshots.is_none();
+            }
+        }
+        all.merge(snapshots.unwrap_or_default());
+        Ok(all)
+    }
+
+    /// `None` if the cluster has VolumeSnapshots and the login may not list them. The API server checks
+    /// rights before it looks for the kind, so a refusal alone does not show that.
+    async fn snapshots(&self, namespaces: &BTreeSet<GroupId>) -> Result<Option<Inventory>> {
+        match self.inside(namespaces, Collection::SNAPSHOTS, convert::add_snapshot).await {
+            Err(error) if error.fault == Fault::Denied => {
+                Ok((!self.has_snapshots().await?).then(Inventory::default))
+            }
+            listed => listed.map(Some),
+        }
+    }
+
+    /// Whether the cluster has the kind VolumeSnapshot, which any login may ask.
+    pub async fn has_snapshots(&self) -> Result<bool> {
+        let (action, Collection { group, version, .. }) =
+            ("look for the kind VolumeSnapshot", Collection::SNAPSHOTS);
+        let request = || {
+            http::Request::get(format!("/apis/{group}/{version}"))
+                .body(Vec::new())
+                .map_err(kube::core::request::Error::BuildRequest)
+        };
+        let reply = patiently(|| self.send(action, request())).await?;
+        if reply.status == http::StatusCode::NOT_FOUND {
+            Ok(false)
+        } else {
+            reply.json::<IgnoredAny>(action).map(|_| true)
+        }
     }
 
     /// The groups whose namespaces hold a claim, a Target or a Source of this name.

@@ -4,6 +4,7 @@ mod access;
 mod api;
 mod connect;
 mod convert;
+mod disks;
 mod events;
 mod inspect;
 mod kubeconfig;

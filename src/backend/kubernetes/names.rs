@@ -1,5 +1,5 @@
 //! Learns what exists from tables, which take a seventh of the bytes of the objects themselves.
-//! Claims, Targets and Sources need no list of their own, since they cannot outlive a namespace.
+//! Claims, snapshots, Targets and Sources need no list of their own, since they cannot outlive a namespace.
 
 use futures::future::try_join_all;
 use serde::Deserialize;
@@ -60,6 +60,7 @@ impl Cluster {
             | Kind::Target
             | Kind::Source
             | Kind::Claim
+            | Kind::Snapshot
             | Kind::Finalizer
             | Kind::Pod
             | Kind::Account

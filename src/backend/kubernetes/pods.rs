@@ -2,22 +2,24 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use futures::future::join_all;
+use futures::future::{join_all, try_join_all};
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use kube::api::ListParams;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::api::{Collection, Metadata, Object, Shape};
 use super::list::FEW;
 use super::{Cluster, convert};
-use crate::backend::Result;
+use crate::backend::{Fault, Result};
 use crate::model::{
     Blocker, Detail, GroupId, Kind, PodSighting, PodState, Resource, is_admiraltys,
 };
 
 /// How many pods a namespace names among its blockers.
 const NAMED: usize = 5;
+const PROXY_SCHEDULER: &str = "admiralty-proxy";
 
 /// As much of a pod as matters here, which is a small part of it.
 pub(super) type Pod = Object<Spec, PodStatus>;
@@ -26,6 +28,8 @@ pub(super) type Pod = Object<Spec, PodStatus>;
 #[serde(rename_all = "camelCase")]
 pub(super) struct Spec {
     node_name: Option<String>,
+    scheduler_name: Option<String>,
+    restart_policy: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -53,6 +57,8 @@ struct ContainerState {
 #[serde(rename_all = "camelCase")]
 struct Terminated {
     finished_at: Option<Time>,
+    #[serde(default)]
+    exit_code: i32,
 }
 
 impl Shape for Pod {}
@@ -90,11 +96,23 @@ impl Pod {
         ends.map(|time| time.0).max().filter(|_| has_ended)
     }
 
+    /// Whether one of its main containers has exited and will not be started again.
+    fn has_exited_container(&self) -> bool {
+        let containers = self.status.iter().flat_map(|status| &status.container_statuses);
+        let mut exits = containers.filter_map(|container| container.state.terminated.as_ref());
+        match self.spec.as_ref().and_then(|spec| spec.restart_policy.as_deref()) {
+            Some("Never") => exits.next().is_some(),
+            Some("OnFailure") => exits.any(|exit| exit.exit_code == 0),
+            _ => false,
+        }
+    }
+
     fn state(&self) -> PodState {
         let mut states =
             self.containers().flat_map(|container| [&container.state, &container.last_state]);
         match self.status.as_ref().map_or("", |status| &status.phase) {
             "Succeeded" | "Failed" => PodState::Ended,
+            "Running" if self.has_exited_container() => PodState::WorkEnded,
             "Running" => PodState::Running,
             "Pending" | ""
                 if states.any(|state| state.running.is_some() || state.terminated.is_some()) =>
@@ -120,6 +138,10 @@ impl Pod {
 }
 
 impl Pods {
+    fn sight(&mut self, pod: PodSighting) {
+        self.sighting = self.sighting.take().into_iter().chain([pod]).reduce(PodSighting::and);
+    }
+
     fn add(&mut self, pod: Pod) {
         let name = pod.metadata.name.clone().unwrap_or_default();
         if let Some(node) = pod.awaited_node().filter(|_| self.blockers.len() < NAMED) {
@@ -132,9 +154,13 @@ impl Pods {
             last_end: pod.ended_at(),
             ..PodSighting::of_one(name, pod.state(), created)
         };
-        self.sighting = self.sighting.take().into_iter().chain([one]).reduce(PodSighting::and);
+        self.sight(one);
 
         let finalizers = pod.metadata.finalizers.clone().unwrap_or_default();
+        // A proxy pod has no finalizer if it was created before the agent had loaded its Target.
+        let is_proxy = pod.spec.as_ref().and_then(|it| it.scheduler_name.as_deref())
+            == Some(PROXY_SCHEDULER)
+            || finalizers.iter().any(|name| is_admiraltys(name));
         let mut owners = pod.metadata.owner_references.iter().flatten();
         let is_replaced =
             pod.state() != PodState::Ended && owners.any(|owner| owner.controller == Some(true));
@@ -142,7 +168,7 @@ impl Pods {
         if self.blockers.len() < NAMED {
             self.blockers.extend(Blocker::finalizers(&pod.id, &finalizers));
         }
-        if finalizers.iter().any(|name| is_admiraltys(name)) {
+        if is_proxy {
             let detail = Detail::ProxyPod { may_delete: false, is_replaced };
             self.proxies.push(Resource { detail, ..pod.clone() });
         }
@@ -162,6 +188,62 @@ impl Cluster {
     pub async fn pod_uids(&self, group: &GroupId) -> Result<BTreeSet<String>> {
         let add = |uids: &mut BTreeSet<_>, pod: Metadata| uids.extend(pod.metadata.uid);
         self.list(Collection::PODS, Some(group.as_str()), add).await
+    }
+
+    /// The same as [`Self::pods`], with the pods that came and went between two scans. The scheduler's
+    /// Events show those for an hour, to a login that may list them.
+    pub async fn pods_past_and_present(
+        &self,
+        groups: &BTreeSet<GroupId>,
+    ) -> BTreeMap<GroupId, Result<Pods>> {
+        let (mut all, scheduled) = tokio::join!(self.pods(groups), self.scheduled(groups));
+        match scheduled {
+            Ok(scheduled) => {
+                for (group, pod) in scheduled {
+                    all.entry(group)
+                        .or_insert_with(|| Ok(Pods::default()))
+                        .iter_mut()
+                        .for_each(|it| it.sight(pod.clone()));
+                }
+            }
+            Err(error) if error.fault == Fault::Denied => {}
+            Err(error) => {
+                all.extend(groups.iter().map(|group| (group.clone(), Err(error.clone()))))
+            }
+        }
+        all
+    }
+
+    /// Each group's pod that was scheduled last, as one that has ended.
+    async fn scheduled(
+        &self,
+        groups: &BTreeSet<GroupId>,
+    ) -> Result<BTreeMap<GroupId, PodSighting>> {
+        let add = |all: &mut BTreeMap<GroupId, PodSighting>,
+                   Metadata { metadata, .. }: Metadata| {
+            let group = groups.get(metadata.namespace.as_deref().unwrap_or_default());
+            let Some((group, Time(at))) = group.zip(metadata.creation_timestamp) else { return };
+            // An Event is named after its object, with a dot and a number.
+            let name =
+                metadata.name.as_deref().and_then(|it| it.rsplit_once('.')).unwrap_or_default().0;
+            if all.get(group).is_none_or(|last| last.created < at) {
+                all.insert(
+                    group.clone(),
+                    PodSighting::of_one(name.to_owned(), PodState::Ended, at),
+                );
+            }
+        };
+        let namespaces = match groups.len() <= FEW {
+            true => Vec::from_iter(
+                groups.iter().filter(|it| it.could_name_a_namespace()).map(|it| Some(it.as_str())),
+            ),
+            false => vec![None],
+        };
+        let scheduled = ListParams::default().fields("reason=Scheduled");
+        let lists = namespaces
+            .into_iter()
+            .map(|it| self.list_where(Collection::EVENTS, it, scheduled.clone(), &add));
+        Ok(try_join_all(lists).await?.into_iter().flatten().collect())
     }
 
     /// A result for each group, so that a namespace that cannot be read holds only its own. A group

@@ -8,12 +8,13 @@ use serde_json::Value;
 
 use super::api::{Object, Shape};
 use super::convert::resource;
+use super::disks::disk_of;
 use crate::model::text::quantity;
 use crate::model::{Detail, GroupId, Inventory, Kind, Pattern, Resource, Volume};
 
 const PROVISIONED_BY: &str = "pv.kubernetes.io/provisioned-by";
 
-type Listed = Object<PersistentVolumeSpec, PersistentVolumeStatus>;
+pub(super) type Listed = Object<PersistentVolumeSpec, PersistentVolumeStatus>;
 
 impl Shape for Listed {}
 
@@ -62,10 +63,14 @@ fn describe(volume: &PersistentVolume, owned: bool) -> Volume {
         .status
         .as_ref()
         .filter(|status| matches!(status.phase.as_deref(), Some("Released" | "Failed")));
+    let erased_by = provisioner.or(driver).filter(|_| policy == Some("Delete")).cloned();
     Volume {
         claim: claim.and_then(|claim| claim.name.clone()),
         retains_data: policy == Some("Retain"),
-        erased_by: provisioner.or(driver).filter(|_| policy == Some("Delete")).cloned(),
+        // Many volumes may rightly have one path, so that matters only if it would be erased.
+        disk: spec.filter(|spec| spec.csi.is_some() || erased_by.is_some()).and_then(disk_of),
+        other_user: None,
+        erased_by,
         was_made_for_claim,
         released_since: released
             .and_then(|status| {

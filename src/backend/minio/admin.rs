@@ -61,7 +61,9 @@ impl Server {
             (Some(code), Some(message)) => format!("{message} ({code})"),
             _ => format!("{} answered with status {status}", self.endpoint),
         };
-        let fault = throttling(status, reply.headers().get("retry-after"));
+        let is_denied = matches!(status, 400..=405 | 501);
+        let fault = throttling(status, reply.headers().get("retry-after"))
+            .or(is_denied.then_some(Fault::Denied));
         Err(self.backend.error(action, cause).with(fault.unwrap_or(Fault::Other)))
     }
 

@@ -208,8 +208,7 @@ impl Server {
             .delete_markers
             .into_iter()
             .flatten()
-            // A lifecycle rule makes delete markers too, so one is no sign of work.
-            .map(|marker| (marker.key, marker.version_id, false, None));
+            .map(|marker| (marker.key, marker.version_id, false, marker.last_modified));
         let versions = objects
             .chain(markers)
             .filter_map(|(key, id, is_tiered, written)| {

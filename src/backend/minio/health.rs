@@ -1,14 +1,16 @@
-//! What `doctor` asks of a server about itself.
+//! What a server says about itself.
 
 use aws_smithy_runtime_api::client::http::HttpConnector;
 use aws_smithy_runtime_api::client::orchestrator::HttpRequest;
 use http::Method;
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::Server;
-use crate::backend::Result;
 use crate::backend::call::patiently;
 use crate::backend::error::chain;
+use crate::backend::{Fault, Result};
+use crate::model::DeploymentId;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Health {
@@ -35,6 +37,23 @@ impl Server {
             (true, false) => Health::NoQuorum,
             (false, _) => Health::NotMinio,
         })
+    }
+
+    /// What tells this server from any other, and outlasts a restart. `None` for a login without
+    /// `admin:ServerInfo`, and for a server that is not MinIO.
+    pub async fn deployment_id(&self) -> Result<Option<DeploymentId>> {
+        #[derive(Deserialize)]
+        struct Info {
+            #[serde(rename = "deploymentID")]
+            id: DeploymentId,
+        }
+        match patiently(|| self.admin("identify the server", Method::GET, "info", None)).await {
+            Ok(reply) => {
+                Ok(serde_json::from_slice(&reply.unwrap_or_default()).ok().map(|Info { id }| id))
+            }
+            Err(error) if error.fault == Fault::Denied => Ok(None),
+            Err(error) => Err(error),
+        }
     }
 
     /// MinIO gives a user that does not exist an empty list, so a mistyped parent is among these.

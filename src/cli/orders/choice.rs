@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 use crate::backend::minio::Look;
 use crate::cli::Failure;
 use crate::cli::output::conclude;
-use crate::model::{GroupId, Kind, Probe, is_wrong_database};
+use crate::model::{GroupId, is_wrong_database};
 use crate::plan::{Bulk, Request};
 use crate::query;
 use crate::report::Skipped;
@@ -67,21 +67,10 @@ pub(super) async fn choose(
             break;
         }
         let look = Look::Until(Instant::now() + settings.limits.time_for_looks());
-        let last_write = match group.must_be_quiet_since(kind, older_than, &settings.policy, now) {
-            Some(since) => {
-                let written = stop.run_until_cancelled(query::last_write(
-                    engine,
-                    group.seen.own(Kind::Bucket),
-                    since,
-                    look,
-                ));
-                written.await.ok_or_else(|| {
-                    Failure::Site(vec!["stopped; nothing was released".to_owned()])
-                })?
-            }
-            None => Probe::NotMade,
-        };
-        match group.objection(&last_write, &orders, now) {
+        let writes = stop.run_until_cancelled(query::last_writes(engine, &group, look)).await;
+        let writes = writes
+            .ok_or_else(|| Failure::Site(vec!["stopped; nothing was released".to_owned()]))?;
+        match group.objection(&writes.together(), &orders, &settings.policy, now) {
             Some(why) => choice.skipped.push(Skipped { id: group.id().clone(), why }),
             None => {
                 choice.groups.insert(group.id().clone());

@@ -169,6 +169,10 @@ impl Args {
         if let Standing::Refused(error) = engine.identify(false).await? {
             return Err(Failure::from(error).and("nothing was cleared"));
         }
+        engine
+            .require_own_servers()
+            .await
+            .map_err(|it| Failure::from(it).and("nothing was cleared"))?;
         let marking = |group: GroupId| {
             let (ended, remaining) = self.keeps(chosen, &group);
             let longest =

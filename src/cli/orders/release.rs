@@ -4,12 +4,14 @@
 //! each group, and an ordinary scan obeys those orders, as later scans will until the work is done.
 
 use std::collections::BTreeSet;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use futures::{StreamExt, stream};
 use tokio_util::sync::CancellationToken;
 
 use super::choice::{Choice, Wanted, choose};
 use super::{give, reason};
+use crate::backend::minio::Look;
 use crate::cli::apply::Application;
 use crate::cli::groups::{one_group, require_history};
 use crate::cli::output::{Output, complain, conclude};
@@ -17,14 +19,16 @@ use crate::cli::{Failure, stop_on_signal};
 use crate::config::{duration, size};
 use crate::model::journal::Authority;
 use crate::model::text::{self, in_words};
-use crate::model::{Directive, GroupId, Probe};
+use crate::model::{Directive, GroupId};
 use crate::plan::{Bulk, GroupPlan, Preview, Reason, Request};
 use crate::query;
-use crate::report::{BulkRelease, LoneRelease, Skipped, Text, what_becomes_of_the_data};
+use crate::report::{BulkRelease, LastWrite, LoneRelease, Skipped, Text, what_becomes_of_the_data};
 use crate::scan::{self, Engine, Progress, Scanned, Standing};
 
 /// With a shorter prefix, a slip of the finger is too likely to name another group.
 const SHORTEST_PREFIX_FOR_NOW: usize = 8;
+/// For each run. Of a larger bucket, the preview gives the last write that it has found by then.
+const TIME_FOR_A_PREVIEWS_LOOK: Duration = Duration::from_secs(10);
 
 /// Tear down groups on your own word, and keep their data for its wait; a dry run without --apply
 #[derive(clap::Args)]
@@ -42,7 +46,7 @@ pub struct Args {
     #[arg(value_name = "ID")]
     ids: Vec<String>,
 
-    /// Every such group that has no unfinished pod, marker or keep
+    /// Every such group that has no unfinished pod, recent write, marker or keep
     #[arg(long, value_enum, value_name = "KIND")]
     all: Option<All>,
 
@@ -54,7 +58,7 @@ pub struct Args {
     #[arg(long, requires = "now", conflicts_with = "ids", value_name = "SIZE", value_parser = size)]
     free: Option<u64>,
 
-    /// Only groups whose newest record and resource are this old, and whose bucket is not in use
+    /// Only groups whose newest record and resource are this old
     #[arg(long, conflicts_with = "ids", value_name = "DURATION", value_parser = duration)]
     older_than: Option<Duration>,
 
@@ -104,13 +108,16 @@ impl Args {
             ..engine.request().about(choice.groups.clone())
         };
         let preview = Some(Preview { with_volumes: self.with_volumes, now: self.now });
-        let preview = scan::run(
+        let mut preview = scan::run(
             engine,
             &Request { preview, returns_plans: true, ..request.clone() },
             &signals.stop,
             &Progress::on_terminal(),
         )
         .await;
+        if !self.application.apply {
+            signals.stop.run_until_cancelled(add_last_writes(engine, &mut preview)).await;
+        }
         let lone = match choice.groups.first().filter(|_| self.ids.len() == 1) {
             Some(id) => Some(query::explanation(engine, id, &preview).await?),
             None => None,
@@ -214,12 +221,16 @@ impl Args {
         {
             return Err(error.into());
         }
+        engine.require_own_servers().await?;
 
         // The order is for the groups as the preview saw them, which was later than they were chosen.
         if let Some(all) = self.all {
             for group in &candidates {
                 let why = match group.is_among(all.into()) {
-                    true => group.objection(&Probe::NotMade, &orders, now),
+                    true => {
+                        let writes = query::last_writes(engine, group, Look::FirstPage).await;
+                        group.objection(&writes.together(), &orders, &engine.settings.policy, now)
+                    }
                     false => Some(format!("it has changed: {}", group.verdict)),
                 };
                 skipped.extend(why.map(|why| Skipped { id: group.id().clone(), why }));
@@ -249,6 +260,22 @@ impl Args {
         result.lapsed.retain(|id| released.contains(id));
         let released = &released - &result.lapsed;
         Ok(BulkRelease { report: result, not_released: &groups - &released, released, skipped })
+    }
+}
+
+/// Has the preview say when each bucket was last written.
+async fn add_last_writes(engine: &Engine, Scanned { plans, report, .. }: &mut Scanned) {
+    let look = async |group: &GroupPlan| {
+        let look = Look::Until(Instant::now() + TIME_FOR_A_PREVIEWS_LOOK);
+        (group.id().clone(), query::last_writes(engine, group, look).await)
+    };
+    let concurrency = engine.settings.minio.iter().map(|minio| minio.concurrency).min();
+    let mut looks = stream::iter(&*plans).map(look).buffer_unordered(concurrency.unwrap_or(1));
+    while let Some((id, writes)) = looks.next().await {
+        for line in report.groups.get_mut(&id).into_iter().flat_map(|group| &mut group.resources) {
+            let found = writes.0.iter().find(|(bucket, _)| *bucket == line.id);
+            line.last_write = found.map(|(_, writes)| Box::new(LastWrite::of(writes)));
+        }
     }
 }
 

@@ -63,7 +63,7 @@ impl Metrics {
         for kind in ScanKind::ALL {
             [true, false].into_iter().for_each(|succeeded| drop(self.scan(kind, succeeded)));
         }
-        for kind in Kind::iter().filter(|kind| *kind != Kind::Claim) {
+        for kind in Kind::iter().filter(|kind| !matches!(kind, Kind::Claim | Kind::Snapshot)) {
             COUNTED.into_iter().for_each(|status| drop(self.action(kind.into(), status)));
             Cause::iter().for_each(|cause| drop(self.leftover(cause, kind)));
         }

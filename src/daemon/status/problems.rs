@@ -82,7 +82,7 @@ fn failed_scan(kind: ScanKind, last: &LastScan) -> Option<Problem> {
         Some(error) if error.fault == Fault::Unbound => (
             "this is not the site that the journal is bound to".to_owned(),
             vec![error.to_string()],
-            "Nothing is expired or deleted meanwhile. To check the site:",
+            "Nothing is deleted meanwhile. To check the site:",
             Some(DOCTOR),
         ),
         Some(error) => (

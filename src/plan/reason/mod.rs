@@ -10,7 +10,7 @@ use strum::{IntoStaticStr, VariantNames};
 
 pub use self::details::{Flaw, Holders, Sign, Use};
 pub use self::table::Choice;
-use crate::model::{Blocker, Kind, RecordRef, Signature, Unreadable};
+use crate::model::{Blocker, DiskUser, Kind, RecordRef, Signature, Unreadable};
 
 #[derive(Clone, Debug, PartialEq, Eq, IntoStaticStr, VariantNames)]
 #[strum(serialize_all = "snake_case")]
@@ -64,6 +64,10 @@ pub enum Reason {
     // What the resource is.
     LookAlike,
     ForeignVolume,
+    SharedDisk {
+        volume: String,
+        with: Box<DiskUser>,
+    },
     NotHostedHere,
     PeerUnknown,
     NodeReady,

@@ -110,6 +110,8 @@ impl Reason {
                 "Named like a run's resources, but not by the rules"),
             Self::ForeignVolume          => (Kept,       Attention, Holds,  OfGroup("release", " --with-volumes"),
                 "A volume that the run used may be shared data"),
+            Self::SharedDisk { .. }      => (Kept,       Attention, Holds,  EXPLAIN,
+                "Something else also uses a volume's disk"),
             Self::NotHostedHere          => (Kept,       Attention, Holds,  DOCTOR,
                 "Storage is here, but was not booked on this peer"),
             Self::PeerUnknown            => (Kept,       Attention, Holds,  DOCTOR,

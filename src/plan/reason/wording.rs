@@ -5,8 +5,8 @@ use std::fmt;
 use serde::{Serialize, Serializer, ser::SerializeStruct};
 
 use super::{Flaw, Reason, Use};
-use crate::model::KEEP_MARKER;
 use crate::model::text::time;
+use crate::model::{DiskUser, KEEP_MARKER};
 
 impl fmt::Display for Reason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -73,6 +73,15 @@ impl fmt::Display for Reason {
             Self::ForeignVolume => {
                 f.write_str("claimed from the namespace, but not named for the group")
             }
+            Self::SharedDisk { volume, with } => match &**with {
+                DiskUser::Volume(other) => {
+                    write!(f, "volume {volume} has the same disk as volume {other}")
+                }
+                DiskUser::Claim { namespace, name } => {
+                    write!(f, "volume {volume} is also named by claim {namespace}/{name}")
+                }
+                DiskUser::Run(run) => write!(f, "volume {volume} is named for another run, {run}"),
+            },
             Self::NotHostedHere => f.write_str("the group has no storage booking on this peer"),
             Self::PeerUnknown => f.write_str("the local peer is not known; set peer.id"),
             Self::NodeReady => f.write_str(

@@ -1,7 +1,7 @@
 //! The breaker: when running pods contradict the records of many groups, the other records may be
 //! wrong too, so the daemon pauses the site.
 //!
-//! A group is **contradicted** when a pod that has started still holds it as in use,
+//! A group is **contradicted** when a pod that is still working holds it as in use,
 //! `breaker.after` after it was first seen Finished. The count comes from one scan and the clocks,
 //! so it is the same after a restart, for a slow write, and in every instance.
 
@@ -107,7 +107,7 @@ impl BreakerCount {
 fn is_held_by_a_started_pod(group: &GroupPlan) -> bool {
     group.steps.iter().any(|step| {
         step.resource.is(Kind::Namespace)
-            && matches!(&step.decision, Decision::Keep(Reason::InUse { by: Use::Pod(pod), .. }) if pod.is_active())
+            && matches!(&step.decision, Decision::Keep(Reason::InUse { by: Use::Pod(pod), .. }) if pod.is_working())
     })
 }
 

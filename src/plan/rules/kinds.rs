@@ -17,7 +17,9 @@ impl Terms<'_> {
                 ..Fate::held(self.namespace_holds(resource))
             },
             Kind::Source | Kind::Binding => Fate::held(self.namespace_holds(resource)),
-            Kind::Secret | Kind::Claim => self.following_namespace(Reason::WithNamespace),
+            Kind::Secret | Kind::Claim | Kind::Snapshot => {
+                self.following_namespace(Reason::WithNamespace)
+            }
             Kind::Finalizer | Kind::Pod => match resource.detail {
                 Detail::ProxyPod { may_delete: true, is_replaced } => Fate {
                     instead: self.proxy_pod_ahead().filter(|_| is_replaced),
@@ -46,6 +48,13 @@ impl Terms<'_> {
 
     fn namespace_holds(&self, resource: &Resource) -> Vec<Reason> {
         let mut holds = namespace_marker_holds(&self.seen.resources, self.now);
+        // Without its claim, a volume whose policy is not Retain is handed over to be erased.
+        let is_released_with_it = |it: &&Resource| {
+            it.holds_data() && it.volume().is_some_and(|volume| self.claim_of(volume).is_some())
+        };
+        holds.extend(
+            self.seen.resources.iter().filter(is_released_with_it).filter_map(shared_disk_hold),
+        );
         holds.extend(self.retained(resource));
         holds
     }
@@ -95,13 +104,15 @@ impl Terms<'_> {
     }
 
     fn volume(&self, resource: &Resource, volume: &Volume) -> Fate {
-        let claim =
-            self.seen.own(Kind::Claim).find(|claim| Some(&claim.id.name) == volume.claim.as_ref());
+        let claim = self.claim_of(volume);
         let is_adopted =
             volume.was_made_for_claim && volume.retains_data && self.is_released(resource);
         // Removing the object before its provisioner has acted would leave the disk for ever.
         if let (None, Some(provisioner)) = (claim, &volume.erased_by) {
             return Fate::waiting(self.left_to(provisioner, resource, volume));
+        }
+        if let Some(hold) = shared_disk_hold(resource) {
+            return Fate::held([hold]);
         }
         if !resource.owned && !is_adopted {
             return match claim.is_some() && !volume.retains_data {
@@ -117,6 +128,10 @@ impl Terms<'_> {
         };
         fate.holds.splice(..0, self.retained(resource));
         fate
+    }
+
+    fn claim_of(&self, volume: &Volume) -> Option<&Resource> {
+        self.seen.own(Kind::Claim).find(|claim| Some(&claim.id.name) == volume.claim.as_ref())
     }
 
     fn left_to(&self, provisioner: &str, resource: &Resource, volume: &Volume) -> Reason {
@@ -182,6 +197,12 @@ impl Policy {
     pub fn unsticks(&self, since: Timestamp, now: Timestamp) -> bool {
         self.unstick_after.is_some_and(|delay| elapsed(since, now) >= delay)
     }
+}
+
+/// A disk that something else also uses or names is never erased, and its volume is not deleted.
+fn shared_disk_hold(resource: &Resource) -> Option<Reason> {
+    let with = resource.volume()?.other_user.clone()?;
+    Some(Reason::SharedDisk { volume: resource.id.name.clone(), with })
 }
 
 /// Emptying a replicated bucket could delete its replicas too.

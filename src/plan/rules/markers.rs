@@ -24,6 +24,7 @@ pub fn goes_with_namespace(resource: &Resource) -> bool {
         Kind::Secret | Kind::Target | Kind::Source | Kind::Namespace | Kind::Claim => {
             resource.owned
         }
+        Kind::Snapshot => resource.owned,
         Kind::Volume => resource.is_claimed_volume(),
         Kind::Pod => resource.is_proxy_pod() || resource.marker.is_some(),
         Kind::Binding | Kind::Finalizer | Kind::Node | Kind::Account | Kind::Bucket => false,

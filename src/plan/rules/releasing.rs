@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::expiry::assume_closed;
 use super::markers::marker_hold;
 use crate::model::text::time;
-use crate::model::{Detail, Probe, Release, Resource, Writes};
+use crate::model::{Detail, Probe, Reach, Release, Resource, Writes};
 use crate::plan::{
     Decision, GroupPlan, Life, Orders, Policy, Reason, Status, Step, Verdict, after, before,
     expiries,
@@ -69,23 +69,6 @@ impl GroupPlan {
             .fold(0, u64::saturating_add)
     }
 
-    /// The time since which a write to its buckets leaves it out of a bulk release. Nothing says that
-    /// an unclaimed group is running, so its objects count only when old groups were asked for.
-    pub fn must_be_quiet_since(
-        &self,
-        kind: Bulk,
-        older_than: Option<Duration>,
-        policy: &Policy,
-        now: Timestamp,
-    ) -> Option<Timestamp> {
-        let in_use = policy.retention.in_use;
-        match kind {
-            Bulk::Stale => Some(before(now, in_use)),
-            Bulk::Unclaimed => older_than.map(|age| before(now, age.min(in_use))),
-            Bulk::Retained => self.clock().map(|clock| clock.first_seen.max(before(now, in_use))),
-        }
-    }
-
     /// Whether its newest record and resource are that old. An unknown age is not old.
     pub fn is_older_than(&self, age: Duration, now: Timestamp) -> bool {
         let starts = self.seen.records.iter().filter_map(|record| record.start);
@@ -94,11 +77,12 @@ impl GroupPlan {
         starts.chain(made).max().is_some_and(|newest| after(newest, age) <= now)
     }
 
-    /// Why a bulk release leaves the group. `last_write` is a write to its buckets that came too late.
+    /// Why a bulk release skips the run. `writes` are those to its buckets.
     pub fn objection(
         &self,
-        last_write: &Probe<Writes>,
+        writes: &Probe<Writes>,
         orders: &Orders,
+        policy: &Policy,
         now: Timestamp,
     ) -> Option<String> {
         let is_doubted = !self.verdict.is_finished();
@@ -111,14 +95,15 @@ impl GroupPlan {
         let pod = self.seen.activity.pod.found().filter(|pod| pod.is_unfinished());
         let life =
             (pod.map(|pod| format!("signs of life: {pod}"))).or(life.map(|it| it.to_string()));
-        let written = match last_write {
-            Probe::Found(Writes { ahead: Some(at), .. }) => {
-                Some(format!("its bucket was written at {}", time(*at)))
+        let is_recent = |at: &Timestamp| *at > before(now, policy.retention.in_use);
+        let recent = writes.found().and_then(|writes| writes.dates().filter(is_recent).max());
+        let written = match writes {
+            Probe::Found(_) if recent.is_some() => {
+                recent.map(|at| format!("its bucket was written at {}", time(at)))
             }
-            // A Finished group is wanted for its size, so what could be listed of it has to do.
-            Probe::Found(_) => {
-                is_doubted.then(|| Reason::LifeUnchecked(Reason::TooLarge.to_string()).to_string())
-            }
+            // A Finished run is wanted for its size, so what could be listed of it has to do.
+            Probe::Found(writes) => (is_doubted && writes.reach != Reach::Whole)
+                .then(|| Reason::LifeUnchecked(Reason::TooLarge.to_string()).to_string()),
             Probe::Failed(cause) => Some(Reason::LifeUnchecked(cause.clone()).to_string()),
             Probe::Nothing | Probe::NotMade => None,
         };

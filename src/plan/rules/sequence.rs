@@ -40,6 +40,15 @@ impl Attempts {
         resource.is(Kind::Node).then(|| Reason::TargetRemains(target.resource.id.name.clone()))
     }
 
+    /// The cluster's last Target is emptied, which cannot be undone. So that waits until its namespace's
+    /// delete has been accepted, after which nothing can spare the Target.
+    pub fn hold_on_last_target(&self, group: &GroupPlan) -> Option<Reason> {
+        let namespace = group.seen.namespace().filter(|_| group.seen.has_standing_namespace())?;
+        let is_accepted =
+            matches!(self.deletes.get(&namespace.id), Some(Attempt::Accepted | Attempt::Done));
+        (!is_accepted).then_some(Reason::WithNamespace)
+    }
+
     /// A namespace that changed may be a new run's, so its group loses nothing more in this scan.
     fn namespace_conflict(&self, group: &GroupPlan) -> Option<&Reason> {
         match self.deletes.get(&group.seen.namespace()?.id)? {

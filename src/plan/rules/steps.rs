@@ -261,6 +261,7 @@ impl Terms<'_> {
             | Kind::Source
             | Kind::Namespace
             | Kind::Claim
+            | Kind::Snapshot
             | Kind::Binding
             | Kind::Finalizer
             | Kind::Pod => match self.seen.namespace_holds_data() {

@@ -131,6 +131,7 @@ fn as_they_are(
         | Kind::Source
         | Kind::Namespace
         | Kind::Claim
+        | Kind::Snapshot
         | Kind::Volume => true,
         Kind::Binding | Kind::Finalizer | Kind::Pod | Kind::Node | Kind::Account | Kind::Bucket => {
             false

@@ -1,6 +1,6 @@
 //! Sends one group's deletes, in order. A failure stops only the steps that depend on it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
 use futures::TryFutureExt;
@@ -10,6 +10,7 @@ use super::bucket::remove_bucket;
 use super::cleared::cleared;
 use super::reread::GroupReads;
 use super::unless_stopped;
+use crate::backend;
 use crate::model::{GroupId, Kind, Resource};
 use crate::plan::{Attempt, Attempts, Reason};
 
@@ -25,28 +26,43 @@ pub(super) async fn tear_down(
     is_last: bool,
 ) -> Attempts {
     let (mut attempts, mut patched) = (Attempts::default(), Patched::new());
-    let mut deletes = reads.group.deletes_at(&reads.shared.location).peekable();
-    while let Some(resource) = deletes.next() {
-        let attempt =
-            match [earlier, &attempts].iter().find_map(|it| it.hold_on(resource, reads.group)) {
-                Some(reason) => Attempt::stopped_by(reason),
-                None => {
-                    let remove = async {
-                        if is_last && resource.is(Kind::Target) {
-                            patched.extend(blank_if_alone(reads, resource).await?);
-                        }
-                        remove(reads, resource, &mut patched).await
-                    };
-                    let remove = remove.unwrap_or_else(|stopped| stopped);
-                    unless_stopped(reads.shared.scan, remove).await
-                }
-            };
+    let mut deletes = VecDeque::from_iter(reads.group.deletes_at(&reads.shared.location));
+    let mut last_target = None;
+    while let Some(resource) = deletes.pop_front() {
+        let must_ask = is_last && resource.is(Kind::Target) && last_target.is_none();
+        let hold = [earlier, &attempts].iter().find_map(|it| it.hold_on(resource, reads.group));
+        let is_alone =
+            if must_ask && hold.is_none() { has_one_target(reads).await } else { Ok(false) };
+        if is_alone == Ok(true) {
+            // It has to be changed before it is deleted, so it waits until nothing can spare it.
+            let namespace = deletes.iter().position(|it| it.is(Kind::Namespace));
+            deletes.insert(namespace.map_or(0, |index| index + 1), resource);
+            last_target = Some(&resource.id);
+            continue;
+        }
+        let must_empty = last_target == Some(&resource.id);
+        let attempt = match (
+            hold.or(attempts.hold_on_last_target(reads.group).filter(|_| must_empty)),
+            is_alone,
+        ) {
+            (Some(reason), _) => Attempt::stopped_by(reason),
+            (None, Err(error)) => Attempt::failed(error),
+            (None, Ok(_)) => {
+                let remove = async {
+                    if must_empty {
+                        patched.extend(empty(reads, resource).await?);
+                    }
+                    remove(reads, resource, &mut patched).await
+                };
+                unless_stopped(reads.shared.scan, remove.unwrap_or_else(|stopped| stopped)).await
+            }
+        };
         log(reads.group.id(), resource, &attempt);
         if !matches!(attempt, Attempt::NotSent(_)) {
             reads.shared.scan.locks.note_tried(&resource.id);
         }
         attempts.deletes.insert(resource.id.clone(), attempt);
-        let is_before_target = deletes.peek().is_some_and(|next| next.is(Kind::Target));
+        let is_before_target = deletes.front().is_some_and(|next| next.is(Kind::Target));
         if resource.is_proxy_pod() && is_before_target {
             await_proxy_pods(reads, &mut attempts).await;
         }
@@ -76,17 +92,22 @@ async fn await_proxy_pods(reads: &GroupReads<'_>, attempts: &mut Attempts) {
     scan.stop.run_until_cancelled(tokio::time::timeout(limit, Box::pin(watch))).await;
 }
 
+async fn has_one_target(reads: &GroupReads<'_>) -> backend::Result<bool> {
+    let scan = reads.shared.scan;
+    let Some(cluster) = &scan.cluster else { return Ok(false) };
+    scan.stop.run_until_cancelled(cluster.has_one_target()).await.unwrap_or(Ok(false))
+}
+
 /// Admiralty's agent drops a deleted Target only when it restarts, and until then keeps its node Ready.
 /// It restarts once any Target that remains is next looked at, so the cluster's last one has to change
-/// before it goes. Returns that Target's UID and new version.
-async fn blank_if_alone(
+/// before it is deleted.
+/// Kubernetes leaves five seconds for that after its namespace's delete. Returns that Target's UID and new version.
+async fn empty(
     reads: &GroupReads<'_>,
     target: &Resource,
 ) -> Result<Option<(String, String)>, Attempt> {
     let Some(cluster) = &reads.shared.scan.cluster else { return Ok(None) };
-    if !cluster.has_one_target().await.map_err(Attempt::failed)? {
-        return Ok(None);
-    }
+
     let blank = async |clearance: &_| cluster.blank(target, clearance).await;
     let version = cleared(reads, target, blank).await?;
     if version.is_some() {
@@ -125,6 +146,7 @@ async fn remove(
         | Kind::Source
         | Kind::Namespace
         | Kind::Claim
+        | Kind::Snapshot
         | Kind::Binding
         | Kind::Pod
         | Kind::Node

@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::backend::Result;
 use crate::backend::kubernetes::{Cluster, Pods, Right};
-use crate::model::{Activity, Blocker, Detail, GroupId, Inventory, Kind, Names, Probe, Resource};
+use crate::model::{
+    Activity, Blocker, Detail, DiskUser, GroupId, Inventory, Kind, Names, Probe, Resource,
+};
 use crate::plan::GroupPlan;
 use crate::scan::context::Context;
 
@@ -28,6 +30,7 @@ pub(super) async fn details(
         tokio::join!(cluster.resources(&named, &namespaces), pods(scan, names, groups));
     let mut resources = resources?;
     add_proxy_pods(cluster, &mut resources, &mut pods).await?;
+    add_disk_users(scan, cluster, names, &mut resources).await?;
     Ok(Details { resources, pods })
 }
 
@@ -40,7 +43,9 @@ pub(super) async fn pods(
     let Some(cluster) = &scan.cluster else { return BTreeMap::new() };
     // An id that is no UUID owns nothing, but a namespace of that name could still show activity.
     let may_have_pods = |it: &&GroupId| names.has_namespace(it) || !it.can_own_resources();
-    let pods = cluster.pods(&groups.iter().filter(may_have_pods).cloned().collect()).await;
+    let pods = cluster
+        .pods_past_and_present(&groups.iter().filter(may_have_pods).cloned().collect())
+        .await;
     pods.values().filter_map(|pods| pods.as_ref().err()).for_each(|error| scan.note(error));
     pods
 }
@@ -54,6 +59,35 @@ pub async fn finalizer_holders(scan: &Context<'_>, groups: &[GroupPlan]) -> Inve
         return Inventory::default();
     };
     cluster.holders(&stuck).await.inspect_err(|error| scan.note(error)).unwrap_or_default()
+}
+
+/// Finds what else uses or names the disks of the runs' volumes.
+async fn add_disk_users(
+    scan: &Context<'_>,
+    cluster: &Cluster,
+    names: &Names,
+    resources: &mut Inventory,
+) -> Result<()> {
+    let volumes = Vec::from_iter(resources.iter().filter(|(_, it)| it.is_claimed_volume()));
+    if volumes.is_empty() {
+        return Ok(());
+    }
+    let pattern = &scan.engine.settings.naming.volume;
+    let named_for = |group: &GroupId, volume: &Resource| {
+        pattern.owner(&volume.id.name).filter(|it| it != group)
+    };
+    let others = Vec::from_iter(volumes.iter().filter_map(|(group, it)| named_for(group, it)));
+    let (mut users, recorded) =
+        tokio::try_join!(cluster.disk_users(&volumes), scan.store.recorded(&others))?;
+    for (group, resource) in resources.iter_mut().filter(|(_, it)| it.is_claimed_volume()) {
+        let run = named_for(group, resource)
+            .filter(|it| recorded.contains(it) || names.has_namespace(it));
+        if let Detail::Volume(volume) = &mut resource.detail {
+            volume.other_user =
+                users.remove(&resource.id.name).or(run.map(DiskUser::Run)).map(Box::new);
+        }
+    }
+    Ok(())
 }
 
 /// Proxy pods matter only while their namespace and a Target stand.
@@ -94,7 +128,7 @@ impl Details {
             .iter_mut()
             .filter(|resource| resource.owned && resource.deleting_since.is_some())
         {
-            if let (Detail::Namespace { blockers }, false) =
+            if let (Detail::Namespace { blockers, .. }, false) =
                 (&mut resource.detail, waiting.is_empty())
             {
                 // The condition only says that pods remain, which naming them says better.

@@ -7,7 +7,7 @@ use futures::{StreamExt, stream};
 use jiff::Timestamp;
 
 use crate::backend::minio::Look;
-use crate::backend::{Error, Result};
+use crate::backend::{Error, Fault, Result};
 use crate::model::journal::Action;
 use crate::model::{GroupId, Inventory, Kind, Probe, Reach, Resource, ResourceId, Writes};
 use crate::plan::{BucketLook, Listing, Moment, Observed, Stored};
@@ -20,7 +20,19 @@ const NOT_IN_TIME: Probe<Writes> =
     Probe::Found(Writes { latest: None, ahead: None, reach: Reach::CutShort });
 
 pub(super) async fn buckets<'a>(scan: &Context<'_>, server: &'a ServerLink) -> Listed<'a> {
-    let list = async { server.client.as_ref().map_err(Error::clone)?.buckets().await };
+    let list = async {
+        let client = server.client.as_ref().map_err(Error::clone)?;
+        match tokio::join!(
+            client.buckets(),
+            scan.engine.identify_server(client, scan.request.apply)
+        ) {
+            (Ok(buckets), Err(error)) if error.fault == Fault::Unbound && !scan.request.apply => {
+                scan.warn(error.to_string());
+                Ok(buckets)
+            }
+            (buckets, identified) => buckets.and_then(|buckets| identified.map(|_| buckets)),
+        }
+    };
     server.buckets.get_or_init(|| in_time(scan, list)).await.as_ref()
 }
 

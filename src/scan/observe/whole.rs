@@ -9,7 +9,7 @@ use futures::{StreamExt, stream};
 
 use super::cluster::{self, Details};
 use super::{records, storage};
-use crate::backend::Result;
+use crate::backend::{Fault, Result};
 use crate::model::{GroupId, Kind, Location, Names};
 use crate::plan::{Coverage, Expiry, Listing, Moment, Observed, Stored, assume_closed, judge};
 use crate::scan::context::Context;
@@ -35,6 +35,12 @@ impl Listings {
             async { Ok(servers.await) },
             search
         )?;
+        // With a wrong server, every run's storage may be somewhere else.
+        let mut errors =
+            scan.servers.iter().filter_map(|it| it.buckets.get()?.as_ref()?.as_ref().err());
+        if let Some(error) = errors.find(|error| error.fault == Fault::Unbound) {
+            return Err(error.clone());
+        }
         let mut coverage = Coverage::default();
         coverage
             .listings

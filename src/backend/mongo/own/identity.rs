@@ -1,19 +1,29 @@
-//! The identities that the journal has been bound to, in one of its documents.
+//! The identities that the journal has been bound to: one document for the pairs of database and
+//! cluster, and one for each MinIO server.
 
-use mongodb::bson::{self, Document, RawDocument, doc};
+use mongodb::bson::{self, Document, RawDocument, doc, rawdoc};
 use mongodb::options::FindOptions;
 use serde::Deserialize;
 
 use super::journal::{JOURNAL, parse};
 use crate::backend::Result;
 use crate::backend::mongo::{MONGO, Store};
-use crate::model::Identity;
+use crate::model::{DeploymentId, Identity, ServerName};
 
 const KEY: &str = "site";
 
 #[derive(Deserialize)]
 struct StoredSite {
     bound_to: Vec<Identity>,
+}
+
+#[derive(Deserialize)]
+struct StoredServer {
+    deployments: Vec<DeploymentId>,
+}
+
+fn server_key(server: &ServerName) -> String {
+    format!("{KEY}/minio/{server}")
 }
 
 impl Store {
@@ -32,6 +42,30 @@ impl Store {
         let first = bson::serialize_to_raw_document_buf(&first)
             .map_err(|error| MONGO.error("bind the journal", error))?;
         self.insert_new(vec![first]).await.map(drop)
+    }
+
+    /// The servers that have been bound under that name. `None` if none has. A document that cannot be
+    /// read binds nothing.
+    pub async fn deployments(&self, server: &ServerName) -> Result<Option<Vec<DeploymentId>>> {
+        let visit = |all: &mut Option<_>, stored: &RawDocument| {
+            *all = Some(
+                parse(stored).map(|StoredServer { deployments }| deployments).unwrap_or_default(),
+            );
+        };
+        self.fold(JOURNAL, doc! { "_id": server_key(server) }, FindOptions::default(), None, visit)
+            .await
+    }
+
+    /// Stores the first server of that name, unless another instance has just done so.
+    pub async fn bind_first_server(&self, server: &ServerName, id: &DeploymentId) -> Result<()> {
+        let first = rawdoc! { "_id": server_key(server), "v": 3, "deployments": [id.as_str()], "order": null };
+        self.insert_new(vec![first]).await.map(drop)
+    }
+
+    pub async fn bind_server(&self, server: &ServerName, all: &[DeploymentId]) -> Result<()> {
+        let fields = doc! { "v": 3, "deployments": Vec::from_iter(all.iter().map(DeploymentId::as_str)), "order": null };
+        let update = doc! { "q": { "_id": server_key(server) }, "u": fields, "upsert": true };
+        self.update_all(JOURNAL, "bind the journal", vec![update]).await
     }
 
     pub async fn bind(&self, all: &[Identity]) -> Result<()> {
