@@ -21,6 +21,8 @@ pub struct Stored {
     pub targets_deleted: BTreeSet<GroupId>,
     /// In boxes, since a map leaves half of its room unused.
     pub timers: BTreeMap<GroupId, Box<Timers>>,
+    /// The runs whose timers cannot be decoded. Those are dropped, and start again.
+    pub damaged: Vec<GroupId>,
     pub heartbeats: BTreeMap<Location, Heartbeat>,
 }
 

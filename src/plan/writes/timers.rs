@@ -61,7 +61,8 @@ impl TimerChanges {
             selected.healthy.contains(*group)
                 || (has_listed_all && !selected.groups.contains(*group) && is_long_over(timers))
         });
-        Self { dropped: dropped.map(|(group, _)| group.clone()).collect(), ..Self::default() }
+        let dropped = dropped.map(|(group, _)| group).chain(&stored.damaged);
+        Self { dropped: dropped.cloned().collect(), ..Self::default() }
     }
 }
 

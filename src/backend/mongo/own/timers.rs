@@ -97,8 +97,7 @@ impl LocationKeys {
 }
 
 impl Store {
-    /// The timers and the heartbeats. A document that cannot be decoded is left out, which starts its
-    /// run's retention again and so only keeps things longer.
+    /// The timers and the heartbeats.
     pub async fn timers(&self, keys: &LocationKeys, now: Timestamp) -> Result<Stored> {
         let (mut old_clocks, mut downtime_ended_at) = (Vec::new(), None);
         let visit = |stored: &mut Stored, document: &RawDocument| {
@@ -109,8 +108,10 @@ impl Store {
                     .extend(keys.location(key).cloned().zip(heartbeats::decode(document)));
             } else if id == migration::ATTENDANCE {
                 downtime_ended_at = migration::downtime_ended_at(document, now);
-            } else if let Ok(timers) = parse::<StoredTimers>(document) {
-                let group = GroupId::of_record(id);
+            } else if let Some(group) = GroupId::parse(id) {
+                let Ok(timers) = parse::<StoredTimers>(document) else {
+                    return stored.damaged.push(group);
+                };
                 old_clocks.extend((timers.v < VERSION).then(|| group.clone()));
                 stored.timers.insert(group, timers.decode(keys).into());
             }
