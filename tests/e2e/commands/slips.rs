@@ -30,7 +30,9 @@ fn a_release_of_the_wrong_group_keeps_its_data_and_keep_takes_it_back_for_good()
     time.set(7 * DAY + 1);
     assert_eq!(due_in(&site.settle(), &right, "bucket"), Some(8 * 24), "no daemon has watched");
     time.set(8 * DAY + 10);
-    assert_eq!(site.settle().lines(&wrong), ["volume kept stale", "bucket kept stale"]);
+    // Without controllers a deleted volume stays Terminating, so the whole wait is used.
+    let scans = site.json("scan --apply --wait 2s").exits(0);
+    assert_eq!(scans.lines(&wrong), ["volume kept stale", "bucket kept stale"]);
     assert_eq!(right.left(), ["volume…"]);
 }
 
@@ -139,7 +141,8 @@ fn a_released_retain_volume_that_is_all_that_is_left_goes_after_its_wait() {
     time.set(7 * DAY - 10);
     assert_eq!(site.settle().lines(&run), ["volume kept retained"]);
     time.set(7 * DAY + 10);
-    site.settle();
+    // Without controllers a deleted volume stays Terminating, so the whole wait is used.
+    site.json("scan --apply --wait 2s").exits(0);
     assert_eq!(run.left(), ["volume…"]);
 }
 
