@@ -44,6 +44,7 @@ fn main() -> ExitCode {
         eprintln!("The parts are: {}", Vec::from_iter(known().map(|part| part.0)).join(" "));
         return ExitCode::from(2);
     };
+    sandbox::use_untuned_servers();
     let mut results = Results::default();
     for (_, run) in if wanted.is_empty() { USUAL.into() } else { wanted } {
         run(&mut results);

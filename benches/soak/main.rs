@@ -121,6 +121,7 @@ fn main() -> ExitCode {
 }
 
 fn site() -> Site {
+    sandbox::use_untuned_servers();
     // The generator's own writes have to survive a kill too. Only a set has an oplog.
     let flags = ["--wiredTigerCacheSizeGB=0.25", "--replSet=soak"];
     let mongo = Mongo::start_with(&flags, "directConnection=true&journal=true");

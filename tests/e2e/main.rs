@@ -9,7 +9,7 @@ mod watching;
 
 /// What nearly every test needs.
 mod prelude {
-    use std::sync::{Arc, LazyLock, Mutex};
+    use std::sync::Mutex;
     pub use std::time::{Duration, Instant};
 
     pub use mongodb::bson::doc;
@@ -32,8 +32,8 @@ mod prelude {
     /// A site on a second shared cluster, for tests of many groups. It has no controllers, so
     /// deleted namespaces stay Terminating and cost nothing.
     pub fn site_for_crowds() -> Site {
-        static CLUSTER: LazyLock<Arc<Cluster>> = LazyLock::new(Cluster::without_controllers);
-        Site::on(Mongo::shared(), Arc::clone(&CLUSTER))
+        static CLUSTER: Shared<Cluster> = Shared::new(15, Cluster::without_controllers);
+        Site::on(Mongo::shared(), CLUSTER.get())
     }
 
     /// The same as `Site::watchdog`, with a last argument that may hold spaces.

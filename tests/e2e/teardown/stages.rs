@@ -114,8 +114,9 @@ fn a_retried_revocation_reads_the_policy_again() {
     let run = site.run().finished().account();
     let (proxy, key) = (site.proxy_storage(), run.path("account").to_owned());
     let wider = site.storage().policy(&[&run.id, "datasets"]);
+    let server = site.storage().server.clone();
     before_the_retry(&proxy, move || {
-        Minio::shared().mc(&["admin", "user", "svcacct", "edit", "s", &key, "--policy", &wider]);
+        server.mc(&["admin", "user", "svcacct", "edit", "s", &key, "--policy", &wider]);
     });
     site.watchdog("scan --apply").exits(0);
     assert_eq!(proxy.count("DELETE", "delete-service-account"), 1);

@@ -1,8 +1,8 @@
 //! Real MongoDB, Kubernetes and MinIO on loopback, and a way to build a datacenter on them.
 //!
 //! A [`Site`] is one peer: a database, a cluster, perhaps a MinIO server, and the settings that point
-//! the watchdog at them. A [`Run`] is a group on a site. The watchdog always runs with an empty
-//! environment, under exactly the Kubernetes role and the MinIO policy in `deploy/`.
+//! the watchdog at them. A [`Run`] is a group on a site. The watchdog inherits no environment
+//! variable, and runs under exactly the Kubernetes role and the MinIO policy in `deploy/`.
 //!
 //! So that a test need not wait a week, a site has every wait at zero until it is given others.
 //!
@@ -41,6 +41,8 @@ pub use servers::cluster::{Cluster, ClusterOptions, User};
 pub use servers::minio::{Minio, MinioOptions, Storage};
 pub use servers::mongo::Mongo;
 pub use servers::seaweed::Seaweed;
+pub use servers::shared::Shared;
+pub use servers::use_untuned_servers;
 pub use watchdog::Watchdog;
 
 /// The root of the checkout.
@@ -56,13 +58,18 @@ pub fn wait<F: IntoFuture>(future: F) -> F::Output {
     RUNTIME.block_on(async { Box::pin(future.into_future()).await })
 }
 
-/// Polls until `condition` holds.
+/// Polls until `condition` holds. A slow check runs less often, to leave the cores to the servers.
 #[track_caller]
 pub fn eventually(what: &str, mut condition: impl FnMut() -> bool) {
     let started = Instant::now();
-    while !condition() {
+    loop {
+        let checked = Instant::now();
+        if condition() {
+            return;
+        }
         assert!(started.elapsed() < PATIENCE, "gave up waiting until {what}");
-        std::thread::sleep(Duration::from_millis(50));
+        let pause = checked.elapsed() * 10;
+        std::thread::sleep(pause.clamp(Duration::from_millis(50), Duration::from_millis(300)));
     }
 }
 

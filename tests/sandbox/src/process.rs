@@ -9,18 +9,26 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::atomic::{AtomicU16, AtomicUsize, Ordering};
 use std::sync::{LazyLock, Mutex};
 
+use tempfile::TempDir;
+
 use crate::eventually;
 
 /// Every child joins the anchor's process group. The janitor stands outside it and reads a pipe that
 /// only this process holds, so it sees the end of it even after a SIGKILL, and then cleans up.
 struct Janitor {
     root: PathBuf,
+    /// In memory if there is room, or else the same as `root`.
+    memory_root: PathBuf,
     anchor: Child,
     _janitor: Child,
 }
 
 static JANITOR: LazyLock<Janitor> = LazyLock::new(|| {
-    let root = tempfile::Builder::new().prefix("oc-sandbox-").tempdir().unwrap().keep();
+    let make_in = |parent: &Path| {
+        tempfile::Builder::new().prefix("oc-sandbox-").tempdir_in(parent).unwrap().keep()
+    };
+    let root = make_in(&std::env::temp_dir());
+    let memory_root = memory_file_system().map_or_else(|| root.clone(), make_in);
     let waiting = |script: &str, arguments: &[&OsStr]| {
         (Command::new("sh").args(["-c", script, "sh"]).args(arguments).process_group(0))
             .stdin(Stdio::piped())
@@ -30,10 +38,23 @@ static JANITOR: LazyLock<Janitor> = LazyLock::new(|| {
             .unwrap()
     };
     let anchor = waiting("read _", &[]);
-    let script = r#"read _; kill -KILL "-$1"; rm -rf "$2" || { sleep 2; rm -rf "$2"; }"#;
-    let janitor = waiting(script, &[anchor.id().to_string().as_ref(), root.as_ref()]);
-    Janitor { root, anchor, _janitor: janitor }
+    let script = r#"read _; kill -KILL "-$1"; shift; rm -rf "$@" || { sleep 2; rm -rf "$@"; }"#;
+    let group = anchor.id().to_string();
+    let janitor = waiting(script, &[group.as_ref(), root.as_ref(), memory_root.as_ref()]);
+    Janitor { root, memory_root, anchor, _janitor: janitor }
 });
+
+/// `/dev/shm`, if it has 2 GiB free. In a container it often has only 64 MiB.
+fn memory_file_system() -> Option<&'static Path> {
+    let path = Path::new("/dev/shm");
+    let space = rustix::fs::statvfs(path).ok()?;
+    (space.f_bavail * space.f_frsize >= 2 << 30).then_some(path)
+}
+
+/// A new empty directory for a server's data, which is removed when dropped.
+pub(crate) fn data_directory(in_memory: bool) -> TempDir {
+    TempDir::new_in(if in_memory { &JANITOR.memory_root } else { &JANITOR.root }).unwrap()
+}
 
 /// A new empty directory.
 pub fn scratch(name: &str) -> PathBuf {

@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use mongodb::bson::{Document, doc};
 use serde_json::{Value, json};
 
+use crate::servers::is_tuned_for_tests;
 use crate::{
     Cluster, Minio, Mongo, Outcome, Pki, Proxy, Run, Storage, User, Watchdog, command, new_id,
     scratch, wait,
@@ -166,6 +167,10 @@ impl Site {
     pub fn command(&self, arguments: &str) -> Command {
         let mut watchdog = command(Watchdog::binary());
         watchdog.arg("--config").arg(self.settings_file()).args(arguments.split_whitespace());
+        if is_tuned_for_tests() {
+            // Each reply from MinIO's admin API takes 64 MiB, which huge pages provide in half the time.
+            watchdog.env("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1");
+        }
         watchdog
     }
 

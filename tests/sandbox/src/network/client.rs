@@ -44,11 +44,21 @@ pub(crate) fn kubeconfig(url: &str, user: Value) -> Value {
 
 impl Client {
     pub fn new(url: &str, token: Option<&str>) -> Self {
+        Self::connect(url, token, false)
+    }
+
+    /// For a server that a test has given a wrong certificate.
+    pub(crate) fn trusting_any_certificate(url: &str) -> Self {
+        Self::connect(url, None, true)
+    }
+
+    fn connect(url: &str, token: Option<&str>, accept_invalid_certs: bool) -> Self {
         let config = serde_json::from_value(kubeconfig(url, json!({ "token": token }))).unwrap();
         wait(async {
             let options = Default::default();
             let mut config = kube::Config::from_custom_kubeconfig(config, &options).await.unwrap();
             (config.proxy_url, config.default_retry) = (None, false);
+            config.accept_invalid_certs = accept_invalid_certs;
             Self(config.try_into().unwrap())
         })
     }

@@ -7,9 +7,12 @@ use std::sync::{Arc, LazyLock};
 
 use serde_json::{Value, json};
 
+use super::go_server;
 use crate::network::client::kubeconfig;
 use crate::tools::CURRENT;
-use crate::{Client, PROJECT, Pki, Process, command, eventually, free_port, output_of, scratch};
+use crate::{
+    Client, PROJECT, Pki, Process, Shared, command, eventually, free_port, output_of, scratch,
+};
 
 const CONTROLLERS: &str = "namespace-controller,garbage-collector-controller,\
     persistentvolumeclaim-protection-controller,persistentvolume-protection-controller,\
@@ -72,9 +75,9 @@ pub struct Cluster {
 impl Cluster {
     /// A group without records is never touched, so sites with a database each can share this.
     pub fn shared() -> Arc<Self> {
-        static SHARED: LazyLock<Arc<Cluster>> =
-            LazyLock::new(|| Cluster::start(ClusterOptions::default()));
-        Arc::clone(&SHARED)
+        static SHARED: Shared<Cluster> =
+            Shared::new(40, || Cluster::start(ClusterOptions::default()));
+        SHARED.get()
     }
 
     pub fn without_controllers() -> Arc<Self> {
@@ -216,7 +219,7 @@ impl Cluster {
     }
 
     fn controllers(&self, names: &str) -> Process {
-        let mut manager = command(CURRENT.program("kube-controller-manager"));
+        let mut manager = go_server(CURRENT.program("kube-controller-manager"));
         manager.arg("--kubeconfig").arg(&self.admin_kubeconfig);
         manager.arg("--flex-volume-plugin-dir").arg(scratch("plugins"));
         manager.arg("--service-account-private-key-file").arg(&Pki::shared().key);
@@ -233,12 +236,12 @@ impl Cluster {
 
 fn etcd() -> (Process, String) {
     let [clients, peers] = [(); 2].map(|()| format!("http://127.0.0.1:{}", free_port()));
-    let mut etcd = command(CURRENT.program("etcd"));
+    let mut etcd = go_server(CURRENT.program("etcd"));
     etcd.arg("--data-dir").arg(scratch("etcd"));
     etcd.args(["--listen-client-urls", &clients, "--advertise-client-urls", &clients]);
     etcd.args(["--listen-peer-urls", &peers, "--initial-advertise-peer-urls", &peers]);
     etcd.args(["--name=s", &format!("--initial-cluster=s={peers}"), "--unsafe-no-fsync"]);
-    etcd.args(["--heartbeat-interval=20", "--election-timeout=100"]);
+    etcd.args(["--heartbeat-interval=50", "--election-timeout=250"]);
     let (etcd, client) = (Process::start(etcd), Client::new(&clients, None));
     etcd.until("etcd is healthy", || client.get("/health").status == 200);
     (etcd, clients)
@@ -251,7 +254,7 @@ fn api_server(port: u16, etcd: &str, flags: &[&str]) -> Process {
         .map(|user| line(user, "users"));
     fs::write(&tokens, line(User::Admin, "system:masters") + &others.concat()).unwrap();
 
-    let mut server = command(CURRENT.program("kube-apiserver"));
+    let mut server = go_server(CURRENT.program("kube-apiserver"));
     server.args(["--etcd-servers", etcd, "--secure-port", &port.to_string()]);
     server.args(["--bind-address=127.0.0.1", "--advertise-address=127.0.0.1"]);
     server.args(["--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.0.0.0/24"]);

@@ -9,11 +9,16 @@ use aws_sdk_s3::error::ProvideErrorMetadata;
 use aws_smithy_http_client::tls::rustls_provider::CryptoMode;
 use aws_smithy_http_client::tls::{Provider, TlsContext, TrustStore};
 use serde_json::{Value, json};
+use tempfile::TempDir;
 
+use super::minio_admin::Admin;
+use super::{go_server, is_tuned_for_tests};
+use crate::process::data_directory;
 use crate::tools::{self, CURRENT};
-use crate::{Client, PROJECT, Pki, Process, command, free_port, new_id, output_of, scratch, wait};
+use crate::{PROJECT, Pki, Process, Shared, command, free_port, new_id, output_of, scratch, wait};
 
 const ROOT: &str = "sandbox-root";
+const DEFAULT_REGION: &str = "us-east-1";
 
 /// The secret key of every user and account.
 static SECRET: LazyLock<String> = LazyLock::new(new_id);
@@ -21,7 +26,7 @@ static SECRET: LazyLock<String> = LazyLock::new(new_id);
 #[derive(Default)]
 pub struct MinioOptions<'a> {
     /// A directory with `public.crt` and `private.key`. Unless the sandbox's CA signed
-    /// it, only `mc` can reach the server.
+    /// it, `s3` cannot reach the server.
     pub certificates: Option<&'a Path>,
     pub region: Option<&'static str>,
     pub four_drives: bool,
@@ -32,14 +37,16 @@ pub struct Minio {
     pub process: Process,
     /// As the root user.
     pub s3: aws_sdk_s3::Client,
+    admin: Admin,
     region: Option<&'static str>,
     directory: PathBuf,
+    data: TempDir,
 }
 
 impl Minio {
     pub fn shared() -> Arc<Self> {
-        static SHARED: LazyLock<Arc<Minio>> = LazyLock::new(Minio::start);
-        Arc::clone(&SHARED)
+        static SHARED: Shared<Minio> = Shared::new(20, Minio::start);
+        SHARED.get()
     }
 
     pub fn start() -> Arc<Self> {
@@ -57,13 +64,15 @@ impl Minio {
         MinioOptions { certificates, region, four_drives }: MinioOptions,
     ) -> Arc<Self> {
         let (address, directory) = (format!("127.0.0.1:{}", free_port()), scratch("minio"));
-        let mut server = command(tools::servers().program("minio"));
+        let mut server = go_server(tools::servers().program("minio"));
         server.env("HOME", &directory).envs([("MINIO_UPDATE", "off"), ("MINIO_BROWSER", "off")]);
         server.envs([("MINIO_ROOT_USER", ROOT), ("MINIO_ROOT_PASSWORD", &SECRET)]);
         server.envs(region.map(|region| ("MINIO_SITE_REGION", region)));
         // Without this, it refuses drives that are on the root disk.
         server.envs(four_drives.then_some(("MINIO_CI_CD", "1")));
-        let drives = directory.join(if four_drives { "data{1...4}" } else { "data" });
+        // Several drives need direct I/O, which older kernels do not offer in memory.
+        let data = data_directory(is_tuned_for_tests() && !four_drives);
+        let drives = data.path().join(if four_drives { "data{1...4}" } else { "data" });
         server.arg("server").arg(drives).args(["--quiet", "--address", &address]);
         if let Some(certificates) = certificates {
             server.arg("--certs-dir").arg(certificates);
@@ -73,25 +82,19 @@ impl Minio {
         let minio = Self {
             process: Process::start(server),
             s3: s3(&url, ROOT, region),
+            admin: Admin::new(&url, region.unwrap_or(DEFAULT_REGION), credentials(ROOT)),
             url,
             region,
             directory,
+            data,
         };
         minio.until_ready();
-        let policy = format!("{PROJECT}/deploy/minio-policy.json");
-        minio.mc(&["admin", "policy", "create", "s", "oc-watchdog", &policy]);
+        minio.admin.add_policy("oc-watchdog", &shipped_policy());
         minio.into()
     }
 
     pub fn until_ready(&self) {
-        let client = Client::new(&self.url, None);
-        self.process.until("MinIO is ready", || match self.url.starts_with("https") {
-            true => self.mc_command().args(["ls", "s"]).output().unwrap().status.success(),
-            false => {
-                client.get("/minio/health/cluster").status == 200
-                    && wait(self.s3.list_buckets().send()).is_ok()
-            }
-        });
+        self.process.until("MinIO is ready", || self.admin.is_ready());
     }
 
     pub fn secret_key() -> &'static str {
@@ -118,15 +121,13 @@ impl Minio {
     /// A new user with a policy that the server has.
     pub fn user(&self, policy: &str) -> String {
         let name = format!("{policy}-{}", &new_id()[..8]);
-        self.mc(&["admin", "user", "add", "s", &name, &SECRET]);
-        self.mc(&["admin", "policy", "attach", "s", policy, "--user", &name]);
+        self.admin.add_user(&name, &SECRET, policy);
         name
     }
 
     /// A new user with the shipped policy, less one action.
     pub fn user_without(&self, action: &str) -> String {
-        let shipped = std::fs::read(format!("{PROJECT}/deploy/minio-policy.json")).unwrap();
-        self.user_with_all_but(serde_json::from_slice(&shipped).unwrap(), action)
+        self.user_with_all_but(shipped_policy(), action)
     }
 
     pub fn user_with_all_but(&self, mut policy: Value, action: &str) -> String {
@@ -140,7 +141,7 @@ impl Minio {
 
     pub fn user_with(&self, policy: &Value) -> String {
         let name = format!("own-{}", &new_id()[..8]);
-        self.mc(&["admin", "policy", "create", "s", &name, &self.write(policy)]);
+        self.admin.add_policy(&name, policy);
         self.user(&name)
     }
 
@@ -150,7 +151,7 @@ impl Minio {
 
     /// Puts a file in the place of one of four drives.
     pub fn lose_drive(&self, number: u8) {
-        let drive = self.directory.join(format!("data{number}"));
+        let drive = self.data.path().join(format!("data{number}"));
         std::fs::rename(&drive, drive.with_extension("lost")).unwrap();
         std::fs::write(drive, "").unwrap();
     }
@@ -195,23 +196,35 @@ impl Storage {
     /// A service account whose inline policy covers these buckets. With none, it has its parent's.
     pub fn account(&self, buckets: &[&str]) -> String {
         let key = new_id().replace('-', "")[..20].to_uppercase();
-        let mut add = self.server.mc_command();
-        add.args(["admin", "user", "svcacct", "add", "s", &self.parent]);
-        add.args(["--access-key", &key, "--secret-key", &SECRET]);
+        let mut account =
+            json!({ "targetUser": self.parent, "accessKey": key, "secretKey": *SECRET });
         if !buckets.is_empty() {
-            add.args(["--policy", &self.policy(buckets)]);
+            account["policy"] = policy_for(buckets);
         }
-        output_of(&mut add);
+        self.server.admin.add_service_account(&account);
         key
     }
 
     /// The path of a policy that covers these buckets.
     pub fn policy(&self, buckets: &[&str]) -> String {
-        let arns = |bucket| [format!("arn:aws:s3:::{bucket}"), format!("arn:aws:s3:::{bucket}/*")];
-        let resources: Vec<_> = buckets.iter().flat_map(arns).collect();
-        let statement = json!({ "Effect": "Allow", "Action": ["s3:*"], "Resource": resources });
-        self.server.write(&json!({ "Version": "2012-10-17", "Statement": [statement] }))
+        self.server.write(&policy_for(buckets))
     }
+}
+
+fn policy_for(buckets: &[&str]) -> Value {
+    let arns = |bucket| [format!("arn:aws:s3:::{bucket}"), format!("arn:aws:s3:::{bucket}/*")];
+    let resources: Vec<_> = buckets.iter().flat_map(arns).collect();
+    let statement = json!({ "Effect": "Allow", "Action": ["s3:*"], "Resource": resources });
+    json!({ "Version": "2012-10-17", "Statement": [statement] })
+}
+
+fn shipped_policy() -> Value {
+    let text = std::fs::read(format!("{PROJECT}/deploy/minio-policy.json")).unwrap();
+    serde_json::from_slice(&text).unwrap()
+}
+
+fn credentials(access_key: &str) -> Credentials {
+    Credentials::new(access_key, &*SECRET, None, None, "sandbox")
 }
 
 pub(crate) fn s3(url: &str, access_key: &str, region: Option<&'static str>) -> aws_sdk_s3::Client {
@@ -223,8 +236,8 @@ pub(crate) fn s3(url: &str, access_key: &str, region: Option<&'static str>) -> a
     let config = aws_sdk_s3::Config::builder()
         .behavior_version(BehaviorVersion::latest())
         .endpoint_url(url)
-        .region(Region::new(region.unwrap_or("us-east-1")))
-        .credentials_provider(Credentials::new(access_key, &*SECRET, None, None, "sandbox"))
+        .region(Region::new(region.unwrap_or(DEFAULT_REGION)))
+        .credentials_provider(credentials(access_key))
         .force_path_style(true)
         .retry_config(RetryConfig::disabled())
         .http_client(http);

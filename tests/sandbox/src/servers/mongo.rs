@@ -1,24 +1,28 @@
 //! A mongod, with fail points.
 
 use std::net::TcpStream;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use mongodb::bson::{Document, doc};
+use tempfile::TempDir;
 
+use super::is_tuned_for_tests;
+use crate::process::data_directory;
 use crate::tools;
-use crate::{Process, command, free_port, scratch, wait};
+use crate::{Process, Shared, command, free_port, wait};
 
 pub struct Mongo {
     pub process: Process,
     pub port: u16,
     pub url: String,
     pub client: mongodb::Client,
+    _data: TempDir,
 }
 
 impl Mongo {
     pub fn shared() -> Arc<Self> {
-        static SHARED: LazyLock<Arc<Mongo>> = LazyLock::new(Mongo::start);
-        Arc::clone(&SHARED)
+        static SHARED: Shared<Mongo> = Shared::new(60, Mongo::start);
+        SHARED.get()
     }
 
     pub fn start() -> Arc<Self> {
@@ -27,14 +31,24 @@ impl Mongo {
 
     /// `options` go into the URL.
     pub fn start_with(arguments: &[&str], options: &str) -> Self {
-        let port = free_port();
+        // Creating a collection or an index waits for the disk, which a busy machine can stall for
+        // longer than a call's timeout.
+        let (port, data) = (free_port(), data_directory(is_tuned_for_tests()));
         let mut mongod = command(tools::servers().program("mongod"));
-        mongod.arg("--dbpath").arg(scratch("mongo")).args(["--port", &port.to_string()]);
+        mongod.arg("--dbpath").arg(data.path()).args(["--port", &port.to_string()]);
         mongod.args(["--bind_ip", "127.0.0.1", "--nounixsocket", "--quiet"]);
         mongod.args(["--setParameter", "enableTestCommands=1"]).args(arguments);
+        if is_tuned_for_tests() {
+            mongod.args(["--setParameter", "diagnosticDataCollectionEnabled=false"]);
+            // Every site builds its journal's indexes. By default, a fourth build waits for a turn.
+            mongod.args(["--setParameter", "maxNumActiveUserIndexBuilds=100"]);
+            // By default, the journal starts with 200 MiB of files.
+            mongod.arg("--wiredTigerEngineConfigString=log=(file_max=10MB,prealloc=false)");
+        }
 
         let url = format!("mongodb://127.0.0.1:{port}/?{options}");
-        let mongo = Self { process: Process::start(mongod), port, client: connect(&url), url };
+        let process = Process::start(mongod);
+        let mongo = Self { process, port, client: connect(&url), url, _data: data };
         mongo.until_ready();
         mongo
     }
