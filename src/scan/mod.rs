@@ -82,10 +82,8 @@ async fn whole_scan(scan: &Context<'_>) -> Result<(), Halt> {
     let mut queue = Vec::from_iter(selected.groups.iter().cloned());
     queue.sort_by_cached_key(|group| stored.last_failure(group));
     let mut listings =
-        scan.unless_stopped(Listings::read(scan, &stored, names, &selected.groups)).await?;
-    if !queue.is_empty() {
-        stored.orders = scan.unless_stopped(observe::orders(scan, &queue)).await?;
-    }
+        scan.unless_stopped(Listings::read(scan, &mut stored, names, &selected.groups)).await?;
+
     let (coverage, rules) = (listings.coverage.clone(), scan.rules());
     execute::store_heartbeats(scan, &stored, &coverage, &keys).await;
     let unneeded =

@@ -116,6 +116,16 @@ async fn add_proxy_pods(
 }
 
 impl Details {
+    /// The runs that have a virtual node which is Ready, and no Target.
+    pub fn with_ready_nodes(&self) -> Vec<GroupId> {
+        let has_one = |group: &&GroupId| {
+            let all = self.resources.of(group);
+            all.iter().any(|it| it.detail == Detail::Node { ready: true })
+                && !all.iter().any(|it| it.is(Kind::Target))
+        };
+        self.resources.groups().filter(has_one).cloned().collect()
+    }
+
     pub fn take(&mut self, group: &GroupId) -> (Vec<Resource>, Activity) {
         let pods = self.pods.remove(group).unwrap_or_else(|| Ok(Pods::default()));
         let mut resources = self.resources.take(group);

@@ -22,7 +22,7 @@ use crate::backend::mongo::LocationKeys;
 use crate::backend::{Error, Result};
 use crate::model::journal::Action;
 use crate::model::{GroupId, RecordId};
-use crate::plan::{AGENT_RESTARTS_WITHIN, Orders, Stored, before};
+use crate::plan::{Orders, Stored};
 
 /// Fails an applying scan of another site. Also returns the error if the cluster could not be asked.
 pub(super) async fn identity(scan: &Context<'_>) -> Result<(LocationKeys, Option<Error>)> {
@@ -52,16 +52,13 @@ pub(super) async fn stored(scan: &Context<'_>, keys: &LocationKeys) -> Result<St
         Action::Expire { booking, .. } => Some(RecordId::text(booking)),
         Action::Delete { .. } => None,
     });
-    let (awaited_bookings, targets_deleted) = tokio::try_join!(
-        store.booking_states(expiring.collect()),
-        store.targets_deleted(before(now, AGENT_RESTARTS_WITHIN))
-    )?;
-    let mut stored = Stored { orders, unsettled, awaited_bookings, targets_deleted, ..timers };
+    let awaited_bookings = store.booking_states(expiring.collect()).await?;
+    let mut stored = Stored { orders, unsettled, awaited_bookings, ..timers };
     stored.check_heartbeats(keys.locations(), &known, scan.rules().policy, now);
     Ok(stored)
 }
 
-pub(super) async fn orders(scan: &Context<'_>, groups: &[GroupId]) -> Result<Orders> {
+async fn orders(scan: &Context<'_>, groups: &[GroupId]) -> Result<Orders> {
     let (orders, _) = scan.engine.orders(groups, scan.request.apply).await?;
     orders.unreadable().filter_map(|order| order.why.clone()).for_each(|why| scan.warn(why));
     Ok(orders)

@@ -11,7 +11,10 @@ use super::cluster::{self, Details};
 use super::{records, storage};
 use crate::backend::{Fault, Result};
 use crate::model::{GroupId, Kind, Location, Names};
-use crate::plan::{Coverage, Expiry, Listing, Moment, Observed, Stored, assume_closed, judge};
+use crate::plan::{
+    AGENT_RESTARTS_WITHIN, Coverage, Expiry, Listing, Moment, Observed, Stored, assume_closed,
+    before, judge,
+};
 use crate::scan::context::Context;
 
 /// The resources of all the selected runs.
@@ -21,9 +24,10 @@ pub struct Listings {
 }
 
 impl Listings {
+    /// Also adds to `stored` what is read only for the selected runs: their keeps and deleted Targets.
     pub async fn read(
         scan: &Context<'_>,
-        stored: &Stored,
+        stored: &mut Stored,
         names: Names,
         groups: &BTreeSet<GroupId>,
     ) -> Result<Self> {
@@ -40,6 +44,12 @@ impl Listings {
             scan.servers.iter().filter_map(|it| it.buckets.get()?.as_ref()?.as_ref().err());
         if let Some(error) = errors.find(|error| error.fault == Fault::Unbound) {
             return Err(error.clone());
+        }
+        let recently = before(scan.started_at, AGENT_RESTARTS_WITHIN);
+        stored.targets_deleted =
+            scan.store.targets_deleted(&cluster.with_ready_nodes(), recently).await?;
+        if !groups.is_empty() {
+            stored.orders = super::orders(scan, &Vec::from_iter(groups.iter().cloned())).await?;
         }
         let mut coverage = Coverage::default();
         coverage

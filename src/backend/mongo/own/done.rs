@@ -64,12 +64,15 @@ impl Store {
         self.fold_deleted(done("delete", when), FindOptions::default(), state, visit).await
     }
 
-    /// The groups of which a Target was seen deleted since then.
-    pub async fn targets_deleted(&self, since: Timestamp) -> Result<BTreeSet<GroupId>> {
+    /// Those of these groups of which a Target was seen deleted since then.
+    pub async fn targets_deleted(
+        &self,
+        groups: &[GroupId],
+        since: Timestamp,
+    ) -> Result<BTreeSet<GroupId>> {
         let mut filter = done("delete", &(since..Timestamp::MAX));
         filter.insert("resource.kind", Kind::Target.to_string());
-        let visit = |groups: &mut BTreeSet<_>, deleted: Deleted| groups.extend([deleted.group]);
-        self.fold_deleted(filter, FindOptions::default(), BTreeSet::new(), visit).await
+        Ok(self.by_group(groups, filter, &[], |(), _| ()).await?.into_keys().collect())
     }
 
     /// Newest first.
