@@ -216,7 +216,7 @@ impl Terms<'_> {
     /// What can still stop the delete of a resource that is due. None of it moves the deadline.
     fn delay(&self, resource: &Resource) -> Option<Reason> {
         let Self { seen, reviewed, backs_off, now, .. } = *self;
-        let is_ready = resource.detail == Detail::Node { ready: true };
+        let is_ready = resource.is(Kind::Node) && resource.detail != Detail::Node { ready: false };
         let is_new = reviewed.is_some_and(|reviewed| !is_among(resource, seen, reviewed));
         let failure = self.retry(resource).last_failure;
         (is_ready.then_some(Reason::NodeReady))
