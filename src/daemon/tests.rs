@@ -4,9 +4,10 @@ use std::io::{Read, Seek};
 use std::sync::Arc;
 use std::time::Duration;
 
+use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 
-use super::announce::changes::{Change, ChangeDetector, MAX_UNCONFIRMED};
+use super::announce::changes;
 use super::announce::notices::Notices;
 use super::run::workers::Workers;
 use super::status::metrics::Metrics;
@@ -15,8 +16,8 @@ use super::status::state::State;
 use super::web::{self, Server, Shared};
 use crate::backend::Backend;
 use crate::config::{self, Settings, Sources};
-use crate::model::{GroupId, Kind, ResourceId};
-use crate::plan::Reason;
+use crate::model::{GroupId, Kind, Location, ResourceId, ServerName};
+use crate::plan::{Coverage, Listing, Reason};
 use crate::report::{Group, Line, Report, Status};
 use crate::scan::Engine;
 
@@ -56,7 +57,7 @@ pub(super) fn scanned(state: &mut State, kind: ScanKind, report: Report) {
 }
 
 fn standing(state: &State) -> Vec<&str> {
-    let lines = state.findings.groups().flat_map(|(_, group)| &group.resources);
+    let lines = state.runs.groups().flat_map(|(_, group)| &group.resources);
     lines.map(|line| &*line.id.name).collect()
 }
 
@@ -112,88 +113,144 @@ async fn when_every_scan_panics_the_page_the_metrics_and_the_log_say_that_scans_
     assert_eq!(failures.count(), 5, "{text}");
 }
 
-#[test]
-fn findings_do_not_grow_while_infra_scans_never_complete() {
+fn new_state() -> State {
     let mut state = State::new(true, String::new());
-    scanned(&mut state, Infra, whole([("old", vec![held(Kind::Node, "first")])]));
-    for round in 0..1000 {
+    state.use_settings(&settings());
+    state
+}
+
+fn begun_at(second: i64, report: Report) -> Report {
+    Report { started_at: Timestamp::from_second(second).unwrap(), ..report }
+}
+
+fn id(text: &str) -> GroupId {
+    GroupId::of_record(text)
+}
+
+fn runs(state: &State) -> Vec<&str> {
+    state.runs.groups().map(|(id, _)| id.as_str()).collect()
+}
+
+#[test]
+fn statuses_do_not_grow_while_bookings_scans_never_complete() {
+    let mut state = new_state();
+    for round in 0..300 {
         let name = |what: &str| format!("{what}-{round}");
         let mut report = whole([
-            ("old".to_owned(), vec![held(Kind::Node, &name("node"))]),
-            (name("held"), vec![held(Kind::Namespace, &name("namespace"))]),
-            (name("done"), vec![line(Kind::Namespace, &name("gone"), None)]),
+            (name("held"), vec![held(Kind::Namespace, "namespace")]),
+            (name("done"), vec![line(Kind::Namespace, "gone", None)]),
         ]);
-        report.live.insert(GroupId::of_record(&name("live")));
-        scanned(&mut state, Infra, cut_short(report.clone()));
-        scanned(&mut state, Bookings, report);
+        report.live.insert(id(&name("live")));
+        scanned(&mut state, Bookings, cut_short(report.clone()));
+        scanned(&mut state, Infra, report);
     }
-    assert_eq!(standing(&state), ["node-999", "namespace-999"]);
-    assert_eq!((state.findings.groups().count(), state.findings.live()), (2, 1));
+    assert_eq!((runs(&state), state.runs.count_healthy()), (vec!["held-299"], 1));
 }
 
 #[test]
-fn findings_do_not_grow_while_bookings_scans_never_complete() {
-    let mut state = State::new(true, String::new());
-    scanned(&mut state, Bookings, whole([("without resources", vec![])]));
-    for round in 0..1000 {
-        scanned(&mut state, Infra, whole([(format!("group-{round}"), vec![])]));
+fn while_infra_scans_never_complete_a_run_is_dropped_once_it_is_seen_deleted_or_healthy() {
+    let mut state = new_state();
+    for round in 0..300 {
+        let name = |what: &str| format!("{what}-{round}");
+        let found = whole(["deleted", "revived"].map(|it| (name(it), vec![held(Kind::Node, it)])));
+        scanned(&mut state, Infra, cut_short(found));
+        assert_eq!(runs(&state).len(), 2);
+        let mut later = whole([(name("deleted"), vec![line(Kind::Node, "deleted", None)])]);
+        later.live.insert(id(&name("revived")));
+        scanned(&mut state, Bookings, later);
     }
-    let groups: Vec<_> = state.findings.groups().map(|(id, _)| id.as_str()).collect();
-    assert_eq!(groups, ["group-999", "without resources"]);
+    assert_eq!((runs(&state), state.runs.count_healthy()), (vec![], 1));
 }
 
 #[test]
-fn a_bookings_scan_corrects_what_it_saw_and_leaves_the_rest_of_the_infra_scans_findings() {
-    let mut state = State::new(true, String::new());
+fn a_bookings_scan_replaces_the_runs_that_it_read_and_leaves_the_others() {
+    let mut state = new_state();
     let found = whole([
         ("a", vec![held(Kind::Namespace, "a"), held(Kind::Volume, "a-volume")]),
         ("b", vec![held(Kind::Node, "b-node")]),
         ("revived", vec![held(Kind::Namespace, "revived")]),
     ]);
     scanned(&mut state, Infra, found);
-    let mut later = whole([("a", vec![line(Kind::Namespace, "a", None)])]);
-    later.live.insert(GroupId::of_record("revived"));
+    let mut later = whole([("a", vec![held(Kind::Bucket, "a-bucket")])]);
+    later.live.insert(id("revived"));
     scanned(&mut state, Bookings, later);
-    assert_eq!((standing(&state), state.backlog.live_groups), (vec!["a-volume", "b-node"], 1));
+    assert_eq!((standing(&state), state.backlog.live_groups), (vec!["a-bucket", "b-node"], 1));
     scanned(&mut state, Bookings, whole::<&str>([]));
-    assert_eq!(standing(&state), ["a-volume", "b-node"]);
+    assert_eq!(standing(&state), ["a-bucket", "b-node"]);
 }
 
 #[test]
-fn what_has_been_told_is_bounded_while_scans_never_complete() {
-    let mut detector = ChangeDetector::default();
-    for round in 0..60 {
-        let warnings = (0..2000).map(|number| format!("{round} {number}")).collect();
-        let report = Report { warnings, ..Report::default() };
-        assert_eq!(detector.changes(Infra, &report).len(), 2000);
-        assert!(detector.remembered() <= MAX_UNCONFIRMED + 2000);
-    }
+fn a_run_is_gone_only_when_a_whole_infra_scan_has_neither_read_nor_skipped_it() {
+    let (mut state, nothing) = (new_state(), whole::<&str>([]));
+    scanned(&mut state, Infra, whole([("a", vec![held(Kind::Node, "node")])]));
+    scanned(&mut state, Infra, cut_short(nothing.clone()));
+    scanned(&mut state, Infra, Report { idle: [id("a")].into(), ..nothing.clone() });
+    assert_eq!(runs(&state), ["a"]);
+    scanned(&mut state, Infra, nothing);
+    assert_eq!(runs(&state), [""; 0]);
 }
 
 #[test]
-fn a_standing_reason_is_told_again_only_after_a_whole_scan_found_it_gone() {
-    let mut detector = ChangeDetector::default();
-    let mut told = |kind, report: &Report| detector.changes(kind, report).len();
-    let (found, nothing) = (whole([("a", vec![held(Kind::Bucket, "a")])]), whole::<&str>([]));
+fn a_slow_scan_does_not_replace_what_a_later_one_has_read() {
+    let mut state = new_state();
+    let found = |second, name| begun_at(second, whole([("a", vec![held(Kind::Node, name)])]));
+    scanned(&mut state, Bookings, found(20, "newer"));
+    scanned(&mut state, Infra, found(10, "older"));
+    scanned(&mut state, Infra, begun_at(15, whole::<&str>([])));
+    assert_eq!(standing(&state), ["newer"]);
+}
+
+#[test]
+fn what_is_on_a_server_that_cannot_be_read_stays_with_the_time_when_it_was_last_read() {
+    let (mut state, mut bucket) = (new_state(), held(Kind::Bucket, "bucket"));
+    bucket.id.location = Some("main".to_owned());
+    let found = |second, lines| begun_at(second, whole([("a", lines)]));
+    let read_at = |state: &State| state.runs.status(&id("a")).unwrap().read_at.as_second();
+    scanned(&mut state, Infra, found(10, vec![held(Kind::Node, "old"), bucket]));
+
+    let listings = [(Location::Server(ServerName::new("main")), Listing::Incomplete)].into();
+    let coverage = Coverage { listings, ..Coverage::default() };
+    scanned(&mut state, Infra, Report { coverage, ..found(20, vec![held(Kind::Node, "new")]) });
+    assert_eq!((standing(&state), read_at(&state)), (vec!["new", "bucket"], 10));
+    scanned(&mut state, Infra, found(30, vec![held(Kind::Node, "new")]));
+    assert_eq!((standing(&state), read_at(&state)), (vec!["new"], 30));
+}
+
+/// How many changes the report shows, which then becomes the state's last scan.
+fn count_changes(state: &mut State, kind: ScanKind, report: &Report) -> usize {
+    let count = changes::in_report(report, state).len();
+    scanned(state, kind, report.clone());
+    count
+}
+
+#[test]
+fn a_warning_is_logged_once_for_as_long_as_scans_repeat_it() {
+    let (mut state, nothing) = (new_state(), whole::<&str>([]));
+    let warned = Report { warnings: ["odd".to_owned()].into(), ..nothing.clone() };
+    let counts =
+        [&warned, &warned, &nothing, &warned].map(|it| count_changes(&mut state, Infra, it));
+    assert_eq!(counts, [1, 0, 0, 1]);
+}
+
+#[test]
+fn a_lasting_reason_is_logged_again_only_after_a_whole_scan_found_it_gone() {
+    let mut state = new_state();
+    let mut logged = |kind, report: &Report| count_changes(&mut state, kind, report);
+    let (found, nothing) = (whole([("a", vec![held(Kind::Node, "a")])]), whole::<&str>([]));
     let failed = Report { errors: vec![Backend::MongoDb.error("read", "down")], ..nothing.clone() };
-    assert_eq!([told(Infra, &found), told(Infra, &found)], [1, 0]);
-    told(Infra, &cut_short(nothing.clone()));
-    told(Infra, &failed);
-    assert_eq!(told(Infra, &found), 0);
-    told(Infra, &nothing);
-    assert_eq!([told(Infra, &found), told(Bookings, &found)], [1, 0]);
+    assert_eq!([logged(Infra, &found), logged(Infra, &found)], [1, 0]);
+    logged(Infra, &cut_short(failed));
+    assert_eq!(logged(Infra, &found), 0);
+    logged(Infra, &nothing);
+    assert_eq!([logged(Infra, &found), logged(Bookings, &found)], [1, 0]);
 }
 
 #[test]
 fn groups_behind_the_cap_are_one_change_with_one_number() {
     let capped = || vec![line(Kind::Node, "node", Some(Reason::CapReached))];
-    let report = whole((0..300).map(|number| (number.to_string(), capped())));
-    let mut detector = ChangeDetector::default();
-    assert!(matches!(
-        detector.changes(Infra, &report)[..],
-        [Change::Deferred { groups: 300, bookings: 0 }]
-    ));
-    assert!(detector.changes(Bookings, &report).is_empty());
+    let (mut state, report) = (new_state(), whole((0..300).map(|it| (it.to_string(), capped()))));
+    assert_eq!(count_changes(&mut state, Infra, &report), 0);
+    assert_eq!(changes::deferred(&state), Some((300, 0)));
 }
 
 #[test]

@@ -1,4 +1,5 @@
 use super::*;
+use crate::model::{MarkerEdit, Marking, OrderId};
 
 #[test]
 fn only_false_switches_a_marker_off() {
@@ -42,20 +43,21 @@ fn greater_of_two_markers_keeps_for_longer() {
     assert!(weakest_first.is_sorted_by(|a, b| a < b));
 }
 
+/// What the marking does to a resource with that marker and note.
+fn edit(marking: &Marking, marker: Option<&str>, note: Option<&str>) -> String {
+    let pairs = [("oc-watchdog/keep", marker), ("oc-watchdog/kept-by-order", note)];
+    let pairs =
+        pairs.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?.to_owned())));
+    match marking.edit(&pairs.collect()) {
+        MarkerEdit::Write(pairs) => {
+            pairs.map(|(_, value)| value.unwrap_or("-".to_owned())).join(", ")
+        }
+        other => format!("{other:?}"),
+    }
+}
+
 #[test]
 fn keep_changes_only_its_own_marker_and_never_shortens_one() {
-    use crate::model::{MarkerEdit, Marking, OrderId};
-    let edit = |marking: &Marking, marker: Option<&str>, note: Option<&str>| {
-        let pairs = [("oc-watchdog/keep", marker), ("oc-watchdog/kept-by-order", note)];
-        let pairs =
-            pairs.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?.to_owned())));
-        match marking.edit(&pairs.collect()) {
-            MarkerEdit::Write(pairs) => {
-                pairs.map(|(_, value)| value.unwrap_or("-".to_owned())).join(", ")
-            }
-            other => format!("{other:?}"),
-        }
-    };
     let set =
         Marking::Set { order: OrderId::new("new"), until: "2030-01-01T00:00:00Z".parse().ok() };
     let written = "2030-01-01T00:00:00Z, new 2030-01-01T00:00:00Z";
@@ -73,6 +75,23 @@ fn keep_changes_only_its_own_marker_and_never_shortens_one() {
         );
     }
     assert_eq!(Marker::among([("oc-watchdog/kept-by-order", "old true")]), None);
+}
+
+#[test]
+fn replacing_shortens_only_the_watchdogs_own_marker_and_adds_none() {
+    let replace =
+        Marking::Replace { order: OrderId::new("new"), until: "2030-01-01T00:00:00Z".parse().ok() };
+    let written = "2030-01-01T00:00:00Z, new 2030-01-01T00:00:00Z";
+    for (marker, note, expected) in [
+        (Some("true"), Some("old true"), written),
+        (Some("2029-01-01"), Some("old 2029-01-01"), written),
+        (None, None, "Unneeded"),
+        (None, Some("old true"), "Unneeded"),
+        (Some("true"), None, "Unneeded"),
+        (Some("2029-06-01"), Some("old true"), "Unneeded"),
+    ] {
+        assert_eq!(edit(&replace, marker, note), expected, "{marker:?} with the note {note:?}");
+    }
 }
 
 proptest::proptest! {

@@ -23,24 +23,32 @@ impl World {
         }
     }
 
-    pub fn observed(&self) -> Arc<Observed> {
-        Arc::new(self.seen())
+    pub fn stored(&self) -> Stored {
+        stored_of(from_ref(self))
     }
 
-    /// Calls `decide` as the daemon would, except that it lists healthy groups too.
+    /// An applying scan that lists healthy groups too.
+    fn request(&self) -> Request {
+        Request { preview: self.preview, selection: Selection::All, ..applying(200) }
+    }
+
     pub fn by_its_rules<T>(&self, decide: impl FnOnce(Rules<'_>) -> T) -> T {
-        let request =
-            Request { preview: self.preview, detailing: Detailing::Full, ..daemon_request(200) };
-        let mut memory = Memory::default();
-        memory.backoff = self.backoff.clone();
-        decide(Rules { request: &request, policy: &self.policy, memory: &memory })
+        decide(Rules { request: &self.request(), policy: &self.policy })
     }
 
-    pub fn group_plan(&self, part: &Part) -> GroupPlan {
-        let orders = self.orders.iter().cloned().collect();
-        self.by_its_rules(|rules| {
-            GroupPlan::of(&self.observed(), part, self.clock, &orders, rules, self.moment)
-        })
+    pub fn plan_for(&self, request: &Request) -> GroupPlan {
+        let rules = Rules { request, policy: &self.policy };
+        GroupPlan::decide(self.seen(), &self.stored(), rules, self.moment)
+    }
+
+    pub fn group_plan(&self) -> GroupPlan {
+        self.plan_for(&self.request())
+    }
+
+    /// How the orders end that a scan of it ends.
+    pub fn orders_ended(&self, of_server: Listing) -> Vec<Ending> {
+        let (plans, attempts) = ([self.group_plan()], Attempts::default());
+        endings(settle_teardowns(&plans, &attempts, &self.stored(), &coverage(of_server)))
     }
 
     /// The group as a read just before a write would find it.
@@ -56,8 +64,7 @@ impl World {
         fresh: &Self,
         good_until: Instant,
     ) -> Result<Clearance<Teardown>, Attempt> {
-        let planned =
-            self.group_plan(&if resource.kind().is_in_minio() { server() } else { Part::Cluster });
+        let planned = self.group_plan();
         fresh.by_its_rules(|rules| {
             Clearance::to_tear_down(resource, &planned, fresh.reread(good_until), rules)
         })
@@ -71,15 +78,8 @@ impl World {
 
     /// The order that `release --apply` would give now, if any.
     pub fn release(&self, preview: Preview) -> Option<Directive> {
-        let (snapshot, memory) = (snapshot_of(std::slice::from_ref(self)), Memory::default());
-        let request = Request { preview: Some(preview), ..daemon_request(1) };
-        let rules = Rules { request: &request, policy: &self.policy, memory: &memory };
-        let mut caps = request.caps.clone();
-        let plans = [Part::Cluster, server()].map(|part| plan(&snapshot, &part, rules, &mut caps));
-        Plan::by_group(&plans)
-            .get(&self.id)?
-            .release(preview.now, &self.policy)
-            .map(Directive::Release)
+        let plan = self.plan_for(&Request { preview: Some(preview), ..self.request() });
+        plan.release(preview.now, &self.policy).map(Directive::Release)
     }
 
     pub fn with_release(self, preview: Preview) -> Self {
@@ -113,24 +113,17 @@ impl World {
 
     /// The retention clock as a scan leaves it.
     pub fn next_clock(&self) -> Option<Clock> {
-        let plan = self.group_plan(&Part::Cluster);
-        let stands = |clock: &Clock| !clock.is_ended_by(&plan.seen, &plan.verdict, self.moment);
-        plan.clock.or(self.clock.filter(stands))
+        self.group_plan().timers?.clock
     }
 
     /// The deadline of the first resource of that kind, in minutes from [`NOW`].
     pub fn due(&self, kind: Kind) -> Option<i64> {
-        let mut plans = [Part::Cluster, server()].map(|part| self.group_plan(&part));
-        if let Some(pause) = Orders::from_iter(self.orders.clone()).pause_hold(self.moment.now) {
-            plans.iter_mut().for_each(|plan| plan.pause(&pause));
-        }
-        let mut steps = plans.iter().flat_map(|plan| &plan.steps);
-        let step = steps.find(|step| step.resource.kind() == kind).expect("one of that kind");
-        step.due_at.map(|due| due.duration_since(NOW).as_mins())
+        let step = self.steps().into_iter().find(|step| step.resource.kind() == kind);
+        step.expect("one of that kind").due_at.map(|due| due.duration_since(NOW).as_mins())
     }
 
     pub fn steps(&self) -> Vec<Step> {
-        [Part::Cluster, server()].iter().flat_map(|part| self.group_plan(part).steps).collect()
+        self.group_plan().steps
     }
 
     /// Why the first resource of that kind does not go.

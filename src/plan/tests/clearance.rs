@@ -118,10 +118,9 @@ fn booking_that_moved_or_changed_state_is_not_cleared_to_expire() {
 
 #[test]
 fn expiry_that_must_wait_gets_no_clearance() {
-    let pause = Directive::Pause { until: None, tripped_by: Vec::new() };
     let overdue = || world().booking(Scheduled);
     for (world, code) in
-        [(overdue().booking(Started), "overrunning"), (overdue().ordered(pause), "paused")]
+        [(overdue().booking(Started), "overrunning"), (overdue().ordered(pause(None)), "paused")]
     {
         assert_eq!(
             to_expire(&world, some_instant()).unwrap_err().reason().map(Reason::code),
@@ -133,17 +132,10 @@ fn expiry_that_must_wait_gets_no_clearance() {
 #[test]
 fn pod_or_order_that_came_since_the_plan_withdraws_every_delete() {
     let planned = finished().with([namespace(), dead_node(), account(), bucket()]);
-    let group = planned.id.clone();
     for (fresh, code) in [
         (planned.clone().pod(running_pod()), "in_use"),
-        (
-            planned.clone().ordered(Directive::Pause { until: None, tripped_by: Vec::new() }),
-            "paused",
-        ),
-        (
-            planned.clone().ordered(Directive::Keep { group, until: None, ends: Vec::new() }),
-            "keep_order",
-        ),
+        (planned.clone().ordered(pause(None)), "paused"),
+        (planned.clone().ordered(keep(ID, None)), "keep_order"),
     ] {
         for resource in &planned.resources {
             assert_eq!(planned.refusal(resource, &planned), None);

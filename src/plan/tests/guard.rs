@@ -80,8 +80,7 @@ fn claim_that_came_since_the_listing_stops_the_namespace_since_its_volume_was_no
 
 /// Why `resource` is not tried, when each of the `earlier` deletes ended in `attempt`.
 fn unmet(resource: Resource, earlier: &[Resource], attempt: &Attempt) -> Option<Reason> {
-    let plan =
-        finished().with(earlier.to_vec()).with([resource.clone()]).group_plan(&Part::Cluster);
+    let plan = finished().with(earlier.to_vec()).with([resource.clone()]).group_plan();
     let deletes = earlier.iter().map(|earlier| (earlier.id.clone(), attempt.clone())).collect();
     Attempts { deletes, ..Attempts::default() }.hold_on(&resource, &plan)
 }

@@ -10,17 +10,21 @@ mod expiry;
 mod freshness;
 mod guard;
 mod hosting;
+mod look;
 mod operator;
 mod properties;
 mod reasons;
 mod resources;
+mod retry;
 mod scenarios;
+mod selection;
 mod steps;
 mod time;
 mod triage;
 mod turns;
 mod verdict;
 
+use std::slice::from_ref;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -29,6 +33,7 @@ use jiff::{SignedDuration, Timestamp};
 use self::resources::*;
 use super::*;
 use crate::model::State::*;
+use crate::model::journal::{Action, Outcome, Unsettled};
 use crate::model::*;
 
 const ID: &str = "0a1b2c3d-0000-4000-8000-00000000000a";
@@ -68,55 +73,55 @@ fn default_waits() -> Retention {
     Retention { account: minutes(day), booked: minutes(week), ..retention(day, week, week) }
 }
 
-fn server() -> Part {
-    Part::Server(ServerName::new(SERVER))
+fn server() -> Location {
+    Location::Server(ServerName::new(SERVER))
 }
 
-fn daemon_request(teardowns: usize) -> Request {
-    Request { apply: true, unattended: true, ..Request::everything(Caps::new(teardowns, 1000, 2)) }
+/// An applying scan of every run that is not healthy.
+fn applying(teardowns: usize) -> Request {
+    Request { apply: true, ..Request::everything(Caps::new(teardowns, 1000, 2)) }
 }
 
-/// A whole site's snapshot, with every listing made and every question answered. The worlds must
-/// have ids of their own, and the first one's moment and orders stand for all.
-fn snapshot_of(worlds: &[World]) -> Snapshot {
-    let clocks =
-        worlds.iter().filter_map(|world| Some((world.id.clone(), world.clock?.into()))).collect();
-    let stored =
-        Stored { orders: worlds[0].orders.iter().cloned().collect(), clocks, ..Stored::default() };
-    let listed = [Kind::Bucket, Kind::Account]
-        .map(|kind| ((ServerName::new(SERVER), kind), Listing::Listed));
-    let tags = worlds.iter().flat_map(|world| {
-        let tags = |bucket: &Resource| Question::Bucket(world.id.clone(), bucket.id.clone());
-        world.resources.iter().map(tags).chain([Question::Writes(world.id.clone())])
-    });
-    Snapshot {
-        kept: [].into(),
-        moment: worlds[0].moment,
-        stored: Arc::new(stored),
-        groups: worlds.iter().map(|world| (world.id.clone(), world.observed())).collect(),
-        coverage: Coverage {
-            cluster: Listing::Listed,
-            leftovers: Listing::Listed,
-            servers: listed.into(),
-            strays: [].into(),
-        },
-        halted: [].into(),
-        backlog: None,
-        answered: tags.collect(),
+/// The cluster was listed, and the MinIO server as given.
+fn coverage(of_server: Listing) -> Coverage {
+    let listings = [(Location::Cluster, Listing::Complete), (server(), of_server)].into();
+    Coverage { listings, ..Coverage::default() }
+}
+
+/// What is stored about a whole site. The worlds must have ids of their own, and the first one's
+/// orders apply to all.
+fn stored_of(worlds: &[World]) -> Stored {
+    let timers = |world: &World| Some((world.id.clone(), world.timers.clone()?.into()));
+    let with_entries = worlds.iter().filter(|world| !world.unsettled.is_empty());
+    Stored {
+        orders: worlds[0].orders.iter().cloned().collect(),
+        timers: worlds.iter().filter_map(timers).collect(),
+        unsettled: with_entries.map(|world| (world.id.clone(), world.unsettled.clone())).collect(),
+        ..Stored::default()
     }
 }
 
-/// How the orders end that a scan of the snapshot ends, by the rules of that world.
-fn orders_ended(snapshot: &Snapshot, world: &World) -> Vec<Ending> {
-    settled_site(snapshot, world, 0).orders_ended.into_iter().map(|(_, ending)| ending).collect()
+/// What the breaker makes of one scan of these runs, beside so many healthy ones.
+fn breaker(worlds: &[World], healthy: usize, selection: Selection, server: Listing) -> Settlement {
+    let (stored, request) = (stored_of(worlds), Request { selection, ..applying(200) });
+    let rules = Rules { request: &request, policy: &worlds[0].policy };
+    let decide = |world: &World| GroupPlan::decide(world.seen(), &stored, rules, world.moment);
+    let mut count = BreakerCount::default();
+    count.add(&Vec::from_iter(worlds.iter().map(decide)), &stored.orders, rules.policy);
+    count.settle(healthy, &coverage(server), &stored.orders, rules, worlds[0].moment.now)
 }
 
-fn settled_site(snapshot: &Snapshot, world: &World, healthy: usize) -> Settlement {
-    world.by_its_rules(|rules| {
-        let mut caps = rules.request.caps.clone();
-        let plans = [Part::Cluster, server()].map(|part| plan(snapshot, &part, rules, &mut caps));
-        settle_site(&plans, healthy, &snapshot.stored, rules)
-    })
+fn endings(settlement: Settlement) -> Vec<Ending> {
+    settlement.orders_ended.into_iter().map(|(_, ending)| ending).collect()
+}
+
+fn keep(group: &str, until: Option<Timestamp>) -> Directive {
+    let (group, chosen_by) = (GroupId::of_record(group), ChosenBy::Id);
+    Directive::Keep { group, until, ends: Vec::new(), chosen_by }
+}
+
+fn pause(until: Option<Timestamp>) -> Directive {
+    Directive::Pause { until, tripped_by: Vec::new() }
 }
 
 /// So many groups like `world`, numbered from `first`, each with ids of its own.
@@ -144,8 +149,8 @@ struct World {
     policy: Policy,
     moment: Moment,
     preview: Option<Preview>,
-    backoff: Backoff,
-    clock: Option<Clock>,
+    timers: Option<Timers>,
+    unsettled: Vec<Unsettled>,
     orders: Vec<Order>,
 }
 
@@ -169,14 +174,15 @@ fn world() -> World {
             stale_after: minutes(24 * 60),
             stuck_after: minutes(5),
             unstick_after: None,
+            infra_interval: minutes(15),
             retention: retention(0, 0, 0),
             failed_retention: retention(0, 0, 0),
             breaker: Breaker { min_groups: 10, percent: 30, after: minutes(10) },
         },
         moment: Moment { now: NOW, host_now: NOW, warming_up: false },
         preview: None,
-        backoff: Backoff::default(),
-        clock: None,
+        timers: None,
+        unsettled: Vec::new(),
         orders: Vec::new(),
     }
 }
@@ -292,7 +298,7 @@ impl World {
 
     /// A pause over these minutes from [`NOW`], which a `resume` has ended.
     fn paused(self, from: i64, to: i64) -> Self {
-        let mut world = self.ordered(Directive::Pause { until: None, tripped_by: Vec::new() });
+        let mut world = self.ordered(pause(None));
         let pause = world.orders.last_mut().expect("the pause");
         (pause.at, pause.ended, pause.ended_at) =
             (at(from), Some(Ending::Countermanded), Some(at(to)));
@@ -313,13 +319,54 @@ impl World {
     }
 
     /// As if the group, with the records that it has so far, was first seen Finished at [`NOW`].
-    fn retaining(self, retention: Retention) -> Self {
-        let clock = Some(Clock::of(None, &self.observed(), retention, NOW));
-        Self { clock, ..self.setting(retention) }
+    /// No deadline is stored until it is [`scanned`](Self::scanned).
+    fn retaining(self, periods: Retention) -> Self {
+        let clock = Some(Clock::of(None, &self.seen(), NOW));
+        Self {
+            timers: Some(Timers { clock, periods, ..Timers::default() }),
+            ..self.setting(periods)
+        }
     }
 
-    /// After an applying scan at this moment.
+    /// After an applying scan at this moment that has deleted nothing.
     fn scanned(self) -> Self {
-        Self { clock: self.next_clock(), ..self }
+        Self { timers: self.group_plan().timers, ..self }
+    }
+
+    /// After the same scan with `--backdate`.
+    fn backdated(self) -> Self {
+        Self { timers: self.plan_for(&Request { backdate: true, ..applying(1) }).timers, ..self }
+    }
+
+    /// An operator ends every order that is in effect.
+    fn cleared(mut self) -> Self {
+        for order in self.orders.iter_mut().filter(|order| order.stands(self.moment.now)) {
+            (order.ended, order.ended_at) = (Some(Ending::Countermanded), Some(self.moment.now));
+        }
+        self
+    }
+
+    /// The resources of that kind get a marker with this value, where `false` is none.
+    fn marking(mut self, kind: Kind, value: &str) -> Self {
+        let of_kind = self.resources.iter_mut().filter(|resource| resource.kind() == kind);
+        of_kind.for_each(|resource| resource.marker = Marker::parse(value));
+        self
+    }
+
+    /// The journal has a delete of that resource, which was tried now and ended so.
+    fn tried(mut self, resource: &Resource, outcome: Outcome) -> Self {
+        let action = Action::Delete { resource: resource.id.clone() };
+        let step = self.steps().into_iter().find(|step| step.resource.id == resource.id);
+        let earlier = self.unsettled.extract_if(.., |entry| entry.action == action).next();
+        self.unsettled.push(Unsettled {
+            action,
+            outcome,
+            updated_at: self.moment.now,
+            emptying_began: false,
+            attempts: earlier.map_or(1, |entry| entry.attempts + 1),
+            detail: Some("refused".to_owned()),
+            retry_at: step.map(|step| step.retry.next_at),
+        });
+        self
     }
 }

@@ -7,7 +7,7 @@ use super::*;
 #[test]
 fn reason_is_serialized_with_its_code_message_and_end() {
     assert_eq!(
-        json!(Reason::Retained { of: Kind::Bucket, until: at(30), after_absence: false }),
+        json!(Reason::Retained { of: Kind::Bucket, until: at(30), is_warning: false }),
         json!({
             "code": "retained",
             "message": "waits for retention.bucket",
@@ -57,7 +57,7 @@ fn reason_is_passing_or_needs_attention_or_was_asked_for() {
     for (reason, is_passing, needs_attention) in [
         (hold(world().booking(Started)), true, false),
         (Reason::Terminating { since: NOW }, true, false),
-        (Reason::Retained { of: Kind::Bucket, until: NOW, after_absence: false }, false, false),
+        (Reason::Retained { of: Kind::Bucket, until: NOW, is_warning: false }, false, false),
         (Reason::CapReached, false, false),
         (hold(world().booking(Scheduled)), false, true),
         (Reason::Unclaimed, false, true),

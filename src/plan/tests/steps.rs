@@ -90,9 +90,11 @@ fn node_waits_for_a_terminating_target() {
 
 #[test]
 fn node_stays_while_a_target_stays() {
-    finished()
-        .with([target("peer").unread(), dead_node()])
-        .plans(&["keep target peer: read_failed", "keep node admiralty-<id>-peer: target_remains"]);
+    let world = |target| finished().with([target, dead_node()]);
+    world(target("peer").marked("true"))
+        .plans(&["keep target peer: keep_marker", "keep node admiralty-<id>-peer: target_remains"]);
+    world(target("peer").unread())
+        .plans(&["keep target peer: read_failed", "keep node admiralty-<id>-peer: read_failed"]);
 }
 
 #[test]

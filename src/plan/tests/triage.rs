@@ -30,10 +30,10 @@ proptest! {
 
     #[test]
     fn a_summary_passes_exactly_the_groups_that_are_healthy_in_full(world in worlds(6)) {
-        let is_healthy = world.verdict().is_healthy() && world.records.undated().next().is_none();
         let triage = triage(world.id.clone(), summary(&world.records), &world.policy, world.moment);
-        prop_assert_eq!(triage.is_healthy(), is_healthy);
-        prop_assert_eq!(triage == Triage::Healthy, is_healthy && world.expiries().0.is_empty());
+        prop_assert_eq!(triage.is_healthy, world.verdict().is_healthy());
+        let has_undated = world.records.undated().next().is_some();
+        prop_assert_eq!(triage.needs_expiry, has_undated || !world.expiries().0.is_empty());
     }
 
     #[test]
@@ -74,31 +74,4 @@ fn pages_are_full_and_cover_a_backlog_hour_by_hour() {
         pages.flat_map(|BacklogPage { skip, size }| skip..skip + size).collect();
     assert_eq!(taken, (0..1234).collect());
     assert_eq!(BacklogPage::first(0).of_backlog(0, NOW), BacklogPage { skip: 0, size: 100 });
-}
-
-#[test]
-fn a_clock_alone_says_that_a_group_waits_only_while_a_closer_look_finds_nothing_due() {
-    let waits = |world: &World, minutes| {
-        let world = world.clone().scanned().at(at(minutes));
-        let stored = snapshot_of(std::slice::from_ref(&world)).stored;
-        let waits = stored.is_waiting(at(minutes))(&world.id, world.seen().namespace().is_some());
-        assert!(!(waits && world.steps().iter().any(|step| step.decision == Decision::Delete)));
-        waits
-    };
-    let over = finished().ending(Some(at(-1))).setting(default_waits());
-    let unseen_volume = Resource::new(
-        ResourceId { kind: Kind::Claim, name: "data".into(), location: Some(ID.into()), uid: None },
-        Detail::Claim { volume: Some("disk".into()) },
-    );
-    for (resources, days) in [
-        (vec![namespace(), bucket()], 1),
-        (vec![namespace(), unseen_volume], 7),
-        (vec![bucket()], 7),
-    ] {
-        let world = over.clone().with(resources);
-        assert_eq!(
-            [days * DAY - 1, days * DAY].map(|minutes| waits(&world, minutes)),
-            [true, false]
-        );
-    }
 }

@@ -1,58 +1,44 @@
-//! The caps, whose turn it is, and what is asked for on the way.
+//! The cap, and each backend's share of it for retries.
 
 use super::*;
-use crate::model::journal::{Action, Outcome, Unsettled};
 
-/// The snapshot, with a delete of each of the first few groups having failed, the first longest ago.
-fn with_failures(worlds: &[World], failures: usize) -> Snapshot {
-    let entry = |(world, when): (&World, i64)| {
-        let action = Action::Delete { resource: world.resources[0].id.clone() };
-        let entry = Unsettled {
-            action,
-            outcome: Outcome::Failed,
-            updated_at: at(when),
-            emptying_began: false,
-        };
-        (world.id.clone(), vec![entry])
+/// The numbers of the runs that the cap admits, when they are taken in this order.
+fn admitted(worlds: &[World], cap: usize) -> Vec<usize> {
+    let (stored, mut caps) = (stored_of(worlds), applying(cap).caps);
+    let is_admitted = |world: &&World| {
+        let mut plan = world.plan_for(&Request { backs_off: false, ..applying(cap) });
+        plan.admit(&stored, &mut caps);
+        plan.has_writes()
     };
-    let unsettled = worlds.iter().zip(-1000..).take(failures).map(entry).collect();
-    Snapshot { stored: Arc::new(Stored { unsettled, ..Stored::default() }), ..snapshot_of(worlds) }
+    worlds.iter().filter(is_admitted).map(|it| it.id.as_str()[32..].parse().unwrap()).collect()
 }
 
-/// The numbers of the groups that each part writes to, in order.
-fn served(snapshot: &Snapshot, cap: usize) -> Vec<Vec<usize>> {
-    let (request, policy, memory) = (daemon_request(cap), world().policy, Memory::default());
-    let rules = Rules { request: &request, policy: &policy, memory: &memory };
-    let mut caps = request.caps.clone();
-    let serve = |part| {
-        let groups = plan(snapshot, &part, rules, &mut caps)
-            .groups
-            .into_iter()
-            .filter(GroupPlan::has_writes);
-        groups.map(|group| group.id().as_str()[32..].parse().unwrap()).collect()
-    };
-    [Part::Cluster, server()].map(serve).into()
+fn failed(world: World) -> World {
+    let resource = world.resources[0].clone();
+    world.tried(&resource, Outcome::Failed)
 }
 
 #[test]
-fn retries_go_behind_the_new_work() {
-    let worlds = many(0, 3, &finished().with([namespace()]));
-    assert_eq!(served(&with_failures(&worlds, 1), 10), [vec![1, 2, 0], vec![]]);
+fn retries_go_behind_the_new_work_and_the_oldest_failure_is_first() {
+    let mut worlds = many(0, 3, &finished().with([namespace()]));
+    worlds[0] = failed(worlds[0].clone().at(at(-5)));
+    worlds[1] = failed(worlds[1].clone().at(at(-9)));
+    let stored = stored_of(&worlds);
+    let [recent, old, new] = [0, 1, 2].map(|index| stored.last_failure(&worlds[index].id));
+    assert!(new < old && old < recent);
 }
 
 #[test]
-fn the_clusters_retries_take_turns_by_age_and_leave_the_server_its_share() {
+fn the_clusters_retries_leave_the_server_its_share() {
     let (namespaces, buckets) = (finished().with([namespace()]), finished().with([bucket()]));
-    let worlds = [many(0, 1, &buckets), many(1, 5, &namespaces), many(6, 1, &buckets)].concat();
-    assert_eq!(served(&with_failures(&worlds, 6), 4), [vec![1, 2], vec![6, 0]]);
+    let retries = [many(1, 5, &namespaces), many(6, 1, &buckets)].concat().into_iter().map(failed);
+    let worlds = [many(0, 1, &buckets), retries.collect()].concat();
+    assert_eq!(admitted(&worlds, 4), [0, 1, 2, 6]);
 }
 
 #[test]
-fn closer_looks_stop_at_the_cap_and_a_group_that_had_none_is_not_admitted() {
-    let snapshot =
-        Snapshot { answered: [].into(), ..snapshot_of(&many(0, 50, &finished().with([bucket()]))) };
-    let (request, policy, memory) = (daemon_request(3), world().policy, Memory::default());
-    let rules = Rules { request: &request, policy: &policy, memory: &memory };
-    assert_eq!(questions(&snapshot, &server(), rules, &request.caps).len(), 3);
-    assert_eq!(served(&snapshot, 3), [[0; 0]; 2]);
+fn run_with_nothing_to_delete_takes_no_room() {
+    let (kept, due) =
+        (finished().with([namespace().marked("true")]), finished().with([namespace()]));
+    assert_eq!(admitted(&[many(0, 3, &kept), many(3, 3, &due)].concat(), 2), [3, 4]);
 }

@@ -28,7 +28,7 @@ fn at(minute: i64) -> Timestamp {
 }
 
 fn retained(of: Kind, minute: i64) -> Line {
-    let reason = Reason::Retained { of, until: at(minute), after_absence: false };
+    let reason = Reason::Retained { of, until: at(minute), is_warning: false };
     Line { due_at: Some(at(minute)), ..line(of, "name", Some(reason)) }
 }
 

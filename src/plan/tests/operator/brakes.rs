@@ -1,4 +1,4 @@
-//! What holds back a Finished group: keep markers, the cap and back-off.
+//! What holds back a Finished group: keep markers and the cap.
 
 use crate::plan::tests::*;
 
@@ -102,60 +102,9 @@ fn marker_does_not_stop_expiry() {
 #[test]
 fn caps_admit_up_to_their_size_and_count_each_item_once() {
     let mut caps = Caps::new(2, 0, 1);
-    let admitted = ["a", "a", "b", "c", "a", "b", "c"]
-        .map(|id| caps.admit_teardown(&GroupId::of_record(id), &Part::Cluster, false));
+    let admitted = ["a", "a", "b", "c", "a", "b", "c"].map(|id| {
+        caps.admit_teardown(&GroupId::of_record(id), Location::Cluster, &Stored::default())
+    });
     assert_eq!(admitted, [true, true, true, false, true, true, false]);
-    assert!(!caps.admit_expiry(&world().id, &RecordId::text("a")));
-}
-
-/// Fails the bucket at `now`, and says when it may be tried again.
-fn fail(backoff: &mut Backoff, now: Timestamp) -> Timestamp {
-    backoff.prune(now);
-    backoff.failed(&bucket().id, &Reason::Failed("refused".to_owned()), now);
-    backoff.hold(&bucket().id, now).and_then(|reason| reason.until()).expect("a pause")
-}
-
-#[test]
-fn back_off_doubles_from_a_minute_to_an_hour() {
-    let (mut backoff, mut now) = (Backoff::default(), NOW);
-    for pause in [1, 2, 4, 8, 16, 32, 60, 60] {
-        let next = fail(&mut backoff, now);
-        assert_eq!(elapsed(now, next), minutes(pause));
-        now = next;
-    }
-}
-
-#[test]
-fn back_off_is_forgotten_an_hour_after_it_ran_out() {
-    for (second_failure, pause) in [(at(61) - TICK, 2), (at(61), 1)] {
-        let mut backoff = Backoff::default();
-        fail(&mut backoff, NOW);
-        assert_eq!(elapsed(second_failure, fail(&mut backoff, second_failure)), minutes(pause));
-    }
-}
-
-#[test]
-fn back_off_holds_only_the_step_that_failed_and_only_until_it_runs_out() {
-    let mut world = finished().with([namespace(), bucket()]).at(at(1) - TICK);
-    fail(&mut world.backoff, NOW);
-    world.plans(&["delete namespace <id>", "keep bucket <id>: backing_off"]);
-    assert_eq!(
-        world.reason_for(Kind::Bucket),
-        Some(Reason::BackingOff { until: at(1), cause: "refused".to_owned() })
-    );
-    world.at(at(1)).plans(&["delete namespace <id>", "delete bucket <id>"]);
-}
-
-#[test]
-fn recreated_resource_does_not_inherit_a_back_off() {
-    let mut world = finished().with([bucket().recreated()]);
-    fail(&mut world.backoff, NOW);
-    world.plans(&["delete bucket <id>"]);
-}
-
-#[test]
-fn bucket_that_was_too_large_to_list_is_not_shown_as_a_failed_delete() {
-    let mut world = finished().with([bucket()]);
-    world.backoff.failed(&bucket().id, &Reason::TooLarge, NOW);
-    world.plans(&["keep bucket <id>: too_large"]);
+    assert!(!caps.admit_expiry(&RecordId::text("a")));
 }

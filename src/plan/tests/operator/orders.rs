@@ -2,10 +2,6 @@
 
 use crate::plan::tests::*;
 
-fn keep(until: Option<Timestamp>) -> Directive {
-    Directive::Keep { group: GroupId::of_record(ID), until, ends: Vec::new() }
-}
-
 /// The world with the order that `release --apply` would give now.
 fn with_release(world: World, with_volumes: bool) -> World {
     world.with_release(Preview { with_volumes, now: false })
@@ -13,7 +9,7 @@ fn with_release(world: World, with_volumes: bool) -> World {
 
 #[test]
 fn keep_holds_a_whole_group_until_its_time_and_outranks_a_release() {
-    let world = finished().with([dead_node(), bucket()]).ordered(keep(Some(at(10))));
+    let world = finished().with([dead_node(), bucket()]).ordered(keep(ID, Some(at(10))));
     let held = ["keep node admiralty-<id>-peer: keep_order", "keep bucket <id>: keep_order"];
     world.clone().at(at(10) - TICK).plans(&held);
     world.clone().released().plans(&held);
@@ -68,10 +64,7 @@ fn only_a_release_with_volumes_takes_a_provisioned_volume_and_only_once_it_is_re
 
 #[test]
 fn brake_that_is_missing_is_lost_and_one_that_has_ended_is_forgotten() {
-    let given = world()
-        .ordered(keep(None))
-        .ordered(Directive::Pause { until: None, tripped_by: Vec::new() })
-        .orders;
+    let given = world().ordered(keep(ID, None)).ordered(pause(None)).orders;
     let (mut memory, groups) = (Memory::default(), [given[0].group().unwrap().clone()]);
     assert_eq!(memory.pauses(), None);
     memory.reconcile(&[], given.clone(), NOW);
@@ -98,15 +91,13 @@ fn release_ends_although_a_marker_keeps_a_target_and_so_its_node() {
     let kept = vec![namespace(), target("t").marked("true"), dead_node()];
     let world = with_release(world().with(kept.clone()).with([bucket()]), false);
     let world = World { resources: kept, ..world };
-    assert_eq!(orders_ended(&snapshot_of(std::slice::from_ref(&world)), &world), [Ending::Done]);
+    assert_eq!(world.orders_ended(Listing::Complete), [Ending::Done]);
 }
 
 #[test]
 fn lapse_is_recorded_while_a_server_is_down() {
     let world = with_release(world().with([namespace()]), false).pod(running_pod());
-    let mut snapshot = snapshot_of(std::slice::from_ref(&world));
-    snapshot.coverage.servers.values_mut().for_each(|it| *it = Listing::Failed("down".to_owned()));
-    assert_eq!(orders_ended(&snapshot, &world), [Ending::Lapsed]);
+    assert_eq!(world.orders_ended(Listing::Incomplete), [Ending::Lapsed]);
 }
 
 #[test]
@@ -114,11 +105,9 @@ fn bulk_release_leaves_a_stale_group_whose_bucket_is_filled_while_it_is_still_bo
     let objection = |end| {
         let stale = world().execution_at(Started, Some(at(-3 * DAY))).storage(Success);
         let world = stale.ending(Some(end)).with([bucket()]);
-        let mut snapshot = snapshot_of(std::slice::from_ref(&world));
-        snapshot.group_mut(&world.id).unwrap().activity.filled_bucket = an_object();
-        let mut caps = daemon_request(1).caps;
-        let plans = [world.by_its_rules(|rules| plan(&snapshot, &server(), rules, &mut caps))];
-        Plan::by_group(&plans)[&world.id].objection(&Probe::Nothing, &Orders::default(), NOW)
+        let mut plan = world.group_plan();
+        plan.seen.activity.filled_bucket = an_object();
+        plan.objection(&Probe::Nothing, &Orders::default(), NOW)
     };
     assert!(objection(at(10)).is_some_and(|why| why.contains("holds objects")));
     assert_eq!(objection(at(-1)), None);

@@ -14,7 +14,7 @@ fn unclaimed() -> World {
 }
 
 fn waiting() -> World {
-    finished().ending(None).retaining(default_waits()).with(leftovers()).at(at(60))
+    finished().ending(None).retaining(default_waits()).with(leftovers()).scanned().at(at(60))
 }
 
 fn deadlines(world: &World) -> [i64; 5] {

@@ -1,13 +1,23 @@
-//! The guarantee, checked by what is lost and not by how it was decided. The generator knows which
-//! groups are truly needed. It makes their records wrong in every way and at any pace, and puts them
-//! right within the wait. Nothing needed may go, and in the end nothing else may stay.
+//! The guarantees, checked by what is lost and not by how it was decided. The generator knows which
+//! runs are truly needed. It makes their records wrong in every way and at any pace, and corrects
+//! them in time. Meanwhile buckets are written, settings change, keeps, markers and pauses come and
+//! go, and the daemon and MinIO go down.
+//!
+//! - Nothing that is needed or protected is deleted.
+//! - Every deletion was shown by `list` a warning period before, unless an operator skipped that.
+//! - Nothing is deleted within its retention period of a write to the run's bucket.
+//! - All that is not protected is deleted in the end, even with an hour's downtime each night.
+//!
+//! `FUZZ_CASES` asks for that many new timelines in place of the fixed ones.
 
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
-use proptest::test_runner::{TestCaseError, TestError};
+use proptest::test_runner::{Config, RngSeed, TestCaseError, TestError};
 
+use super::promises::Reader;
 use super::*;
+use crate::testing::fuzzing;
 
 const WEEK: i64 = 7 * DAY;
 
@@ -16,10 +26,23 @@ enum Episode {
     /// What really happens to a group, truly recorded.
     Truth(usize, Change),
     Backup,
-    /// An upset, and the minutes until the next scan.
-    Ordinary(Upset, i64),
-    /// The same with wrong records, which are put right within so many minutes.
-    Mistake(Vec<(Damage, Upset, i64)>, i64),
+    Ordinary(Step),
+    /// An operator releases a run that is over, with `--now` or without.
+    Release {
+        group: usize,
+        now: bool,
+    },
+    Backdate,
+    /// The records are wrong, and are corrected within so many minutes.
+    Mistake(Vec<(Damage, Step)>, i64),
+}
+
+/// An upset and the scans that see it, then so many minutes, and one more scan.
+#[derive(Clone, Copy, Debug)]
+struct Step {
+    upset: Upset,
+    is_infra_first: bool,
+    minutes: i64,
 }
 
 /// What can happen at any time, whatever the records say.
@@ -27,11 +50,36 @@ enum Episode {
 enum Upset {
     None,
     /// The runs that are under way are between two steps, or have a pod in that state.
-    Step(Option<PodState>),
+    Pods(Option<PodState>),
     Restart,
+    /// Only commands scan, until the next restart.
     Stop,
-    PauseOrResume,
+    /// The daemon is off for the minutes of this step.
+    Downtime,
+    /// MinIO is, and for the scans that begin this step too.
+    Outage,
+    /// For that many minutes, or until the next of these.
+    PauseOrResume(Option<i64>),
     Skew(i64),
+    Write(usize),
+    /// In the scan that ends this step, between its decisions and its deletes.
+    LateWrite,
+    /// The scan that ends this step cannot delete this kind.
+    Refuse(Kind),
+    /// A keep for that many minutes or without an end, or else `keep --clear` if there is one.
+    KeepOrClear(usize, Option<i64>),
+    /// The same with a marker on the resource at that index.
+    MarkOrUnmark(usize, usize, Option<i64>),
+    Retain(Length),
+    /// `peer.id` is removed from the settings, or comes back.
+    TogglePeer,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Length {
+    Short,
+    Usual,
+    Long,
 }
 
 /// What a script, a migration or a restore can do: to one group's records, or with `None` to all.
@@ -57,24 +105,56 @@ fn episodes() -> impl Strategy<Value = Episode> {
         3 => Just(Change::Launch { state: Started, missed: heard }),
         2 => any::<bool>().prop_map(move |bookings| Change::End { state: Success, missed: Missed { bookings, ..heard } }),
     ];
-    let pace = || select(vec![0, 1, 30, 200, 700, 1400, 3 * DAY]);
     let within = select(vec![DAY, DAY, DAY, WEEK]);
     prop_oneof![
-        8 => (0..GROUPS, truth).prop_map(|(group, change)| Episode::Truth(group, change)),
+        5 => (0..GROUPS, truth).prop_map(|(group, change)| Episode::Truth(group, change)),
         2 => Just(Episode::Backup),
-        4 => (upsets(), pace()).prop_map(|(upset, minutes)| Episode::Ordinary(upset, minutes)),
-        4 => (vec((damages(), upsets(), pace()), 1..8), within).prop_map(|(steps, within)| Episode::Mistake(steps, within)),
+        12 => steps().prop_map(Episode::Ordinary),
+        1 => (0..GROUPS, any::<bool>()).prop_map(|(group, now)| Episode::Release { group, now }),
+        1 => Just(Episode::Backdate),
+        3 => (vec((damages(), steps()), 1..6), within).prop_map(|(steps, within)| Episode::Mistake(steps, within)),
     ]
 }
 
+/// Each begins with two runs under way, of which one may have ended.
+fn timelines() -> impl Strategy<Value = Vec<Episode>> {
+    (0..2 * GROUPS, vec(episodes(), 0..25)).prop_map(|(ended, episodes)| {
+        let (missed, storage) = (Missed { execution: false, bookings: false }, Storage::Here);
+        let begin = |group| {
+            let end = (ended % 3 == group).then_some(Change::End { state: Success, missed });
+            let book = Change::Book { lead: 0, state: Scheduled, storage };
+            let changes = [book, Change::Launch { state: Started, missed }].into_iter().chain(end);
+            changes.map(move |change| Episode::Truth(group, change))
+        };
+        (0..GROUPS).flat_map(begin).chain(episodes).collect()
+    })
+}
+
+fn steps() -> impl Strategy<Value = Step> {
+    let pace = select(vec![0, 1, 30, 61, 200, 700, 1400, DAY, 3 * DAY, WEEK]);
+    (upsets(), any::<bool>(), pace).prop_map(|(upset, is_infra_first, minutes)| Step {
+        upset,
+        is_infra_first,
+        minutes,
+    })
+}
+
 fn upsets() -> impl Strategy<Value = Upset> {
-    let steps =
+    let pods =
         [None, None, Some(PodState::Waiting), Some(PodState::Ended), Some(PodState::Running)];
+    let lasting = || prop::option::of(select(vec![90, DAY, 3 * DAY, 9 * DAY]));
     prop_oneof![
-        4 => Just(Upset::None),
-        4 => select(steps.to_vec()).prop_map(Upset::Step),
-        3 => select(vec![Upset::Restart, Upset::Restart, Upset::Stop, Upset::PauseOrResume]),
+        2 => Just(Upset::None),
+        3 => select(pods.to_vec()).prop_map(Upset::Pods),
+        4 => select(vec![Upset::Restart, Upset::Stop, Upset::Downtime, Upset::Outage]),
+        2 => lasting().prop_map(Upset::PauseOrResume),
         1 => select(vec![-30 * DAY, 0, 30 * DAY]).prop_map(Upset::Skew),
+        3 => select(vec![Upset::Write(0), Upset::Write(1), Upset::LateWrite]),
+        1 => select(DELETED_KINDS).prop_map(Upset::Refuse),
+        3 => (0..GROUPS, lasting()).prop_map(|(group, lasting)| Upset::KeepOrClear(group, lasting)),
+        3 => (0..GROUPS, 0..12_usize, lasting()).prop_map(|(group, index, lasting)| Upset::MarkOrUnmark(group, index, lasting)),
+        2 => select(vec![Length::Short, Length::Usual, Length::Long]).prop_map(Upset::Retain),
+        1 => Just(Upset::TogglePeer),
     ]
 }
 
@@ -101,10 +181,16 @@ fn damages() -> impl Strategy<Value = Damage> {
 struct Trial<'a> {
     peer: Peer,
     backup: Peer,
-    /// The true records, while the peer's are wrong.
-    truth: Option<[Vec<Row>; GROUPS]>,
+    reader: Reader,
+    /// The retention periods that the site has unless an upset changes them.
+    usual: Retention,
+    length: Length,
+    /// While the peer's records are wrong: since when, and the true ones.
+    mistake: Option<(i64, [Vec<Row>; GROUPS])>,
     /// The groups that are wrongly released, which may cost them all but their data.
     released: BTreeSet<usize>,
+    /// What has happened to each run while it waited, to count the situations.
+    causes: [BTreeSet<&'static str>; GROUPS],
     met: &'a mut Situations,
 }
 
@@ -113,96 +199,209 @@ impl Trial<'_> {
         let now = self.peer.now;
         match episode {
             Episode::Truth(group, change) => {
-                self.peer.groups[*group].change(change, *group == 0, now)
+                self.peer.groups[*group].change(change, *group == 0, now);
+                self.scan_all(false, Faults::default())
             }
-            // Old clocks are told by the daemon's time beside them, once that is an hour old.
-            Episode::Backup if self.peer.has_daemon => {
-                self.scan(false)?;
+            // A restore looks like a gap once the backup is over an hour old.
+            Episode::Backup => {
                 self.backup = self.peer.clone();
-                self.peer.wait(61);
+                self.step(Step { upset: Upset::None, is_infra_first: false, minutes: 61 })
             }
-            Episode::Backup => {}
-            Episode::Ordinary(upset, minutes) => {
-                self.upset(*upset);
-                self.peer.wait(*minutes);
-                self.scan(false)?;
+            Episode::Ordinary(step) => self.step(*step),
+            Episode::Release { group, .. } if self.is_needed(*group) => Ok(()),
+            Episode::Release { group, now } => {
+                self.release(*group, *now);
+                self.scan_all(true, Faults::default())
             }
-            Episode::Mistake(steps, within) => {
-                self.truth = Some(self.peer.groups.each_ref().map(|group| group.rows.clone()));
-                // Old clocks get a day, and not a week.
-                let restores_clocks =
-                    steps.iter().any(|(damage, ..)| matches!(damage, Damage::RestoreClocks));
-                let repaired = now + if restores_clocks { DAY } else { *within } - 1;
-                for (damage, upset, minutes) in steps {
-                    self.inflict(damage);
-                    self.upset(*upset);
-                    self.scan(self.peer.now - now >= DAY)?;
-                    self.peer.wait((*minutes).min(repaired - self.peer.now));
-                    self.scan(self.peer.now - now >= DAY)?;
-                }
-                for (group, rows) in self.peer.groups.iter_mut().zip(self.truth.take().unwrap()) {
-                    group.rows = rows;
-                }
-                self.take_back_releases();
-                self.scan(false)?;
-            }
+            Episode::Backdate => self.backdate(),
+            Episode::Mistake(steps, within) => self.make_mistake(steps, *within),
         }
+    }
+
+    fn make_mistake(&mut self, steps: &[(Damage, Step)], within: i64) -> Result<(), String> {
+        let rows = self.peer.groups.each_ref().map(|group| group.rows.clone());
+        self.mistake = Some((self.peer.now, rows));
+        self.upset(Upset::Retain(self.length));
+        // Old clocks get a day, and not a week.
+        let restores_clocks = steps.iter().any(|it| matches!(it.0, Damage::RestoreClocks));
+        let corrected = self.peer.now + if restores_clocks { DAY } else { within } - 1;
+        for (damage, step) in steps {
+            self.inflict(damage);
+            self.step(Step { minutes: step.minutes.min(corrected - self.peer.now), ..*step })?;
+        }
+        for (group, rows) in self.peer.groups.iter_mut().zip(self.mistake.take().unwrap().1) {
+            group.rows = rows;
+        }
+        // `keep` ends a release for good. It is cleared at once, so that it protects nothing more.
+        for group in std::mem::take(&mut self.released) {
+            self.end_orders(Some(group), |it| matches!(it, Directive::Release(_)));
+        }
+        self.scan_all(false, Faults::default())
+    }
+
+    fn step(&mut self, Step { upset, is_infra_first, minutes }: Step) -> Result<(), String> {
+        let read = matches!(upset, Upset::Outage).then_some(FailedRead::Server);
+        self.upset(upset);
+        self.scan_all(is_infra_first, Faults { read, ..Faults::default() })?;
+        let is_down = matches!(upset, Upset::Downtime);
+        self.peer.has_daemon &= !is_down;
+        self.peer.wait(minutes, read);
+        if is_down {
+            self.peer.restart();
+        }
+        let delete = if let Upset::Refuse(kind) = upset { Some(kind) } else { None };
+        let faults = Faults { read: None, delete, late_write: matches!(upset, Upset::LateWrite) };
+        self.scan(if self.peer.has_daemon { Scan::Bookings } else { Scan::Command }, faults)?;
+        self.reader.list(&mut self.peer, false);
         Ok(())
     }
 
-    fn is_needed(&self, group: &Group) -> bool {
-        let rows = self.truth.as_ref().map_or(&group.rows, |truth| &truth[group.index]);
+    /// Both of the daemon's scans or one command, and then `list`.
+    fn scan_all(&mut self, is_infra_first: bool, faults: Faults) -> Result<(), String> {
+        let scans: &[Scan] = match (self.peer.has_daemon, is_infra_first) {
+            (false, _) => &[Scan::Command],
+            (true, false) => &[Scan::Bookings, Scan::Infra],
+            (true, true) => &[Scan::Infra, Scan::Bookings],
+        };
+        scans.iter().try_for_each(|scan| self.scan(*scan, faults))?;
+        self.reader.list(&mut self.peer, faults.read.is_none());
+        Ok(())
+    }
+
+    fn is_needed(&self, index: usize) -> bool {
+        let group = &self.peer.groups[index];
+        let rows = self.mistake.as_ref().map_or(&group.rows, |(_, truth)| &truth[index]);
         let is_to_come =
             |row: &Row| group.runs[row.run] == Run::Booked && row.start > self.peer.now;
         group.is_under_way() || rows.iter().any(is_to_come)
     }
 
-    /// With `only_data`, the records have been wrong for over a day, which may cost the rest.
-    fn scan(&mut self, only_data: bool) -> Result<(), String> {
-        let written = self.peer.scan(Faults::default());
-        for (group, written) in self.peer.groups.iter().zip(written) {
-            let is_data = |id: &&ResourceId| matches!(id.kind, Kind::Volume | Kind::Bucket);
-            let is_released = self.released.contains(&group.index);
-            let lost = written.deleted.iter().find(|id| !(only_data || is_released) || is_data(id));
-            match (self.is_needed(group), lost) {
-                (true, Some(lost)) => return Err(format!("{lost} was still needed")),
-                (true, None) if is_released && !written.deleted.is_empty() => {
-                    self.met.add("released, and its data saved")
-                }
-                (true, None) if group.clock.is_some() => {
-                    self.met.add(if only_data {
-                        "data saved"
-                    } else if group.has_pod {
-                        "saved"
-                    } else {
-                        "saved without a pod"
-                    });
-                }
-                (true, None) | (false, _) => {}
+    /// Runs one scan, and checks everything that it has deleted.
+    fn scan(&mut self, scan: Scan, faults: Faults) -> Result<(), String> {
+        self.reader.note_settings(&self.peer);
+        let mut before = self.peer.groups.clone();
+        let written = self.peer.scan(scan, faults);
+        for (group, Written { deleted, .. }) in before.iter_mut().zip(written) {
+            if faults.late_write {
+                group.write(self.peer.now);
+            }
+            self.check_needed(group.index, &deleted)?;
+            for resource in group.resources.iter().filter(|it| deleted.contains(&it.id)) {
+                self.check_deletion(group, resource)?;
+                self.met.add(format!("deleted by {scan:?}"));
             }
         }
         Ok(())
     }
 
+    fn check_needed(&mut self, index: usize, deleted: &BTreeSet<ResourceId>) -> Result<(), String> {
+        if !self.is_needed(index) {
+            return Ok(());
+        }
+        // Records that have been wrong for over a day may cost all but the data.
+        let is_late = self.mistake.as_ref().is_some_and(|(since, _)| self.peer.now - since >= DAY);
+        let (group, is_released) = (&self.peer.groups[index], self.released.contains(&index));
+        if let Some(lost) = deleted.iter().find(|id| !(is_late || is_released) || id.kind.is_data())
+        {
+            return Err(format!("{lost} was still needed"));
+        }
+        match (is_late, group.has_pod) {
+            _ if is_released && !deleted.is_empty() => self.met.add("released, and its data saved"),
+            _ if group.timers.is_none() => {}
+            (true, _) => self.met.add("data saved"),
+            (false, true) => self.met.add("saved"),
+            (false, false) => self.met.add("saved without a pod"),
+        }
+        Ok(())
+    }
+
+    /// `group` is as it was before the scan.
+    fn check_deletion(&mut self, group: &Group, resource: &Resource) -> Result<(), String> {
+        let (peer, id) = (&self.peer, &resource.id);
+        // With no booking, a release stands in for the one that says where the storage is.
+        let protection = peer.protection(group, resource).filter(|why| *why != "not hosted");
+        if let Some(why) = protection.or(peer.is_paused().then_some("paused")) {
+            return Err(format!("{id} was deleted, although {why}"));
+        }
+        self.reader.check_warning(id, peer.now, self.met)?;
+        if let Some(written_at) = group.written_at.filter(|_| group.has_storage_here()) {
+            self.reader.check_write(peer, id, written_at)?;
+        }
+        self.causes[group.index]
+            .iter()
+            .for_each(|cause| self.met.add(format!("deleted after {cause}")));
+        Ok(())
+    }
+
+    /// Notes something that happened while a run, or with `None` any run, was waiting.
+    fn note(&mut self, index: Option<usize>, cause: &'static str) {
+        let is_meant = |group: &&Group| index.is_none_or(|index| index == group.index);
+        for group in self.peer.groups.iter().filter(is_meant).filter(|it| it.timers.is_some()) {
+            self.causes[group.index].insert(cause);
+        }
+    }
+
     fn upset(&mut self, upset: Upset) {
         let (now, peer) = (self.peer.now, &mut self.peer);
+        let until = |lasting: Option<i64>| lasting.map(|minutes| at(now + minutes));
         match upset {
-            Upset::None => {}
-            Upset::Step(state) => {
+            Upset::None | Upset::Refuse(_) => {}
+            Upset::Pods(state) => {
                 for group in peer.groups.iter_mut().filter(|group| group.is_under_way()) {
                     (group.has_pod, group.pod_state, group.launched_at) =
                         (state.is_some(), state, now);
                 }
             }
-            Upset::Restart => {
-                (peer.has_daemon, peer.started, peer.memory) = (true, now, Memory::default())
-            }
-            Upset::Stop => (peer.has_daemon, peer.memory) = (false, Memory::default()),
+            Upset::Restart => peer.restart(),
+            Upset::Stop => peer.has_daemon = false,
+            Upset::Downtime => self.note(None, "downtime"),
+            Upset::Outage => self.note(None, "an outage"),
             Upset::Skew(minutes) => peer.skew = minutes,
-            Upset::PauseOrResume if self.resume() => {}
-            Upset::PauseOrResume => {
-                self.order(Directive::Pause { until: None, tripped_by: Vec::new() })
+            Upset::PauseOrResume(lasting) => match self.end_orders(None, |_| true) {
+                true => self.note(None, "a pause"),
+                false => self.order(pause(until(lasting))),
+            },
+            Upset::Write(group) => {
+                peer.groups[group].write(now);
+                self.note(Some(group), "a write");
             }
+            Upset::LateWrite => self.note(None, "a late write"),
+            Upset::KeepOrClear(group, lasting) => {
+                if self.end_orders(Some(group), |it| matches!(it, Directive::Keep { .. })) {
+                    return self.note(Some(group), "a cleared keep");
+                }
+                self.end_orders(Some(group), |it| matches!(it, Directive::Release(_)));
+                self.order(keep(self.peer.groups[group].id().as_str(), until(lasting)));
+            }
+            Upset::MarkOrUnmark(group, index, lasting) => {
+                let is_marked = peer.groups[group].resources.iter().any(|it| it.marker.is_some());
+                let change =
+                    if is_marked { Change::Unmark } else { Change::Mark { index, lasting } };
+                peer.groups[group].change(&change, false, now);
+                if is_marked {
+                    self.note(Some(group), "a lost marker");
+                }
+            }
+            Upset::Retain(length) => self.retain(length),
+            Upset::TogglePeer => {
+                peer.settings.knows_peer ^= true;
+                self.note(None, "a corrected peer");
+            }
+        }
+    }
+
+    /// Shorter periods than the usual ones give no time to correct a mistake.
+    fn retain(&mut self, length: Length) {
+        let is_too_short = length == Length::Short && self.mistake.is_some();
+        let length = if is_too_short { Length::Usual } else { length };
+        let periods = match length {
+            Length::Short => retention(120, 12 * 60, 2 * 24 * 60),
+            Length::Usual => self.usual,
+            Length::Long => self.usual.longer(retention(2 * 24 * 60, 9 * 24 * 60, 8 * 24 * 60)),
+        };
+        (self.peer.settings.retention, self.peer.settings.failed_retention) = (periods, periods);
+        if std::mem::replace(&mut self.length, length) != length {
+            self.note(None, "a changed retention");
         }
     }
 
@@ -211,30 +410,51 @@ impl Trial<'_> {
         self.peer.orders = given.ordered(directive).orders;
     }
 
-    /// Says whether there was a pause.
-    fn resume(&mut self) -> bool {
-        let now = at(self.peer.now);
-        let pause =
-            self.peer.orders.iter_mut().find(|order| order.group().is_none() && order.stands(now));
-        pause
-            .map(|pause| (pause.ended, pause.ended_at) = (Some(Ending::Countermanded), Some(now)))
-            .is_some()
+    /// Ends such orders about that run, or with `None` about the site. Says whether there were any.
+    fn end_orders(&mut self, index: Option<usize>, is_such: fn(&Directive) -> bool) -> bool {
+        let (now, group) = (at(self.peer.now), index.map(|index| self.peer.groups[index].id()));
+        let mut has_ended = false;
+        for order in self.peer.orders.iter_mut().filter(|it| it.group() == group.as_ref()) {
+            if order.stands(now) && is_such(&order.directive) {
+                (order.ended, order.ended_at) = (Some(Ending::Countermanded), Some(now));
+                has_ended = true;
+            }
+        }
+        has_ended
     }
 
-    /// `keep` ends each release for good. It is cleared at once, so that it shelters nothing more.
-    fn take_back_releases(&mut self) {
-        let standing =
-            self.peer.orders.iter_mut().filter(|it| it.group().is_some() && it.ended.is_none());
-        standing.for_each(|release| release.ended = Some(Ending::Countermanded));
-        self.released.clear();
+    /// Gives the order that the preview stands for, and says whether there was one.
+    fn release(&mut self, index: usize, now: bool) -> bool {
+        let plans = self.peer.list(Some(Preview { with_volumes: false, now }));
+        let group = &self.peer.groups[index];
+        let plan = plans.iter().find(|plan| *plan.id() == group.id());
+        let Some(release) = plan.and_then(|plan| plan.release(now, &self.peer.policy())) else {
+            return false;
+        };
+        let unprotected = group.resources.iter().filter(|it| release.resources.contains(&it.id));
+        for resource in unprotected.filter(|it| now || !it.kind().is_data()) {
+            self.reader.note_release(&resource.id, self.peer.now);
+        }
+        self.order(Directive::Release(release));
+        true
+    }
+
+    fn backdate(&mut self) -> Result<(), String> {
+        for group in self.peer.groups.iter().filter(|group| !group.is_under_way()) {
+            let is_unprotected = |it: &&Resource| self.peer.protection(group, it).is_none();
+            for resource in group.resources.iter().filter(is_unprotected) {
+                self.reader.skip_warning(&resource.id, self.peer.now);
+            }
+        }
+        self.scan(Scan::Backdate, Faults::default())?;
+        self.reader.list(&mut self.peer, true);
+        Ok(())
     }
 
     fn inflict(&mut self, damage: &Damage) {
         if let Damage::Release(index) = *damage
-            && let Some(release) =
-                self.peer.read(&self.peer.groups[index], None).release(Preview::default())
+            && self.release(index, false)
         {
-            self.order(release);
             self.released.insert(index);
         }
         let now = self.peer.now;
@@ -266,69 +486,109 @@ impl Trial<'_> {
                     rows.extend(backup.rows.iter().filter(|row| is_hit(row, kind)));
                 }
                 Damage::RestoreClocks => {
-                    (group.rows, group.clock) = (backup.rows.clone(), backup.clock);
-                    self.peer.attendance = self.backup.attendance;
+                    (group.rows, group.timers) = (backup.rows.clone(), backup.timers.clone());
+                    self.peer.heartbeats = self.backup.heartbeats.clone();
                 }
             }
         }
     }
 
-    /// Ends every run, lets the longest waits pass, and fails if anything is left.
+    /// Ends every run, and lets the longest retention pass with an hour's downtime each night.
+    /// Keeps and markers stay.
     fn wind_down(&mut self) -> Result<(), String> {
-        self.resume();
-        self.upset(Upset::Restart);
-        self.upset(Upset::Skew(0));
+        self.end_orders(None, |_| true);
+        (self.peer.skew, self.peer.settings.knows_peer) = (0, true);
         for group in &mut self.peer.groups {
             group.end_all_runs();
             group.rows.iter_mut().for_each(|row| row.state = Cancelled);
         }
-        for minutes in [1, WEEK, DAY, WEEK, 1, 1] {
-            self.peer.wait(minutes);
-            self.scan(false)?;
+        // A week of booked time, nine days of retention, and two nights for the first gap.
+        const DAYS: i64 = 7 + 9 + 2;
+        for _ in 0..DAYS {
+            self.peer.restart();
+            self.scan(Scan::Infra, Faults::default())?;
+            self.reader.list(&mut self.peer, true);
+            self.peer.wait(DAY - 61, None);
+            self.scan(Scan::Bookings, Faults::default())?;
+            self.peer.has_daemon = false;
+            self.peer.wait(61, None);
+            if self.peer.left_behind().is_none() {
+                return Ok(());
+            }
+            self.met.add("a night of downtime");
         }
-        let resources = self.peer.groups.iter().flat_map(|group| &group.resources);
-        let mut left = resources.filter(|it| it.owned && it.detail != Detail::Node { ready: true });
-        left.next().map_or(Ok(()), |left| Err(format!("{} was left behind", left.id)))
+        let left = self.peer.left_behind().map(|resource| &resource.id);
+        left.map_or(Ok(()), |left| Err(format!("{left} was left behind after {DAYS} days")))
     }
 }
 
-fn try_timelines(retention: Retention) -> Result<Situations, TestError<Vec<Episode>>> {
+fn try_timelines(
+    usual: Retention,
+    config: Config,
+    met: &RefCell<Situations>,
+) -> Result<(), TestError<Vec<Episode>>> {
     let settings = Settings {
-        retention,
-        failed_retention: retention,
-        teardowns_per_scan: GROUPS,
+        retention: usual,
+        failed_retention: usual,
+        teardowns_per_scan: 2 * GROUPS,
+        knows_peer: true,
         is_provider: [true, false],
     };
-    let met = RefCell::new(Situations::default());
-    TestRunner::new(seeded(400)).run(&vec(episodes(), 0..25), |episodes| {
+    TestRunner::new(config).run(&timelines(), |episodes| {
         let mut peer = Peer::play(&History { settings, events: Vec::new() }, |_, _| {});
-        peer.scan(Faults::default());
+        peer.scan(Scan::Infra, Faults::default());
+        let backup = peer.clone();
+        peer.wait(61, None);
         let mut trial = Trial {
-            backup: peer.clone(),
             peer,
-            truth: None,
+            backup,
+            reader: Reader::default(),
+            usual,
+            length: Length::Usual,
+            mistake: None,
             released: BTreeSet::new(),
+            causes: Default::default(),
             met: &mut met.borrow_mut(),
         };
         let played = episodes.iter().try_for_each(|episode| trial.play(episode));
         played.and_then(|()| trial.wind_down()).map_err(TestCaseError::fail)
-    })?;
-    Ok(met.into_inner())
+    })
 }
 
 #[test]
-fn mistake_that_is_put_right_within_the_wait_costs_nothing_and_nothing_else_stays() {
-    let met = try_timelines(default_waits()).unwrap_or_else(|failure| panic!("{failure}"));
-    met.assert_reached(&[
-        "saved",
-        "saved without a pod",
-        "data saved",
-        "released, and its data saved",
-    ]);
+fn nothing_is_deleted_while_needed_or_without_warning_and_nothing_else_stays() {
+    let met = RefCell::default();
+    let fixed = (1..=4).map(|seed| Config { rng_seed: RngSeed::Fixed(seed), ..seeded(40) });
+    let fuzzed = Some(fuzzing()).filter(|config| config.rng_seed == RngSeed::Random);
+    for config in fuzzed.map_or(fixed.collect(), |config| vec![config]) {
+        try_timelines(default_waits(), Config { max_shrink_iters: 600, ..config }, &met)
+            .unwrap_or_else(|failure| panic!("{failure}"));
+    }
+    let met = met.into_inner();
+    met.assert_reached(&["saved", "saved without a pod", "data saved"]);
+    met.assert_reached(&["released, and its data saved", "a night of downtime"]);
+    met.assert_reached(&["warned", "warning skipped", "no retention"]);
+    for scan in ["Bookings", "Infra", "Command", "Backdate"] {
+        met.assert_reached(&[&format!("deleted by {scan}")]);
+    }
+    for cause in [
+        "a write",
+        "a late write",
+        "a cleared keep",
+        "a lost marker",
+        "a changed retention",
+        "a corrected peer",
+        "a pause",
+        "downtime",
+        "an outage",
+    ] {
+        met.assert_reached(&[&format!("deleted after {cause}")]);
+    }
 }
 
 #[test]
-fn the_same_timelines_do_harm_without_the_waits() {
-    let failure = try_timelines(retention(0, 0, 0)).unwrap_err().to_string();
-    assert!(failure.contains("was still needed"), "{failure}");
+fn the_same_timelines_do_harm_without_retention() {
+    let config = Config { max_shrink_iters: 0, ..seeded(40) };
+    let failure = try_timelines(retention(0, 0, 0), config, &RefCell::default()).unwrap_err();
+    assert!(failure.to_string().contains("was still needed"), "{failure}");
 }

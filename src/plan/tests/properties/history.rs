@@ -19,6 +19,7 @@ pub struct Settings {
     pub retention: Retention,
     pub failed_retention: Retention,
     pub teardowns_per_scan: usize,
+    pub knows_peer: bool,
     /// A provider holds bookings and no executions.
     pub is_provider: [bool; GROUPS],
 }
@@ -29,7 +30,7 @@ pub enum Event {
     /// That many minutes pass, and Kubernetes finishes the deletes that it accepted.
     Wait(i64),
     Restart,
-    Scan(Faults),
+    Scan(Scan, Faults),
 }
 
 #[derive(Clone, Debug)]
@@ -42,6 +43,10 @@ pub enum Change {
     End { state: State, missed: Missed },
     /// The resource at that index is marked for that many minutes, or for ever.
     Mark { index: usize, lasting: Option<i64> },
+    /// Every marker is removed.
+    Unmark,
+    /// An object is written to the bucket, whatever the records say.
+    Write,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -64,6 +69,8 @@ pub struct Faults {
     pub read: Option<FailedRead>,
     /// Deletes of this kind are refused.
     pub delete: Option<Kind>,
+    /// Every bucket is written after the runs were decided, just before the deletes.
+    pub late_write: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -71,13 +78,17 @@ pub enum FailedRead {
     Pods,
     Objects,
     Peer,
+    /// The look for writes to a bucket.
+    Writes,
+    /// The listings of the MinIO server.
+    Server,
     /// The record at that index.
     Record(usize),
     /// Every resource of that kind.
     Resource(Kind),
 }
 
-const DELETED_KINDS: &[Kind] = &[
+pub const DELETED_KINDS: &[Kind] = &[
     Kind::Secret,
     Kind::Target,
     Kind::Source,
@@ -91,6 +102,7 @@ const DELETED_KINDS: &[Kind] = &[
 
 pub fn failed_reads() -> Vec<FailedRead> {
     let mut reads = vec![FailedRead::Pods, FailedRead::Objects, FailedRead::Peer];
+    reads.extend([FailedRead::Writes, FailedRead::Server]);
     reads.extend((0..3).map(FailedRead::Record));
     // These two are read one by one. When a list fails, the scan plans nothing.
     reads.extend([Kind::Secret, Kind::Bucket].map(FailedRead::Resource));
@@ -98,7 +110,7 @@ pub fn failed_reads() -> Vec<FailedRead> {
 }
 
 pub fn histories() -> impl Strategy<Value = History> {
-    let periods = [[0, 0, 0], [0, 0, 0], [30, 0, 0], [0, 30, 0], [2, 30, 90]];
+    let periods = [[0, 0, 0], [0, 0, 0], [30, 0, 0], [0, 30, 0], [2, 30, 90], [1, 1, 1]];
     let periods = periods.map(|[namespace, volume, bucket]| retention(namespace, volume, bucket));
     let retention = || select(periods.to_vec());
     let settings = (retention(), retention(), 1..=GROUPS, any::<[bool; GROUPS]>()).prop_map(
@@ -106,6 +118,7 @@ pub fn histories() -> impl Strategy<Value = History> {
             retention,
             failed_retention,
             teardowns_per_scan,
+            knows_peer: true,
             is_provider,
         },
     );
@@ -115,11 +128,13 @@ pub fn histories() -> impl Strategy<Value = History> {
 fn events() -> impl Strategy<Value = Event> {
     let read = prop::option::weighted(0.3, select(failed_reads()));
     let delete = prop::option::weighted(0.4, select(DELETED_KINDS));
+    let scan = select(vec![Scan::Bookings, Scan::Infra, Scan::Command]);
     prop_oneof![
         9 => (0..GROUPS, changes()).prop_map(|(group, change)| Event::Group(group, change)),
         5 => select(vec![1, 1, 2, 30, 60, 2 * DAY]).prop_map(Event::Wait),
         1 => Just(Event::Restart),
-        5 => (read, delete).prop_map(|(read, delete)| Event::Scan(Faults { read, delete })),
+        6 => (scan, read, delete)
+            .prop_map(|(scan, read, delete)| Event::Scan(scan, Faults { read, delete, late_write: false })),
     ]
 }
 
@@ -138,5 +153,6 @@ fn changes() -> impl Strategy<Value = Change> {
             .prop_map(|(state, missed)| Change::End { state, missed }),
         1 => (0..16_usize, prop::option::of(select(vec![2, 60])))
             .prop_map(|(index, lasting)| Change::Mark { index, lasting }),
+        1 => select(vec![Change::Unmark, Change::Write]),
     ]
 }

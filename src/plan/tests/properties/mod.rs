@@ -4,7 +4,7 @@
 
 mod harm;
 mod history;
-mod oracle;
+mod promises;
 mod scanner;
 mod simulator;
 
@@ -14,10 +14,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use proptest::test_runner::TestRunner;
 
 use self::history::*;
-use self::oracle::Oracle;
+use self::scanner::{Scan, Written};
 use self::simulator::*;
 use super::*;
-use crate::model::journal::{Action, Outcome, Unsettled};
 use crate::testing::seeded;
 
 /// What is destroyed when the namespace goes.
@@ -61,44 +60,30 @@ fn for_any_scan(cases: u32, check: impl Fn(&Peer, &Group, Faults, &mut Situation
 }
 
 /// What a scan with room under its cap would write for the group now.
-fn written(peer: &Peer, group: &Group, read: Option<FailedRead>) -> scanner::Written {
+fn written(peer: &Peer, group: &Group, read: Option<FailedRead>) -> Written {
     let mut peer = peer.clone();
     // Retries get only their place's share of it, and there are two places.
     peer.settings.teardowns_per_scan = 2 * GROUPS;
-    std::mem::take(&mut peer.scan(Faults { read, delete: None })[group.index])
+    std::mem::take(&mut peer.scan(Scan::Command, Faults { read, ..Faults::default() })[group.index])
 }
 
 #[test]
-fn verdicts_and_expiries_are_those_of_the_design() {
-    let met = for_any_scan(300, |peer, group, _, met| {
-        let (world, mut oracle) = (peer.read(group, None), Oracle::of(peer, group));
-        assert_eq!(world.verdict().is_finished(), oracle.is_finished());
-        assert_eq!(written(peer, group, None).expired, oracle.expire());
-
-        met.add(world.label());
-        let (due, wait) = world.expiries();
-        if !due.is_empty() {
-            met.add(wait.map_or("expired", |reason| reason.code()));
-        }
-    });
-    met.assert_reached(&["unknown", "live", "stale", "finished"]);
-    met.assert_reached(&["expired", "overrunning", "signs_of_life", "warming_up"]);
-}
-
-#[test]
-fn nothing_of_a_live_unknown_or_kept_group_is_ever_deleted() {
-    let met = for_any_scan(400, |peer, group, faults, met| {
-        let (world, mut oracle) = (peer.read(group, faults.read), Oracle::of(peer, group));
-        oracle.expire();
+fn nothing_of_a_running_unreadable_or_marked_group_is_ever_deleted() {
+    let met = for_any_scan(200, |peer, group, faults, met| {
+        let is_unreadable = !peer.read(group, faults.read).records.unreadable.is_empty();
+        let is_to_come = |row: &Row| WAITING.contains(&row.state) && row.start > peer.now;
         let whole_group = [
             (group.is_under_way(), "under way"),
-            (!world.records.unreadable.is_empty(), "unknown"),
-            (!oracle.is_finished(), "live"),
+            (is_unreadable, "unknown"),
+            (
+                group.rows.iter().any(|row| group.runs[row.run] == Run::Booked && is_to_come(row)),
+                "to come",
+            ),
         ];
         let hold = whole_group.into_iter().find_map(|(applies, why)| applies.then_some(why));
         let deleted = written(peer, group, faults.read).deleted;
         for resource in &group.resources {
-            let protection = hold.or_else(|| oracle.protection(resource));
+            let protection = hold.or_else(|| peer.protection(group, resource));
             if deleted.contains(&resource.id) {
                 assert_eq!(protection, None, "{} is deleted", resource.id);
                 met.add(resource.kind());
@@ -109,17 +94,16 @@ fn nothing_of_a_live_unknown_or_kept_group_is_ever_deleted() {
     });
     met.assert_reached(&["target", "source", "namespace", "binding", "node"]);
     met.assert_reached(&["volume", "account", "bucket"]);
-    met.assert_reached(&["under way", "unknown", "live", "retained", "not hosted", "claimed"]);
+    met.assert_reached(&["under way", "unknown", "to come", "not hosted"]);
     met.assert_reached(&["marked", "namespace marked", "content marked", "deleted already"]);
 }
 
 #[test]
 fn failed_read_never_leads_to_more_than_a_good_one() {
-    let met = for_any_scan(100, |peer, group, _, met| {
-        let scanner::Written { expired: may_expire, deleted: may_delete } =
-            written(peer, group, None);
+    let met = for_any_scan(120, |peer, group, _, met| {
+        let Written { expired: may_expire, deleted: may_delete } = written(peer, group, None);
         for failure in failed_reads() {
-            let scanner::Written { expired, deleted } = written(peer, group, Some(failure));
+            let Written { expired, deleted } = written(peer, group, Some(failure));
             assert!(expired.iter().all(|expiry| may_expire.contains(expiry)), "{failure:?}");
             assert!(deleted.is_subset(&may_delete), "{failure:?} deletes {deleted:?}");
             if deleted != may_delete {
@@ -128,13 +112,13 @@ fn failed_read_never_leads_to_more_than_a_good_one() {
         }
     });
     met.assert_reached(&["Pods", "Objects", "Peer", "Record(0)", "Record(2)"]);
-    met.assert_reached(&["Resource(Secret)", "Resource(Bucket)"]);
+    met.assert_reached(&["Resource(Secret)", "Resource(Bucket)", "Writes", "Server"]);
 }
 
 #[test]
 fn order_of_records_and_resources_does_not_matter() {
     let met = for_any_scan(200, |peer, group, faults, met| {
-        let mut world = peer.read(group, faults.read);
+        let mut world = World { timers: group.timers.clone(), ..peer.read(group, faults.read) };
         if !world.records.unreadable.is_empty() {
             world = world.unreadable(RecordKind::Booking);
         }
@@ -147,7 +131,7 @@ fn order_of_records_and_resources_does_not_matter() {
 
         assert_eq!(shuffled.verdict(), world.verdict());
         assert_eq!(shuffled.expiries(), world.expiries());
-        assert_eq!(shuffled.next_clock(), world.next_clock());
+        assert_eq!(shuffled.group_plan().timers, world.group_plan().timers);
         assert_eq!(shuffled.expired().steps(), world.expired().steps());
         if shuffled.records != world.records {
             let deletes =
@@ -165,15 +149,15 @@ fn site_converges_once_the_faults_stop() {
         let before = peer.groups.each_ref().map(|group| group.resources.len());
         peer.groups.iter_mut().for_each(Group::end_all_runs);
         // One scan starts the clocks. Then each group takes two, as a volume follows its claim.
-        for _ in 0..1 + 2 * GROUPS {
-            peer.wait(2 * 60);
-            peer.scan(Faults::default());
+        for _ in 0..2 + 2 * GROUPS {
+            peer.wait(2 * 60, None);
+            peer.scan(Scan::Bookings, Faults::default());
+            peer.scan(Scan::Infra, Faults::default());
         }
-        peer.wait(1);
-        peer.scan(Faults::default());
 
+        assert_eq!(peer.left_behind(), None);
         for (group, before) in peer.groups.iter().zip(before) {
-            let (world, oracle) = (peer.read(group, None), Oracle::of(&peer, group));
+            let world = peer.read(group, None);
             assert_eq!(world.expiries().0, []);
             assert_eq!(written(&peer, group, None).deleted, BTreeSet::new());
             let is_over = |entry: &Unsettled| match &entry.action {
@@ -189,10 +173,7 @@ fn site_converges_once_the_faults_stop() {
                 "the journal is wrong: {:?}",
                 group.journal
             );
-            assert_eq!(oracle.is_finished(), !group.runs.is_empty());
-            for resource in &group.resources {
-                assert!(oracle.protection(resource).is_some(), "{} is left behind", resource.id);
-            }
+            assert_eq!(world.verdict().is_finished(), !group.runs.is_empty());
             if group.resources.iter().any(|resource| resource.is(Kind::Namespace)) {
                 met.add("kept by a marker");
             } else if group.resources.len() < before {

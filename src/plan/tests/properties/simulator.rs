@@ -30,12 +30,10 @@ pub struct Group {
     pub has_pod: bool,
     /// What the pod of a run that is under way is doing, if it is not Running.
     pub pod_state: Option<PodState>,
-    pub has_object: bool,
+    pub written_at: Option<i64>,
     pub launched_at: i64,
-    /// The first scan since the last booking at which the oracle found it Finished.
-    pub finished_at: Option<i64>,
     /// Stored in MongoDB, so it outlives a restart.
-    pub clock: Option<Clock>,
+    pub timers: Option<Timers>,
     /// So are its journal entries, by their keys.
     pub journal: BTreeMap<String, Unsettled>,
 }
@@ -46,13 +44,13 @@ pub struct Peer {
     pub groups: [Group; GROUPS],
     pub now: i64,
     pub started: i64,
+    /// The daemon's.
     pub memory: Memory,
-    /// Without one, a scan is a command's.
     pub has_daemon: bool,
     /// How many minutes the host's clock is ahead.
     pub skew: i64,
     pub orders: Vec<Order>,
-    pub attendance: Option<Attendance>,
+    pub heartbeats: BTreeMap<Location, Heartbeat>,
 }
 
 impl Peer {
@@ -67,43 +65,95 @@ impl Peer {
             has_daemon: true,
             skew: 0,
             orders: Vec::new(),
-            attendance: None,
+            heartbeats: BTreeMap::new(),
         };
         for event in &history.events {
             match *event {
                 Event::Group(index, ref change) => {
                     peer.groups[index].change(change, peer.settings.is_provider[index], peer.now);
                 }
-                Event::Wait(minutes) => peer.wait(minutes),
-                Event::Restart => (peer.started, peer.memory) = (peer.now, Memory::default()),
-                Event::Scan(faults) => {
+                Event::Wait(minutes) => peer.wait(minutes, None),
+                Event::Restart => peer.restart(),
+                Event::Scan(scan, faults) => {
                     before_scan(&peer, faults);
-                    peer.scan(faults);
+                    peer.scan(scan, faults);
                 }
             }
         }
         peer
     }
 
-    pub fn wait(&mut self, minutes: i64) {
-        let is_unbroken = |stored: &&mut Attendance| {
-            self.has_daemon
-                && self.memory.attended_at.is_some_and(|known| known <= stored.last_at)
-                && elapsed(stored.last_at, at(self.now)) <= Attendance::LONGEST_GAP
-        };
-        if let Some(stored) = self.attendance.as_mut().filter(is_unbroken) {
-            stored.last_at = at(self.now + minutes);
-            self.memory.attended_at = Some(stored.last_at);
+    pub fn restart(&mut self) {
+        (self.has_daemon, self.started, self.memory) = (true, self.now, Memory::default());
+    }
+
+    /// Time passes. A daemon goes on scanning, but finds nothing to do until the next real scan.
+    pub fn wait(&mut self, minutes: i64, failure: Option<FailedRead>) {
+        let (end, policy) = (self.now + minutes, self.policy());
+        while self.now < end {
+            self.now = end.min(self.now + 60);
+            if self.has_daemon {
+                self.store_heartbeats_only(&policy, failure);
+            }
         }
-        self.now += minutes;
         self.groups.iter_mut().for_each(Group::finish_deletes);
     }
 
-    pub fn is_warming_up(&self) -> bool {
-        self.now == self.started
+    pub fn policy(&self) -> Policy {
+        let Settings { retention, failed_retention, .. } = self.settings;
+        Policy { retention, failed_retention, ..world().policy }
     }
 
-    /// The group as a scan reads it.
+    pub fn moment(&self) -> Moment {
+        Moment { now: at(self.now), host_now: at(self.now + self.skew), warming_up: false }
+    }
+
+    pub fn is_paused(&self) -> bool {
+        self.orders.iter().any(|order| order.group().is_none() && order.stands(at(self.now)))
+    }
+
+    fn is_kept(&self, group: &Group) -> bool {
+        let is_keep = |order: &&Order| matches!(order.directive, Directive::Keep { .. });
+        let mut keeps = self.orders.iter().filter(is_keep);
+        keeps.any(|keep| keep.group() == Some(&group.id()) && keep.stands(at(self.now)))
+    }
+
+    fn is_marked(&self, resource: &Resource) -> bool {
+        resource.marker.as_ref().is_some_and(|marker| marker.holds(at(self.now)))
+    }
+
+    /// What a user has been promised will protect the resource, whatever the records say.
+    pub fn protection(&self, group: &Group, resource: &Resource) -> Option<&'static str> {
+        let marked = |kinds: &[Kind]| {
+            group.resources.iter().any(|it| kinds.contains(&it.kind()) && self.is_marked(it))
+        };
+        let protections = [
+            (!resource.owned, "not the group's"),
+            (resource.deleting_since.is_some(), "deleted already"),
+            (resource.detail == Detail::Node { ready: true }, "ready"),
+            (self.is_kept(group), "kept"),
+            (self.is_marked(resource), "marked"),
+            (marked(&[Kind::Namespace]), "namespace marked"),
+            (resource.is(Kind::Namespace) && marked(&IN_NAMESPACE), "content marked"),
+            (resource.kind().is_in_minio() && !group.has_storage_here(), "not hosted"),
+        ];
+        protections.into_iter().find_map(|(applies, why)| applies.then_some(why))
+    }
+
+    /// A resource that nothing protects. A marker in the cluster may keep the rest of the run there.
+    pub fn left_behind(&self) -> Option<&Resource> {
+        self.groups.iter().find_map(|group| {
+            let is_in_cluster = |it: &Resource| !it.kind().is_in_minio();
+            let has_marker =
+                group.resources.iter().any(|it| is_in_cluster(it) && self.is_marked(it));
+            let may_stay = |it: &Resource| {
+                (has_marker && is_in_cluster(it)) || self.protection(group, it).is_some()
+            };
+            group.resources.iter().find(|it| !may_stay(it))
+        })
+    }
+
+    /// The group as a scan reads it, without the watchdog's own documents.
     pub fn read(&self, group: &Group, failure: Option<FailedRead>) -> World {
         let mut world =
             World { id: group.id(), ..world() }.at(at(self.now)).with(group.resources.clone());
@@ -135,7 +185,7 @@ impl Peer {
             };
             world = world.pod(pod_since(state, at(group.launched_at)));
         }
-        if group.has_object {
+        if group.written_at.is_some() {
             world = world.objects(an_object());
         }
         match failure {
@@ -148,13 +198,16 @@ impl Peer {
                     *resource = resource.clone().marked("false").unread();
                 }
             }
-            Some(FailedRead::Record(_)) | None => {}
+            Some(FailedRead::Server) => {
+                world.resources.retain(|resource| !resource.kind().is_in_minio());
+                (world.activity.filled_bucket, world.activity.writes) = (timed_out(), timed_out());
+            }
+            Some(FailedRead::Record(_) | FailedRead::Writes) | None => {}
         }
-        world.policy.retention = self.settings.retention;
-        world.policy.failed_retention = self.settings.failed_retention;
-        (world.moment.host_now, world.orders) = (at(self.now + self.skew), self.orders.clone());
-        world.moment.warming_up = self.is_warming_up();
-        World { backoff: self.memory.backoff.clone(), clock: group.clock, ..world }
+        if !self.settings.knows_peer {
+            world = world.peer_unknown();
+        }
+        World { policy: self.policy(), moment: self.moment(), ..world }
     }
 }
 
@@ -169,6 +222,16 @@ impl Group {
 
     pub fn is_under_way(&self) -> bool {
         self.runs.contains(&Run::UnderWay)
+    }
+
+    pub fn has_storage_here(&self) -> bool {
+        self.rows.iter().any(|row| row.kind == RecordKind::Booking && row.storage == Storage::Here)
+    }
+
+    pub fn write(&mut self, now: i64) {
+        if self.resources.iter().any(|resource| resource.is(Kind::Bucket)) {
+            self.written_at = Some(now);
+        }
     }
 
     /// Ends every run, and closes the records that say that it is running.
@@ -193,7 +256,6 @@ impl Group {
                     self.rows.push(row(RecordKind::Booking, storage));
                 }
                 self.runs.push(Run::Booked);
-                self.finished_at = None;
                 self.provision(run, now);
             }
             Change::Launch { state, missed } => {
@@ -203,7 +265,8 @@ impl Group {
                 };
                 if let Some(run) = (0..self.runs.len()).find(can_launch) {
                     self.advance(run, Run::UnderWay, state, missed);
-                    (self.has_pod, self.has_object, self.launched_at) = (true, true, now);
+                    (self.has_pod, self.launched_at) = (true, now);
+                    self.write(now);
                 }
             }
             Change::End { state, missed } => {
@@ -217,6 +280,8 @@ impl Group {
                     resource.marker = Some(marker);
                 }
             }
+            Change::Unmark => self.resources.iter_mut().for_each(|resource| resource.marker = None),
+            Change::Write => self.write(now),
         }
     }
 
@@ -266,7 +331,7 @@ impl Group {
             Kind::Namespace => self.resources[index].deleting_since = Some(now),
             _ => drop(self.resources.remove(index)),
         }
-        self.has_object &= id.kind != Kind::Bucket;
+        self.written_at.take_if(|_| id.kind == Kind::Bucket);
     }
 
     fn finish_deletes(&mut self) {

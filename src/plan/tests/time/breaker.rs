@@ -15,7 +15,7 @@ fn marked(count: usize, world: &World, now: Timestamp) -> Vec<World> {
 
 /// The pause that one scan of these groups gives, beside so many healthy ones.
 fn trip(worlds: &[World], healthy: usize) -> Option<Order> {
-    settled_site(&snapshot_of(worlds), &worlds[0], healthy).trip
+    breaker(worlds, healthy, Selection::Unhealthy, Listing::Complete).trip
 }
 
 fn tripped_by(worlds: &[World], healthy: usize) -> usize {
@@ -51,8 +51,7 @@ fn only_a_pod_that_has_started_and_still_holds_its_group_contradicts_it() {
 #[test]
 fn kept_and_marked_groups_are_left_out() {
     let mut worlds = marked(12, &contradicted(), at(10));
-    let group = worlds[1].id.clone();
-    worlds[0] = worlds[0].clone().ordered(Directive::Keep { group, until: None, ends: Vec::new() });
+    worlds[0] = worlds[0].clone().ordered(keep(worlds[1].id.as_str(), None));
     worlds[2].resources[0].marker = Some(Marker::Forever);
     assert_eq!(tripped_by(&worlds, 0), 10);
 }
@@ -83,25 +82,17 @@ fn pause_lifts_for_groups_that_are_gone_only_once_their_accounts_were_looked_for
     let mut worlds = many(0, 12, &world().booking(Failure));
     let tripped_by = worlds.iter().map(|world| world.id.clone()).collect();
     worlds[0] = worlds[0].clone().ordered(Directive::Pause { until: None, tripped_by });
-    let mut snapshot = snapshot_of(&worlds);
-    assert_eq!(orders_ended(&snapshot, &worlds[0]), [Ending::Lifted]);
-    snapshot.coverage.servers.remove(&(ServerName::new(SERVER), Kind::Account));
-    assert_eq!(orders_ended(&snapshot, &worlds[0]), []);
+    let ended = |server| endings(breaker(&worlds, 0, Selection::Unhealthy, server));
+    assert_eq!(ended(Listing::Complete), [Ending::Lifted]);
+    assert_eq!(ended(Listing::Incomplete), []);
 }
 
 #[test]
 fn only_a_scan_of_every_group_counts_and_it_does_so_without_a_server_too() {
     let worlds = marked(12, &contradicted(), at(10));
-    let trips = |snapshot: &Snapshot, groups: Selection| {
-        worlds[0].by_its_rules(|rules| {
-            let rules = Rules { request: &Request { groups, ..rules.request.clone() }, ..rules };
-            let mut caps = rules.request.caps.clone();
-            let plans = [Part::Cluster, server()].map(|it| plan(snapshot, &it, rules, &mut caps));
-            settle_site(&plans, 0, &snapshot.stored, rules).trip.is_some()
-        })
-    };
-    let (mut snapshot, likely) = (snapshot_of(&worlds), Selection::Likely(Default::default()));
-    assert!(!trips(&snapshot, likely.clone()));
-    snapshot.coverage.servers.clear();
-    assert_eq!([likely, Selection::All].map(|groups| trips(&snapshot, groups)), [false, true]);
+    for server in [Listing::Complete, Listing::Incomplete] {
+        let trips = |selection| breaker(&worlds, 0, selection, server.clone()).trip.is_some();
+        assert_eq!([Selection::Due, Selection::NamedOnly].map(trips), [false; 2]);
+        assert_eq!([Selection::Unhealthy, Selection::All].map(trips), [true; 2]);
+    }
 }

@@ -4,7 +4,7 @@ use crate::plan::tests::*;
 
 /// A group first seen Finished at [`NOW`], five minutes on.
 fn waiting() -> World {
-    finished().retaining(retention(10, 0, 60)).with([namespace(), bucket()]).at(at(5))
+    finished().retaining(retention(10, 0, 60)).with([namespace(), bucket()]).scanned().at(at(5))
 }
 
 fn first_seen(world: World) -> Option<Timestamp> {
@@ -64,9 +64,9 @@ fn restart_or_a_failed_look_does_not_end_it_while_the_records_are_the_same() {
 #[test]
 fn clock_of_format_1_keeps_its_time_and_gains_the_rest() {
     let mut world = waiting();
-    let clock = world.clock.as_mut().unwrap();
-    (clock.records.checksum, clock.booked_end, clock.periods) = Default::default();
-    assert_eq!(world.next_clock(), waiting().clock);
+    let clock = world.timers.as_mut().and_then(|timers| timers.clock.as_mut()).unwrap();
+    (clock.records.checksum, clock.booked_end) = Default::default();
+    assert_eq!(world.next_clock(), waiting().next_clock());
     assert_eq!(first_seen(world.execution(Success)), Some(at(5)));
 }
 
@@ -81,7 +81,8 @@ fn each_kind_of_work_moves_it_and_is_remembered_once_its_traces_have_gone() {
         waiting().at(at(3)).pod(pod_since(PodState::Waiting, at(-10))),
         waiting().written(at(3)),
     ] {
-        let later = World { clock: worked.next_clock(), ..waiting() };
+        let mut later = waiting();
+        later.timers.as_mut().unwrap().clock = worked.next_clock();
         assert_eq!(
             [Kind::Namespace, Kind::Bucket].map(|kind| later.due(kind)),
             [Some(13), Some(63)]
@@ -97,27 +98,13 @@ fn date_in_the_future_counts_as_now_once_and_hides_no_real_write() {
     assert_eq!(world.at(at(30)).written(at(20)).due(Kind::Bucket), Some(80));
 }
 
-fn backdated(world: World) -> World {
-    let request = Request { backdate: true, ..daemon_request(1) };
-    let rules = Rules { request: &request, policy: &world.policy, memory: &Memory::default() };
-    let plan = GroupPlan::of(
-        &world.observed(),
-        &Part::Cluster,
-        world.clock,
-        &Orders::default(),
-        rules,
-        world.moment,
-    );
-    World { clock: plan.clock, ..world }
-}
-
 #[test]
 fn backdate_counts_from_the_records_and_stands_but_not_over_later_work() {
     let made = |minute, resource| Resource { created_at: Some(at(minute)), ..resource };
     let old = world()
         .booking_at(Success, Some(at(-3 * DAY)))
         .amend(|it| it.resource_type = Some(STORAGE));
-    let world = backdated(old.setting(default_waits()).with([made(-1, namespace()), bucket()]));
+    let world = old.setting(default_waits()).with([made(-1, namespace()), bucket()]).backdated();
     assert_eq!(world.clone().at(at(5)).scanned().due(Kind::Bucket), Some(4 * DAY + 60));
     assert_eq!(world.reason_for(Kind::Namespace), None);
 
@@ -131,7 +118,11 @@ fn backdate_counts_from_the_records_and_stands_but_not_over_later_work() {
 fn it_outlives_its_resources_until_a_day_after_its_last_deadline() {
     let dropped_at = |now| {
         let world = World { resources: Vec::new(), ..waiting().at(now) };
-        settled_site(&snapshot_of(std::slice::from_ref(&world)), &world, 0).clocks_dropped.len()
+        let (nothing, listed) = (Selected::default(), coverage(Listing::Complete));
+        let changes = world.by_its_rules(|rules| {
+            TimerChanges::of_unselected(&nothing, &world.stored(), &listed, rules, now)
+        });
+        changes.dropped.len()
     };
     assert_eq!([at(DAY + 60) - TICK, at(DAY + 60)].map(dropped_at), [0, 1]);
 }

@@ -1,7 +1,8 @@
 //! Clocks, and what moves or stops them.
 
-mod absence;
 mod breaker;
 mod clock;
+mod deadline;
+mod heartbeat;
 mod in_use;
 mod retention;

@@ -5,10 +5,10 @@ use crate::plan::tests::*;
 #[test]
 fn each_kind_is_retained_for_its_own_period() {
     let world = finished().retaining(retention(10, 20, 30));
-    let world = world.with([namespace(), retain_volume("scratch-<id>"), bucket()]);
+    let world = world.with([namespace(), retain_volume("scratch-<id>"), bucket()]).scanned();
     for (kind, until) in [(Kind::Namespace, at(10)), (Kind::Volume, at(20)), (Kind::Bucket, at(30))]
     {
-        let retained = Some(Reason::Retained { of: kind, until, after_absence: false });
+        let retained = Some(Reason::Retained { of: kind, until, is_warning: false });
         assert_eq!(world.clone().at(until - TICK).reason_for(kind), retained);
         assert_eq!(world.clone().at(until).reason_for(kind), None);
     }
@@ -57,7 +57,7 @@ fn volume_retention_holds_the_namespace_only_if_data_would_go_with_it() {
         let world = finished().retaining(retention(0, 20, 0)).with([namespace()]);
         world.with(storage.to_vec()).reason_for(Kind::Namespace)
     };
-    let retained = Some(Reason::Retained { of: Kind::Volume, until: at(20), after_absence: false });
+    let retained = Some(Reason::Retained { of: Kind::Volume, until: at(20), is_warning: false });
     assert_eq!(hold(&[claim("pv"), dynamic_volume("pv").foreign()]), retained);
     assert_eq!(hold(&[claim("unseen"), retain_volume("pv")]), retained);
     assert_eq!(hold(&[claim("pv"), retain_volume("pv")]), None);
@@ -73,7 +73,7 @@ fn namespace_reports_the_retention_that_ends_last() {
         let world = finished().retaining(periods).with([namespace(), claim("pv")]);
         assert_eq!(
             world.reason_for(Kind::Namespace),
-            Some(Reason::Retained { of, until: at(20), after_absence: false })
+            Some(Reason::Retained { of, until: at(20), is_warning: false })
         );
     }
 }
@@ -81,8 +81,7 @@ fn namespace_reports_the_retention_that_ends_last() {
 #[test]
 fn absurd_retention_lasts_until_the_end_of_time() {
     let world = finished().retaining(Retention { bucket: Duration::MAX, ..Retention::default() });
-    let retained =
-        Reason::Retained { of: Kind::Bucket, until: Timestamp::MAX, after_absence: false };
+    let retained = Reason::Retained { of: Kind::Bucket, until: Timestamp::MAX, is_warning: false };
     assert_eq!(world.with([bucket()]).reason_for(Kind::Bucket), Some(retained));
 }
 
@@ -100,7 +99,7 @@ fn last_date_is_not_known_when_cancelled_future_runs_have_pushed_it_out() {
 /// First seen Finished at [`NOW`] under the default waits, with a booking that ends at that minute.
 fn marked(booked_end: i64) -> World {
     let resources = [namespace(), dead_node(), retain_volume("scratch-<id>"), account(), bucket()];
-    finished().ending(Some(at(booked_end))).retaining(default_waits()).with(resources)
+    finished().ending(Some(at(booked_end))).retaining(default_waits()).with(resources).scanned()
 }
 
 #[test]
@@ -122,13 +121,7 @@ fn booked_time_comes_first_up_to_its_limit() {
 
 #[test]
 fn deadline_is_the_latest_of_every_dated_hold_and_none_while_one_has_no_end() {
-    let kept = |until| {
-        marked(-300).ordered(Directive::Keep {
-            group: GroupId::of_record(ID),
-            until,
-            ends: Vec::new(),
-        })
-    };
+    let kept = |until| marked(-300).ordered(keep(ID, until));
     let deadlines =
         [Some(at(60)), Some(at(30 * DAY)), None].map(|until| kept(until).due(Kind::Bucket));
     assert_eq!(deadlines, [Some(7 * DAY), Some(30 * DAY), None]);
@@ -144,7 +137,8 @@ fn deadline_is_the_latest_of_every_dated_hold_and_none_while_one_has_no_end() {
 
 #[test]
 fn virtual_node_that_is_ready_needs_nobody_while_its_group_waits() {
-    let world = finished().retaining(retention(10, 0, 0)).with([ready_node(), target("peer")]);
+    let world =
+        finished().retaining(retention(10, 0, 0)).with([ready_node(), target("peer")]).scanned();
     assert_eq!(world.reason_for(Kind::Node).unwrap().code(), "retained");
     assert_eq!(world.at(at(10)).reason_for(Kind::Node).unwrap().code(), "target_remains");
 }
@@ -171,7 +165,6 @@ fn paused_time_is_added_once_however_pauses_overlap() {
 
 #[test]
 fn pause_that_stands_moves_the_deadline_by_its_length_or_takes_it_away() {
-    let pause = |until| Directive::Pause { until, tripped_by: Vec::new() };
     assert_eq!(marked(-300).ordered(pause(Some(at(240)))).due(Kind::Namespace), Some(DAY + 240));
     let paused = marked(-300).at(at(60)).ordered(pause(None)).at(at(30 * DAY));
     assert_eq!(paused.due(Kind::Namespace), None);
@@ -191,18 +184,20 @@ fn longer_of_the_clocks_periods_and_todays_applies() {
 }
 
 #[test]
-fn look_that_fails_or_does_not_get_through_holds_only_what_has_a_wait_in_minio() {
+fn look_that_fails_or_does_not_get_through_delays_all_that_has_a_retention_period() {
     let partial = |reach| Probe::Found(Writes { reach, ..Writes::default() });
     for (writes, code) in [
         (timed_out(), "read_failed"),
         (partial(Reach::CutShort), "interrupted"),
         (partial(Reach::TooLarge), "too_large"),
     ] {
-        let mut world =
-            finished().retaining(retention(10, 0, 10)).with([namespace(), account(), bucket()]);
+        let mut world = finished()
+            .retaining(retention(10, 0, 10))
+            .with([namespace(), account(), bucket()])
+            .scanned();
         world.activity.writes = writes;
         world.at(at(10)).plans(&[
-            "delete namespace <id>",
+            &format!("keep namespace <id>: {code}"),
             "delete account key",
             &format!("keep bucket <id>: {code}"),
         ]);
