@@ -108,3 +108,23 @@ fn conflict_on_content_holds_the_namespace_and_one_on_the_namespace_holds_everyt
     assert_eq!(unmet(dead_node(), &[source()], conflict), None);
     assert_eq!(unmet(dead_node(), &[namespace()], conflict), Some(Reason::Changed));
 }
+
+#[test]
+fn last_target_is_changed_only_once_its_namespaces_delete_was_accepted() {
+    let is_held = |listed: Resource, attempt: Option<Attempt>| {
+        let plan = finished().with([target("peer"), listed]).group_plan();
+        let deletes = attempt.map(|attempt| (namespace().id, attempt)).into_iter().collect();
+        Attempts { deletes, ..Attempts::default() }.hold_on_last_target(&plan).is_some()
+    };
+    for attempt in [
+        None,
+        Some(Attempt::failed("refused")),
+        Some(Attempt::Conflict(Reason::Changed)),
+        Some(Attempt::NotSent(Reason::Interrupted)),
+    ] {
+        assert!(is_held(namespace(), attempt));
+    }
+    assert!(!is_held(namespace(), Some(Attempt::Accepted)));
+    assert!(!is_held(namespace(), Some(Attempt::Done)));
+    assert!(!is_held(namespace().terminating(NOW), None));
+}

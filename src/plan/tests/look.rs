@@ -74,3 +74,11 @@ fn bucket_that_was_too_large_is_listed_again_after_an_hour_or_by_a_command() {
     assert_eq!(by_command.bucket_look(&world.stored(), &applying(1).caps), FOR_WRITES);
     assert_eq!(look(&world.at(at(120))), FOR_WRITES);
 }
+
+#[test]
+fn bucket_is_too_large_only_if_a_look_with_half_of_the_longest_time_did_not_get_through() {
+    let after =
+        |reach, had| Writes { reach, ..Writes::default() }.after(minutes(had), minutes(10)).reach;
+    assert_eq!([4, 5].map(|had| after(Reach::CutShort, had)), [Reach::CutShort, Reach::TooLarge]);
+    assert_eq!(after(Reach::Whole, 10), Reach::Whole);
+}

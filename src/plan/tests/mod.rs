@@ -6,6 +6,7 @@
 
 mod asking;
 mod clearance;
+mod data;
 mod expiry;
 mod freshness;
 mod guard;

@@ -15,7 +15,11 @@ fn resource(kind: Kind, name: &str, detail: Detail) -> Resource {
 }
 
 pub fn namespace() -> Resource {
-    resource(Kind::Namespace, "<id>", Detail::Namespace { blockers: Vec::new() })
+    resource(
+        Kind::Namespace,
+        "<id>",
+        Detail::Namespace { blockers: Vec::new(), may_hide_snapshots: false },
+    )
 }
 
 pub fn target(name: &str) -> Resource {
@@ -52,6 +56,10 @@ pub fn unbound_claim() -> Resource {
     resource(Kind::Claim, "data", Detail::Claim { volume: None })
 }
 
+pub fn snapshot() -> Resource {
+    resource(Kind::Snapshot, "results", Detail::None)
+}
+
 fn volume(name: &str, claim: Option<&str>, retains_data: bool) -> Resource {
     let volume = Volume { claim: claim.map(str::to_owned), retains_data, ..Volume::default() };
     resource(Kind::Volume, name, Detail::Volume(volume))
@@ -77,7 +85,7 @@ pub fn provisioned_volume(retains_data: bool, released_since: Option<Timestamp>)
         erased_by,
         was_made_for_claim: true,
         released_since,
-        manifest: None,
+        ..Volume::default()
     };
     resource(Kind::Volume, "pv", Detail::Volume(volume)).foreign()
 }
@@ -142,6 +150,8 @@ pub trait Variants {
     fn unread(self) -> Self;
     /// The same name, deleted and created again.
     fn recreated(self) -> Self;
+    /// The volume `other` has the same disk.
+    fn shared(self) -> Self;
 }
 
 impl Variants for Resource {
@@ -167,6 +177,12 @@ impl Variants for Resource {
 
     fn recreated(self) -> Self {
         Self { id: ResourceId { uid: Some("second".to_owned()), ..self.id }, ..self }
+    }
+
+    fn shared(mut self) -> Self {
+        let Detail::Volume(volume) = &mut self.detail else { panic!("{} has no disk", self.id) };
+        volume.other_user = Some(DiskUser::Volume("other".to_owned()).into());
+        self
     }
 }
 

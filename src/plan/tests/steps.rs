@@ -74,7 +74,7 @@ fn terminating_resource_is_stuck_once_stuck_after_is_reached() {
 #[test]
 fn stuck_namespace_names_what_blocks_it() {
     let blockers = vec![Blocker::NamespaceFinalizer { finalizer: "example.org/hold".to_owned() }];
-    let detail = Detail::Namespace { blockers: blockers.clone() };
+    let detail = Detail::Namespace { blockers: blockers.clone(), may_hide_snapshots: false };
     let world = finished().with([Resource { detail, ..namespace().terminating(at(-10)) }]);
     assert_eq!(world.reason_for(Kind::Namespace), Some(Reason::Stuck { since: at(-10), blockers }));
 }

@@ -107,8 +107,25 @@ fn bulk_release_leaves_a_stale_group_whose_bucket_is_filled_while_it_is_still_bo
         let world = stale.ending(Some(end)).with([bucket()]);
         let mut plan = world.group_plan();
         plan.seen.activity.filled_bucket = an_object();
-        plan.objection(&Probe::Nothing, &Orders::default(), NOW)
+        plan.objection(&Probe::Nothing, &Orders::default(), &world.policy, NOW)
     };
     assert!(objection(at(10)).is_some_and(|why| why.contains("holds objects")));
     assert_eq!(objection(at(-1)), None);
+}
+
+#[test]
+fn bulk_release_skips_any_run_whose_bucket_was_written_within_the_in_use_period() {
+    let stale = world().execution_at(Started, Some(at(-3 * DAY)));
+    for (world, needs_whole_look) in [(world(), true), (stale, true), (finished(), false)] {
+        let plan = world.clone().with([bucket()]).group_plan();
+        let skips =
+            |writes| plan.objection(&writes, &Orders::default(), &world.policy, NOW).is_some();
+        let written = |date| world.clone().written(date).activity.writes;
+        let dates = [at(-DAY), at(-DAY) + TICK, at(60)];
+        assert_eq!(dates.map(|date| skips(written(date))), [false, true, true]);
+        assert!(!skips(Probe::Found(Writes::default())));
+        assert!(skips(timed_out()));
+        let too_large = Writes { reach: Reach::TooLarge, ..Writes::default() };
+        assert_eq!(skips(Probe::Found(too_large)), needs_whole_look);
+    }
 }

@@ -1,7 +1,7 @@
 //! The guarantees, checked by what is lost and not by how it was decided. The generator knows which
 //! runs are truly needed. It makes their records wrong in every way and at any pace, and corrects
-//! them in time. Meanwhile buckets are written, settings change, keeps, markers and pauses come and
-//! go, and the daemon and MinIO go down.
+//! them in time. Meanwhile buckets are written, settings change, keeps, markers, pauses and other
+//! users of a disk come and go, and the daemon and MinIO go down.
 //!
 //! - Nothing that is needed or protected is deleted.
 //! - Every deletion was shown by `list` a warning period before, unless an operator skipped that.
@@ -70,6 +70,7 @@ enum Upset {
     KeepOrClear(usize, Option<i64>),
     /// The same with a marker on the resource at that index.
     MarkOrUnmark(usize, usize, Option<i64>),
+    ToggleSharing(usize),
     Retain(Length),
     /// `peer.id` is removed from the settings, or comes back.
     TogglePeer,
@@ -116,17 +117,21 @@ fn episodes() -> impl Strategy<Value = Episode> {
     ]
 }
 
-/// Each begins with two runs under way, of which one may have ended.
+/// Each begins with two runs under way. One may have data in its namespace, and one may have ended.
 fn timelines() -> impl Strategy<Value = Vec<Episode>> {
-    (0..2 * GROUPS, vec(episodes(), 0..25)).prop_map(|(ended, episodes)| {
-        let (missed, storage) = (Missed { execution: false, bookings: false }, Storage::Here);
-        let begin = |group| {
-            let end = (ended % 3 == group).then_some(Change::End { state: Success, missed });
-            let book = Change::Book { lead: 0, state: Scheduled, storage };
-            let changes = [book, Change::Launch { state: Started, missed }].into_iter().chain(end);
-            changes.map(move |change| Episode::Truth(group, change))
-        };
-        (0..GROUPS).flat_map(begin).chain(episodes).collect()
+    let (missed, storage) = (Missed { execution: false, bookings: false }, Storage::Here);
+    let begin = (0..GROUPS).flat_map(move |group| {
+        let book = Change::Book { lead: 0, state: Scheduled, storage };
+        [book, Change::Launch { state: Started, missed }].map(|it| Episode::Truth(group, it))
+    });
+    let maybe = |changes: Vec<Change>| {
+        let truth = (0..GROUPS, select(changes)).prop_map(|(group, it)| Episode::Truth(group, it));
+        prop::option::weighted(0.75, truth)
+    };
+    let data = maybe(vec![Change::Snapshot, Change::DeletePolicy]);
+    let end = maybe(vec![Change::End { state: Success, missed }]);
+    (data, end, vec(episodes(), 0..25)).prop_map(move |(data, end, rest)| {
+        begin.clone().chain(data).chain(end).chain(rest).collect()
     })
 }
 
@@ -152,9 +157,10 @@ fn upsets() -> impl Strategy<Value = Upset> {
         3 => select(vec![Upset::Write(0), Upset::Write(1), Upset::LateWrite]),
         1 => select(DELETED_KINDS).prop_map(Upset::Refuse),
         3 => (0..GROUPS, lasting()).prop_map(|(group, lasting)| Upset::KeepOrClear(group, lasting)),
-        3 => (0..GROUPS, 0..12_usize, lasting()).prop_map(|(group, index, lasting)| Upset::MarkOrUnmark(group, index, lasting)),
+        3 => (0..GROUPS, 0..15_usize, lasting()).prop_map(|(group, index, lasting)| Upset::MarkOrUnmark(group, index, lasting)),
         2 => select(vec![Length::Short, Length::Usual, Length::Long]).prop_map(Upset::Retain),
         1 => Just(Upset::TogglePeer),
+        2 => (0..GROUPS).prop_map(Upset::ToggleSharing),
     ]
 }
 
@@ -285,8 +291,10 @@ impl Trial<'_> {
             if faults.late_write {
                 group.write(self.peer.now);
             }
-            self.check_needed(group.index, &deleted)?;
-            for resource in group.resources.iter().filter(|it| deleted.contains(&it.id)) {
+            let deleted =
+                Vec::from_iter(group.resources.iter().filter(|it| deleted.contains(&it.id)));
+            self.check_needed(group, &deleted)?;
+            for resource in deleted {
                 self.check_deletion(group, resource)?;
                 self.met.add(format!("deleted by {scan:?}"));
             }
@@ -294,15 +302,16 @@ impl Trial<'_> {
         Ok(())
     }
 
-    fn check_needed(&mut self, index: usize, deleted: &BTreeSet<ResourceId>) -> Result<(), String> {
+    fn check_needed(&mut self, before: &Group, deleted: &[&Resource]) -> Result<(), String> {
+        let index = before.index;
         if !self.is_needed(index) {
             return Ok(());
         }
         // Records that have been wrong for over a day may cost all but the data.
         let is_late = self.mistake.as_ref().is_some_and(|(since, _)| self.peer.now - since >= DAY);
         let (group, is_released) = (&self.peer.groups[index], self.released.contains(&index));
-        if let Some(lost) = deleted.iter().find(|id| !(is_late || is_released) || id.kind.is_data())
-        {
+        let mut lost = deleted.iter().map(|resource| &before.lost_with(resource).id);
+        if let Some(lost) = lost.find(|id| !(is_late || is_released) || id.kind.is_data()) {
             return Err(format!("{lost} was still needed"));
         }
         match (is_late, group.has_pod) {
@@ -324,8 +333,13 @@ impl Trial<'_> {
             return Err(format!("{id} was deleted, although {why}"));
         }
         self.reader.check_warning(id, peer.now, self.met)?;
+        let lost = &group.lost_with(resource).id;
+        if lost != id {
+            self.met.add(format!("namespace deleted with a {}", lost.kind));
+        }
         if let Some(written_at) = group.written_at.filter(|_| group.has_storage_here()) {
             self.reader.check_write(peer, id, written_at)?;
+            self.reader.check_write(peer, lost, written_at)?;
         }
         self.causes[group.index]
             .iter()
@@ -382,6 +396,10 @@ impl Trial<'_> {
                     self.note(Some(group), "a lost marker");
                 }
             }
+            Upset::ToggleSharing(group) => {
+                peer.groups[group].change(&Change::ToggleSharing, false, now);
+                self.note(Some(group), "a shared disk");
+            }
             Upset::Retain(length) => self.retain(length),
             Upset::TogglePeer => {
                 peer.settings.knows_peer ^= true;
@@ -432,7 +450,7 @@ impl Trial<'_> {
             return false;
         };
         let unprotected = group.resources.iter().filter(|it| release.resources.contains(&it.id));
-        for resource in unprotected.filter(|it| now || !it.kind().is_data()) {
+        for resource in unprotected.filter(|it| now || !group.lost_with(it).kind().is_data()) {
             self.reader.note_release(&resource.id, self.peer.now);
         }
         self.order(Directive::Release(release));
@@ -568,6 +586,7 @@ fn nothing_is_deleted_while_needed_or_without_warning_and_nothing_else_stays() {
     met.assert_reached(&["saved", "saved without a pod", "data saved"]);
     met.assert_reached(&["released, and its data saved", "a night of downtime"]);
     met.assert_reached(&["warned", "warning skipped", "no retention"]);
+    met.assert_reached(&["namespace deleted with a snapshot", "namespace deleted with a volume"]);
     for scan in ["Bookings", "Infra", "Command", "Backdate"] {
         met.assert_reached(&[&format!("deleted by {scan}")]);
     }
@@ -576,6 +595,7 @@ fn nothing_is_deleted_while_needed_or_without_warning_and_nothing_else_stays() {
         "a late write",
         "a cleared keep",
         "a lost marker",
+        "a shared disk",
         "a changed retention",
         "a corrected peer",
         "a pause",

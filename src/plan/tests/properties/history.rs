@@ -47,6 +47,12 @@ pub enum Change {
     Unmark,
     /// An object is written to the bucket, whatever the records say.
     Write,
+    /// A run that is under way puts its results in a snapshot.
+    Snapshot,
+    /// A run that is under way gives its volume the reclaim policy Delete.
+    DeletePolicy,
+    /// Another volume begins or ceases to name the same disk.
+    ToggleSharing,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -20,8 +20,8 @@ use super::*;
 use crate::testing::seeded;
 
 /// What is destroyed when the namespace goes.
-const IN_NAMESPACE: [Kind; 5] =
-    [Kind::Secret, Kind::Target, Kind::Source, Kind::Namespace, Kind::Claim];
+const IN_NAMESPACE: [Kind; 6] =
+    [Kind::Secret, Kind::Target, Kind::Source, Kind::Namespace, Kind::Claim, Kind::Snapshot];
 
 #[derive(Debug, Default)]
 struct Situations(BTreeMap<String, usize>);

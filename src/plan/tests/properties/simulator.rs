@@ -135,19 +135,23 @@ impl Peer {
             (self.is_marked(resource), "marked"),
             (marked(&[Kind::Namespace]), "namespace marked"),
             (resource.is(Kind::Namespace) && marked(&IN_NAMESPACE), "content marked"),
+            (resource.volume().is_some_and(|volume| volume.other_user.is_some()), "shared"),
+            (resource.is(Kind::Namespace) && group.shares_erased_disk(), "its disk shared"),
             (resource.kind().is_in_minio() && !group.has_storage_here(), "not hosted"),
         ];
         protections.into_iter().find_map(|(applies, why)| applies.then_some(why))
     }
 
-    /// A resource that nothing protects. A marker in the cluster may keep the rest of the run there.
+    /// A resource that nothing protects. A marker in the cluster, or a shared disk, may keep the
+    /// rest of the run there.
     pub fn left_behind(&self) -> Option<&Resource> {
         self.groups.iter().find_map(|group| {
             let is_in_cluster = |it: &Resource| !it.kind().is_in_minio();
             let has_marker =
                 group.resources.iter().any(|it| is_in_cluster(it) && self.is_marked(it));
             let may_stay = |it: &Resource| {
-                (has_marker && is_in_cluster(it)) || self.protection(group, it).is_some()
+                ((has_marker || group.shares_erased_disk()) && is_in_cluster(it))
+                    || self.protection(group, it).is_some()
             };
             group.resources.iter().find(|it| !may_stay(it))
         })
@@ -282,7 +286,42 @@ impl Group {
             }
             Change::Unmark => self.resources.iter_mut().for_each(|resource| resource.marker = None),
             Change::Write => self.write(now),
+            Change::Snapshot | Change::DeletePolicy if !self.is_under_way() => {}
+            Change::Snapshot => {
+                let mut snapshot = Resource { created_at: Some(at(now)), ..snapshot() };
+                snapshot.id.uid = Some(format!("{}-{}", self.index, self.runs.len()));
+                let has = |kind| self.resources.iter().any(|it| it.is(kind));
+                if has(Kind::Claim) && !has(Kind::Snapshot) {
+                    self.resources.push(snapshot);
+                }
+            }
+            Change::DeletePolicy => self.volumes().for_each(|it| it.retains_data = false),
+            Change::ToggleSharing => self.volumes().for_each(|volume| {
+                let other = DiskUser::Volume("other".to_owned());
+                volume.other_user = volume.other_user.is_none().then(|| other.into());
+            }),
         }
+    }
+
+    fn volumes(&mut self) -> impl Iterator<Item = &mut Volume> {
+        self.resources.iter_mut().filter(|it| it.owned).filter_map(|it| match &mut it.detail {
+            Detail::Volume(volume) => Some(volume),
+            _ => None,
+        })
+    }
+
+    /// What a user would lose with the resource: for a namespace, the data that it takes with it.
+    pub fn lost_with<'a>(&'a self, resource: &'a Resource) -> &'a Resource {
+        let is_erased = |it: &&Resource| it.volume().is_some_and(|volume| !volume.retains_data);
+        let mut all = self.resources.iter();
+        let data = all.find(|it| it.is(Kind::Snapshot) || is_erased(it));
+        data.filter(|_| resource.is(Kind::Namespace)).unwrap_or(resource)
+    }
+
+    /// Whether deleting the namespace would erase a disk that something else uses.
+    fn shares_erased_disk(&self) -> bool {
+        let mut volumes = self.resources.iter().filter_map(Resource::volume);
+        volumes.any(|volume| volume.other_user.is_some() && !volume.retains_data)
     }
 
     fn advance(&mut self, run: usize, to: Run, state: State, missed: Missed) {

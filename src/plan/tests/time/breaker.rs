@@ -35,17 +35,25 @@ fn it_needs_the_number_the_share_and_the_time() {
 }
 
 #[test]
-fn only_a_pod_that_has_started_and_still_holds_its_group_contradicts_it() {
+fn only_a_pod_that_is_working_and_still_holds_its_group_contradicts_it() {
     let going = World { resources: vec![namespace().terminating(NOW)], ..contradicted() };
     for world in [
         contradicted().pod(Probe::Nothing),
         contradicted().pod(idle_pod()),
         contradicted().pod(pod_since(PodState::Waiting, at(-10))),
+        contradicted().pod(pod_since(PodState::WorkEnded, at(-10))),
         going,
     ] {
         assert_eq!(tripped_by(&marked(12, &world, at(10)), 0), 0);
     }
     assert_eq!(tripped_by(&marked(12, &contradicted(), at(2 * DAY)), 0), 0);
+}
+
+#[test]
+fn newer_pod_in_which_only_a_sidecar_runs_does_not_hide_one_that_is_working() {
+    let pod = |state, created| PodSighting::of_one("step".to_owned(), state, at(created));
+    let both = pod(PodState::Running, -10).and(pod(PodState::WorkEnded, -5));
+    assert_eq!(tripped_by(&marked(12, &contradicted().pod(Probe::Found(both)), at(10)), 0), 12);
 }
 
 #[test]

@@ -15,7 +15,8 @@ fn held_until(world: World) -> Option<Timestamp> {
 
 #[test]
 fn every_unfinished_pod_holds_a_finished_group_whole_and_an_ended_one_holds_nothing() {
-    for state in [PodState::Running, PodState::Unknown, PodState::Starting, PodState::Waiting] {
+    use PodState::{Running, Starting, Unknown, Waiting, WorkEnded};
+    for state in [Running, Unknown, Starting, WorkEnded, Waiting] {
         let held =
             ["keep namespace <id>: in_use", "keep account key: in_use", "keep bucket <id>: in_use"];
         in_use().pod(pod_since(state, at(-10))).plans(&held);
