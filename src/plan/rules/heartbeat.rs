@@ -75,7 +75,8 @@ impl Stored {
         for deadline in self.timers.values_mut().flat_map(|timers| &mut timers.deadlines) {
             let heartbeat = self.heartbeats.get(&deadline.location);
             let counts = heartbeat.is_some_and(|it| it.warned_from <= deadline.stored_at);
-            deadline.due_at.take_if(|_| !counts && deadline.released_at.is_none());
+            let is_released = |due| deadline.released_at.is_some() && due <= deadline.stored_at;
+            deadline.due_at.take_if(|due| !counts && !is_released(*due));
         }
     }
 }

@@ -86,3 +86,13 @@ fn what_a_release_has_made_due_stays_due() {
     let released = overdue().with_release(Preview::default()).scanned();
     assert!(!warns(released, read_at(10, &[]), None));
 }
+
+#[test]
+fn deadline_that_was_stored_after_a_release_had_ended_counts_as_any_other() {
+    let released = || overdue().with_release(Preview::default()).scanned();
+    let taken_back = released().cleared().ordered(keep(ID, None)).scanned().cleared();
+    let lapsed = released().at(at(5)).execution(Success);
+    for world in [taken_back, lapsed] {
+        assert!(warns(world.scanned(), read_at(10, &[]), None));
+    }
+}
