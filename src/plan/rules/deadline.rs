@@ -77,8 +77,9 @@ impl Warning<'_> {
         let millis = |time: Option<Timestamp>| time.map(|time| time.max(now).as_millisecond());
         let is_unchanged =
             stored.is_some() && millis(current) == millis(due) && released_at <= last_release;
-        // What could not be read may have a marker, so it gets no new deadline.
-        let to_store = match is_unchanged || (!was_read && due.is_some()) {
+        // What could not be read may have a marker, so its deadline can only move later.
+        let comes_closer = due.is_some_and(|due| current.is_none_or(|current| due < current));
+        let to_store = match is_unchanged || (!was_read && comes_closer) {
             true => stored.cloned(),
             false => Some(Deadline {
                 location,

@@ -165,6 +165,13 @@ fn what_cannot_be_read_may_be_marked_so_its_warning_does_not_begin() {
 }
 
 #[test]
+fn dated_keep_moves_the_stored_deadline_of_what_cannot_be_read() {
+    let kept = waiting().pod(timed_out()).ordered(keep(ID, Some(at(30 * DAY)))).scanned();
+    let cleared = kept.at(at(10 * DAY)).cleared().pod(Probe::Nothing);
+    assert_eq!(deadlines(&cleared), [Some(11 * DAY); 2]);
+}
+
+#[test]
 fn scan_replaces_only_the_deadlines_that_changed_at_backends_that_it_has_listed() {
     let replaced = |world: World, server| {
         let changes = TimerChanges::of(&[world.group_plan()], &world.stored(), &coverage(server));
