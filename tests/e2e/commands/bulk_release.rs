@@ -111,18 +111,69 @@ fn older_than_looks_at_the_newest_resource_as_well_as_the_records() {
     });
 }
 
+/// A site whose MinIO holds nothing else, and that has no cluster.
+fn storage_only_site() -> Site {
+    let site = site_for_crowds().with_default_waits().with_storage(Minio::start());
+    site.set("kubernetes.enabled", false);
+    site
+}
+
 #[test]
-fn an_unclaimed_bucket_that_is_still_written_is_not_old() {
-    let site = site_with_own_cluster().with_storage(Minio::start());
-    // Dated tomorrow, so that it is fresh however slow this test is.
-    let written = site.run().bucket().old_object("checkpoint", 6, -1);
+fn every_kind_of_bulk_release_skips_a_bucket_that_is_being_uploaded_to_or_was_just_written() {
+    let site = storage_only_site();
+    let s3 = &site.storage().server.s3;
+    let kinds: [(&str, fn(Run) -> Run); 3] =
+        [("unclaimed", |run| run), ("stale", Run::stale), ("retained", |run| run.ended(3))];
+    for (kind, with_records) in kinds {
+        let bucket = || with_records(site.run()).bucket().old_object("log", 6, 2);
+        let (quiet, uploading, written) = (bucket(), bucket(), bucket().object_named("result"));
+        let upload = s3.create_multipart_upload().bucket(&uploading.id).key("result");
+        let upload = wait(upload.send()).unwrap().upload_id;
+        // So the writes come before the first scan that finds a run Finished.
+        site.settle();
+
+        let result = site.json(&format!("release --all {kind} --now --apply")).exits(0);
+        quiet.assert_gone();
+        let part = s3.upload_part().bucket(&uploading.id).key("result").set_upload_id(upload);
+        wait(part.part_number(1).body(vec![0; 10].into()).send()).unwrap();
+        assert_skipped(&result, &[uploading, written]);
+        result.prints("its bucket was written at");
+    }
+}
+
+#[test]
+fn a_short_older_than_does_not_release_a_bucket_that_was_written_within_the_last_day() {
+    let site = storage_only_site();
+    // The quiet bucket is made last, so the other one is old enough by the time that it is.
+    let written = site.run().bucket().object_named("checkpoint");
     let quiet = site.run().bucket().old_object("result", 6, 2);
-    let release = || site.json("release --all unclaimed --older-than 1s --apply").exits(0);
+    let release = || site.json("release --all unclaimed --older-than 1s --now --apply").exits(0);
     eventually("the buckets are old enough", || {
         release();
         quiet.is_gone()
     });
     assert_skipped(&release(), &[written]);
+}
+
+#[test]
+fn every_preview_says_when_each_bucket_was_last_written() {
+    let site = site_for_crowds().with_default_waits();
+    let empty = site.run().stale().bucket();
+    let run = site.run().stale().bucket().old_object("a", 6, 5).old_object("b", 6, 2);
+    let run = run.old_object("c", 6, 9);
+    let newest = site.storage().server.s3.head_object().bucket(&run.id).key("b");
+    let newest = wait(newest.send()).unwrap().last_modified.unwrap().secs();
+    let day = jiff::Timestamp::from_second(newest).unwrap().strftime("%F");
+
+    for runs in [&run.id, &format!("{} {} --now", run.id, empty.id), "--all stale"] {
+        let preview = site.json(&format!("release {runs}")).exits(0);
+        let written_at = time(&preview.resource(&run, "bucket")["last_written_at"]);
+        assert_eq!(written_at.as_second(), newest, "{runs}");
+        let table = site.watchdog(&format!("release {runs}")).exits(0);
+        let table = table.prints(&format!("last written {day}"));
+        assert_eq!(table.mentions("never written"), runs != run.id, "{table}");
+    }
+    assert_eq!(count_intact(&[run, empty]), 2);
 }
 
 #[test]

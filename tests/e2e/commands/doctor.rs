@@ -1,5 +1,7 @@
 //! `doctor`
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use crate::prelude::*;
 
 /// The checks that are not ok, as `level check`.
@@ -201,4 +203,46 @@ fn absent_labels_are_mentioned_with_candidates_and_are_no_trouble() {
     let result = site.json("doctor").exits(0).prints("reports show abstractobject.creator_id");
     assert_eq!(trouble(&result), [""; 0]);
     result.prints("set schema.fields.workflow_name if it has another name; likely: workflowName");
+}
+
+#[test]
+fn logins_from_0_3_still_tear_down_and_each_missing_right_is_a_warning_that_says_what_is_not_seen()
+{
+    let site = site_for_crowds().with_default_waits();
+    let run = site.run().ended(3).namespace().dead_node().volume().bucket().account();
+    let shipped = trouble(&site.json("doctor").exits(0));
+    site.use_role_of("0.3.0");
+    site.use_minio_policy_of("0.3.0");
+    let result = site.json("doctor").exits(0);
+    let mut added = trouble(&result);
+    added.retain(|found| !shipped.contains(found));
+    assert_eq!(added, ["warning kubernetes.activity", "warning minio.main.identity"]);
+    result.finds("kubernetes.activity", "warning", "between").finds(
+        "minio.main.identity",
+        "warning",
+        "admin:ServerInfo",
+    );
+
+    let time = site.shift_time();
+    site.settle();
+    time.set(7 * DAY + 10);
+    site.watchdog("scan --apply").exits(0);
+    assert_eq!(run.left(), ["namespace…", "volume…"]);
+}
+
+#[test]
+fn a_check_whose_access_review_fails_is_never_ok() {
+    let site = site_with_a_run();
+    let (proxy, is_first) = (site.proxy_cluster(), AtomicBool::new(true));
+    proxy.meddle(move |call| {
+        // The first review tests the connection.
+        let fails = call.is("POST", "accessreviews") && !is_first.swap(false, Ordering::Relaxed);
+        refusal(400, "the authorizer is broken").filter(|_| fails)
+    });
+    let result = site.json("doctor").exits(1).finds("kubernetes.connection", "ok", "connected");
+    for check in ["admiralty", "secrets", "activity", "rights"] {
+        let found = result.findings(&format!("kubernetes.{check}"));
+        let says_why = |it: &String| !it.starts_with("ok") && it.contains("authorizer is broken");
+        assert!(!found.is_empty() && found.iter().all(says_why), "{check}: {found:?}");
+    }
 }

@@ -7,6 +7,7 @@ mod explain;
 mod identity;
 mod keep;
 mod list;
+mod minio_identity;
 mod orders;
 mod release;
 mod report;

@@ -129,7 +129,7 @@ fn a_server_that_is_not_minio_is_cleaned_by_plain_s3_once_no_account_is_asked_of
         .prints("this is not MinIO; set minio.weed.account_parents = []");
 
     site.set("minio.weed.account_parents", json!([]));
-    site.watchdog("doctor").exits(0);
+    site.json("doctor").exits(0).finds("minio.weed.identity", "warning", "");
     site.settle();
     let left = wait(server.s3.list_buckets().send()).unwrap();
     assert_eq!(

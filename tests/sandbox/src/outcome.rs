@@ -65,6 +65,34 @@ impl Outcome {
         groups.iter().find(|group| group["id"] == *run.id).cloned().unwrap_or_default()
     }
 
+    /// The run's first resource of that kind in a scan's report.
+    #[track_caller]
+    pub fn resource(&self, run: &Run, kind: &str) -> Value {
+        let group = self.group(run);
+        let mut lines = group["resources"].as_array().into_iter().flatten();
+        let line = lines.find(|line| line["kind"] == kind);
+        line.unwrap_or_else(|| panic!("no {kind} in {group}")).clone()
+    }
+
+    /// What `doctor` found in one check, each as `level: message`.
+    #[track_caller]
+    pub fn findings(&self, check: &str) -> Vec<String> {
+        let report = self.json();
+        let found = report["checks"].as_array().unwrap().iter().filter(|it| it["check"] == check);
+        let describe =
+            |it: &Value| ["level", "message"].map(|key| it[key].as_str().unwrap()).join(": ");
+        found.map(describe).collect()
+    }
+
+    /// Asserts that `doctor` found one thing in this check, at this level and with this text in it.
+    #[track_caller]
+    pub fn finds(self, check: &str, level: &str, text: &str) -> Self {
+        let found = self.findings(check);
+        let fits = matches!(&found[..], [it] if it.starts_with(level) && it.contains(text));
+        assert!(fits, "no {level} with {text:?} in {check}: {found:?}");
+        self
+    }
+
     /// What the report says of the run's bookings and resources, as `kind status reason`.
     pub fn lines(&self, run: &Run) -> Vec<String> {
         let group = self.group(run);

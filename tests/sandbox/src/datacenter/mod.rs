@@ -2,6 +2,9 @@
 
 pub mod backup;
 pub mod database;
+pub mod disks;
+pub mod logins;
+pub mod pods;
 pub mod run;
 pub mod site;
 pub mod time_shift;
