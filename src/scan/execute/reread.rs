@@ -344,7 +344,7 @@ async fn read_cluster(
     }
     let ids = groups.iter().map(|group| group.id().clone()).collect();
     let (resources, pods) =
-        tokio::join!(cluster.resources(&named, &namespaces), cluster.pods(&ids));
+        tokio::join!(cluster.resources(&named, &namespaces), cluster.pods_past_and_present(&ids));
     Ok((resources?, pods))
 }
 
