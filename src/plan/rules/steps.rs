@@ -145,7 +145,12 @@ impl Terms<'_> {
             return Fate::waiting(self.terminating(resource, since));
         }
         let mut fate = self.fate_by_kind(resource);
-        fate.holds.splice(..0, self.operators_holds(resource).chain(self.runs_holds(resource)));
+        fate.holds.splice(..0, self.runs_holds(resource));
+        if !self.released.is_empty() {
+            // A shared disk is why the release left the resource out, so that reason is shown.
+            fate.holds.sort_by_key(|hold| !matches!(hold, Reason::SharedDisk { .. }));
+        }
+        fate.holds.splice(..0, self.operators_holds(resource));
         self.add_warning(resource, &mut fate);
         if fate.holds.is_empty() && fate.instead.is_none() {
             fate.holds.extend(self.delay(resource));
