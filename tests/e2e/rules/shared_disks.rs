@@ -165,3 +165,15 @@ fn once_the_other_user_has_gone_the_disk_is_deleted_only_after_a_days_warning() 
     site.watchdog("scan --apply").exits(0);
     assert_eq!(run.left()[0], "namespace…");
 }
+
+#[test]
+fn a_disk_that_gets_another_user_just_before_the_delete_is_kept() {
+    let (site, disk) = (site_for_crowds().with_default_waits(), csi_disk());
+    let run = site.run().ended(3).claimed_volume_on("Delete", &disk);
+    let (proxy, live) = (site.proxy_cluster(), site.run().running());
+    before_the_retry(&proxy, move || {
+        drop(live.volume_on(&format!("import-{}", &new_id()[..8]), "Retain", &disk))
+    });
+    assert_namespace_kept(&scan_a_month_later(&site, &site.shift_time()), &run, "import-");
+    assert_eq!(proxy.count("DELETE", run.path("namespace")), 1);
+}
