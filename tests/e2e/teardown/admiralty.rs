@@ -1,7 +1,7 @@
 //! Teardowns beside a stand-in for Admiralty, which does what version 0.17 was seen to do.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use crate::prelude::*;
 
@@ -25,6 +25,15 @@ struct Admiralty {
 impl Admiralty {
     /// It acts before each of the watchdog's calls, and so misses none of its changes.
     fn beside(site: &Site, runs: &[Run]) -> (Arc<Mutex<Self>>, Proxy) {
+        Self::beside_with(site, runs, |_| None)
+    }
+
+    /// The same, and `rule` may then answer the call in the API server's place.
+    fn beside_with(
+        site: &Site,
+        runs: &[Run],
+        rule: impl Fn(&Call) -> Option<Reply> + Send + Sync + 'static,
+    ) -> (Arc<Mutex<Self>>, Proxy) {
         let with_pod = runs.iter().filter(|run| run.made().any(|(kind, _)| kind == "pod"));
         let delegates = with_pod.map(|run| run.id.clone()).collect();
         let (site, runs, loaded) = (site.clone(), runs.to_vec(), Targets::new());
@@ -32,9 +41,9 @@ impl Admiralty {
         admiralty.loaded = admiralty.targets();
         let (proxy, admiralty) = (admiralty.site.proxy_cluster(), Arc::new(Mutex::new(admiralty)));
         let acting = Arc::clone(&admiralty);
-        proxy.meddle(move |_| {
+        proxy.meddle(move |call| {
             acting.lock().unwrap().act();
-            None
+            rule(call)
         });
         (admiralty, proxy)
     }
@@ -61,19 +70,27 @@ impl Admiralty {
         if self.targets().iter().any(|(namespace, now)| self.loaded.get(namespace) != Some(now)) {
             self.restart();
         }
-        let pods = self.site.cluster.list("/api/v1/pods");
-        let deleted = pods
-            .iter()
-            .map(|pod| &pod["metadata"])
-            .filter(|it| it["deletionTimestamp"].is_string());
-        for pod in deleted.filter(|_| !self.is_down) {
-            let [namespace, name] = ["namespace", "name"].map(|field| pod[field].as_str().unwrap());
-            if self.loaded.get(namespace).is_some_and(|(_, is_usable)| *is_usable) {
-                self.delegates.remove(namespace);
-            }
-            let path = format!("/api/v1/namespaces/{namespace}/pods/{name}");
-            self.site.cluster.patch(&path, json!({ "metadata": { "finalizers": null } }));
+        if !self.is_down {
+            self.remove_delegates();
         }
+    }
+
+    /// A delegate is removed once its proxy pod is being deleted or is absent, if its Target is loaded.
+    fn remove_delegates(&mut self) {
+        let mut with_proxy = BTreeSet::new();
+        for pod in self.site.cluster.list("/api/v1/pods") {
+            let pod = &pod["metadata"];
+            let [namespace, name] = ["namespace", "name"].map(|field| pod[field].as_str().unwrap());
+            if pod["deletionTimestamp"].is_null() {
+                with_proxy.insert(namespace.to_owned());
+            } else if pod["finalizers"].is_array() {
+                let path = format!("/api/v1/namespaces/{namespace}/pods/{name}");
+                self.site.cluster.patch(&path, json!({ "metadata": { "finalizers": null } }));
+            }
+        }
+        let is_served = |id| self.loaded.get(id).is_some_and(|(_, is_usable)| *is_usable);
+        let left = self.delegates.iter().filter(|id| with_proxy.contains(*id) || !is_served(*id));
+        self.delegates = left.cloned().collect();
     }
 
     /// What happens every 30 seconds, for as long as the cluster has any Target.
@@ -152,6 +169,118 @@ fn the_nodes_go_when_the_clusters_last_targets_do_even_if_they_point_at_the_clus
 }
 
 #[test]
+fn the_last_target_is_emptied_only_after_its_namespaces_delete_and_its_node_is_deleted() {
+    let site = site_with_own_cluster();
+    for spec in [json!({}), json!({ "self": true, "kubeconfigSecret": null })] {
+        let run = site.run().finished().namespace().target().ready_node();
+        site.cluster.patch(run.path("target"), json!({ "spec": spec }));
+        let (admiralty, proxy) = Admiralty::beside(&site, std::slice::from_ref(&run));
+        for _ in 0..2 {
+            site.watchdog("scan --apply").exits(0);
+        }
+        let expected = [
+            ("DELETE", "namespace"),
+            ("PATCH", "target"),
+            ("DELETE", "target"),
+            ("DELETE", "node"),
+        ];
+        assert_eq!(
+            changes(&proxy),
+            expected.map(|(method, kind)| format!("{method} {}", run.path(kind)))
+        );
+        assert_eq!(run.left(), ["namespace…", "kubeconfig"]);
+        assert_eq!(admiralty.lock().unwrap().restarts, 1);
+    }
+}
+
+/// Tears down the run that has the cluster's last Target. `answer` replies to the first delete, and
+/// to each retry of it, in the API server's place. The Target must come through unchanged.
+fn spare_the_last_target(
+    answer: impl Fn(&Site, &Run, &Watchdog) -> Option<Reply> + Send + Sync + 'static,
+) -> (Run, Outcome) {
+    let site = site_with_own_cluster();
+    let run = site.run().finished().namespace().target().ready_node();
+    let (before, scan) = (run.object("target"), Arc::new(OnceLock::new()));
+    let (racer, first) = ((site.clone(), run.clone(), Arc::clone(&scan)), OnceLock::new());
+    let (admiralty, proxy) =
+        Admiralty::beside_with(&site, std::slice::from_ref(&run), move |call| {
+            let (site, run, scan) = &racer;
+            let is_first =
+                call.method == "DELETE" && *first.get_or_init(|| call.path.clone()) == call.path;
+            is_first.then(|| answer(site, run, scan.wait()))?
+        });
+    let result =
+        scan.get_or_init(|| Watchdog::start(site.command("scan --apply --output json"))).finish();
+
+    assert_eq!(run.object("target"), before);
+    run.assert_intact();
+    assert_eq!(deleted(&proxy), [run.path("namespace")]);
+    let mut admiralty = admiralty.lock().unwrap();
+    admiralty.resync();
+    assert_eq!(admiralty.restarts, 0);
+    (run, result)
+}
+
+/// Asks for a retry after longer than a clearance lasts.
+fn try_later() -> Option<Reply> {
+    let mut reply = refusal(429, "too many requests")?;
+    reply.headers.insert("retry-after", 3.into());
+    Some(reply)
+}
+
+#[test]
+fn the_last_target_is_unchanged_when_its_namespaces_delete_is_refused() {
+    let (run, result) = spare_the_last_target(|_, _, _| refusal(403, "denied by a policy"));
+    assert_eq!(result.exits(1).lines(&run), [""]);
+}
+
+#[test]
+fn the_last_target_is_unchanged_when_a_keep_comes_just_before_its_namespaces_delete() {
+    let (run, result) = spare_the_last_target(|site, run, _| {
+        site.watchdog(&format!("keep {} --for 1d", run.id)).exits(0);
+        None
+    });
+    assert_eq!(result.exits(0).lines(&run), [""]);
+}
+
+#[test]
+fn the_last_target_is_unchanged_when_a_new_run_starts_just_before_its_namespaces_delete() {
+    let (run, result) = spare_the_last_target(|_, run, _| {
+        run.clone().running();
+        try_later()
+    });
+    assert_eq!(result.exits(0).lines(&run), [""]);
+}
+
+#[test]
+fn the_last_target_is_unchanged_when_the_watchdog_is_killed_just_before_its_namespaces_delete() {
+    let (_, result) = spare_the_last_target(|_, _, scan| {
+        scan.process.kill();
+        refusal(503, "the call never arrived")
+    });
+    assert_eq!(result.code, None);
+}
+
+#[test]
+fn a_proxy_pod_without_a_finalizer_is_deleted_before_its_target() {
+    let site = site_with_own_cluster();
+    site.set("retention.in_use", "0s");
+    let run = site.run().finished().namespace().target().ready_node();
+    let spec = json!({
+        "schedulerName": "admiralty-proxy", "nodeName": run.node_name(),
+        "containers": [{ "name": "main", "image": "step" }], "terminationGracePeriodSeconds": 0,
+    });
+    let pods = format!("{}/pods", run.path("namespace"));
+    let run = run.with("pod", &pods, json!({ "metadata": { "name": "proxy" }, "spec": spec }));
+    let (admiralty, proxy) = Admiralty::beside(&site, std::slice::from_ref(&run));
+    assert_eq!(admiralty.lock().unwrap().delegates.len(), 1);
+
+    site.watchdog("scan --apply").exits(0);
+    assert_eq!(deleted(&proxy), ["pod", "namespace", "target"].map(|kind| run.path(kind)));
+    assert_eq!(admiralty.lock().unwrap().delegates.len(), 0);
+}
+
+#[test]
 fn a_node_that_is_still_ready_just_after_its_teardown_is_waited_for_and_needs_nobody() {
     let site = site();
     let run = site.run().finished().namespace().target().ready_node();
@@ -196,7 +325,7 @@ fn a_proxy_pod_that_its_controller_would_replace_goes_after_its_namespace() {
     let run = sending(site.run().finished()).metadata("pod", json!({ "ownerReferences": [owner] }));
     let proxy = site.proxy_cluster();
     site.watchdog("scan --apply").exits(0).complains(MAY_BE_LEFT);
-    assert_eq!(deleted(&proxy), ["target", "namespace", "pod"].map(|kind| run.path(kind)));
+    assert_eq!(deleted(&proxy), ["namespace", "target", "pod"].map(|kind| run.path(kind)));
 }
 
 #[test]
@@ -212,7 +341,7 @@ fn a_user_who_may_neither_delete_pods_nor_patch_targets_goes_on_and_is_told_what
     eventually("doctor names them", || site.json("doctor").mentions("delete pods, patch targets"));
 
     site.watchdog("scan --apply").exits(0).complains(MAY_BE_LEFT).complains("deploy/rbac.yaml");
-    assert_eq!(deleted(&proxy), ["target", "namespace"].map(|kind| run.path(kind)));
+    assert_eq!(deleted(&proxy), ["namespace", "target"].map(|kind| run.path(kind)));
 }
 
 #[test]
@@ -231,4 +360,12 @@ fn the_right_to_patch_targets_can_only_empty_one() {
 fn deleted(proxy: &Proxy) -> Vec<String> {
     let deletes = proxy.calls().into_iter().filter(|call| call.method == "DELETE");
     deletes.map(|call| call.path.trim_end_matches('?').to_owned()).collect()
+}
+
+/// The method and the path of each delete and patch.
+fn changes(proxy: &Proxy) -> Vec<String> {
+    let changes = proxy.writes().into_iter().filter(|call| call.method != "POST");
+    changes
+        .map(|call| format!("{} {}", call.method, call.path.split('?').next().unwrap()))
+        .collect()
 }
