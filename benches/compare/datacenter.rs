@@ -50,15 +50,20 @@ impl Datacenter {
 
     /// The records of groups that are running.
     pub fn add_live(&self, count: usize) -> Vec<Run> {
+        self.add_live_at(count, 0)
+    }
+
+    /// The records of groups that will be running in so many minutes.
+    pub fn add_live_at(&self, count: usize, minutes: i64) -> Vec<Run> {
         let (runs, model) = (self.groups(count), self.site.run());
         let steps =
             [(Success, -130), (Success, -70), (Started, -10), (Scheduled, 600), (Scheduled, 660)];
-        self.add_records(&runs, EXECUTIONS, [model.execution_document(Started, -130)]);
+        self.add_records(&runs, EXECUTIONS, [model.execution_document(Started, minutes - 130)]);
         self.add_records(
             &runs,
             BOOKINGS,
             steps.map(|(state, start)| {
-                let mut booking = model.booking_document(state, start);
+                let mut booking = model.booking_document(state, minutes + start);
                 booking.extend((state == Started).then(|| ("resource_type".to_owned(), 3.into())));
                 booking
             }),
@@ -152,17 +157,13 @@ impl Datacenter {
         }
     }
 
-    /// How many GETs and LISTs the API server has answered.
-    pub fn reads_served(&self) -> f64 {
-        let metrics = self.site.cluster.admin.get("/metrics").text();
-        let requests = metrics.lines().filter(|line| line.starts_with("apiserver_request_total{"));
-        let reads = requests
-            .filter(|line| line.contains(r#"verb="GET""#) || line.contains(r#"verb="LIST""#));
-        reads.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
-    }
-
     pub fn add_buckets(&self, runs: &[Run]) {
         in_parallel(runs, |run| run.clone().bucket());
+    }
+
+    /// How many buckets MinIO has.
+    pub fn buckets(&self) -> usize {
+        wait(self.site.storage().server.s3.list_buckets().send()).unwrap().buckets().len()
     }
 
     pub fn finish(&self, runs: &[Run]) {

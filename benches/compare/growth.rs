@@ -1,4 +1,4 @@
-//! What a scan costs as a site grows: in backlog, in history, and in groups.
+//! What a scan costs as a site grows: in backlog and in history.
 
 use sandbox::State::{Draft, Scheduled, Success};
 use sandbox::{Site, Watchdog, in_parallel};
@@ -73,31 +73,6 @@ fn of_other_groups(results: &mut Results) {
             ("ratio", after / before, "×"),
         ],
     );
-}
-
-/// Two sites, each on servers of its own, so that their scans can take turns.
-pub fn scale(results: &mut Results) {
-    let [small, large] = [5000, 50_000].map(|count| {
-        eprintln!("Building a site of {count} groups, four in five of them waiting");
-        let datacenter = Datacenter::empty().with_default_waits();
-        let runs = datacenter.add_live(count);
-        datacenter.add_namespaces(&runs, false);
-        datacenter.add_indexes();
-        datacenter.finish(&runs[count / 5..]);
-        datacenter.site.watchdog("scan --apply").exits(0);
-        datacenter.flush();
-        datacenter.site
-    });
-    for which in ["bookings", "infra"] {
-        let [before, after] =
-            medians(ROUNDS, [&|| idle(&small, which, 1000), &|| idle(&large, which, 10_000)]);
-        results.figures(
-            &format!("The {which} scan of ten times the site, with indexes"),
-            &[("5,000 groups", before, "s"), ("50,000 groups", after, "s")],
-        );
-        results.target("growth", after / before, "×", Target::AtMost(10.0));
-        memory(results, &large, which, 128.0, &|measure| measure());
-    }
 }
 
 fn idle(site: &Site, which: &str, live: usize) -> f64 {

@@ -2,7 +2,8 @@
 //! Every contestant's result is checked. `docs/performance.md` has the figures and the method.
 //!
 //! `cargo bench --bench compare [-- PART…]`. `BENCH_BINARY` names another binary to measure, and
-//! `BENCH_EARLIER_BINARY` one that takes turns with it in the scans.
+//! `BENCH_EARLIER_BINARY` one that takes turns with it in the scans. `BENCH_SHRINK=10` divides the
+//! sites of `teardown` and `scale` by ten, to try the harness quickly.
 
 mod accounts;
 mod baseline;
@@ -12,6 +13,7 @@ mod growth;
 mod measure;
 mod realistic;
 mod results;
+mod scale;
 mod scans;
 mod stencil;
 mod stored;
@@ -29,7 +31,7 @@ const USUAL: [Part; 9] = [
     ("scans", scans::run),
     ("backlog", growth::backlog),
     ("history", growth::history),
-    ("scale", growth::scale),
+    ("scale", scale::run),
     ("stored", stored::run),
     ("buckets", buckets::run),
     ("accounts", accounts::run),

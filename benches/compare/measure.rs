@@ -1,11 +1,11 @@
 //! Time and memory of whole commands.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, Instant};
 
 use sandbox::{Site, Watchdog, command, output_of};
-use serde_json::Value;
 
 pub const EARLIER: &str = "the earlier binary";
 pub const ROUNDS: usize = 5;
@@ -23,20 +23,39 @@ pub fn binaries() -> Vec<(&'static str, PathBuf)> {
     [("oc-watchdog", Watchdog::binary())].into_iter().chain(earlier).collect()
 }
 
+/// The size of a site, divided by `BENCH_SHRINK`.
+pub fn shrunk(count: usize) -> usize {
+    let divisor = std::env::var("BENCH_SHRINK").map_or(Ok(1), |divisor| divisor.parse());
+    count / divisor.expect("BENCH_SHRINK is a whole number")
+}
+
+/// That binary with the site's settings.
+pub fn command_of(binary: &Path, site: &Site, arguments: &str) -> Command {
+    let mut command = command(binary);
+    command.args(site.command(arguments).get_args());
+    command
+}
+
 pub fn scan(binary: &Path, site: &Site, flags: &str) -> Command {
-    let mut scan = command(binary);
-    scan.args(site.command(&format!("scan --apply {flags}")).get_args());
-    scan
+    command_of(binary, site, &format!("scan --apply {flags}"))
 }
 
 /// Times a scan that has to find so many live groups, and nothing to do.
 pub fn idle_scan(binary: &Path, site: &Site, which: &str, live: usize) -> f64 {
     let (seconds, report) = timed(scan(binary, site, &format!("--only {which} --output json")));
-    let report: Value = serde_json::from_str(&report).unwrap();
-    assert_eq!(report["live_groups"], live);
-    let totals = report["totals"].as_object().unwrap();
-    assert!(totals.iter().all(|(status, count)| status == "kept" || count == 0), "{totals:?}");
+    assert_idle(&report, live);
     seconds
+}
+
+pub fn assert_idle(report: &str, live: usize) {
+    #[derive(serde::Deserialize)]
+    struct Report {
+        live_groups: usize,
+        totals: BTreeMap<String, usize>,
+    }
+    let Report { live_groups, totals } = serde_json::from_str(report).unwrap();
+    assert_eq!(live_groups, live);
+    assert!(totals.iter().all(|(status, count)| status == "kept" || *count == 0), "{totals:?}");
 }
 
 /// Each contestant's median. They take turns, so that a slow spell of the machine hits all alike.
@@ -61,18 +80,30 @@ pub fn race(
     times.into_iter().map(|(name, times)| (name, median(times))).collect()
 }
 
-fn median(mut times: Vec<f64>) -> f64 {
+pub fn median(mut times: Vec<f64>) -> f64 {
     times.sort_by(f64::total_cmp);
     times[times.len() / 2]
 }
 
-/// The peak resident size in MiB, from a run of its own since watching it takes time.
-pub fn peak_memory(command: Command) -> f64 {
+pub struct Watched {
+    pub seconds: f64,
+    /// The peak resident size, in MiB.
+    pub peak: f64,
+    pub output: String,
+}
+
+/// Runs a command that has to succeed, and looks at its memory every millisecond.
+pub fn watched(command: Command) -> Watched {
+    let started = Instant::now();
     let (watchdog, mut peak) = (Watchdog::start(command), 0.0);
     while let Some(so_far) = watchdog.process.mebibytes("VmHWM") {
         peak = so_far;
         std::thread::sleep(Duration::from_millis(1));
     }
-    watchdog.finish().exits(0);
-    peak
+    let seconds = started.elapsed().as_secs_f64();
+    Watched { seconds, peak, output: watchdog.finish().exits(0).stdout }
+}
+
+pub fn peak_memory(command: Command) -> f64 {
+    watched(command).peak
 }

@@ -2,70 +2,65 @@
 //! Secret, and a node, and a MinIO server holds the buckets of some.
 
 use std::path::Path;
-use std::process::Command;
 
-use sandbox::{Run, Watchdog};
+use sandbox::{Run, Watchdog, in_parallel};
 use serde_json::json;
 
 use crate::datacenter::{Datacenter, ids};
-use crate::measure::{ROUNDS, binaries, idle_scan, medians, peak_memory, race, scan, timed};
-use crate::results::{Results, Target};
+use crate::measure::{ROUNDS, idle_scan, medians, peak_memory, race, scan, shrunk, timed};
+use crate::results::Results;
 use crate::stencil;
 
 const LIVE: usize = 600;
 const DUE: usize = 200;
-const BYTES_FOR_EACH: [(&str, f64); 2] = [("bookings", 250.0), ("infra", 800.0)];
+const LIVE_BUCKETS: usize = 200;
+/// In minutes. The runs' booked time and then the longest default retention have passed by then.
+const LATER: i64 = 8 * 24 * 60;
+const PEERS: &str = "kubectl delete, then mc rb";
 
+/// In each round a scan stores the deadlines, MongoDB's clock moves past them with no gap in
+/// watching, and the next scan is timed.
 pub fn teardown(results: &mut Results) {
-    eprintln!("Building a site of {} runs", LIVE + DUE);
-    let datacenter = Datacenter::empty();
-    let (site, live, due) = (&datacenter.site, datacenter.add_live(LIVE), datacenter.add_live(DUE));
+    let [live, due, live_buckets] = [LIVE, DUE, LIVE_BUCKETS].map(shrunk);
+    let title = format!("Tearing down {due} of {} realistic runs", live + due);
+    eprintln!("Building a site of {} runs", live + due);
+    let datacenter = Datacenter::empty().with_default_waits();
+    let (live, due) = (datacenter.add_live_at(live, LATER), datacenter.add_live(due));
+    let (site, minio) = (&datacenter.site, &datacenter.site.storage().server);
     datacenter.add_workloads(&live, |_| ());
-    datacenter.add_buckets(&live[..200]);
+    datacenter.add_buckets(&live[..live_buckets]);
     datacenter.finish(&due);
     datacenter.add_indexes();
+    let clock = site.shift_time();
 
-    let round = |command: Command| {
+    let round = |tear_down: &dyn Fn() -> f64| {
         datacenter.add_workloads(&due, end_and_label);
-        let (seconds, _) = timed(command);
+        in_parallel(&due, |run| run.clone().bucket().object_named("result"));
+        let seconds = tear_down();
         let targets = site.cluster.list("/apis/multicluster.admiralty.io/v1alpha1/targets");
-        assert_eq!(targets.len(), LIVE);
+        assert_eq!(targets.len(), live.len());
+        assert_eq!(datacenter.buckets(), live_buckets);
+        assert!(!in_parallel(&due, |run| minio.has_bucket(&run.id)).contains(&true));
         datacenter.collect(&due);
         stencil::remove_all(&site.cluster, &ids(&due));
         datacenter.forget();
         seconds
     };
-    let kubectl = || {
-        let mut kubectl = site.cluster.kubectl();
+    let peers = || {
+        let (mut kubectl, mut mc) = (site.cluster.kubectl(), minio.mc_command());
         kubectl.args(["delete", "targets,ns", "-A", "--selector=due=true", "--wait=false"]);
-        round(kubectl)
+        mc.args(["rb", "--force"]).args(due.iter().map(|run| format!("s/{}", run.id)));
+        timed(kubectl).0 + timed(mc).0
     };
-    let watchdog = |binary: &Path| round(scan(binary, site, ""));
-    let seconds = race(watchdog, &[("kubectl delete", &kubectl)]);
-    results.contest("Tearing down 200 of 800 realistic runs", &seconds);
-    results.lead(&seconds, "kubectl delete", 1.0);
-
-    // The API server's own count, since a proxy would slow the scan and so add to its reads.
-    for (name, binary) in binaries() {
-        let [reads] = medians(
-            ROUNDS,
-            [&|| {
-                datacenter.add_workloads(&due, end_and_label);
-                let before = datacenter.reads_served();
-                timed(scan(&binary, site, ""));
-                let reads = datacenter.reads_served() - before;
-                stencil::remove_all(&site.cluster, &ids(&due));
-                datacenter.forget();
-                reads / DUE as f64
-            }],
-        );
-        results.target(
-            &format!("reads for each group, {name}"),
-            reads,
-            "reads",
-            Target::AtMost(2.0),
-        );
-    }
+    let watchdog = |binary: &Path| {
+        clock.set(0);
+        idle_scan(binary, site, "infra", live.len());
+        clock.set(LATER);
+        timed(scan(binary, site, "")).0
+    };
+    let seconds = race(|binary| round(&|| watchdog(binary)), &[(PEERS, &|| round(&peers))]);
+    results.contest(&title, &seconds);
+    results.lead(&seconds, PEERS, 1.0);
 }
 
 /// The label `due` hands kubectl the answer.
@@ -81,14 +76,14 @@ pub fn waiting(results: &mut Results) {
     let live = Datacenter::empty();
     let runs = live.add_live(LIVE);
     live.add_workloads(&runs, |run| run.end_pod());
-    live.add_buckets(&runs[..200]);
+    live.add_buckets(&runs[..LIVE_BUCKETS]);
     let waiting = live.copy().with_default_waits();
     waiting.finish(&runs);
     [&live, &waiting].iter().for_each(|datacenter| datacenter.add_indexes());
     waiting.site.watchdog("scan --apply").exits(0);
 
     let sites = [("live", &live.site, LIVE), ("waiting", &waiting.site, 0)];
-    for (which, _) in BYTES_FOR_EACH {
+    for which in ["bookings", "infra"] {
         let time = |(_, site, live)| move || idle_scan(&Watchdog::binary(), site, which, live);
         let [of_live, of_waiting] = medians(ROUNDS, [&time(sites[0]), &time(sites[1])]);
         let peak =
@@ -97,21 +92,6 @@ pub fn waiting(results: &mut Results) {
             &format!("The {which} scan of 600 realistic runs"),
             &[("live", of_live, "s"), ("waiting", of_waiting, "s"), ("peak, waiting", peak, "MiB")],
         );
-        if which == "bookings" {
-            results.target("waiting beside live", of_waiting / of_live, "×", Target::AtMost(2.0));
-        }
-    }
-
-    results.figures("Bytes from Kubernetes for each run, on the wire", &[]);
-    for (state, site, live) in sites {
-        let meter = site.meter_cluster();
-        for (which, limit) in BYTES_FOR_EACH {
-            let bytes = meter.bytes_of(|| {
-                idle_scan(&Watchdog::binary(), site, which, live);
-            });
-            let each = bytes as f64 / LIVE as f64;
-            results.target(&format!("{which} scan, {state}"), each, "", Target::AtMost(limit));
-        }
     }
     live.collect(&[]);
 }

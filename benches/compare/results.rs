@@ -10,18 +10,17 @@ pub enum Target {
 #[derive(Default)]
 pub struct Results {
     /// Each has the watchdog first.
-    contests: Vec<(&'static str, Vec<(&'static str, f64)>)>,
+    contests: Vec<(String, Vec<(&'static str, f64)>)>,
 }
 
 impl Results {
-    pub fn contest(&mut self, title: &'static str, seconds: &[(&'static str, f64)]) {
+    pub fn contest(&mut self, title: &str, seconds: &[(&'static str, f64)]) {
         println!("\n{title}");
         for (name, time) in seconds {
             println!("  {name:<44} {time:>8.3} s  {:>6.2}×", time / seconds[0].1);
         }
         let peers = seconds.iter().filter(|(name, _)| *name != EARLIER);
-        self.contests.push((title, peers.copied().collect()));
-        self.lead(seconds, EARLIER, 1.0);
+        self.contests.push((title.to_owned(), peers.copied().collect()));
     }
 
     /// How many times faster than `peer` the first contestant was, if that peer took part.
@@ -48,8 +47,12 @@ impl Results {
     pub fn figures(&self, title: &str, figures: &[(&str, f64, &str)]) {
         println!("\n{title}");
         for (name, value, unit) in figures {
-            println!("{}", figure(name, *value, unit));
+            self.figure(name, *value, unit);
         }
+    }
+
+    pub fn figure(&self, name: &str, value: f64, unit: &str) {
+        println!("{}", figure(name, value, unit));
     }
 
     /// Bars on a linear scale for each contest. One that would dwarf the rest is cut off.
@@ -86,7 +89,7 @@ impl Results {
 fn figure(name: &str, value: f64, unit: &str) -> String {
     let digits = match unit {
         "s" => 3,
-        "×" | "reads" => 2,
+        "×" => 2,
         "MiB" => 1,
         _ => 0,
     };

@@ -34,7 +34,7 @@ pub fn run(results: &mut Results) {
     teardown("The same with indexes", &datacenter, due, results);
 }
 
-fn teardown(title: &'static str, datacenter: &Datacenter, due: &[Run], results: &mut Results) {
+fn teardown(title: &str, datacenter: &Datacenter, due: &[Run], results: &mut Results) {
     let site = &datacenter.site;
     let round = |command: Command| {
         datacenter.add_namespaces(due, true);
