@@ -1,15 +1,20 @@
 //! Two daemons, hundreds of runs, something killed or frozen every few seconds, and now and then
-//! wrong records that are put right within the wait. At the end, the servers and the journal are
-//! compared with what the generator knows, which uses none of the watchdog's code.
+//! wrong records that are put right within the wait. Keeps, markers and bucket writes come and go.
+//! At the end, the servers, the journal and the deadlines that were shown are compared with what the
+//! generator knows, which uses none of the watchdog's code.
 //!
 //! `cargo bench --bench soak [-- SEED [SECONDS]]`, where the faults last for `SECONDS`.
 //! `BENCH_BINARY` names another binary to test.
 
 mod chaos;
+mod holds;
 mod operator;
 mod oplog;
 mod script;
+mod warning;
+mod witness;
 
+use std::collections::BTreeMap;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
@@ -21,10 +26,13 @@ use sandbox::{Cluster, ClusterOptions, Minio, Mongo, Site, Watchdog, in_parallel
 use self::chaos::Chaos;
 use self::operator::{Blunder, Operator};
 use self::script::Group;
+use self::warning::Deletion;
+use self::witness::Witness;
 
 /// What stands for a day: the wait of namespaces and accounts, and the hold of a pod.
 const DAY: Duration = Duration::from_secs(40);
-/// What stands for a week, for volumes and buckets.
+/// What stands for a week, for volumes and buckets. The watchdog's own day is not scaled down, so
+/// each warning period is as long as the retention.
 const WEEK: Duration = Duration::from_secs(50);
 
 const FIRST_GROUPS: usize = 90;
@@ -34,9 +42,10 @@ const CHURN: u8 = 6;
 /// In one wave in so many, most running groups end together, as a parameter sweep does.
 const SWEEPS: u8 = 8;
 const WAVES_PER_BLUNDER: usize = 2;
-const LEAKS_EXPLAINED: usize = 5;
-/// How long the daemons get to finish once the faults have stopped.
-const CALM: Duration = Duration::from_secs(180);
+const FAULTS_EXPLAINED: usize = 5;
+/// How long the daemons get to finish once the faults have stopped. The last holds end within a
+/// [`DAY`], and then come a warning period and the teardown.
+const CALM: Duration = Duration::from_secs(240);
 
 fn main() -> ExitCode {
     let numbers = std::env::args().skip(1).filter(|word| word != "--bench");
@@ -50,6 +59,7 @@ fn main() -> ExitCode {
         }
     };
     let (mut rng, site) = (Rng::with_seed(seed), site());
+    let witness = Witness::start(&site);
     let start = |count, rng: &mut Rng| {
         let seeds = Vec::from_iter(std::iter::repeat_with(|| rng.u64(..)).take(count));
         in_parallel(&seeds, |seed| Group::start(&site, Rng::with_seed(*seed)))
@@ -72,26 +82,45 @@ fn main() -> ExitCode {
                 group.take_a_step();
             }
         }
+        witness.follow_accounts(&groups);
         eprintln!("{:.3} wave {wave}: {}", Timestamp::now(), chaos.strike(&mut rng));
         groups.iter_mut().for_each(Group::book_the_next_run);
+        groups.iter_mut().for_each(|group| group.perhaps_begin_a_hold(&site, &operator));
+        continue_holds(&site, &mut operator, &mut groups);
         if let Some(blunder) = (wave % WAVES_PER_BLUNDER == 0).then(|| blunders.next()).flatten() {
             eprintln!("{:.3} wave {wave}: {blunder:?}", Timestamp::now());
             operator.commit(blunder, &groups, &mut rng);
         }
     }
     let calm = Instant::now();
+    for hold in groups.iter_mut().filter_map(|group| group.hold.as_mut()) {
+        hold.end_by(Timestamp::now() + DAY);
+    }
     while calm.elapsed() < CALM && groups.iter().any(|group| group.leaks() + group.unsettled() > 0)
     {
+        continue_holds(&site, &mut operator, &mut groups);
         std::thread::sleep(Duration::from_secs(3));
     }
+    let mut seen = witness.finish();
+    let is_mid_mistake = |taken: &std::ops::Range<Timestamp>| {
+        operator.mistakes.iter().any(|it| taken.start < it.made.end && it.made.start < taken.end)
+    };
+    seen.samples.retain(|sample| !is_mid_mistake(&sample.taken));
 
     let logs = daemons.each_ref().map(Watchdog::log);
     let harms = in_parallel(&groups, |group| group.examine(&logs));
     harms.iter().flatten().for_each(|report| eprintln!("{report}"));
-    for leak in groups.iter().filter(|group| group.leaks() > 0).take(LEAKS_EXPLAINED) {
+    for leak in groups.iter().filter(|group| group.leaks() > 0).take(FAULTS_EXPLAINED) {
         eprintln!("{}", leak.report("leaked", &logs));
         eprintln!("{}", site.watchdog(&format!("explain {}", leak.run.id)));
     }
+    let deletions = Vec::from_iter(groups.iter().flat_map(|it| warning::deletions(it, &seen)));
+    let count = |fault_of: fn(&Deletion) -> Option<String>| {
+        let faults = deletions.iter().filter_map(|it| Some(it.group.report(&fault_of(it)?, &logs)));
+        let reports = Vec::from_iter(faults);
+        reports.iter().take(FAULTS_EXPLAINED).for_each(|report| eprintln!("{report}"));
+        reports.len()
+    };
     let journalled = oplog::ever_in_the_journal(&site);
     let trips = oplog::trips(&journalled);
     let sum = |count: &(dyn Fn(&Group) -> usize + Sync)| -> usize {
@@ -99,6 +128,8 @@ fn main() -> ExitCode {
     };
     let faults = [
         ("wrong deletions", harms.iter().flatten().count()),
+        ("deletions without warning", count(|deletion| deletion.lack_of_warning())),
+        ("deletions despite a keep, a marker or a write", count(|deletion| deletion.broken_hold())),
         ("leaks", sum(&Group::leaks)),
         ("trips without a cause", trips.iter().filter(|at| !operator.was_wrong_at(**at)).count()),
         ("unjournalled deletes", sum(&|group| group.unjournalled(&journalled))),
@@ -111,13 +142,31 @@ fn main() -> ExitCode {
         started.elapsed().as_secs()
     );
     println!("faults: {:?}", chaos.tally);
+    let mut holds = BTreeMap::new();
+    for hold in groups.iter().filter_map(|group| group.hold.as_ref()) {
+        *holds.entry(hold.sort).or_insert(0) += 1;
+    }
+    println!("holds: {holds:?}");
+    let checked = deletions.iter().filter(|deletion| deletion.is_checked()).count();
+    println!(
+        "{checked} of {} deletions were compared with {} samples of the deadlines",
+        deletions.len(),
+        seen.samples.len()
+    );
     for mistake in &operator.mistakes {
         let tripped = trips.iter().any(|at| mistake.lasted.contains(at));
         println!("{mistake}{}", if tripped { "; the breaker tripped" } else { "" });
     }
     faults.iter().for_each(|(what, count)| println!("{what}: {count}"));
     daemons.iter().for_each(|daemon| drop(daemon.stop().exits(0)));
+    assert!(2 * checked >= deletions.len(), "too few dry runs succeeded to check the warning");
     ExitCode::from(u8::from(faults.iter().any(|(_, count)| *count > 0)))
+}
+
+fn continue_holds(site: &Site, operator: &mut Operator, groups: &mut [Group]) {
+    for Group { run, hold, .. } in groups {
+        hold.iter_mut().for_each(|hold| hold.go_on(site, operator, run));
+    }
 }
 
 fn site() -> Site {

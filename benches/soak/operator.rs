@@ -1,4 +1,5 @@
-//! The person on call, who makes the records wrong, and puts them right within the wait.
+//! The person on call, who makes the records wrong, and puts them right within the wait. That
+//! person also gives and clears the keeps.
 
 use std::fmt;
 use std::ops::Range;
@@ -7,7 +8,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use jiff::Timestamp;
-use mongodb::bson::{Document, doc};
+use mongodb::bson::{DateTime, Document, doc};
 use sandbox::State::Failure;
 use sandbox::{Backup, Site, Watchdog, eventually, in_parallel, wait};
 use serde_json::Value;
@@ -49,6 +50,8 @@ impl Blunder {
 pub struct Mistake {
     blunder: Blunder,
     pub lasted: Range<Timestamp>,
+    /// While it was being made. A restore leaves each collection empty for a moment.
+    pub made: Range<Timestamp>,
     /// How many groups that were still needed had a clock when it was put right.
     marked: usize,
 }
@@ -64,12 +67,14 @@ pub struct Operator<'a> {
     site: &'a Site,
     daemons: &'a [Watchdog; 2],
     backup: Backup,
+    /// The runs whose keeps were cleared since the backup, and which a restore can so bring back.
+    cleared: Vec<String>,
     pub mistakes: Vec<Mistake>,
 }
 
 impl<'a> Operator<'a> {
     pub fn new(site: &'a Site, daemons: &'a [Watchdog; 2]) -> Self {
-        Self { site, daemons, backup: back_up(site), mistakes: Vec::new() }
+        Self { site, daemons, backup: back_up(site), cleared: Vec::new(), mistakes: Vec::new() }
     }
 
     pub fn was_wrong_at(&self, time: Timestamp) -> bool {
@@ -98,6 +103,7 @@ impl<'a> Operator<'a> {
                 self.daemons.iter().for_each(|daemon| daemon.process.restart());
             }
         }
+        let made = began..Timestamp::now();
         sleep(TWO_SCANS + Duration::from_secs(rng.u64(..5)));
         let marked = groups.iter().filter(|it| it.is_needed() && it.run.clock().is_some()).count();
         RECORDS
@@ -106,14 +112,27 @@ impl<'a> Operator<'a> {
             .for_each(|(collection, truth)| self.repair(collection, truth));
         let lasted = began..Timestamp::now();
         assert!(began + DAY > lasted.end, "this machine is too slow to repair {blunder:?} in time");
-        self.mistakes.push(Mistake { blunder, lasted, marked });
+        self.mistakes.push(Mistake { blunder, lasted, made, marked });
 
         // The breaker's pause is left to lift by itself.
         if matches!(blunder, Blunder::RestoreWhilePaused) {
             self.command("resume");
         }
         eventually("no pause stands", || self.command("history --limit 1")["pauses"][0].is_null());
+        if !self.cleared.is_empty() {
+            self.command(&format!("keep --clear {}", self.cleared.join(" ")));
+            self.cleared.clear();
+        }
         self.backup = back_up(site);
+    }
+
+    pub fn keep(&self, id: &str) {
+        self.command(&format!("keep {id}"));
+    }
+
+    pub fn clear_keep(&mut self, id: &str) {
+        self.command(&format!("keep --clear {id}"));
+        self.cleared.push(id.to_owned());
     }
 
     fn repair(&self, collection: &str, truth: &[Document]) {
@@ -138,16 +157,29 @@ impl<'a> Operator<'a> {
 }
 
 /// A backup is restored a good part of a [`DAY`] later. The hour by which the watchdog tells an old
-/// one is no setting and cannot be scaled down, so the daemons' time in it is made two hours old.
+/// one is no setting and cannot be scaled down, so the heartbeats in it are made two hours old.
+/// The gaps that earlier restores made in this way are left out. All are two hours long, so they
+/// would make this one pass for regular downtime.
 fn back_up(site: &Site) -> Backup {
-    const FIELD: &[u8] = b"\x09last_at\0";
     let backup = site.back_up();
     let path = site.file_in(&backup, "oc_watchdog_retention");
-    let mut clocks = std::fs::read(&path).expect("the backup has the clocks");
-    let at =
-        clocks.windows(FIELD.len()).position(|bytes| bytes == FIELD).expect("a daemon has run");
-    let millis = clocks[at + FIELD.len()..].first_chunk_mut().expect("a date");
-    *millis = (i64::from_le_bytes(*millis) - 7_200_000).to_le_bytes();
-    std::fs::write(path, clocks).expect("the backup can be written");
+    let stored = std::fs::read(&path).expect("the backup has the deadlines");
+    let (mut rest, mut aged, mut heartbeats) = (&stored[..], Vec::new(), 0);
+    while !rest.is_empty() {
+        let mut document = Document::from_reader(&mut rest).expect("the backup is BSON");
+        // The second is the name that 0.3 uses.
+        for field in ["read_at", "last_at"] {
+            if let Ok(at) = document.get_datetime_mut(field) {
+                *at = DateTime::from_millis(at.timestamp_millis() - 7_200_000);
+                heartbeats += 1;
+            }
+        }
+        if let Ok(gaps) = document.get_array_mut("gaps") {
+            gaps.clear();
+        }
+        document.to_writer(&mut aged).expect("a document can be written");
+    }
+    assert!(heartbeats > 0, "the backup has no heartbeat");
+    std::fs::write(path, aged).expect("the backup can be written");
     backup
 }

@@ -10,6 +10,11 @@ use sandbox::State::{Failure, Scheduled, Started, Success};
 use sandbox::{Run, Site, State, minutes_from_now};
 
 use crate::DAY;
+use crate::holds::Hold;
+use crate::operator::Operator;
+
+/// One run in so many that have just finished gets a hold in each wave.
+const HOLDS: u8 = 3;
 
 /// By id, since MongoDB can return documents in another order once it has recovered from a kill.
 type States = BTreeMap<String, State>;
@@ -47,6 +52,10 @@ pub struct Group {
     written: States,
     /// The first sign that it had lost something, or had a booking closed, that it still needed.
     harm: Option<String>,
+    /// When its records last moved on.
+    advanced_at: Timestamp,
+    /// What its owner did once it was over, to need it for longer.
+    pub hold: Option<Hold>,
 }
 
 impl Group {
@@ -70,7 +79,9 @@ impl Group {
             run.turn(Success);
         }
         let (written, is_schedule) = (states(&run), stage == Stage::BetweenRuns);
-        let mut group = Self { run, stage, is_schedule, has_pod: false, rng, written, harm: None };
+        let (harm, advanced_at, hold) = (None, Timestamp::now(), None);
+        let mut group =
+            Self { run, stage, is_schedule, has_pod: false, rng, written, harm, advanced_at, hold };
         group.take_a_step();
         group
     }
@@ -143,7 +154,17 @@ impl Group {
             _ => run.turn(Success),
         }
         (self.stage, self.written) = (next, states(&self.run));
+        self.advanced_at = Timestamp::now();
         self.take_a_step();
+    }
+
+    /// A hold begins while the deadlines are still far off, so that it cannot race with a delete.
+    pub fn perhaps_begin_a_hold(&mut self, site: &Site, operator: &Operator) {
+        let is_fresh =
+            self.stage == Stage::Finished && Timestamp::now() < self.advanced_at + DAY / 2;
+        if is_fresh && self.hold.is_none() && self.rng.u8(..HOLDS) == 0 && self.run.is_intact() {
+            self.hold = Some(Hold::begin(site, operator, &self.run, &mut self.rng));
+        }
     }
 
     pub fn book_the_next_run(&mut self) {
