@@ -76,15 +76,40 @@ fn tour(site: &Site) -> Vec<Story> {
     site.set("retention.failed.bucket", "7d");
     stories.extend(populate(site));
     show(&stories);
+    let kept = story(&stories, "keep order").id.clone();
+    watchdog(site, &format!("keep {kept} --reason review"));
     watchdog(site, "scan --apply");
-    heading(&format!("{SHORT_WAIT} seconds pass"));
-    std::thread::sleep(Duration::from_secs(SHORT_WAIT));
+    let_the_wait_pass();
     watchdog(site, "scan --apply --wait 15s");
     heading("What is left, as the servers tell it (… is Terminating)");
     show(&stories);
-    let (_, stuck) = stories.last().expect("there are stories");
-    watchdog(site, &format!("explain {}", stuck.id));
+    watchdog(site, &format!("explain {}", story(&stories, "finalizer").id));
+    clear_the_keep(site, story(&stories, "keep order"));
     stories
+}
+
+fn clear_the_keep(site: &Site, run: &Run) {
+    let show = || show(&[("its keep was cleared", run.clone())]);
+    heading("The kept run's retention period has passed, and now its keep is cleared");
+    watchdog(site, &format!("keep {} --clear", run.id));
+    watchdog(site, "scan --apply");
+    heading("Nothing of it was deleted, because a warning period comes first");
+    println!("That is one day, or the retention period if that is shorter, as it is here.\n");
+    show();
+    run.assert_intact();
+    let_the_wait_pass();
+    watchdog(site, "scan --apply --only bookings --wait 15s");
+    heading("The warning period has passed too, and the run is deleted");
+    show();
+}
+
+fn let_the_wait_pass() {
+    heading(&format!("{SHORT_WAIT} seconds pass"));
+    std::thread::sleep(Duration::from_secs(SHORT_WAIT));
+}
+
+fn story<'a>(stories: &'a [Story], words: &str) -> &'a Run {
+    &stories.iter().find(|(story, _)| story.contains(words)).expect("there is such a story").1
 }
 
 fn past_records(run: &Run, date: &str) -> Document {
@@ -150,6 +175,7 @@ fn populate(site: &Site) -> Vec<Story> {
             run().booking_with(Started, -3 * 24 * 60, Default::default()).namespace(),
         ),
         ("finished; keep marker", run().finished().namespace().bucket().keep("namespace", "true")),
+        ("finished; keep order", run().finished().namespace().bucket().object_named("model.bin")),
         (
             "failed; bucket retained",
             run().execution(Failure).storage_booking(Failure).namespace().bucket().account(),
@@ -181,9 +207,7 @@ fn keep_running(site: &Site, stories: &[Story]) {
     site.set("schedule.infra", "*/30 * * * * *");
     let daemon = Watchdog::start(site.command("run"));
     heading(&format!("The daemon is running. Its status page is at {}", daemon.url()));
-    let id = |story: &str| {
-        stories.iter().find(|(told, _)| told.contains(story)).map_or("", |(_, run)| &run.id)
-    };
+    let id = |words| &story(stories, words).id;
     show_the_way_in(site);
     println!("  oc-watchdog doctor\n  oc-watchdog history");
     println!("  oc-watchdog release {} --apply", id("three days"));
