@@ -1,9 +1,10 @@
 //! What is deleted, and when.
 
-mod absence;
 mod bad_data;
 mod breaker;
 mod caps;
+mod deadlines;
+mod downtime;
 mod in_use;
 mod judging;
 mod markers;
@@ -13,5 +14,6 @@ mod shared_disks;
 mod snapshots;
 mod unseen_use;
 mod verdicts;
+mod warning;
 mod work;
 mod wrong_records;

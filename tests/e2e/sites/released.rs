@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::prelude::*;
 
-const RELEASES: [&str; 2] = ["0.1.0", "0.2.0"];
+const RELEASES: [&str; 3] = ["0.1.0", "0.2.0", "0.3.0"];
 
 fn fixture(release: &str, name: &str) -> String {
     format!("{PROJECT}/tests/released/{release}/{name}")
@@ -73,11 +73,9 @@ impl Offered {
 #[test]
 fn every_released_flag_field_route_and_metric_is_still_offered() {
     let mut offered = Offered::default();
-    for name in
-        "completions config doctor explain history keep pause release resume run scan".split(' ')
-    {
-        offered.flags(name);
-    }
+    let names =
+        "completions config doctor explain history keep list pause release report resume run scan";
+    names.split(' ').for_each(|name| offered.flags(name));
 
     // Without controllers a deleted namespace stays Terminating, which some fields need.
     let site = site_with_own_cluster();
@@ -88,7 +86,8 @@ fn every_released_flag_field_route_and_metric_is_still_offered() {
     site.run().booking(Scheduled).namespace();
     site.run().booking_with(Started, -3 * DAY, doc! {}).namespace();
     site.run().finished().dead_node().keep("node", "2122-01-01");
-    let [kept, one, other] = [(); 3].map(|()| site.run().finished().dead_node().id);
+    let kept = site.run().finished().dead_node().bucket().id;
+    let [one, other] = [(); 2].map(|()| site.run().finished().dead_node().id);
     for arguments in [
         "config",
         "doctor",
@@ -105,6 +104,8 @@ fn every_released_flag_field_route_and_metric_is_still_offered() {
         &format!("release {} --apply", unclaimed.id),
         "scan",
         "history",
+        "list",
+        "report",
     ] {
         offered.command(&site, arguments);
     }
@@ -150,16 +151,22 @@ fn as_released(now: &Value, then: &Value) -> Value {
     }
 }
 
+/// Inserts a fixture's `stored` documents, and returns the whole fixture.
+fn load(site: &Site, fixture: &str) -> Value {
+    let released: Value = serde_json::from_str(fixture).unwrap();
+    for (collection, documents) in released["stored"].as_object().unwrap() {
+        for document in documents.as_array().unwrap() {
+            site.insert(collection, serde_json::from_value(document.clone()).unwrap());
+        }
+    }
+    released
+}
+
 #[test]
 fn stored_documents_give_the_same_history_orders_and_retention() {
     for release in RELEASES {
         let site = Site::shared();
-        let released: Value = serde_json::from_str(&read(release, "database.json")).unwrap();
-        for (collection, documents) in released["stored"].as_object().unwrap() {
-            for document in documents.as_array().unwrap() {
-                site.insert(collection, serde_json::from_value(document.clone()).unwrap());
-            }
-        }
+        let released = load(&site, &read(release, "database.json"));
         let history = site.json("history").exits(0);
         assert_eq!(history.stderr, "");
         for (now, then) in [("entries", "history"), ("orders", "orders")] {
@@ -167,13 +174,22 @@ fn stored_documents_give_the_same_history_orders_and_retention() {
             assert_eq!(as_released(&history.json()[now], &then), then, "{release}");
         }
 
+        // The fixture was bound to the database and the cluster that it was made on.
+        if release == "0.3.0" {
+            site.watchdog("scan --apply").exits(1).complains("DC_bars");
+            site.watchdog("doctor --bind").exits(0);
+        }
         // An account has no creation time, which would count as work that is newer than the clock.
         site.set("peer.id", released["stored"]["booking"][0]["dest_peer_id"].clone());
         site.set("retention.account", "5000 weeks");
         let run = site.run_named(released["retained"]["group"].as_str().unwrap()).account();
         let since = run.clock().unwrap().get_datetime("finished_since").unwrap().timestamp_millis();
         // The release's own pause, which lasted this many milliseconds, has stopped the clock.
-        let paused = if release == "0.2.0" { 159 } else { 0 };
+        let paused = match release {
+            "0.2.0" => 159,
+            "0.3.0" => 280,
+            _ => 0,
+        };
         for scan in ["scan", "scan --apply", "scan"] {
             let due = due_at(&site.json(scan).exits(0), &run, "account").unwrap();
             assert_eq!(
@@ -183,6 +199,43 @@ fn stored_documents_give_the_same_history_orders_and_retention() {
             );
         }
         run.assert_intact();
+    }
+}
+
+#[test]
+fn every_deadline_that_0_3_showed_stands() {
+    let site = site_for_crowds().with_default_waits();
+    site.set("retention.namespace", "3d");
+    let mut fixture = read("0.3.0", "deadlines.json");
+    let shown = serde_json::from_str::<Value>(&fixture).unwrap()["shown"].take();
+    let mut runs = Vec::new();
+    for (case, shown) in shown.as_object().unwrap() {
+        let run = site.run_named(shown["group"].as_str().unwrap()).volume();
+        let run = if shown["due_at"].get("node").is_some() { run.dead_node() } else { run };
+        // A release names the resources that it saw.
+        let uid = run.object("volume")["metadata"]["uid"].take();
+        fixture = fixture.replace(shown["volume_uid"].as_str().unwrap(), uid.as_str().unwrap());
+        runs.push((case, run, shown["due_at"].as_object().unwrap()));
+    }
+    let shown_at = time(&load(&site, &fixture)["shown_at"]);
+    let upgrade = shown_at.duration_since(jiff::Timestamp::now()).as_mins() + 5;
+    let clock = site.shift_time();
+    clock.skip_to(upgrade);
+
+    for scan in ["scan", "scan --apply", "scan"] {
+        let result = site.json(scan).exits(0);
+        for (case, run, deadlines) in &runs {
+            for (kind, then) in *deadlines {
+                let then = (!then.is_null()).then(|| time(then));
+                assert_eq!(due_at(&result, run, kind), then, "{scan}: the {kind} of {case}");
+            }
+        }
+    }
+    for (days, left) in [(2, 2), (3, 0)] {
+        clock.set(upgrade + days * DAY + 30);
+        site.watchdog("scan --apply").exits(0);
+        let (_, run, _) = runs.iter().find(|(case, ..)| *case == "after_downtime").unwrap();
+        assert_eq!(run.left().iter().filter(|kind| !kind.ends_with('…')).count(), left);
     }
 }
 
@@ -249,7 +302,11 @@ fn use_the_logins_of(release: &str) {
     unclaimed.assert_gone();
     let kept = site.run().running().namespace().bucket();
     let told = site.watchdog(&format!("keep {}", kept.id)).exits(0);
-    told.complains("keep marker of namespace").complains("keep marker of bucket");
+    if release < "0.3.0" {
+        told.complains("keep marker of namespace").complains("keep marker of bucket");
+    } else {
+        assert_eq!(told.prints("keep marker").stderr, "");
+    }
     site.watchdog(&format!("keep {} --clear", kept.id)).exits(0);
     site.watchdog("history").exits(0).prints(&finished.id).prints(&unclaimed.id);
 

@@ -4,6 +4,7 @@ mod browser;
 mod daemon;
 mod monitoring;
 mod notices;
+mod one_answer;
 mod page;
 mod pause_signs;
 mod reload;
