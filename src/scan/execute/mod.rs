@@ -69,10 +69,10 @@ async fn record(scan: &Context<'_>, groups: &[&GroupPlan]) -> Result<()> {
 }
 
 async fn in_cluster(scan: &Context<'_>, groups: &[&GroupPlan]) -> Attempts {
-    let (groups, nothing) = (with_deletes_at(&Location::Cluster, groups), Attempts::default());
+    let groups = with_deletes_at(&Location::Cluster, groups);
     let shared = &SharedReads::new(scan, Location::Cluster, &groups);
     let delete = async |group, is_last| {
-        teardown::tear_down(&GroupReads::new(shared, group), &nothing, is_last).await
+        teardown::tear_down(&GroupReads::new(shared, group), None, is_last).await
     };
     // One run with a Target is deleted alone at the end, to see whether that is the cluster's last.
     let mut others = groups.clone();
@@ -95,8 +95,9 @@ async fn on_server(
 ) -> Attempts {
     let groups = with_deletes_at(&server.location(), groups);
     let shared = &SharedReads::new(scan, server.location(), &groups);
-    let delete =
-        async |group| teardown::tear_down(&GroupReads::new(shared, group), earlier, false).await;
+    let delete = async |group| {
+        teardown::tear_down(&GroupReads::new(shared, group), Some(earlier), false).await
+    };
     for_each(scan, "Tearing down in MinIO", &groups, server.concurrency, delete).await
 }
 

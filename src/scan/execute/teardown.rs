@@ -22,7 +22,7 @@ type Patched = BTreeMap<String, String>;
 /// `earlier` has the attempts at other backends. `is_last` says that no other group is being torn down beside this one or after it.
 pub(super) async fn tear_down(
     reads: &GroupReads<'_>,
-    earlier: &Attempts,
+    earlier: Option<&Attempts>,
     is_last: bool,
 ) -> Attempts {
     let (mut attempts, mut patched) = (Attempts::default(), Patched::new());
@@ -30,7 +30,8 @@ pub(super) async fn tear_down(
     let mut last_target = None;
     while let Some(resource) = deletes.pop_front() {
         let must_ask = is_last && resource.is(Kind::Target) && last_target.is_none();
-        let hold = [earlier, &attempts].iter().find_map(|it| it.hold_on(resource, reads.group));
+        let hold =
+            earlier.into_iter().chain([&attempts]).find_map(|it| it.hold_on(resource, reads.group));
         let is_alone =
             if must_ask && hold.is_none() { has_one_target(reads).await } else { Ok(false) };
         if is_alone == Ok(true) {
