@@ -13,14 +13,14 @@ use super::markers::goes_with_namespace;
 use crate::model::text::counted;
 use crate::model::{Directive, Ending, GroupId, Kind, Order, OrderId, Resource};
 use crate::plan::{
-    Coverage, Decision, GroupPlan, Observed, Orders, Policy, Reason, Rules, Selection, Settlement,
-    Use, Verdict, after, expiries,
+    Clock, Coverage, Decision, GroupPlan, Observed, Orders, Policy, Reason, Rules, Selection,
+    Settlement, Use, Verdict, after, expiries,
 };
 
 /// What the runs of one scan mean for the breaker.
 #[derive(Default)]
 pub struct BreakerCount {
-    /// The runs that a started pod holds, each with when it was first seen Finished.
+    /// The runs that a started pod has held for `breaker.after`, each with when it was first seen Finished.
     in_use: BTreeMap<GroupId, Timestamp>,
     /// The runs that tripped it and have been repaired or deleted since.
     cleared: BTreeSet<GroupId>,
@@ -30,7 +30,10 @@ impl BreakerCount {
     pub fn add(&mut self, groups: &[GroupPlan], orders: &Orders, policy: &Policy) {
         let tripped_by = BTreeSet::from_iter(orders.tripped_by());
         for group in groups {
-            let clock = group.clock().filter(|_| is_held_by_a_started_pod(group));
+            let has_lasted =
+                |it: &Clock| after(it.first_seen, policy.breaker.after) <= group.moment.now;
+            let clock =
+                group.clock().filter(has_lasted).filter(|_| is_held_by_a_started_pod(group));
             self.in_use.extend(clock.map(|clock| (group.id().clone(), clock.first_seen)));
             if tripped_by.contains(group.id()) && !keeps_the_pause(group, policy) {
                 self.cleared.insert(group.id().clone());
@@ -76,7 +79,6 @@ impl BreakerCount {
         let (breaker, accepted) = (policy.breaker, orders.accepted());
         let already_paused_for: BTreeSet<_> = orders.tripped_by().collect();
         let contradicted: BTreeMap<_, _> = (self.in_use.iter())
-            .filter(|(_, first_seen)| after(**first_seen, breaker.after) <= now)
             .filter(|(id, first_seen)| accepted.get(id) < Some(first_seen))
             .filter(|(id, _)| !already_paused_for.contains(id))
             .collect();
