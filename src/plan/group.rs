@@ -12,7 +12,7 @@ use super::{
     Timers, Verdict, expiries, judge,
 };
 use crate::model::journal::{Authority, Unsettled};
-use crate::model::{About, GroupId, Location, Resource};
+use crate::model::{About, GroupId, Kind, Location, Resource};
 
 /// What a scan is decided by, besides what it has read.
 #[derive(Clone, Copy)]
@@ -192,6 +192,13 @@ impl GroupPlan {
 
     pub fn deletes_at(&self, location: &Location) -> impl Iterator<Item = &Resource> {
         self.deletes().filter(move |resource| resource.id.backend() == *location)
+    }
+
+    /// The volumes whose disks may be erased if the plan is carried out.
+    pub fn disks_to_erase(&self) -> impl Iterator<Item = &Resource> {
+        let deletes_namespace = self.deletes().any(|it| it.is(Kind::Namespace));
+        let volumes = self.seen.resources.iter().filter(|it| it.is_claimed_volume());
+        volumes.filter(move |it| deletes_namespace && it.holds_data())
     }
 
     pub fn closings(&self) -> impl Iterator<Item = &Expiry> {

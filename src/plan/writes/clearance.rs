@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use crate::model::journal::Authority;
-use crate::model::{Kind, Resource, ResourceId};
+use crate::model::{Detail, Kind, Resource, ResourceId};
 use crate::plan::group::RunState;
 use crate::plan::rules::markers::goes_with_namespace;
 use crate::plan::{Attempt, Decision, Expiry, GroupPlan, Moment, Observed, Orders, Reason, Rules};
@@ -122,7 +122,14 @@ fn as_they_are(
         (true, None) => return Err(Attempt::Done),
         (true, Some(now)) if now.id != subject.id || !now.owned => return changed,
         (true, Some(now)) => now,
-        (false, Some(now)) => Resource { marker: now.marker, ..subject.clone() },
+        (false, Some(now)) => {
+            let mut subject = Resource { marker: now.marker, ..subject.clone() };
+            if let (Detail::Volume(volume), Detail::Volume(now)) = (&mut subject.detail, now.detail)
+            {
+                volume.other_user = now.other_user;
+            }
+            subject
+        }
         (false, None) => subject.clone(),
     });
     let is_read_again = |kind| match kind {

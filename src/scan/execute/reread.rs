@@ -13,7 +13,8 @@ use crate::backend::minio::Look;
 use crate::backend::{Error, Result};
 
 use crate::model::{
-    Activity, Attribution, GroupId, Inventory, Kind, Location, Probe, Records, Resource, Writes,
+    Activity, Attribution, Detail, DiskUser, GroupId, Inventory, Kind, Location, Probe, Records,
+    Resource, Writes,
 };
 use crate::plan::{
     Asked, Attempt, Evidence, GroupPlan, Moment, Observed, Orders, PLAUSIBLY_AHEAD, PROMPT, Reason,
@@ -42,6 +43,8 @@ pub(super) struct SharedReads<'a> {
     /// that they do from the start.
     shares_cluster: AtomicBool,
     buckets: FreshRead<Inventory>,
+    /// By the name of the volume whose disk is shared.
+    disk_users: FreshRead<BTreeMap<String, DiskUser>>,
 }
 
 /// The reads for one group's writes.
@@ -69,7 +72,7 @@ impl<'a> SharedReads<'a> {
     pub fn new(scan: &'a Context<'a>, location: Location, groups: &'a [&'a GroupPlan]) -> Self {
         let waiting = Mutex::new(groups.iter().map(|group| group.id().clone()).collect());
         let shares_cluster = (location == Location::Cluster && groups.len() > 1).into();
-        let (records, orders, cluster, buckets) = Default::default();
+        let (records, orders, cluster, buckets, disk_users) = Default::default();
         Self {
             scan,
             location,
@@ -81,6 +84,7 @@ impl<'a> SharedReads<'a> {
             cluster,
             shares_cluster,
             buckets,
+            disk_users,
         }
     }
 
@@ -135,7 +139,8 @@ impl<'a> GroupReads<'a> {
         if subject.is_some() || self.rests_on_activity() {
             let is_shared = shared.shares_cluster.load(Ordering::Relaxed);
             let of_groups = if is_shared { shared.cluster.took() } else { self.cluster.took() };
-            all.push((Evidence::Cluster, of_groups.max(self.secrets.took())));
+            let of_disks = shared.disk_users.took();
+            all.push((Evidence::Cluster, of_groups.max(self.secrets.took()).max(of_disks)));
         }
         let needs_minio = |it: &Resource| it.kind().is_in_minio() || self.depends_on_writes(it);
         if subject.is_some_and(needs_minio) || self.rests_on_objects() {
@@ -202,11 +207,21 @@ impl<'a> GroupReads<'a> {
             (Evidence::Cluster, None) => lock(answers).activity.pod = Probe::Nothing,
             (Evidence::Cluster, Some(cluster)) => {
                 let secrets = self.secrets.get(self.margin(), self.read_secrets());
-                let ((secrets, asked), ()) =
-                    tokio::try_join!(secrets, self.ask_cluster(cluster, answers))?;
+                let ((secrets, asked), (), users) = tokio::try_join!(
+                    secrets,
+                    self.ask_cluster(cluster, answers),
+                    self.ask_disk_users(cluster)
+                )?;
                 let mut answers = lock(answers);
                 answers.resources.extend_from_slice(&secrets);
                 answers.asked.push(asked);
+                let Some((users, asked)) = users else { return Ok(()) };
+                answers.asked.push(asked);
+                for resource in &mut answers.resources {
+                    if let Detail::Volume(volume) = &mut resource.detail {
+                        volume.other_user = users.get(&resource.id.name).cloned().map(Box::new);
+                    }
+                }
             }
             (Evidence::Storage, _) => self.ask_storage(subject, answers).await?,
         }
@@ -244,6 +259,25 @@ impl<'a> GroupReads<'a> {
             .get(self.margin(), read_cluster(cluster, &[self.group], &shared.location))
             .await?;
         take(&own, asked)
+    }
+
+    /// What else uses the disks that are about to be erased. That takes listing every volume and claim,
+    /// so it is not read again for a run that loses no disk.
+    async fn ask_disk_users(
+        &self,
+        cluster: &Cluster,
+    ) -> Result<Option<(Arc<BTreeMap<String, DiskUser>>, Asked)>> {
+        let shared = self.shared;
+        if shared.location != Location::Cluster || self.group.disks_to_erase().next().is_none() {
+            return Ok(None);
+        }
+        let read = async {
+            let groups = shared.groups.iter();
+            let volumes =
+                groups.flat_map(|group| group.disks_to_erase().map(|it| (group.id(), it)));
+            cluster.disk_users(&Vec::from_iter(volumes)).await
+        };
+        shared.disk_users.get(self.margin(), read).await.map(Some)
     }
 
     /// The kubeconfig Secrets that hold a delete in the cluster.
