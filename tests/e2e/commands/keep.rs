@@ -165,7 +165,11 @@ fn a_creators_or_a_workflows_whole_name_keeps_what_stands_and_what_is_to_come_an
     with_name(&site, "keep --clear --creator", team)
         .exits(0)
         .prints("tides  by Équipe climat")
-        .prints("2 groups are no longer kept");
+        .prints("2 groups are no longer kept")
+        .prints("Still in effect");
+    site.watchdog("scan --apply").exits(0);
+    tides.assert_intact();
+    site.watchdog(&format!("keep {} --clear", tides.id)).exits(0);
     site.watchdog("scan --apply").exits(0);
     assert_eq!(tides.left(), ["namespace…"]);
 }

@@ -27,8 +27,8 @@ fn a_release_of_the_wrong_group_keeps_its_data_and_keep_takes_it_back_for_good()
         .exits(0)
         .prints("Ended the release");
     site.watchdog(&format!("keep {} --clear", wrong.id)).exits(0);
-    time.set(7 * DAY + 1);
-    assert_eq!(due_in(&site.settle(), &right, "bucket"), Some(8 * 24), "no daemon has watched");
+    time.skip_to(7 * DAY + 1);
+    assert_eq!(due_in(&site.settle(), &right, "bucket"), Some(8 * 24), "nobody has watched");
     time.set(8 * DAY + 10);
     // Without controllers a deleted volume stays Terminating, so the whole wait is used.
     let scans = site.json("scan --apply --wait 2s").exits(0);
@@ -47,7 +47,10 @@ fn a_release_of_a_group_that_only_waits_frees_its_namespace_and_now_its_data() {
     let preview = site.watchdog(&format!("release {} --now", run.id)).exits(0);
     let (_, destroyed) = preview.stdout.split_once("cannot be undone").unwrap();
     assert!(
-        destroyed.contains(&format!("main/{}  size not known  ocean-currents", run.id)),
+        destroyed.contains(&format!(
+            "main/{}  never written, or emptied since  size not known  ocean",
+            run.id
+        )),
         "{preview}"
     );
     assert!(!destroyed.contains("scratch-"), "a Retain volume's disk stays: {preview}");

@@ -35,7 +35,12 @@ fn the_expiry_cap_defers_the_rest() {
     let lines = site.settle().lines(&run);
     assert_eq!(
         lines,
-        ["booking deferred cap_reached", "booking expired", "booking expired", "node kept stale"]
+        [
+            "booking deferred cap_reached",
+            "booking expired",
+            "booking expired",
+            "node deferred awaiting_expiry"
+        ]
     );
     assert_eq!(site.settle().lines(&run), ["booking expired", "node gone"]);
 }

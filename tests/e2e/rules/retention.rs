@@ -16,16 +16,13 @@ fn by_default_a_run_loses_its_namespace_and_account_after_a_day_and_its_data_aft
         lines.len() == 9 && lines.iter().all(|line| line.ends_with("kept retained")),
         "{lines:?}"
     );
-    let started = site.find(CLOCKS, doc! {});
+    let started = run.clock();
     time.set(DAY - 10);
     let profile = site.profile(|| drop(site.settle()));
-    assert!(
-        profile
-            .0
-            .iter()
-            .all(|command| !command.get_document("command").unwrap().contains_key("update"))
-    );
-    assert_eq!(site.find(CLOCKS, doc! {}), started);
+    let commands = profile.0.iter().map(|it| it.get_document("command").unwrap());
+    let written = commands.filter_map(|it| it.get_document("q").ok()?.get_str("_id").ok());
+    assert_eq!(Vec::from_iter(written.map(|id| id.split('/').next().unwrap())), ["heartbeat"; 2]);
+    assert_eq!(run.clock(), started);
     run.assert_intact();
 
     for minutes in [DAY, 7 * DAY - 10] {
@@ -56,7 +53,7 @@ fn each_resource_has_one_deadline_which_is_the_latest_of_its_holds() {
         site.watchdog(&format!("keep {} {flags}", run.id)).exits(0);
         run
     });
-    for scan in ["scan", "scan --apply", "scan", "scan --only bookings"] {
+    for scan in ["scan", "scan --only bookings", "scan --apply", "scan"] {
         let result = site.json(scan).exits(0);
         let namespaces =
             [&ended, &booked, &cancelled, &forgotten].map(|run| due_in(&result, run, "namespace"));

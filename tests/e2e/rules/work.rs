@@ -55,18 +55,20 @@ fn the_wait_counts_from_the_last_write_and_the_bucket_is_looked_into_only_when_d
     let (time, proxy) = (site.shift_time(), site.proxy_storage());
     let looks = || proxy.count("GET", "versions");
     site.settle();
+    time.set(DAY + 10);
+    site.settle();
     // It was written on the second day, which no scan sees before the seventh.
-    let run = run.old_object("late", 6, -2);
+    let (run, for_the_node) = (run.old_object("late", 6, -2), looks());
     time.set(3 * DAY);
     site.settle();
-    assert_eq!((run.left(), looks()), (vec!["bucket".to_owned()], 0));
+    assert_eq!((run.left(), looks()), (vec!["bucket".to_owned()], for_the_node));
 
     time.set(7 * DAY);
     let result = site.settle();
     assert_eq!(result.lines(&run), ["bucket kept in_use"], "it went on for over a day");
     assert_eq!(due_in(&result, &run, "bucket"), Some(9 * 24));
     site.settle();
-    assert_eq!(looks(), 1);
+    assert_eq!(looks(), for_the_node + 1);
     time.set(9 * DAY + 10);
     site.settle();
     run.assert_gone();
@@ -94,7 +96,7 @@ fn a_write_between_the_look_and_the_delete_still_holds() {
 }
 
 #[test]
-fn a_bucket_that_cannot_be_listed_holds_its_storage_and_no_namespace() {
+fn a_bucket_that_cannot_be_listed_delays_its_whole_run() {
     let site = site_for_crowds().with_default_waits();
     site.set("limits.scan_timeout", "30s");
     let run = site.run().ended(30 * 24).namespace().bucket().account();
@@ -105,7 +107,7 @@ fn a_bucket_that_cannot_be_listed_holds_its_storage_and_no_namespace() {
     let lines = site.json("scan --apply --backdate").exits(1).lines(&run);
     assert_eq!(
         lines,
-        ["namespace pending", "account failed read_failed", "bucket failed read_failed"]
+        ["namespace failed read_failed", "account failed read_failed", "bucket failed read_failed"]
     );
 
     proxy.meddle(move |call| {
@@ -115,8 +117,8 @@ fn a_bucket_that_cannot_be_listed_holds_its_storage_and_no_namespace() {
         Some(Reply::new(200, format!("<ListVersionsResult>{page}</ListVersionsResult>")))
     });
     assert_eq!(
-        site.json("scan --apply").exits(0).lines(&run)[1..],
-        ["account kept too_large", "bucket kept too_large"]
+        site.json("scan --apply").exits(0).lines(&run),
+        ["namespace kept too_large", "account kept too_large", "bucket kept too_large"]
     );
 }
 

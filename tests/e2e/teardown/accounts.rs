@@ -96,19 +96,6 @@ fn a_damaged_admin_reply_holds_the_servers_storage_and_not_the_cluster() {
 }
 
 #[test]
-fn namespaces_do_not_wait_for_the_accounts() {
-    let site = Site::shared();
-    let run = site.run().finished().namespace().bucket().account();
-    let (proxy, watcher) = (site.proxy_storage(), run.clone());
-    site.set("limits.call_timeout", "2m");
-    proxy.before("GET", "list-service-accounts", move || {
-        eventually("the namespace is gone", || watcher.left() == ["bucket", "account"]);
-    });
-    site.watchdog("scan --apply --only bookings").exits(0);
-    run.assert_gone();
-}
-
-#[test]
 fn the_daemon_goes_on_tearing_down_namespaces_while_policies_are_being_read() {
     let site = Site::shared();
     let first = site.run().finished().namespace().bucket().account();

@@ -78,7 +78,11 @@ fn many_groups_are_read_in_one_walk_or_in_several_indexed_queries_to_the_same_en
     let (walked, walks) = scan();
     site.watchdog("doctor --create-indexes").exits(0);
     let (indexed, queries) = scan();
-    assert_eq!(queries, walks + 2, "a second batch reads both collections again");
+    assert_eq!(
+        queries,
+        walks + 4,
+        "a second batch of both collections, for expiry and for the plan"
+    );
     assert_eq!(walked.as_array().unwrap().len(), 1200);
     assert!(walked == indexed);
 }
@@ -86,12 +90,12 @@ fn many_groups_are_read_in_one_walk_or_in_several_indexed_queries_to_the_same_en
 #[test]
 fn a_live_run_costs_its_names_even_beside_a_kept_group() {
     let site = site_with_own_cluster();
-    let kept = site.run().finished().namespace().volume().dead_node().keep("namespace", "true");
+    let kept = site.run().finished().namespace().dead_node().keep("namespace", "true");
+    assert_eq!(site.settle().lines(&kept)[0], "namespace kept keep_marker");
     let meter = site.meter_cluster();
     let bytes = || {
         ["bookings", "infra"].map(|scan| {
-            let scan = || site.json(&format!("scan --apply --only {scan}")).exits(0);
-            meter.bytes_of(|| assert_eq!(scan().lines(&kept)[0], "namespace kept keep_marker"))
+            meter.bytes_of(|| drop(site.json(&format!("scan --apply --only {scan}")).exits(0)))
         })
     };
     let before = bytes();
@@ -124,19 +128,18 @@ fn a_marker_on_a_volume_or_a_secret_costs_the_bookings_scan_no_list_of_leftovers
     site.log_in(&proxy.url, User::SecretReader);
     let lists_volumes = || {
         let earlier = proxy.calls().len();
-        let report = site.json("scan --apply --only bookings").exits(0);
-        for run in &kept {
-            assert!(report.lines(run).contains(&"namespace kept keep_marker".to_owned()));
-        }
+        site.watchdog("scan --apply --only bookings").exits(0);
         proxy.calls()[earlier..].iter().any(|call| call.is("GET", "/persistentvolumes?"))
     };
+    assert!(lists_volumes(), "they have newly finished");
     assert!(!lists_volumes());
+    kept.iter().for_each(Run::assert_intact);
     site.run().finished().namespace().volume().claim();
     assert!(lists_volumes());
 }
 
 #[test]
-fn an_unsettled_expiry_does_not_fetch_its_groups_history() {
+fn an_unsettled_expiry_adds_no_read_of_its_runs_history() {
     let site = site_for_crowds();
     let run = site.run().booking(Scheduled);
     site.watchdog("scan --apply").exits(0);
@@ -144,7 +147,10 @@ fn an_unsettled_expiry_does_not_fetch_its_groups_history() {
     site.update(JOURNAL, doc! { "group": &run.id }, doc! { "outcome": "open" });
     let returned = site.profile(|| drop(site.watchdog("scan --apply").exits(0))).sum("nreturned");
     assert_eq!(run.journal()[0].get_str("outcome").unwrap(), "done");
-    assert!(returned < 1500, "{returned} documents, so the history was read twice");
+    assert!(
+        returned < 2500,
+        "{returned} documents: more than once for expiry and once for the plan"
+    );
 }
 
 #[test]

@@ -172,7 +172,8 @@ fn a_version_1_entry_and_clock_stay_readable() {
     let site = Site::shared();
     site.set("retention.volume", "1h");
     let (run, then) = (site.run().finished().volume(), minutes_from_now(0));
-    site.shift_time().set(90);
+    let time = site.shift_time();
+    time.set(90);
     let latest_start = run.bookings()[0].get("expected_start_date").cloned();
     site.insert("oc_watchdog_retention", doc! { "_id": &run.id, "v": 1, "finished_since": then, "records": 2_i64, "latest_start": latest_start });
     site.insert(JOURNAL, doc! {
@@ -186,7 +187,10 @@ fn a_version_1_entry_and_clock_stay_readable() {
         JOURNAL,
         doc! { "_id": "from-the-future", "v": 2, "outcome": "open", "updated_at": then },
     );
-    assert_eq!(site.settle().lines(&run), ["node gone", "volume gone"]);
+    let result = site.settle().prints("warning period");
+    assert_eq!(result.lines(&run), ["node gone", "volume kept retained"]);
+    time.set(151);
+    assert_eq!(site.settle().lines(&run), ["volume gone"]);
     site.watchdog("history")
         .exits(0)
         .prints("done       delete node old-node")

@@ -52,7 +52,8 @@ fn expiry_and_namespaces_go_on(answer: fn(&Call) -> Option<Reply>) {
     site.set("limits.call_timeout", "9m");
     let proxy = site.proxy_storage();
     proxy.meddle(answer);
-    let _scan = Watchdog::start(site.command("scan --apply"));
+    site.set("bookings.start_grace", "0s");
+    let _daemon = site.daemon();
     eventually("both namespaces are deleted", || {
         finished.left() == ["namespace…", "bucket"] && no_show.left() == ["namespace…"]
     });
@@ -152,7 +153,8 @@ fn a_group_whose_verdict_needs_a_frozen_minio_delays_no_other() {
         std::thread::sleep(Duration::from_secs(600));
         None
     });
-    let _scan = Watchdog::start(site.command("scan --apply"));
+    site.set("bookings.start_grace", "0s");
+    let _daemon = site.daemon();
     eventually("the other is torn down", || no_show.left() == ["namespace…"]);
     assert_eq!(doubtful.booking_states(), [Scheduled]);
 }

@@ -70,6 +70,7 @@ fn an_empty_site_one_paused_by_a_person_a_wrong_address_and_a_daemon_that_is_gon
         ("/a/wrong/path", 404, "There is no page at /a/wrong/path"),
         (&format!("/group?id={}", new_id()), 404, "Nothing is known as"),
         ("/group", 400, "Give a name"),
+        (&format!("/group?id={}", "x".repeat(300)), 400, "Give a name"),
     ] {
         assert_eq!(daemon.get(path).status, status);
         browser.open(&daemon.url(), path);
@@ -216,7 +217,7 @@ fn a_dry_run_a_backend_that_is_down_and_wrong_settings() {
     browser.open(&daemon.url(), &format!("/group?id={}", run.id));
     browser.screenshot("backend-down-group");
     assert!(
-        browser.text("main").contains("Not everything could be read")
+        browser.text("main").contains("out of date")
             && !browser.text("main").contains("no resources")
     );
 

@@ -233,14 +233,16 @@ fn a_journal_that_refuses_writes_for_a_while_is_told_once_and_so_is_the_recovery
     site.set("notify.ahead", "0s");
     let (hook, daemon) = (hook(&site), site.daemon());
     daemon.until_scanned(1);
-    let _ = site.mongo.fail(
-        doc! { "failCommands": ["insert", "update"], "errorCode": 14031, "appName": "oc-watchdog" },
-    );
-    let run = site.run().booking(Scheduled);
-    eventually("it has failed on and off", || {
-        daemon.log().matches("scans are working again").count() >= 5
-    });
-    site.mongo.heal();
+    let (count, run) = (|text| daemon.log().matches(text).count(), site.run().booking(Scheduled));
+    for round in 1..=4 {
+        let failures = count("scan failed");
+        let _ = site.mongo.fail(
+            doc! { "failCommands": ["insert", "update"], "errorCode": 14031, "appName": "oc-watchdog" },
+        );
+        eventually("it fails", || count("scan failed") > failures + 1);
+        site.mongo.heal();
+        eventually("it works again", || count("scans are working again") >= round);
+    }
     eventually("the recovery is told", || !notices(&hook, "scans_recovered").is_empty());
     flush(&site, &hook);
     assert_eq!(

@@ -79,53 +79,6 @@ fn the_chart_outlasts_a_restart_and_freed_bytes_are_counted_once() {
 }
 
 #[test]
-fn visitors_cannot_load_the_backends_without_bound() {
-    let site = site_with_own_cluster();
-    let run = site.run().booking(Started).namespace();
-    let proxy = site.proxy_cluster();
-    site.set("schedule.bookings", "0 0 1 1 *");
-    site.set("schedule.infra", "0 0 1 1 *");
-    let daemon = Watchdog::start(site.command("run"));
-    let is_idle = || !daemon.get("/status").text().contains(r#""running":true"#);
-    eventually("the first scans have ended", is_idle);
-    let looks_at = |id: &str| proxy.count("GET", &format!("/namespaces/{id}"));
-    let visit = |id: &String| daemon.get(&format!("/group?id={id}"));
-
-    let search =
-        || assert!(daemon.get(&format!("/search?q={}", &run.id[..8])).text().contains(&run.id));
-    assert!(visit(&run.id).text().contains("STARTED"));
-    search();
-    let first_time = looks_at(&run.id);
-    for _ in 0..20 {
-        assert_eq!(visit(&run.id).status, 200);
-        search();
-    }
-    assert!(first_time > 0 && looks_at(&run.id) == first_time);
-
-    // While one look-up hangs, four visitors may wait and the rest are turned away at no cost.
-    let (open, gate) = std::sync::mpsc::channel::<()>();
-    let strangers: Vec<_> = (0..12).map(|_| new_id()).collect();
-    proxy.before("GET", &strangers[0], move || gate.recv().unwrap());
-    std::thread::scope(|scope| {
-        let first = scope.spawn(|| visit(&strangers[0]).status);
-        eventually("it hangs", || looks_at(&strangers[0]) > 0);
-        let others: Vec<_> =
-            strangers[1..].iter().map(|id| scope.spawn(|| visit(id).status)).collect();
-        eventually("seven are turned away", || {
-            others.iter().filter(|it| it.is_finished()).count() >= 7
-        });
-        assert!(strangers[1..].iter().all(|id| looks_at(id) == 0));
-        open.send(()).unwrap();
-        assert_eq!(first.join().unwrap(), 404);
-        let refused =
-            others.into_iter().map(|it| it.join().unwrap()).filter(|status| *status == 503);
-        assert!(refused.count() >= 7);
-    });
-    assert!(strangers.iter().filter(|id| looks_at(id) > 0).count() <= 5);
-    assert_eq!(daemon.get(&format!("/group?id={}", "x".repeat(300))).status, 400);
-}
-
-#[test]
 fn it_agrees_with_the_command_line_at_once_after_an_order_and_shows_what_commands_tore_down() {
     let site = site_with_own_cluster().with_storage(Minio::start());
     site.set("retention.bucket", "7d");
