@@ -1,13 +1,13 @@
 # promtool test rules alerts-test.yaml
 rule_files: [alerts.yaml]
 tests:
-  - name: a healthy watchdog with one failed scan and a brief unclaimed group is quiet
+  - name: a healthy watchdog with one failed scan and runs that need attention only briefly is quiet
     interval: 5m
     input_series:
       - { series: 'up{job="oc-watchdog"}', values: 1+0x320 }
       - { series: 'oc_watchdog_scan_last_success_timestamp_seconds{scan="infra"}', values: 0+300x320 }
       - { series: 'oc_watchdog_scans_total{scan="infra",result="failure"}', values: 0 0 1+0x318 }
-      - { series: 'oc_watchdog_backlog_groups{reason="unclaimed"}', values: 4+0x305 5 5 4+0x12 }
+      - { series: oc_watchdog_attention_groups, values: 0+0x305 5 5 0+0x12 }
       - { series: 'oc_watchdog_backlog_groups{reason="cap_reached"}', values: 0 9 5 0+0x317 }
       - { series: oc_watchdog_oldest_stuck_age_seconds, values: 600+0x320 }
       - { series: oc_watchdog_settings_valid, values: 1 0 1+0x318 }
@@ -25,9 +25,8 @@ tests:
       - { series: 'up{job="oc-watchdog"}', values: 1+0x320 }
       - { series: 'oc_watchdog_scan_last_success_timestamp_seconds{scan="infra"}', values: 0+0x320 }
       - { series: 'oc_watchdog_scans_total{scan="infra",result="failure"}', values: 0+1x320 }
-      - { series: 'oc_watchdog_backlog_groups{reason="unclaimed"}', values: 0+1x320 }
+      - { series: oc_watchdog_attention_groups, values: 300+0x320 }
       - { series: 'oc_watchdog_backlog_groups{reason="cap_reached"}', values: 9+0x320 }
-      - { series: 'oc_watchdog_backlog_groups{reason="stale"}', values: 1+0x320 }
       - { series: oc_watchdog_oldest_stuck_age_seconds, values: 300+300x320 }
       - { series: oc_watchdog_settings_valid, values: 0+0x320 }
       - { series: oc_watchdog_paused, values: 1+0x320 }
@@ -44,8 +43,7 @@ tests:
           - { labels: '{alertname="OcWatchdogFailing"}', value: 1 }
           - { labels: '{alertname="OcWatchdogWrongSettings"}', value: 1 }
           - { labels: '{alertname="OcWatchdogStuck"}', value: 1 }
-          - { labels: '{alertname="OcWatchdogStale"}', value: 1 }
-          - { labels: '{alertname="OcWatchdogUnclaimedGrowing"}', value: 1 }
+          - { labels: '{alertname="OcWatchdogNeedsAttention"}', value: 1 }
           - { labels: '{alertname="OcWatchdogCapReached"}', value: 1 }
 
   - name: a delete in back-off is failing although its scans succeed, and no target is not scanning

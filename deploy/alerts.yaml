@@ -54,22 +54,14 @@ groups:
         annotations:
           summary: Something has been Terminating for over an hour; `oc-watchdog explain` names the blocker.
           runbook_url: docs/alerts.md#ocwatchdogstuck
-      - alert: OcWatchdogStale
-        expr: oc_watchdog_backlog_groups{reason="stale"} > 0
+      - alert: OcWatchdogNeedsAttention
+        # Raise the number if your site accepts a few such runs.
+        expr: oc_watchdog_attention_groups > 0
         for: 6h
         labels: { severity: warning }
         annotations:
-          summary: A run is long past its time and still holds resources; see `oc-watchdog release`.
-          runbook_url: docs/alerts.md#ocwatchdogstale
-      - alert: OcWatchdogUnclaimedGrowing
-        # The least of the last hour, so that a run whose records are about to be written does not count.
-        expr: >-
-          min_over_time(oc_watchdog_backlog_groups{reason="unclaimed"}[1h])
-          > max_over_time(oc_watchdog_backlog_groups{reason="unclaimed"}[1h] offset 1d)
-        labels: { severity: warning }
-        annotations:
-          summary: More groups have resources but no records than a day ago.
-          runbook_url: docs/alerts.md#ocwatchdogunclaimedgrowing
+          summary: Some runs will not be cleaned up unless somebody acts; the status page lists them by reason.
+          runbook_url: docs/alerts.md#ocwatchdogneedsattention
       - alert: OcWatchdogCapReached
         expr: oc_watchdog_backlog_groups{reason="cap_reached"} > 0
         for: 30m

@@ -9,6 +9,12 @@ dryRun: true
 settings:
   log:
     format: json
+  # To run unattended, for example:
+  # retention:
+  #   stale: 14d
+  #   unclaimed: 30d
+  #   rules:
+  #     ci: { workflow: ci-.*, namespace: 2h, bucket: 2h }
 
 image:
   repository: oc-watchdog
@@ -27,7 +33,8 @@ resources:
   requests: { cpu: 10m, memory: 64Mi }
   limits: { cpu: "1", memory: 256Mi }
 
-# The rights in deploy/rbac.yaml. Those in rbac-unstick.yaml come with settings.admiralty.unstick_after.
+# The rights in deploy/rbac.yaml. Those in rbac-unstick.yaml come with settings.admiralty.unstick_after,
+# and that in rbac-erase.yaml with settings.volumes.erase_retained.
 rbac:
   create: true
     # Obeys keep markers on the kubeconfig Secrets of Admiralty's Targets. It lets the watchdog read ANY Secret.
@@ -59,6 +66,8 @@ prometheusRule:
   # Where your site serves the docs/ directory, such as https://git.example.org/oc-watchdog/blob/main/docs.
   # Without it each alert's runbook_url is a path in the repository, and not a link.
   docsUrl: ""
+  # OcWatchdogNeedsAttention fires when more runs than this have needed attention for six hours.
+  attentionThreshold: 0
 
 # A ConfigMap for the dashboard sidecar of Grafana's chart.
 dashboard:

@@ -102,6 +102,7 @@ impl Retries {
             Fault::Throttled(_)
             | Fault::Setting
             | Fault::Denied
+            | Fault::Refused
             | Fault::TooLarge
             | Fault::Unbound
             | Fault::Other => {

@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde::{Serialize, Serializer, ser::SerializeStruct};
 
 use crate::model::{ServerName, text};
+use crate::plan::{Attempt, Reason};
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -29,6 +30,8 @@ pub enum Fault {
     TooLarge,
     /// The login may not make this call, or the server does not offer it.
     Denied,
+    /// The server answered that it would not do this, for another cause.
+    Refused,
     /// The clearance ran out before the write was sent.
     Lapsed,
     /// The journal is bound to another database, cluster or MinIO server.
@@ -68,6 +71,17 @@ impl Backend {
 
     pub fn label(&self) -> &'static str {
         self.into()
+    }
+}
+
+impl From<Error> for Attempt {
+    fn from(error: Error) -> Self {
+        match error.fault {
+            Fault::Denied | Fault::Refused | Fault::Throttled(_) | Fault::Lapsed => {
+                Self::Refused(Reason::Failed(error.to_string()))
+            }
+            Fault::Setting | Fault::TooLarge | Fault::Unbound | Fault::Other => Self::failed(error),
+        }
     }
 }
 

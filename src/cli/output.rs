@@ -47,6 +47,10 @@ pub(super) struct RowsOutput {
 }
 
 impl RowsOutput {
+    pub fn is_csv(&self) -> bool {
+        matches!(self.output, RowsFormat::Csv)
+    }
+
     pub fn print<T: Serialize>(
         &self,
         result: &T,

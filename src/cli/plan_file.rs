@@ -23,6 +23,9 @@ pub(super) struct PlanFile {
     made_at: Timestamp,
     site: Origin,
     pub backdate: bool,
+    /// Whether `volumes.erase_retained` was on, so that the plan showed which disks are erased.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    erases_retained: bool,
     pub groups: Reviewed,
 }
 
@@ -82,6 +85,7 @@ impl PlanFile {
             made_at: Timestamp::now(),
             site: Origin::of(engine).await?,
             backdate,
+            erases_retained: engine.settings.policy.erases_retained,
             groups,
         };
         Self::may_replace(path)?;
@@ -103,6 +107,10 @@ impl PlanFile {
         let text = read_text_within(path, MAX_BYTES).map_err(|it| Failure::Usage(vec![it]))?;
         let (file, here) = (Self::parse(&text).map_err(refuse)?, Origin::of(engine).await?);
         match file.site == here {
+            true if engine.settings.policy.erases_retained && !file.erases_retained => Err(refuse(
+                "was saved before volumes.erase_retained was switched on; save the plan again"
+                    .to_owned(),
+            )),
             true => Ok(file),
             false => {
                 Err(refuse(format!("is a plan for another site, {}; this is {here}", file.site)))

@@ -5,13 +5,13 @@ use std::collections::BTreeSet;
 
 use config::ConfigError;
 
-use super::document::{Document, MINIO_WITHOUT_DEFAULT, WITHOUT_DEFAULT};
-use super::layers::{self, Entry, Layer, Origin};
+use super::document::{Document, MINIO_WITHOUT_DEFAULT, RULE_KEYS, WITHOUT_DEFAULT};
+use super::layers::{self, Entry, Layer, Origin, RULES, SERVERS};
 use super::sources::variable_for;
 use crate::model::text::shortened;
 
 /// The parts of the longest key. It bounds the recursion that outside text can cause.
-const DEEPEST: usize = 3;
+const DEEPEST: usize = 4;
 
 /// What people set as a variable although it is a flag, and what to use instead.
 const FLAGS: [(&str, &str); 5] = [
@@ -37,7 +37,7 @@ enum Fault {
 }
 
 pub(super) fn check(given: Layer) -> Checked {
-    let known = known_keys(layers::servers(&given));
+    let known = known_keys(&given);
     let mut checked = Checked::default();
     for (key, entry) in given {
         match fault(&key, &entry, &known) {
@@ -80,23 +80,25 @@ fn fault(key: &str, entry: &Entry, known: &BTreeSet<String>) -> Option<Fault> {
 }
 
 fn is_section(key: &str, known: &BTreeSet<String>) -> bool {
-    let is_server = key.strip_prefix("minio.").is_some_and(|name| !name.contains('.'));
-    is_server
-        || known
-            .iter()
-            .any(|known| known.strip_prefix(key).is_some_and(|rest| rest.starts_with('.')))
+    let is_named = |prefix| key.strip_prefix(prefix).is_some_and(|name| !name.contains('.'));
+    let inside = format!("{key}.");
+    let first_after = known.range(inside.clone()..).next();
+    is_named(SERVERS) || is_named(RULES) || first_after.is_some_and(|it| it.starts_with(&inside))
 }
 
-/// Every setting of a site with these MinIO servers.
-pub(super) fn known_keys(mut servers: BTreeSet<String>) -> BTreeSet<String> {
-    if servers.is_empty() {
-        // So that `[minio]` without a name is answered with the right form.
-        servers.insert("main".to_owned());
-    }
+/// Every setting of a site with the MinIO servers and the retention rules in `layer`. Where it has
+/// none there is an example, so that a section without a name is answered with the right form.
+pub(super) fn known_keys(layer: &Layer) -> BTreeSet<String> {
+    let [servers, rules] = [(SERVERS, "main"), (RULES, "climate")].map(|(prefix, example)| {
+        let names = layers::sections(layer, prefix);
+        if names.is_empty() { [example.to_owned()].into() } else { names }
+    });
+    let of_rule = |name| RULE_KEYS.map(|key| format!("{RULES}{name}.{key}"));
     let of_server = |name| MINIO_WITHOUT_DEFAULT.map(|key| format!("minio.{name}.{key}"));
     (layers::over_defaults(Layer::new(), &servers).into_keys())
         .chain(WITHOUT_DEFAULT.map(str::to_owned))
         .chain(servers.iter().flat_map(of_server))
+        .chain(rules.iter().flat_map(of_rule))
         .collect()
 }
 

@@ -9,7 +9,7 @@ use secrecy::SecretString;
 use serde::Deserialize;
 
 use super::{Journal, Limits, Log, Schedule, Schema, read};
-use crate::model::Pattern;
+use crate::model::{Pattern, WholeName};
 
 /// The `Option`s below, to suggest in place of an unknown key.
 pub(super) const WITHOUT_DEFAULT: [&str; 9] = [
@@ -36,6 +36,10 @@ pub(super) const MINIO_WITHOUT_DEFAULT: [&str; 8] = [
     "secret_key_file",
 ];
 
+/// The keys of a section `[retention.rules.NAME]`.
+pub(super) const RULE_KEYS: [&str; 6] =
+    ["account", "bucket", "creator", "namespace", "volume", "workflow"];
+
 #[derive(Deserialize)]
 pub(super) struct Document {
     pub mongo: Mongo,
@@ -47,6 +51,7 @@ pub(super) struct Document {
     pub schedule: Schedules,
     pub bookings: Bookings,
     pub retention: Retention,
+    pub volumes: Volumes,
     pub breaker: Breaker,
     pub limits: Limits,
     #[serde(default)]
@@ -111,6 +116,8 @@ pub(super) struct Minio {
     pub ca_file: Option<String>,
     #[serde(default, deserialize_with = "read::words")]
     pub account_parents: Option<Vec<String>>,
+    #[serde(deserialize_with = "read::boolean")]
+    pub exclusive: bool,
     #[serde(deserialize_with = "read::concurrency")]
     pub concurrency: usize,
 }
@@ -145,7 +152,35 @@ pub(super) struct Retention {
     pub booked: Duration,
     #[serde(deserialize_with = "read::duration")]
     pub in_use: Duration,
+    #[serde(deserialize_with = "read::duration_or_never")]
+    pub stale: Option<Duration>,
+    #[serde(deserialize_with = "read::duration_or_never")]
+    pub unclaimed: Option<Duration>,
     pub failed: FailedRetention,
+    #[serde(default)]
+    pub rules: BTreeMap<String, Rule>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Rule {
+    #[serde(default, deserialize_with = "read::whole_name")]
+    pub creator: Option<WholeName>,
+    #[serde(default, deserialize_with = "read::whole_name")]
+    pub workflow: Option<WholeName>,
+    #[serde(default, deserialize_with = "read::duration")]
+    pub namespace: Option<Duration>,
+    #[serde(default, deserialize_with = "read::duration")]
+    pub account: Option<Duration>,
+    #[serde(default, deserialize_with = "read::duration")]
+    pub volume: Option<Duration>,
+    #[serde(default, deserialize_with = "read::duration")]
+    pub bucket: Option<Duration>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Volumes {
+    #[serde(deserialize_with = "read::boolean")]
+    pub erase_retained: bool,
 }
 
 #[derive(Deserialize)]

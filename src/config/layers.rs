@@ -62,9 +62,13 @@ pub(super) fn is_secret(key: &str) -> bool {
     matches!(key.rsplit('.').next(), Some("url" | "access_key" | "secret_key"))
 }
 
-/// The names of the MinIO servers that have a section.
-pub(super) fn servers(layer: &Layer) -> BTreeSet<String> {
-    let name = |key: &String| Some(key.strip_prefix("minio.")?.split_once('.')?.0.to_owned());
+/// The sections whose names a site chooses: one for each MinIO server, and one for each retention rule.
+pub(super) const SERVERS: &str = "minio.";
+pub(super) const RULES: &str = "retention.rules.";
+
+/// The names of the sections under `prefix`.
+pub(super) fn sections(layer: &Layer, prefix: &str) -> BTreeSet<String> {
+    let name = |key: &String| Some(key.strip_prefix(prefix)?.split_once('.')?.0.to_owned());
     layer.keys().filter_map(name).collect()
 }
 
@@ -79,6 +83,7 @@ pub(super) fn over_defaults(layer: Layer, servers: &BTreeSet<String>) -> Layer {
     default("journal.instance", host_and_process().into());
     for name in servers {
         default(&format!("minio.{name}.concurrency"), MINIO_CONCURRENCY.into());
+        default(&format!("minio.{name}.exclusive"), false.into());
     }
     all.extend(layer);
     for kind in ["namespace", "account", "volume", "bucket"] {

@@ -7,7 +7,7 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::Serialize;
 
 use super::check::known_keys;
-use super::layers::{self, Entry, Origin, is_secret};
+use super::layers::{self, Entry, Origin, RULES, SERVERS, is_secret};
 use super::load::load_with_values;
 use super::{ClusterAccess, Error, Secret, Settings, Sources, duration, read_text};
 use crate::model::text::in_words;
@@ -73,13 +73,13 @@ pub fn list(sources: &Sources) -> Result<Listing, Error> {
 
 pub fn load_and_list(sources: &Sources) -> Result<(Settings, Listing), Error> {
     let (settings, values) = load_with_values(sources)?;
-    let servers = layers::servers(&values);
+    let servers = layers::sections(&values, SERVERS);
     let mut rows = BTreeMap::new();
-    for key in known_keys(servers.clone()) {
-        let absent_server = servers.is_empty() && key.starts_with("minio.");
+    for key in known_keys(&values) {
+        let absent_server = servers.is_empty() && key.starts_with(SERVERS);
         let other_form = key.strip_suffix("_file").is_some_and(is_secret)
             || values.contains_key(&format!("{key}_file"));
-        if !absent_server && !other_form {
+        if !absent_server && !other_form && !key.starts_with(RULES) {
             rows.insert(key, (None, Origin::Default));
         }
     }

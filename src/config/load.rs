@@ -7,14 +7,16 @@ use serde::Deserialize;
 
 use super::check::{Checked, check, complaint};
 use super::document::{self, Document};
-use super::layers::{self, Entry, Layer, Origin};
+use super::layers::{self, Entry, Layer, Origin, RULES, SERVERS};
 use super::sources::variable_for;
 use super::{
     ClusterAccess, Error, Kubernetes, Minio, Mongo, Notify, Secret, Settings, Sources, datacenter,
     value,
 };
 use crate::model::{Naming, PeerId, ServerName};
-use crate::plan::{Breaker, Policy, Retention};
+use crate::plan::{Breaker, Periods, Policy, Retention, RetentionRule, RetentionRules};
+
+const MOST_RULES: usize = 500;
 
 pub fn load(sources: &Sources) -> Result<Settings, Error> {
     load_with_values(sources).map(|(settings, _)| settings)
@@ -23,7 +25,10 @@ pub fn load(sources: &Sources) -> Result<Settings, Error> {
 /// The settings, and the values that they were made from.
 pub(super) fn load_with_values(sources: &Sources) -> Result<(Settings, Layer), Error> {
     let given = layers::given(sources)?;
-    let servers = layers::servers(&given);
+    if layers::sections(&given, RULES).len() > MOST_RULES {
+        return Err(format!("retention.rules: there are more than {MOST_RULES}").into());
+    }
+    let servers = layers::sections(&given, SERVERS);
     let Checked { mut valid, unknown, wrong } = check(given);
     let inherited = Inherited::read(sources.datacenter.as_deref(), &mut valid)?;
     let values = layers::over_defaults(valid, &servers);
@@ -77,7 +82,7 @@ struct Builder<'a> {
 
 impl Builder<'_> {
     fn settings(&mut self, document: Document, inherited: Inherited) -> Option<Settings> {
-        let policy = policy(&document);
+        let policy = policy(&document, self.retention_rules(&document.retention));
         let mongo = self.mongo(document.mongo, inherited.mongo_url);
         let minio =
             (document.minio.into_iter()).filter_map(|(name, it)| self.minio(&name, it)).collect();
@@ -101,6 +106,37 @@ impl Builder<'_> {
             listen: document.http.listen,
             log: document.log,
         })
+    }
+
+    fn retention_rules(&mut self, retention: &document::Retention) -> RetentionRules {
+        let named = retention.rules.iter().map(|(name, rule)| self.rule(name, rule)).collect();
+        let given = |kind: &str, period| {
+            let entry = self.values.get(&format!("retention.failed.{kind}"))?;
+            (!matches!(entry.origin, Origin::Follows(_))).then_some(period)
+        };
+        let document::FailedRetention { namespace, account, volume, bucket } = retention.failed;
+        let failed = Periods {
+            namespace: given("namespace", namespace),
+            account: given("account", account),
+            volume: given("volume", volume),
+            bucket: given("bucket", bucket),
+        };
+        RetentionRules { failed, named, stale: retention.stale, unclaimed: retention.unclaimed }
+    }
+
+    fn rule(&mut self, name: &str, rule: &document::Rule) -> RetentionRule {
+        let document::Rule { namespace, account, volume, bucket, .. } = *rule;
+        let (key, periods) =
+            (format!("{RULES}{name}"), Periods { namespace, account, volume, bucket });
+        let is_wrong = self.problems.iter().any(|(it, _)| it.starts_with(&format!("{key}.")));
+        if !is_wrong && rule.creator.is_none() && rule.workflow.is_none() {
+            self.problem(&key, "needs a creator, a workflow or both");
+        }
+        if !is_wrong && periods == Periods::default() {
+            self.problem(&key, "needs a period for namespace, account, volume or bucket");
+        }
+        let (creator, workflow) = (rule.creator.clone(), rule.workflow.clone());
+        RetentionRule { name: name.to_owned(), creator, workflow, periods }
     }
 
     fn mongo(&mut self, mongo: document::Mongo, inherited: Option<Secret>) -> Option<Mongo> {
@@ -195,25 +231,20 @@ impl Builder<'_> {
     }
 }
 
-fn policy(document: &Document) -> Policy {
+fn policy(document: &Document, retention_rules: RetentionRules) -> Policy {
     let Document { bookings, retention, breaker, .. } = document;
-    let document::Retention { namespace, account, volume, bucket, booked, in_use, ref failed } =
-        *retention;
-    let retention = Retention { namespace, account, volume, bucket, booked, in_use };
+    let document::Retention { namespace, account, volume, bucket, booked, in_use, .. } = *retention;
+    let exclusive = document.minio.iter().filter(|(_, minio)| minio.exclusive);
     Policy {
         start_grace: bookings.start_grace,
         stale_after: bookings.stale_after,
         stuck_after: document.kubernetes.stuck_after,
         unstick_after: document.admiralty.unstick_after,
         infra_interval: document.schedule.infra.interval(jiff::Timestamp::now()),
-        retention,
-        failed_retention: Retention {
-            namespace: failed.namespace,
-            volume: failed.volume,
-            account: failed.account,
-            bucket: failed.bucket,
-            ..retention
-        },
+        retention: Retention { namespace, account, volume, bucket, booked, in_use },
+        retention_rules,
+        exclusive_servers: exclusive.map(|(name, _)| ServerName::new(name)).collect(),
+        erases_retained: document.volumes.erase_retained,
         breaker: Breaker {
             min_groups: breaker.min_groups,
             percent: breaker.percent,

@@ -48,10 +48,11 @@ fn the_example_loads_and_shows_the_true_defaults() {
 
 #[test]
 fn the_waits_are_the_programs_own_defaults() {
-    let Policy { retention, failed_retention, breaker, .. } = with("").policy;
+    let Policy { retention, retention_rules, breaker, .. } = with("").policy;
     let crate::plan::Retention { namespace, account, volume, bucket, booked, .. } = retention;
     let days = [namespace, account, volume, bucket, booked].map(|wait| wait.as_secs() / 86_400);
-    assert_eq!((days, failed_retention), ([1, 1, 7, 7, 7], retention));
+    assert_eq!((days, retention_rules.failed.all()), ([1, 1, 7, 7, 7], [None; 4]));
+    assert_eq!([retention_rules.stale, retention_rules.unclaimed], [None; 2]);
     assert_eq!(breaker.after, Duration::from_mins(10));
 }
 
@@ -66,7 +67,7 @@ fn the_example_shows_every_key_that_can_be_suggested() {
             None => {}
         }
     }
-    let mut known = check::known_keys(Default::default());
+    let mut known = check::known_keys(&Default::default());
     known.retain(|key| !key.strip_suffix("_file").is_some_and(layers::is_secret));
     assert_eq!(shown, known);
 }
@@ -122,7 +123,7 @@ fn any_other_variable_with_our_prefix_is_refused_with_what_to_use() {
         ("DATACENTER_CONFIG", "use `--datacenter-config`"),
         ("CONFG", "use OC_WATCHDOG_CONFIG"),
         ("RETENTON_BUCKET", "did you mean OC_WATCHDOG_RETENTION__BUCKET?"),
-        ("RETENTION", "did you mean OC_WATCHDOG_RETENTION__BOOKED?"),
+        ("RETENTION", "did you mean OC_WATCHDOG_RETENTION__STALE?"),
         ("RETENTION__BUCKET__DAYS", "did you mean OC_WATCHDOG_RETENTION__BUCKET?"),
         ("HTTP__PORT", "did you mean OC_WATCHDOG_HTTP__LISTEN?"),
     ] {
@@ -179,15 +180,11 @@ fn durations_are_read_as_people_write_them() {
 }
 
 #[test]
-fn failed_retention_falls_back_kind_by_kind() {
-    let failed =
-        with("[retention]\naccount = '4s'\nvolume = '1s'\nbucket = '2s'\nfailed.bucket = '3s'")
-            .policy
-            .failed_retention;
+fn only_the_keys_that_are_given_count_for_failed_runs() {
+    let policy = with("[retention]\nbucket = '2s'\nfailed.bucket = '3s'").policy;
     assert_eq!(
-        [failed.namespace, failed.account, failed.volume, failed.bucket]
-            .map(|period| period.as_secs()),
-        [86_400, 4, 1, 3]
+        policy.retention_rules.failed.all(),
+        [None, None, None, Some(Duration::from_secs(3))]
     );
 }
 
@@ -334,14 +331,14 @@ fn every_released_setting_is_accepted_and_all_but_the_waits_keep_their_defaults(
         let mut then = released(defaults);
         assert_eq!(then.policy.retention.namespace, Duration::ZERO);
         then.policy.retention = required.policy.retention;
-        then.policy.failed_retention = required.policy.failed_retention;
+
         assert_eq!(format!("{then:#?}"), format!("{required:#?}"));
     }
 
     let optional = released("0.1.0/optional.toml");
     assert_eq!(exposed(&optional.mongo.url), "not-a-real-secret");
     assert_eq!(optional.minio.len(), 2);
-    assert_eq!(optional.policy.failed_retention.bucket, Duration::from_secs(604_800));
+    assert_eq!(optional.policy.retention_rules.failed.bucket, Some(Duration::from_secs(604_800)));
 }
 
 #[test]
@@ -359,12 +356,13 @@ fn the_charts_schema_allows_exactly_the_settings() {
             (serde_json::Value::Bool(false), Some(all)) => {
                 all.iter().flat_map(|(name, it)| keys(&format!("{path}.{name}"), it)).collect()
             }
-            (server, _) if server.is_object() => keys(&format!("{path}.main"), server),
+            (server, _) if path == ".minio" => keys(".minio.main", server),
+            (rule, _) if rule.is_object() => keys(&format!("{path}.climate"), rule),
             _ => vec![path.trim_start_matches('.').to_owned()],
         }
     }
     let schema = include_str!("../../deploy/chart/values.schema.json");
     let schema: serde_json::Value = serde_json::from_str(schema).unwrap();
     let allowed = keys("", &schema["definitions"]["settings"]);
-    assert_eq!(check::known_keys([].into()), allowed.into_iter().collect());
+    assert_eq!(check::known_keys(&[].into()), allowed.into_iter().collect());
 }

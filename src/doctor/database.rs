@@ -175,7 +175,7 @@ fn records(kind: RecordKind, sample: &Sample, findings: &mut Findings) {
     }
 }
 
-/// These only name a group in reports, so nothing is wrong without them.
+/// Only reports and retention rules use these, and the rules have a check of their own.
 fn labels(settings: &Settings, samples: &[Sample], findings: &mut Findings) {
     let (check, fields) = ("records.labels", &settings.schema.fields);
     let present: BTreeSet<_> = samples.iter().flat_map(|sample| &sample.present).cloned().collect();
@@ -287,7 +287,7 @@ async fn peer(store: &Store, settings: &Settings, findings: &mut Findings) {
         }
         (None, _) => {
             let candidates: Vec<_> = match marked.is_empty() {
-                true => peers.keys().map(|id| describe(id)).collect(),
+                true => peers.keys().take(20).map(|id| describe(id)).collect(),
                 false => marked.iter().map(|id| describe(id.as_str())).collect(),
             };
             let message = format!(

@@ -61,6 +61,18 @@ pub(super) async fn examine(engine: &Engine, findings: &mut Findings) -> Invento
         )
         .await;
     }
+    if settings.policy.erases_retained {
+        let manifests = "deploy/rbac-erase.yaml and deploy/marker-policy.yaml";
+        rights(
+            &cluster,
+            Right::to_erase(),
+            Level::Failure,
+            "volumes.erase_retained",
+            manifests,
+            findings,
+        )
+        .await;
+    }
     if settings.kubernetes.as_ref().is_some_and(|kubernetes| kubernetes.events) {
         rights(
             &cluster,

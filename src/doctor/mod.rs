@@ -6,6 +6,7 @@ mod findings;
 mod kubernetes;
 mod names;
 mod policy;
+mod retention;
 mod site;
 mod storage;
 
@@ -24,7 +25,8 @@ pub async fn examine(engine: &Engine, create_indexes: bool, bind: bool) -> Findi
         site::identity(engine, bind, &mut findings).await;
         site::database(&database, &inventory, &mut findings).await;
         site::orders(engine, &mut findings).await;
+        retention::rules(&database, &engine.settings, inventory.owners(), &mut findings).await;
     }
-    site::waits(&engine.settings, &mut findings);
+    retention::periods(&engine.settings, &mut findings);
     findings
 }

@@ -1,16 +1,9 @@
-//! Whether this is the right site, and whether its orders and its waits are what somebody meant.
+//! Whether this is the right site, and whether its orders are what somebody meant.
 
-use std::time::Duration;
-
-use super::findings::{Findings, Level, joined};
+use super::findings::{Findings, Level};
 use crate::backend::mongo::Store;
-use crate::config::Settings;
-use crate::model::text::in_words;
 use crate::model::{Inventory, is_wrong_database};
 use crate::scan::{Engine, Standing};
-
-/// A shorter wait for data is more likely `6m` meant as months.
-const SHORTEST_LIKELY: Duration = Duration::from_hours(1);
 
 pub(super) async fn identity(engine: &Engine, bind: bool, findings: &mut Findings) {
     let (check, remedy) = ("site.identity", "correct the failures above, and run this again");
@@ -71,34 +64,5 @@ pub(super) async fn orders(engine: &Engine, findings: &mut Findings) {
             message,
             format!("`oc-watchdog {command}` ends it; give it again if it was meant"),
         );
-    }
-}
-
-pub(super) fn waits(settings: &Settings, findings: &mut Findings) {
-    let (usual, failed) = (settings.policy.retention, settings.policy.failed_retention);
-    let all = [
-        ("namespaces", usual.namespace),
-        ("accounts", usual.account),
-        ("volumes", usual.volume),
-        ("buckets", usual.bucket),
-    ];
-    findings
-        .ok("retention", joined(all.map(|(what, wait)| format!("{what} wait {}", in_words(wait)))));
-
-    let (has_volumes, has_buckets) = (settings.kubernetes.is_some(), !settings.minio.is_empty());
-    for (key, period, applies) in [
-        ("retention.volume", usual.volume, has_volumes),
-        ("retention.bucket", usual.bucket, has_buckets),
-        ("retention.failed.volume", failed.volume, has_volumes && failed.volume != usual.volume),
-        ("retention.failed.bucket", failed.bucket, has_buckets && failed.bucket != usual.bucket),
-        ("journal.expire_after", settings.journal.expire_after, true),
-    ] {
-        if applies && period < SHORTEST_LIKELY {
-            let message = format!(
-                "it is {}, so what it keeps is gone before anyone can notice a mistake",
-                in_words(period)
-            );
-            findings.warn(key, message, "give it in days, as in \"7d\"; \"m\" means minutes");
-        }
     }
 }

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumIter, IntoStaticStr};
 
-use super::{About, GroupId, Kind, RecordKind, RecordRef, ResourceId, State};
+use super::{About, Disk, GroupId, Kind, RecordKind, RecordRef, ResourceId, Space, State};
 
 /// On whose word something is done.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, Serialize, Deserialize)]
@@ -74,6 +74,8 @@ pub enum Outcome {
     Superseded,
     /// Never sent.
     Withdrawn,
+    /// The server refused our delete, and then somebody else deleted the resource.
+    RemovedByOther,
 }
 
 /// A record as it stood when it justified an action.
@@ -107,7 +109,8 @@ pub struct Intent {
     /// The size of a volume or a bucket, where it was known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub bytes: Option<u64>,
-    /// For a namespace or a volume, the capacity of the disks that are erased when it goes.
+    /// The capacity of a volume whose disk is erased, or zero if that is not known. A volume without
+    /// this leaves its disk. In format 1 a namespace has it, for the volumes of its claims.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub erased_bytes: Option<u64>,
 }
@@ -123,6 +126,9 @@ pub struct Entry {
     /// Set before the first of a bucket's objects is deleted, and never cleared.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub emptying_began: bool,
+    /// Where the data of a deleted volume still is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub disk: Option<Disk>,
     #[serde(flatten)]
     pub intent: Intent,
 }
@@ -138,6 +144,8 @@ pub struct Unsettled {
     pub detail: Option<String>,
     /// When the daemon may try a failed delete again.
     pub retry_at: Option<Timestamp>,
+    /// Whether the last try is known to have had no effect.
+    pub was_refused: bool,
 }
 
 /// As much of a delete that is done as it takes to count it.
@@ -161,12 +169,36 @@ pub struct Conclusion {
     pub outcome: Outcome,
     pub detail: Option<String>,
     pub retry_at: Option<Timestamp>,
+    pub was_refused: bool,
+}
+
+impl Intent {
+    /// Whether this deletes a volume and nobody erases its disk. Such an entry never expires.
+    pub fn leaves_a_disk(&self) -> bool {
+        self.action.kind() == Some(Kind::Volume) && self.erased_bytes.is_none()
+    }
+}
+
+impl Entry {
+    /// The entry as a delete that was seen to be done, if it is one.
+    pub fn deleted(&self) -> Option<Deleted> {
+        let Intent { group, action, cause, about, bytes, erased_bytes, .. } = self.intent.clone();
+        let (Action::Delete { resource }, Outcome::Done) = (action, self.outcome) else {
+            return None;
+        };
+        Some(Deleted { at: self.updated_at, group, resource, cause, about, bytes, erased_bytes })
+    }
 }
 
 impl Deleted {
-    /// The space that it gave back. A Retain volume gives none, since its disk stays.
-    pub fn freed_bytes(&self) -> Option<u64> {
-        if self.resource.kind == Kind::Bucket { self.bytes } else { self.erased_bytes }
+    /// The space that it gave back. Every figure of freed space comes from here.
+    pub fn freed(&self) -> Space {
+        let kind = self.resource.kind;
+        Space::of(kind, if kind == Kind::Bucket { self.bytes } else { self.erased_bytes })
+    }
+
+    pub fn left_a_disk(&self) -> bool {
+        self.resource.kind == Kind::Volume && self.erased_bytes.is_none()
     }
 }
 
@@ -219,5 +251,24 @@ impl From<RecordRef> for Evidence {
             state: record.state,
             start: record.start,
         }
+    }
+}
+
+/// The deletes of one run that the server has carried out, each with its number of tries.
+#[derive(Debug, Default)]
+pub struct EarlierDeletes(pub Vec<(ResourceId, u32)>);
+
+impl EarlierDeletes {
+    /// How often a resource of this name was deleted before this one was created. An account has no
+    /// UID, so all of its deletes share one entry.
+    pub fn count(&self, resource: &ResourceId) -> u32 {
+        let ResourceId { kind, name, location, uid } = resource;
+        let namesakes = (self.0.iter())
+            .filter(|(it, _)| (&it.kind, &it.name, &it.location) == (kind, name, location));
+        let times = |(earlier, tries): &(ResourceId, u32)| match uid {
+            Some(_) => u32::from(earlier.uid != *uid),
+            None => *tries,
+        };
+        namesakes.map(times).fold(0, u32::saturating_add)
     }
 }

@@ -2,6 +2,7 @@
 
 mod activity;
 mod blocker;
+mod disk;
 mod id;
 mod identity;
 pub mod journal;
@@ -17,15 +18,16 @@ pub mod text;
 
 pub use activity::{Activity, PodSighting, PodState, Probe, Reach, Writes};
 pub use blocker::Blocker;
+pub use disk::{Disk, Space};
 pub use id::{DeploymentId, GroupId, OrderId, PeerId, RecordId, ServerName};
 pub use identity::{Identity, is_wrong_database};
 pub use kind::{ADMIRALTY_DOMAIN, Kind, Location, Place, ResourceId, is_admiraltys};
 pub use marker::{KEEP_MARKER, Marker, MarkerEdit, Marking};
 pub use names::Names;
-pub use naming::{Attribution, Naming, Pattern};
+pub use naming::{Attribution, Naming, Pattern, PatternError, WholeName};
 pub use order::{ChosenBy, DataWait, Directive, Ending, Order, Release, Signature};
 pub use record::{Booking, Execution, Phase, RecordKind, RecordRef, State, Unreadable};
-pub use records::{About, Checksum, Fingerprint, Labels, Records};
+pub use records::{About, Checksum, Fingerprint, Labels, PeerName, Records};
 pub use resource::{Carrier, Detail, DiskUser, Inventory, Replication, Resource, Volume};
 
 #[cfg(test)]

@@ -16,15 +16,29 @@ pub enum PatternError {
     NoId,
 }
 
+/// A regular expression that has to match a whole name.
+#[derive(Clone, Debug)]
+pub struct WholeName(Regex);
+
+impl WholeName {
+    pub fn new(pattern: &str) -> Result<Self, PatternError> {
+        // Parsed alone first, or `a)|(b` would break out of the anchors.
+        regex_syntax::parse(pattern).map_err(|error| regex::Error::Syntax(error.to_string()))?;
+        Ok(Self(Regex::new(&format!("^(?:{pattern})$"))?))
+    }
+
+    pub fn matches(&self, name: &str) -> bool {
+        self.0.is_match(name)
+    }
+}
+
 impl Pattern {
     const ID: &str = "[0-9a-f-]{36}";
 
     pub fn new(pattern: &str) -> Result<Self, PatternError> {
-        // Compiled bare first, or `a)|(b` would break out of the anchors.
-        if !Regex::new(pattern)?.capture_names().any(|name| name == Some("id")) {
-            return Err(PatternError::NoId);
-        }
-        Ok(Self(Regex::new(&format!("^(?:{pattern})$"))?))
+        let WholeName(regex) = WholeName::new(pattern)?;
+        let has_id = regex.capture_names().any(|name| name == Some("id"));
+        has_id.then_some(Self(regex)).ok_or(PatternError::NoId)
     }
 
     /// The pattern for names shaped like `name`, whose id is that of `group`.

@@ -77,6 +77,9 @@ pub struct Release {
     /// Whether the data goes without its wait.
     #[serde(default)]
     pub now: bool,
+    /// Whether `volumes.erase_retained` was on, so that the preview showed which disks are erased.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub erases_retained: bool,
     /// The settings when it was given, which a shorter one must not undercut.
     #[serde(default)]
     pub wait: DataWait,

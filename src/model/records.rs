@@ -4,6 +4,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::fmt;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use md5::{Digest, Md5};
@@ -23,13 +24,24 @@ pub struct Records {
     pub labels: Labels,
 }
 
-/// The names that a run has in its records. No rule reads them.
+/// The names that a run has in its records.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Labels {
     /// The record that they come from. The greatest is the best: the latest execution.
     pub source: Option<(RecordKind, Option<Timestamp>)>,
     pub workflow: Option<String>,
     pub creator: Option<String>,
+    pub creator_name: PeerName,
+}
+
+/// A creator can be the `_id` of a peer, which then has a readable name.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum PeerName {
+    #[default]
+    None,
+    Known(Arc<str>),
+    /// The peers could not be read.
+    Unreadable,
 }
 
 /// What helps a person to recognise a group.
@@ -37,6 +49,8 @@ pub struct Labels {
 pub struct About {
     pub workflow: Option<String>,
     pub creator: Option<String>,
+    /// The name of the peer whose `_id` is `creator`.
+    pub creator_name: Option<Arc<str>>,
     /// The latest start or expected end that has passed, unless the group is healthy.
     pub ended_at: Option<Timestamp>,
 }
@@ -102,12 +116,22 @@ impl Labels {
 
 impl About {
     pub fn new(labels: &Labels, ended_at: Option<Timestamp>) -> Self {
-        Self { workflow: labels.workflow.clone(), creator: labels.creator.clone(), ended_at }
+        let (workflow, creator) = (labels.workflow.clone(), labels.creator.clone());
+        let creator_name = match &labels.creator_name {
+            PeerName::Known(name) => Some(Arc::clone(name)),
+            PeerName::None | PeerName::Unreadable => None,
+        };
+        Self { workflow, creator, creator_name, ended_at }
+    }
+
+    /// The creator as a person knows it.
+    pub fn owner(&self) -> Option<&str> {
+        self.creator_name.as_deref().or(self.creator.as_deref())
     }
 
     /// As in `nightly-training  by ada`.
     pub fn names(&self) -> String {
-        let by = self.creator.iter().map(|creator| format!("by {creator}"));
+        let by = self.owner().map(|creator| format!("by {creator}"));
         Vec::from_iter(self.workflow.iter().cloned().chain(by)).join("  ")
     }
 
@@ -115,6 +139,7 @@ impl About {
     pub fn fill_from(&mut self, other: Self) {
         self.workflow = self.workflow.take().or(other.workflow);
         self.creator = self.creator.take().or(other.creator);
+        self.creator_name = self.creator_name.take().or(other.creator_name);
         self.ended_at = self.ended_at.or(other.ended_at);
     }
 }
@@ -133,10 +158,10 @@ impl Records {
         self.iter().filter(|record| record.state.phase() != Phase::Closed)
     }
 
-    /// The waiting records that have no start date, and so never become overdue.
+    /// The open records whose dates can never make them overdue or stale.
     pub fn undated(&self) -> impl Iterator<Item = RecordRef> {
-        self.iter()
-            .filter(|record| record.state.phase() == Phase::Waiting && record.start.is_none())
+        let is_waiting = |it: &RecordRef| it.state.phase() == Phase::Waiting;
+        self.open().filter(move |it| it.start.is_none() && (it.end.is_none() || is_waiting(it)))
     }
 
     /// Whether there is a readable record of that kind.

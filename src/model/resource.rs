@@ -140,6 +140,13 @@ pub struct Volume {
     pub manifest: Option<String>,
 }
 
+impl Volume {
+    /// Whether a provisioner made it for the run's own claim, and its policy is Retain.
+    pub fn is_provisioned_and_retained(&self) -> bool {
+        self.was_made_for_claim && self.retains_data
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum DiskUser {
     /// Another volume for the same disk.

@@ -14,6 +14,9 @@ use super::{
 use crate::model::journal::{Authority, Unsettled};
 use crate::model::{About, GroupId, Kind, Location, Resource};
 
+/// A plan names at most this many of its records that have no date.
+const NOTED_RECORDS: usize = 5;
+
 /// What a scan is decided by, besides what it has read.
 #[derive(Clone, Copy)]
 pub struct Rules<'a> {
@@ -27,6 +30,7 @@ pub(super) struct RunState<'a> {
     pub timers: Option<&'a Timers>,
     pub unsettled: &'a [Unsettled],
     pub awaits_agent: bool,
+    pub is_database_in_doubt: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -37,6 +41,10 @@ pub struct GroupPlan {
     /// Why the verdict protects the run's resources, unless it is Finished.
     pub verdict_hold: Option<Reason>,
     pub authority: Authority,
+    /// Whether it is stale or unclaimed, and has deadlines all the same.
+    pub(super) is_abandoned: bool,
+    /// What needs attention about the run as a whole.
+    pub notes: Vec<Reason>,
     /// Whether it has releases, of which none is in effect any more.
     pub(super) has_only_lapsed_releases: bool,
     /// What to store. `None` ends what is stored.
@@ -57,7 +65,10 @@ pub struct ExpiryStep {
 impl GroupPlan {
     fn judged(seen: Observed, policy: &Policy, moment: Moment) -> Self {
         let verdict = judge(&seen, policy, moment);
+        let undated = seen.records.undated().filter(|_| !verdict.is_finished());
         Self {
+            notes: undated.take(NOTED_RECORDS).map(Reason::NoStartDate).collect(),
+            is_abandoned: false,
             verdict_hold: verdict_hold(&seen, &verdict, policy, moment),
             seen,
             moment,
@@ -92,6 +103,7 @@ impl GroupPlan {
             timers: stored.timers_of(&seen.id),
             unsettled: stored.unsettled_of(&seen.id),
             awaits_agent: stored.awaits_agent(&seen.id),
+            is_database_in_doubt: stored.is_database_in_doubt,
         };
         Self::of(seen, &state, rules, moment)
     }
@@ -109,8 +121,14 @@ impl GroupPlan {
         let periods = policy.retention_for(&seen.records).longer(stored.periods);
         let pauses = orders.paused_time(now);
 
-        let mut clock = plan.verdict.is_finished().then(|| Clock::of(stored.clock, seen, now));
-        let is_backdated = clock.is_some() && request.backdates(seen);
+        let lasting = stored.clock.filter(|it| !it.is_ended_by(seen, &plan.verdict, moment));
+        // A finished run that cannot be judged just now looks stale, and must keep its clock.
+        let abandoned_for = (plan.abandoned_for(policy, state.is_database_in_doubt))
+            .filter(|_| lasting.is_none_or(|it| it.abandoned_for.is_some()));
+        plan.is_abandoned = abandoned_for.is_some();
+        let mut clock = (plan.verdict.is_finished() || plan.is_abandoned)
+            .then(|| Clock::of(stored.clock, seen, abandoned_for, now));
+        let is_backdated = plan.verdict.is_finished() && request.backdates(seen);
         clock.iter_mut().filter(|_| is_backdated).for_each(|it| it.backdate(&seen.records, now));
         let wait = clock.map(|clock| Wait::new(clock, periods, &pauses, now).with_pods_of(seen));
         let released = Released::all(seen, orders, request.preview, now);
@@ -125,7 +143,7 @@ impl GroupPlan {
                 seen,
                 verdict: &plan.verdict,
                 verdict_hold: plan.verdict_hold.clone(),
-                authority: plan.authority,
+                is_refused: plan.refusal().is_some(),
                 awaits_agent: state.awaits_agent,
                 released: &released,
                 periods,
@@ -144,11 +162,18 @@ impl GroupPlan {
         }
 
         let clock = wait.zip(clock).map(|(wait, clock)| wait.clock(clock));
-        let lasting = stored.clock.filter(|it| !it.is_ended_by(seen, &plan.verdict, moment));
-        plan.timers = match plan.authority.refusal(&plan.verdict) {
-            None => Some(Timers { clock: clock.or(lasting), periods, deadlines, look_again_at }),
+        plan.timers = match plan.refusal() {
+            None => Some(Timers {
+                clock: clock.or(lasting),
+                periods,
+                deadlines,
+                look_again_at,
+                restarts: None,
+                has_returned: false,
+            }),
             Some(_) => lasting.map(|_| stored.clone()),
         };
+        plan.count_restart(stored);
         if let Some(pause) = orders.pause_hold(now) {
             plan.hold(&pause);
             for step in &mut plan.steps {
@@ -158,13 +183,17 @@ impl GroupPlan {
         plan
     }
 
-    /// Many names contain a UUID that is no run's, such as `pvc-<uid>`. But a volume that a release
-    /// covers can outlive everything else that made its run one.
+    /// Why nothing of the run may be deleted, whatever the time.
+    pub(super) fn refusal(&self) -> Option<Reason> {
+        self.authority.refusal(&self.verdict).filter(|_| !self.is_abandoned)
+    }
+
+    /// Many names contain a UUID that is no run's, such as `pvc-<uid>`. But a volume that was claimed
+    /// from a run's namespace can outlive everything else of that run.
     fn has_steps(&self, request: &Request) -> bool {
-        let Self { seen, verdict, authority, .. } = self;
-        let has_released_volume = *authority == Authority::Operator
-            && seen.resources.iter().any(Resource::is_claimed_volume);
-        (!seen.records.is_empty() || seen.owns_anything() || has_released_volume)
+        let Self { seen, verdict, .. } = self;
+        let has_volume = seen.resources.iter().any(Resource::is_claimed_volume);
+        (!seen.records.is_empty() || seen.owns_anything() || has_volume)
             && (!verdict.is_healthy() || request.lists_if_healthy(&seen.id))
     }
 

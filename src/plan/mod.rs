@@ -37,6 +37,8 @@ pub use rules::orders::Orders;
 pub use rules::pauses::Pauses;
 pub use rules::released::{PLAUSIBLY_AHEAD, Preview};
 pub use rules::releasing::Bulk;
+pub use rules::repeats::Restarts;
+pub use rules::retention::{Match, Periods, RETAINED_KINDS, RetentionRule, RetentionRules, Source};
 pub use rules::retry::AGENT_RESTARTS_WITHIN;
 pub use rules::selection::{Selected, triage};
 pub use rules::steps::{Decision, Step};

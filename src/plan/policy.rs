@@ -1,10 +1,12 @@
 //! The settings that the rules depend on, and the moment at which they are applied.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use jiff::Timestamp;
 
-use crate::model::{Kind, Phase, RecordRef, Records, State};
+use super::RetentionRules;
+use crate::model::{Kind, Phase, RecordRef, ServerName};
 
 #[derive(Clone, Debug)]
 pub struct Policy {
@@ -15,8 +17,11 @@ pub struct Policy {
     /// The time between two infra scans.
     pub infra_interval: Duration,
     pub retention: Retention,
-    /// For groups that have a FAILURE.
-    pub failed_retention: Retention,
+    pub retention_rules: RetentionRules,
+    /// The MinIO servers that no other peer uses.
+    pub exclusive_servers: BTreeSet<ServerName>,
+    /// Whether the disks of provisioned Retain volumes are erased.
+    pub erases_retained: bool,
     pub breaker: Breaker,
 }
 
@@ -62,18 +67,6 @@ impl Policy {
         record.state.phase() == Phase::Waiting
             && record.start.is_some_and(|start| moment.is_past(after(start, self.start_grace)))
     }
-
-    pub fn retention_for(&self, records: &Records) -> Retention {
-        match records.iter().any(|record| record.state == State::Failure) {
-            true => self.failed_retention,
-            false => self.retention,
-        }
-    }
-
-    /// Each period at the longest that any group gets.
-    pub fn longest_retention(&self) -> Retention {
-        self.retention.longer(self.failed_retention)
-    }
 }
 
 impl Retention {
@@ -98,6 +91,12 @@ impl Retention {
     /// Whether a group without an unfinished pod can be made to wait at all.
     pub fn has_waits(&self) -> bool {
         !self.longest().max(self.booked).is_zero()
+    }
+
+    /// The same with no resource's period shorter than `shortest`.
+    pub fn at_least(self, shortest: Duration) -> Self {
+        let [namespace, account, volume, bucket] = [shortest; 4];
+        self.longer(Self { namespace, account, volume, bucket, ..self })
     }
 
     /// Each period at the longer of the two.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
-use super::{Clock, Deadline, Heartbeat, Orders, Retention};
+use super::{Clock, Deadline, Heartbeat, Orders, Restarts, Retention};
 use crate::model::journal::Unsettled;
 use crate::model::{GroupId, Location, State};
 
@@ -24,12 +24,15 @@ pub struct Stored {
     /// The runs whose timers cannot be decoded. Those are dropped, and start again.
     pub damaged: Vec<GroupId>,
     pub heartbeats: BTreeMap<Location, Heartbeat>,
+    /// Whether so many runs have no record that this is probably the wrong database.
+    pub is_database_in_doubt: bool,
 }
 
-/// All that is stored about when one run is due. A run has these while it is Finished or released.
+/// All that is stored about when one run is due. A run has these while it is finished, abandoned
+/// or released.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Timers {
-    /// `None` for a released run that is not Finished.
+    /// `None` for a run that is only released.
     pub clock: Option<Clock>,
     /// The longest retention that any applying scan has used for the run.
     pub periods: Retention,
@@ -37,6 +40,9 @@ pub struct Timers {
     pub deadlines: Vec<Deadline>,
     /// When a bucket that was too large to list may be tried again.
     pub look_again_at: Option<Timestamp>,
+    pub restarts: Option<Restarts>,
+    /// Whether one of its resources keeps coming back.
+    pub has_returned: bool,
 }
 
 impl Stored {

@@ -1,6 +1,8 @@
 //! Reads that are only for a person: one group in full, when its buckets were last written, and
 //! the journal.
 
+use std::time::Duration;
+
 use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 
@@ -8,8 +10,11 @@ use crate::backend::minio::{Look, Server};
 use crate::backend::mongo::{Extent, HistoryFilter};
 use crate::backend::{Backend, Result};
 use crate::model::{About, GroupId, Kind, Probe, Records, Resource, ResourceId, Writes};
-use crate::plan::{GroupPlan, Hosting, Life, Moment, Observed, Request, judge};
-use crate::report::{Explanation, Group, History, Report};
+use crate::plan::{
+    GroupPlan, Hosting, Life, Moment, Observed, Policy, RETAINED_KINDS, Request, Source, Verdict,
+    judge,
+};
+use crate::report::{Explanation, Group, History, Period, Report};
 use crate::scan::{self, Engine, Progress, Scanned};
 
 /// One group's whole story: its records, what a scan would do with it now, and its history.
@@ -38,8 +43,11 @@ pub async fn explain_status(
 }
 
 async fn with_history(engine: &Engine, mut explanation: Explanation) -> Result<Explanation> {
-    let wanted =
-        HistoryFilter { groups: Some(vec![explanation.id.clone()]), since: None, limit: 200 };
+    let wanted = HistoryFilter {
+        groups: Some(vec![explanation.id.clone()]),
+        limit: 200,
+        ..HistoryFilter::default()
+    };
     let history = history(engine, &wanted).await?;
     history
         .entries
@@ -90,6 +98,7 @@ async fn with_records(engine: &Engine, mut seen: Observed) -> Result<Explanation
         Life::NotLookedFor | Life::Unchecked(_) => None,
     };
     let Observed { id, records, hosting, activity, .. } = seen;
+    let retention = periods(&engine.settings.policy, &records, &verdict);
     let about =
         About::new(&records.labels, records.last_date(now).filter(|_| !verdict.is_healthy()));
     let (activity, report) = (activity.describe(), Report::default());
@@ -101,10 +110,21 @@ async fn with_records(engine: &Engine, mut seen: Observed) -> Result<Explanation
         verdict,
         is_alive,
         activity,
+        retention,
         now,
         report,
         history: None,
     })
+}
+
+fn periods(policy: &Policy, records: &Records, verdict: &Verdict) -> Vec<Period> {
+    let period = |(kind, (length, source)): (Kind, (Duration, Source<'_>))| {
+        let longer = policy.abandonment_of(verdict).filter(|(_, shortest)| *shortest > length);
+        let (setting, length) =
+            longer.map_or((source.key(kind), length), |it| (it.0.to_owned(), it.1));
+        Period { kind, seconds: length.as_secs(), setting }
+    };
+    RETAINED_KINDS.into_iter().zip(policy.periods_for(records)).map(period).collect()
 }
 
 fn server_of<'a>(servers: &'a [Result<Server>], bucket: &Resource) -> Option<&'a Server> {

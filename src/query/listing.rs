@@ -10,7 +10,7 @@ use crate::backend::Result;
 use crate::backend::mongo::Extent;
 use crate::model::{About, GroupId};
 use crate::plan::{Hosting, Moment, Observed, Reason, Request, Selection, Verdict, judge};
-use crate::report::{Freed, Group, List, Row};
+use crate::report::{DiskRow, Disks, Freed, Group, List, Report, Row};
 use crate::scan::{self, Engine, Progress};
 
 /// The runs that a dry run of `request` selects. With a `reason`, only those that have that code.
@@ -57,29 +57,36 @@ pub async fn rows_of_statuses(
     rows(engine, groups, is_current, None).await
 }
 
-/// Where a run's records are gone, its names are the journal's. An id that nothing knows is left out.
 async fn rows(
     engine: &Engine,
-    groups: BTreeMap<GroupId, Box<Group>>,
+    mut groups: BTreeMap<GroupId, Box<Group>>,
     saw_everything: bool,
     reason: Option<&str>,
 ) -> Result<Vec<Row>> {
-    let unclaimed = Some(Verdict::Unknown(Reason::Unclaimed));
-    let unnamed = groups.iter().filter(|(_, group)| group.verdict == unclaimed);
-    let unnamed = Vec::from_iter(unnamed.map(|(id, _)| id.clone()));
-    let mut journalled = match unnamed.is_empty() {
-        true => BTreeMap::new(),
-        false => engine.connections.store().await?.journalled(&unnamed).await?,
-    };
-    let mut rows = Vec::new();
-    for (id, mut group) in groups {
-        let in_journal = journalled.remove(&id);
-        let is_void =
-            group.verdict == unclaimed && in_journal.is_none() && group.resources.is_empty();
-        group.about.fill_from(in_journal.unwrap_or_default());
-        rows.extend(Row::of(id, &group, saw_everything, reason).filter(|_| !is_void));
+    name_from_the_journal(engine, &mut groups).await?;
+    let row = |(id, group): (GroupId, Box<Group>)| Row::of(id, &group, saw_everything, reason);
+    Ok(groups.into_iter().filter_map(row).collect())
+}
+
+/// Gives the runs without records their names from the journal, and drops the ids that nothing knows.
+async fn name_from_the_journal(
+    engine: &Engine,
+    groups: &mut BTreeMap<GroupId, Box<Group>>,
+) -> Result<()> {
+    let is_unclaimed = |group: &Group| group.verdict == Some(Verdict::Unknown(Reason::Unclaimed));
+    let unnamed =
+        Vec::from_iter(groups.iter().filter(|it| is_unclaimed(it.1)).map(|it| it.0.clone()));
+    if unnamed.is_empty() {
+        return Ok(());
     }
-    Ok(rows)
+    let mut journalled = engine.connections.store().await?.journalled(&unnamed).await?;
+    groups.retain(|id, group| {
+        let in_journal = journalled.remove(id);
+        let is_known = !is_unclaimed(group) || in_journal.is_some() || !group.resources.is_empty();
+        group.about.fill_from(in_journal.unwrap_or_default());
+        is_known
+    });
+    Ok(())
 }
 
 /// The names of those of the groups that have records or are in the journal.
@@ -89,6 +96,19 @@ pub async fn names(engine: &Engine, groups: &[GroupId]) -> Result<BTreeMap<Group
         tokio::try_join!(store.records(groups, Extent::Compact), store.journalled(groups))?;
     all.extend(records.into_iter().map(|(id, records)| (id, About::new(&records.labels, None))));
     Ok(all)
+}
+
+/// A dry run of the infra scan. Where a run's records are gone, its names are the journal's.
+pub async fn held(engine: &Engine) -> Result<Report> {
+    let (request, stop) = (engine.request(), CancellationToken::new());
+    let mut report = scan::run(engine, &request, &stop, &Progress::on_terminal()).await.report;
+    name_from_the_journal(engine, &mut report.groups).await?;
+    Ok(report)
+}
+
+pub async fn disks(engine: &Engine, when: &Range<Timestamp>) -> Result<Disks> {
+    let add = |rows: &mut Vec<_>, deleted, disk| rows.push(DiskRow::new(deleted, disk));
+    engine.connections.store().await?.disks_left(when, Vec::new(), add).await.map(Disks::new)
 }
 
 pub async fn freed(engine: &Engine, when: &Range<Timestamp>) -> Result<Freed> {

@@ -1,13 +1,10 @@
 //! Turns the runs' plans and attempts into lines of the report.
 
 use super::{ExpiryLine, Group, Line, Report, Status};
+use crate::model::Detail;
 use crate::model::journal::Deleted;
 use crate::model::text::counted;
-use crate::model::{Detail, Kind};
 use crate::plan::{Attempt, Attempts, GroupPlan, Reason, Step};
-
-/// A group's entry names at most this many of its records that have no date.
-const NOTED_RECORDS: usize = 5;
 
 impl Report {
     pub fn add_expiries(&mut self, groups: &[GroupPlan], attempts: &Attempts) {
@@ -36,7 +33,7 @@ impl Report {
                 .find(|it| it.id == deleted.resource && it.status == Status::Gone);
             let line = seen.cloned().unwrap_or_else(|| Line {
                 bytes: deleted.bytes,
-                holds_data: deleted.resource.kind == Kind::Bucket || deleted.erased_bytes.is_some(),
+                is_erased: deleted.resource.kind.is_data() && !deleted.left_a_disk(),
                 ..Line::gone(deleted.resource.clone())
             });
             group.set(Line { is_news: true, ..line });
@@ -50,7 +47,7 @@ impl Report {
             self.groups.remove(id).or_else(|| self.unlisted.remove(id)).unwrap_or_default();
         (group.verdict, group.verdict_hold) =
             (Some(planned.verdict.clone()), planned.verdict_hold.clone());
-        group.notes = seen.records.undated().take(NOTED_RECORDS).map(Reason::NoStartDate).collect();
+        group.notes.clone_from(&planned.notes);
         (group.about, group.is_partial) = (planned.about(), is_partial);
         group.signs_of_life = seen.activity.describe().or(group.signs_of_life.take());
         group.add_lines(planned, attempts);
@@ -109,10 +106,12 @@ fn line(group: &GroupPlan, step: &Step, attempts: &Attempts) -> Line {
     let was_tried = attempt.is_some_and(|it| *it != Attempt::NotSent(Reason::InProgress));
     // A delete that was sent has no deadline any more, and the next scan gives one that was withdrawn its own.
     let is_due = attempt.is_none() || (reason.is_some() && status != Status::Kept);
-    let has_failed = matches!(attempt, Some(Attempt::Failed(_) | Attempt::Blocked(_)));
+    let has_failed =
+        matches!(attempt, Some(Attempt::Failed(_) | Attempt::Refused(_) | Attempt::Blocked(_)));
     Line {
         due_at: if has_failed { Some(step.retry.next_at) } else { step.due_at.filter(|_| is_due) },
         was_tried,
+        is_erased: step.is_erased,
         is_news: was_tried && status != Status::Gone,
         ..Line::new(&step.resource, status, reason.cloned())
     }

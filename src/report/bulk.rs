@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use super::{Explanation, Line, Report, Status, Text, table};
-use crate::model::GroupId;
+use super::{Explanation, Line, Report, Text, table};
 use crate::model::text::counted;
-use crate::plan::Reason;
+use crate::model::{GroupId, Resource, Space};
+use crate::plan::{GroupPlan, Reason};
 
 #[derive(Debug, Serialize)]
 pub struct BulkRelease {
@@ -28,7 +28,7 @@ pub struct LoneRelease<'a> {
     pub not_released: &'a BTreeSet<GroupId>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Skipped {
     pub id: GroupId,
     pub why: String,
@@ -59,15 +59,6 @@ impl BulkRelease {
             )),
         }
         text
-    }
-
-    /// The known sizes of the data that has gone, is going, or in a preview would go.
-    pub fn destroyed_bytes(&self) -> u64 {
-        let goes =
-            |line: &Line| matches!(line.status, Status::Planned | Status::Pending | Status::Gone);
-        let data = self.report.lines().map(|(_, line)| line).filter(|line| line.id.kind.is_data());
-        let destroyed = data.filter(|line| line.holds_data && goes(line));
-        destroyed.filter_map(|line| line.bytes).fold(0, u64::saturating_add)
     }
 
     /// The groups that got no order because a keep or a marker holds them.
@@ -108,8 +99,12 @@ impl BulkRelease {
 /// Names the data that a preview would destroy, and says how to keep or to destroy what still waits.
 pub fn what_becomes_of_the_data(report: &Report, text: &mut Text) {
     let data = || report.lines().filter(|(_, line)| line.id.kind.is_data());
-    let goes = |line: &Line| matches!(line.status, Status::Planned | Status::Pending);
-    let destroyed: Vec<_> = data().filter(|(_, line)| line.holds_data && goes(line)).collect();
+    let (destroyed, left): (Vec<_>, Vec<_>) =
+        data().filter(|(_, line)| line.is_going()).partition(|(_, line)| line.is_erased);
+    if !left.is_empty() {
+        text.heading("The disks of these volumes are not erased; `oc-watchdog report --disks` will list them");
+        left.iter().for_each(|(_, line)| text.plain(&format!("  {}", table::name(line))));
+    }
     if !report.applied && !destroyed.is_empty() {
         text.heading("This destroys data, which cannot be undone");
         for (id, line) in destroyed {
@@ -138,4 +133,35 @@ pub fn what_becomes_of_the_data(report: &Report, text: &mut Text) {
             several[0]
         )),
     }
+}
+
+/// Where these runs have space that a release with `--now` does not free, each as a sentence.
+pub fn where_the_space_is(runs: &[GroupPlan], with_volumes: bool) -> Vec<String> {
+    let (mut provisioned, mut others) = (Vec::new(), Vec::new());
+    for step in runs.iter().flat_map(|run| &run.steps) {
+        let resource = &step.resource;
+        match resource.volume().filter(|_| resource.is_claimed_volume()) {
+            Some(volume) if volume.is_provisioned_and_retained() => {
+                let is_freed = step.is_erased && (with_volumes || resource.owned);
+                provisioned.extend((!is_freed).then_some(resource));
+            }
+            Some(_) if !step.is_erased => others.push(resource),
+            Some(_) | None => {}
+        }
+    }
+    let sentence = |(volumes, advice): (Vec<&Resource>, &str)| {
+        let space: Space = volumes.iter().map(|it| Space::of(it.kind(), it.bytes)).sum();
+        Some(format!("{} is in {} {advice}", space.known()?, counted(volumes.len(), "volume")))
+    };
+    let all = [
+        (
+            provisioned,
+            "with the policy Retain; to erase them, set volumes.erase_retained and add --with-volumes",
+        ),
+        (
+            others,
+            "with no provisioner, such as hostPath or NFS; release them, and erase by hand the disks that `oc-watchdog report --disks` then lists",
+        ),
+    ];
+    all.into_iter().filter_map(sentence).collect()
 }

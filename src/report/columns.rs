@@ -6,7 +6,8 @@ use super::Text;
 use crate::model::text::printable;
 
 /// The columns that hold figures, which are aligned to the right.
-const FIGURES: [&str; 3] = ["SIZE", "GROUPS", "RESOURCES"];
+const FIGURES: [&str; 6] =
+    ["SIZE", "GROUPS", "RESOURCES", "BUCKETS", "VOLUME CAPACITY", "CAPACITY"];
 
 impl Text {
     /// The rows under their headings, each column as wide as its widest cell.

@@ -1,13 +1,17 @@
 //! One group in full, for `explain` and `release`.
 
+use std::fmt;
+use std::time::Duration;
+
 use jiff::Timestamp;
 use serde::{Serialize, Serializer};
 use serde_json::json;
 
 use super::json::GroupJson;
 use super::{Group, History, Report, Status, Text, table};
-use crate::model::text::time;
-use crate::model::{About, GroupId, RecordRef, Records};
+use crate::model::journal::Action;
+use crate::model::text::{in_words, time};
+use crate::model::{About, Disk, GroupId, Kind, RecordRef, Records, ResourceId};
 use crate::plan::{Hosting, Verdict};
 
 /// More than this many records are only counted in the table; the JSON has them all.
@@ -24,12 +28,38 @@ pub struct Explanation {
     pub is_alive: Option<bool>,
     /// What was seen of its pods and objects.
     pub activity: Option<String>,
+    pub retention: Vec<Period>,
     pub now: Timestamp,
     pub report: Report,
     pub history: Option<History>,
 }
 
+/// One of a run's retention periods under today's settings.
+#[derive(Serialize)]
+pub struct Period {
+    pub kind: Kind,
+    pub seconds: u64,
+    /// The key of the setting that gives it.
+    pub setting: String,
+}
+
+impl fmt::Display for Period {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let length = in_words(Duration::from_secs(self.seconds));
+        write!(f, "{}: {length}, by {}", self.kind, self.setting)
+    }
+}
+
 impl Explanation {
+    /// The volumes that were deleted and whose data still exists, each with where it is.
+    pub fn disks_left(&self) -> impl Iterator<Item = (&ResourceId, &Disk)> {
+        let entries = self.history.iter().flat_map(|history| &history.entries);
+        entries.filter_map(|entry| match &entry.intent.action {
+            Action::Delete { resource } => Some((resource, entry.disk.as_ref()?)),
+            Action::Expire { .. } => None,
+        })
+    }
+
     pub fn table(&self) -> Text {
         let mut text = Text::under(self.report.pauses.as_deref().unwrap_or_default());
         table::heading(
@@ -41,7 +71,15 @@ impl Explanation {
         self.records(&mut text);
         text.heading("Signs of life");
         text.plain(&format!("  {}", self.signs_of_life()));
+        if !self.has_nothing() {
+            text.heading("Retention periods");
+            self.retention.iter().for_each(|period| text.plain(&format!("  {period}")));
+        }
         self.plan(&mut text);
+        if self.disks_left().next().is_some() {
+            text.heading("Data that still exists, although its volume was deleted");
+            self.disks_left().for_each(|(volume, disk)| text.plain(&format!("  {volume}: {disk}")));
+        }
         if let Some(history) = &self.history {
             text.heading("History");
             history.rows(&mut text, "  ");
@@ -113,6 +151,7 @@ impl Explanation {
         if self.history.is_some()
             && !self.verdict.is_healthy()
             && group.resources.iter().any(|line| line.status == Status::Kept)
+            && group.resources.iter().any(|line| line.due_at.is_none())
             && group.verdict.as_ref().is_some_and(|verdict| !verdict.is_finished())
         {
             text.dim(&format!(
@@ -152,7 +191,9 @@ impl Serialize for Explanation {
             "why": self.verdict.to_string(),
             "workflow": self.about.workflow,
             "creator": self.about.creator,
+            "creator_name": self.about.creator_name,
             "ended_at": self.about.ended_at,
+            "retention": self.retention,
             "records": self.records.iter().collect::<Vec<_>>(),
             "unreadable_records": self.records.unreadable,
             "storage_host": self.hosting,

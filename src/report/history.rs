@@ -4,9 +4,10 @@ use console::Style;
 use serde::Serialize;
 
 use super::Text;
-use crate::model::Order;
-use crate::model::journal::{Authority, Cause, Entry, Outcome};
+use super::columns::cell;
+use crate::model::journal::{Action, Authority, Cause, Entry, Outcome};
 use crate::model::text::{counted, size, time};
+use crate::model::{Directive, Order};
 
 #[derive(Debug, Default, Serialize)]
 pub struct History {
@@ -30,7 +31,7 @@ impl History {
         let more = entries.len() + warnings.len() > limit || orders.len() > limit;
         entries.truncate(limit);
         entries.sort_by_cached_key(|entry| {
-            (entry.at, entry.intent.group.clone(), entry.intent.action.kind())
+            (entry.updated_at, entry.intent.group.clone(), entry.intent.action.kind())
         });
         orders.truncate(limit);
         orders.sort_by_key(|order| order.at);
@@ -46,6 +47,18 @@ impl History {
         text
     }
 
+    /// One row for each entry and each order, oldest first.
+    pub fn csv(&self) -> impl Iterator<Item = Vec<String>> {
+        let entries = self.entries.iter().map(|it| (it.updated_at, Ok(it)));
+        let mut all = Vec::from_iter(self.orders.iter().map(|it| (it.at, Err(it))).chain(entries));
+        all.sort_by_key(|(at, _)| *at);
+        let rows = all.into_iter().map(|(at, row)| {
+            let cells = row.map_or_else(order_cells, entry_cells);
+            [time(at)].into_iter().chain(cells).collect()
+        });
+        [CSV_HEADINGS.split(' ').map(str::to_owned).collect()].into_iter().chain(rows)
+    }
+
     /// Entries that one decision made are shown together, under its reason and records.
     pub(super) fn rows(&self, text: &mut Text, indent: &str) {
         if self.entries.is_empty() && self.orders.is_empty() {
@@ -53,7 +66,7 @@ impl History {
         }
         let mut orders = self.orders.iter().peekable();
         for decision in self.entries.chunk_by(is_one_decision) {
-            while let Some(order) = orders.next_if(|order| order.at <= decision[0].at) {
+            while let Some(order) = orders.next_if(|order| order.at <= decision[0].updated_at) {
                 order_rows(order, text, indent);
             }
             decision_rows(decision, text, indent);
@@ -64,6 +77,54 @@ impl History {
             text.dim(&format!("{indent}Only the latest are shown; `oc-watchdog history --limit {limit}` shows more."));
         }
     }
+}
+
+const CSV_HEADINGS: &str =
+    "at action outcome group workflow creator kind name location by why detail bytes freed_bytes";
+
+fn entry_cells(entry: &Entry) -> [String; 13] {
+    let intent = &entry.intent;
+    let (action, kind, name, location) = match &intent.action {
+        Action::Expire { booking, .. } => ("expire", "booking", booking, None),
+        Action::Delete { resource: it } => {
+            ("delete", it.kind.into(), &it.name, it.location.as_ref())
+        }
+    };
+    let why = match intent.authority {
+        Authority::Verdict => intent.why.clone(),
+        Authority::Operator => format!("released by an operator; {}", intent.why),
+    };
+    let disk = entry.disk.as_ref().map(|disk| format!("its data still exists: {disk}"));
+    [
+        action.to_owned(),
+        entry.outcome.to_string(),
+        intent.group.to_string(),
+        cell(intent.about.workflow.as_ref()),
+        cell(intent.about.creator.as_ref()),
+        kind.to_owned(),
+        name.clone(),
+        cell(location),
+        intent.instance.clone(),
+        why,
+        cell(entry.detail.clone().or(disk)),
+        cell(intent.bytes),
+        cell(entry.deleted().and_then(|it| it.freed().bytes)),
+    ]
+}
+
+fn order_cells(order: &Order) -> [String; 13] {
+    let action = match order.directive {
+        Directive::Pause { .. } => "pause",
+        Directive::Resume { .. } => "resume",
+        Directive::Keep { .. } => "keep",
+        Directive::ClearKeep { .. } => "clear_keep",
+        Directive::Release(_) => "release",
+    };
+    let mut cells: [String; 13] = Default::default();
+    (cells[0], cells[1]) = (action.to_owned(), cell(order.ended.map(<&str>::from)));
+    (cells[2], cells[8]) = (cell(order.group()), order.by.clone());
+    (cells[9], cells[10]) = (cell(order.why.as_ref()), order.directive.to_string());
+    cells
 }
 
 fn order_rows(order: &Order, text: &mut Text, indent: &str) {
@@ -77,7 +138,7 @@ fn order_rows(order: &Order, text: &mut Text, indent: &str) {
 }
 
 fn decision_rows(decision: &[Entry], text: &mut Text, indent: &str) {
-    let Entry { at, intent, .. } = &decision[0];
+    let Entry { updated_at: at, intent, .. } = &decision[0];
     let by = match intent.authority {
         Authority::Verdict => format!("  by {}", intent.instance),
         Authority::Operator => format!("  released by the operator on {}", intent.instance),
@@ -114,7 +175,8 @@ fn decision_rows(decision: &[Entry], text: &mut Text, indent: &str) {
         let attempts = (entry.attempts > 1).then(|| counted(entry.attempts as usize, "attempt"));
         let emptied = (entry.emptying_began && entry.outcome != Outcome::Done)
             .then(|| "some of its objects went".to_owned());
-        let remarks = [entry.intent.bytes.map(size), attempts, emptied, entry.detail.clone()];
+        let disk = entry.disk.as_ref().map(|disk| format!("its data still exists: {disk}"));
+        let remarks = [entry.intent.bytes.map(size), attempts, emptied, entry.detail.clone(), disk];
         let remarks: Vec<_> = remarks.into_iter().flatten().collect();
         text.line([
             (style, &*format!("{indent}  {:<10} ", entry.outcome)),
@@ -124,10 +186,10 @@ fn decision_rows(decision: &[Entry], text: &mut Text, indent: &str) {
     }
 }
 
-/// One scan records a group's Kubernetes and MinIO deletes some seconds apart.
+/// Entries share a heading only if its time is right for each of them.
 fn is_one_decision(a: &Entry, b: &Entry) -> bool {
     let (first, second) = (&a.intent, &b.intent);
     (&first.group, &first.instance, &first.why, &first.records)
         == (&second.group, &second.instance, &second.why, &second.records)
-        && b.at.duration_since(a.at).as_secs() < 30
+        && a.updated_at.as_second() == b.updated_at.as_second()
 }

@@ -6,7 +6,9 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::model::text::time;
-use crate::model::{Blocker, Detail, Probe, Reach, RecordId, Resource, ResourceId, State, Writes};
+use crate::model::{
+    Blocker, Detail, Kind, Probe, Reach, RecordId, Resource, ResourceId, Space, State, Writes,
+};
 use crate::plan::{Expiry, Reason, Status};
 
 #[derive(Clone, Debug, Serialize)]
@@ -24,9 +26,9 @@ pub struct Line {
     /// Only for a bucket in the preview of a release.
     #[serde(flatten)]
     pub last_write: Option<Box<LastWrite>>,
-    /// Deleting it destroys data, which deleting a Retain volume's object does not.
-    #[serde(skip)]
-    pub holds_data: bool,
+    /// Whether deleting it erases its data. Most volumes' disks outlast their objects.
+    #[serde(rename = "erases_data")]
+    pub is_erased: bool,
     /// This scan set about deleting it.
     #[serde(skip)]
     pub was_tried: bool,
@@ -51,7 +53,7 @@ impl Line {
             terminating_since: resource.deleting_since,
             blockers,
             last_write: None,
-            holds_data: resource.holds_data(),
+            is_erased: false,
             was_tried: false,
             is_news: false,
         }
@@ -70,6 +72,32 @@ impl Line {
         }
     }
 
+    /// The space that it takes, unless it is only named like the run's.
+    pub fn space(&self) -> Space {
+        Space::of(self.id.kind, self.bytes.filter(|_| self.takes_space()))
+    }
+
+    pub fn takes_space(&self) -> bool {
+        matches!(self.id.kind, Kind::Bucket | Kind::Volume)
+            && self.reason != Some(Reason::LookAlike)
+    }
+
+    /// The space that deleting it would free.
+    pub fn space_to_free(&self) -> Space {
+        if self.is_erased { self.space() } else { Space::default() }
+    }
+
+    /// Whether it is due or being deleted, and nothing is known to block that.
+    pub fn is_going(&self) -> bool {
+        matches!(self.status, Status::Planned | Status::Pending)
+            && !matches!(self.reason, Some(Reason::Stuck { .. }))
+    }
+
+    /// The code of its reason, or `due` if nothing holds it.
+    pub fn code(&self) -> &'static str {
+        self.reason.as_ref().map_or("due", Reason::code)
+    }
+
     /// The deadline of what is being kept until then.
     pub fn kept_until(&self) -> Option<Timestamp> {
         self.due_at.filter(|_| self.status == Status::Kept)
@@ -79,7 +107,7 @@ impl Line {
         *self = Self {
             created_at: self.created_at,
             bytes: self.bytes,
-            holds_data: self.holds_data,
+            is_erased: self.is_erased,
             ..Self::gone(self.id.clone())
         };
     }

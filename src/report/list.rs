@@ -8,8 +8,8 @@ use serde::ser::{Serialize, SerializeStruct, Serializer};
 
 use super::columns::{cell, widths};
 use super::{Group, Line, Report, Text};
-use crate::model::text::{counted, printable, size, time, total};
-use crate::model::{About, GroupId, Kind};
+use crate::model::text::{counted, printable, size, time};
+use crate::model::{About, GroupId, Kind, Space};
 use crate::plan::{Reason, Verdict};
 
 const HEADINGS: [&str; 7] = ["ID", "WORKFLOW", "CREATOR", "VERDICT", "SIZE", "REASON", "DUE"];
@@ -25,7 +25,8 @@ pub struct Row {
     /// The verdict, or `gone` for a group that is over and has nothing left here.
     pub verdict: &'static str,
     pub kinds: Vec<Kind>,
-    pub bytes: Option<u64>,
+    #[serde(flatten)]
+    pub space: Space,
     /// The one that matters most. `None` when nothing holds the group.
     pub reason: Option<Reason>,
     /// The first of its resources' deadlines, and the first of its volumes' and buckets'.
@@ -64,7 +65,11 @@ impl Row {
         let lines = || group.resources.iter();
         let is_over = matches!(
             group.verdict,
-            None | Some(Verdict::Finished(_) | Verdict::Unknown(Reason::Unclaimed))
+            None | Some(
+                Verdict::Finished(_)
+                    | Verdict::Live { stale: true, .. }
+                    | Verdict::Unknown(Reason::Unclaimed)
+            )
         );
         let is_gone = is_over && saw_everything && group.resources.is_empty();
         let mut reasons = group.reasons().into_iter().filter(|_| !is_gone);
@@ -78,7 +83,7 @@ impl Row {
             about: group.about.clone(),
             verdict: group.verdict.as_ref().filter(|_| !is_gone).map_or("gone", Verdict::label),
             kinds: lines().map(|line| line.id.kind).collect(),
-            bytes: total(lines().filter(|line| line.takes_space()).map(|line| line.bytes)),
+            space: lines().map(Line::space).sum(),
             reason,
             due_at: lines().filter_map(due_at).min(),
             data_due_at: lines().filter(|line| line.id.kind.is_data()).filter_map(due_at).min(),
@@ -98,9 +103,9 @@ impl Row {
         [
             self.id.to_string(),
             or_dash(self.about.workflow.clone()),
-            or_dash(self.about.creator.clone()),
+            or_dash(self.about.owner().map(str::to_owned)),
             self.verdict.to_owned(),
-            or_dash(self.bytes.map(size)),
+            or_dash(self.space.bytes.map(size)),
             or_dash(self.code().map(str::to_owned)),
             or_dash(self.due_at.map(time)),
         ]
@@ -143,13 +148,13 @@ impl List {
             Sort::Due => self.groups.sort_by_key(|row| {
                 (or_last(row.due_at), row.kinds.is_empty(), Reverse(row.dates_from))
             }),
-            Sort::Size => self.groups.sort_by_key(|row| Reverse(row.bytes)),
+            Sort::Size => self.groups.sort_by_key(|row| Reverse(row.space.bytes)),
             Sort::Age => self.groups.sort_by_key(|row| or_last(row.dates_from)),
         }
     }
 
-    fn bytes(&self) -> Option<u64> {
-        total(self.groups.iter().map(|row| row.bytes))
+    fn space(&self) -> Space {
+        self.groups.iter().map(|row| row.space).sum()
     }
 
     pub fn table(&self, columns: usize) -> Text {
@@ -159,7 +164,7 @@ impl List {
             text.gap();
         }
         let label = if self.scan.complete { "" } else { "Cut short: " };
-        let bytes = cell(self.bytes().map(|bytes| format!(", {}", size(bytes))));
+        let bytes = cell(self.space().known().map(|space| format!(", {space}")));
         text.line([(
             Style::new().bold(),
             &*format!("{label}{}{bytes}.", counted(self.groups.len(), "group")),
@@ -178,18 +183,20 @@ impl List {
             "due_at",
             "data_due_at",
             "ended_at",
+            "creator_name",
         ];
         let row = |row: &Row| {
-            let About { workflow, creator, ended_at } = &row.about;
+            let About { workflow, creator, creator_name, ended_at } = &row.about;
             let mut cells = vec![
                 row.id.to_string(),
                 cell(workflow.as_ref()),
                 cell(creator.as_ref()),
                 row.verdict.to_owned(),
-                cell(row.bytes),
+                cell(row.space.bytes),
                 cell(row.code()),
             ];
             cells.extend([row.due_at, row.data_due_at, *ended_at].map(|at| cell(at.map(time))));
+            cells.push(cell(creator_name.as_ref()));
             cells
         };
         [headings.map(str::to_owned).to_vec()].into_iter().chain(self.groups.iter().map(row))
@@ -198,12 +205,13 @@ impl List {
 
 impl Serialize for List {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let Space { bytes, volume_capacity_bytes } = self.space();
         let mut list = serializer.serialize_struct("List", 6)?;
         list.serialize_field("complete", &self.scan.complete)?;
         list.serialize_field("groups", &self.groups)?;
         list.serialize_field(
             "totals",
-            &serde_json::json!({ "groups": self.groups.len(), "bytes": self.bytes() }),
+            &serde_json::json!({ "groups": self.groups.len(), "bytes": bytes, "volume_capacity_bytes": volume_capacity_bytes }),
         )?;
         list.serialize_field("pauses", &self.scan.pauses)?;
         list.serialize_field("warnings", &self.scan.warnings)?;

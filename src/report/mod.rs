@@ -4,6 +4,7 @@
 mod build;
 mod bulk;
 mod columns;
+mod disks;
 mod explanation;
 mod history;
 mod json;
@@ -19,9 +20,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
-pub use bulk::{BulkRelease, LoneRelease, Skipped, what_becomes_of_the_data};
+pub use bulk::{BulkRelease, LoneRelease, Skipped, what_becomes_of_the_data, where_the_space_is};
 pub use columns::csv;
-pub use explanation::Explanation;
+pub use disks::{DiskRow, Disks};
+pub use explanation::{Explanation, Period};
 pub use history::History;
 pub use line::{ExpiryLine, LastWrite, Line};
 pub use list::{List, Row, Sort};
@@ -137,6 +139,7 @@ impl Report {
         self.idle.retain(|id| !self.groups.contains_key(id));
         self.warnings.extend(later.warnings);
         self.lapsed.extend(later.lapsed);
+        self.deleted.extend(later.deleted);
         self.pauses = later.pauses.or(self.pauses.take());
         (self.complete, self.errors, self.deferred_bookings) =
             (later.complete, later.errors, later.deferred_bookings);
@@ -159,6 +162,12 @@ impl Group {
                 self.resources.insert(after.map_or(0, |index| index + 1), line);
             }
         }
+    }
+
+    /// The resources that take up room for nothing. What a healthy run has is in use, and not held.
+    pub fn held(&self) -> impl Iterator<Item = &Line> {
+        let is_healthy = self.verdict.as_ref().is_some_and(Verdict::is_healthy);
+        self.resources.iter().filter(move |line| !is_healthy && line.status != Status::Gone)
     }
 
     /// The first deadline among the resources that are kept for this reason.

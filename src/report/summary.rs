@@ -8,8 +8,9 @@ use serde::Serialize;
 
 use super::table::style;
 use super::{Line, Report, Status, Text};
+use crate::model::journal::Deleted;
 use crate::model::text::{counted, size};
-use crate::model::{GroupId, Kind};
+use crate::model::{GroupId, Space};
 use crate::plan::Reason;
 
 /// A report with more groups than this ends with a summary.
@@ -28,54 +29,38 @@ pub struct Bytes {
 #[derive(Default)]
 struct Row<'a> {
     reason: Option<&'a Reason>,
-    bytes: BTreeMap<&'a GroupId, u64>,
-}
-
-impl Line {
-    /// Whether it has a size that counts as its group's.
-    pub fn takes_space(&self) -> bool {
-        matches!(self.id.kind, Kind::Bucket | Kind::Volume)
-            && self.reason != Some(Reason::LookAlike)
-    }
+    spaces: BTreeMap<&'a GroupId, Space>,
 }
 
 impl Report {
     pub fn bytes(&self) -> Bytes {
-        let sum = |statuses: &[Status]| {
-            let lines = self.lines().map(|(_, line)| line);
-            let mut sizes = lines
-                .filter(|line| line.takes_space() && statuses.contains(&line.status))
-                // A Retain volume's disk stays when its object goes.
-                .filter(|line| {
-                    line.holds_data
-                        || !matches!(line.status, Status::Planned | Status::Pending | Status::Gone)
-                })
-                .peekable();
-            match sizes.peek() {
-                Some(_) => sizes.filter_map(|line| line.bytes).reduce(u64::saturating_add),
-                None => Some(0),
-            }
+        let [freed, to_free, held] =
+            self.spaces().map(|(space, has_any)| space.bytes.or((!has_any).then_some(0)));
+        Bytes { to_free, freed, held }
+    }
+
+    /// What was freed, what is about to be, and what is held, each with whether it counts anything.
+    fn spaces(&self) -> [(Space, bool); 3] {
+        let sum = |is_counted: fn(&Line) -> bool| {
+            let lines =
+                || self.lines().map(|it| it.1).filter(|it| it.takes_space() && is_counted(it));
+            (lines().map(Line::space).sum(), lines().next().is_some())
         };
-        Bytes {
-            to_free: sum(&[Status::Planned, Status::Pending]),
-            freed: sum(&[Status::Gone]),
-            held: sum(&[
-                Status::Kept,
-                Status::Deferred,
-                Status::Blocked,
-                Status::Superseded,
-                Status::Failed,
-            ]),
-        }
+        let has_freed =
+            self.deleted.iter().any(|it| it.resource.kind.is_data() && !it.left_a_disk());
+        [
+            (self.deleted.iter().map(Deleted::freed).sum(), has_freed),
+            sum(|line| line.is_erased && line.is_going()),
+            sum(|line| !line.is_going() && line.status != Status::Gone),
+        ]
     }
 
     pub(super) fn sizes(&self, text: &mut Text) {
-        let Bytes { to_free, freed, held } = self.bytes();
+        let [freed, to_free, held] = self.spaces().map(|(space, _)| space);
         let going = if self.applied { "on its way out" } else { "would be freed" };
         let parts = [(freed, "freed"), (to_free, going), (held, "held")].into_iter();
-        let known = parts.filter_map(|(bytes, what)| {
-            Some(format!("{} {what}", size(bytes.filter(|bytes| *bytes > 0)?)))
-        });
+        let known = parts
+            .filter_map(|(space, what)| (space.bytes > Some(0)).then(|| format!("{space} {what}")));
         if let Some(known) = known.reduce(|all, one| format!("{all}, {one}")) {
             let unknown =
                 self.lines().filter(|(_, line)| line.takes_space() && line.bytes.is_none()).count();
@@ -92,9 +77,9 @@ impl Report {
         }
         text.heading("Summary");
         for ((status, code), row) in self.rows_by_outcome() {
-            let total = row.bytes.values().fold(0_u64, |total, bytes| total.saturating_add(*bytes));
+            let total: Space = row.spaces.values().copied().sum();
             let word = if status == Status::Planned { "due" } else { status.into() };
-            let total = if total > 0 { size(total) } else { String::new() };
+            let total = if total.bytes > Some(0) { total.to_string() } else { String::new() };
             text.line([
                 (style(status), &*format!("  {word:<10} ")),
                 (
@@ -102,19 +87,20 @@ impl Report {
                     &format!(
                         "{:<19} {:>11} {total:>10}",
                         code.replace('_', " "),
-                        counted(row.bytes.len(), "group")
+                        counted(row.spaces.len(), "group")
                     ),
                 ),
             ]);
-            let mut largest: Vec<_> = row.bytes.iter().filter(|(_, bytes)| **bytes > 0).collect();
-            largest.sort_by_key(|(_, bytes)| Reverse(**bytes));
-            for (id, bytes) in largest.into_iter().take(LARGEST) {
+            let mut largest: Vec<_> =
+                row.spaces.iter().filter(|(_, it)| it.bytes > Some(0)).collect();
+            largest.sort_by_key(|(_, space)| Reverse(space.bytes));
+            for (id, space) in largest.into_iter().take(LARGEST) {
                 let name = self.groups[*id].about.workflow.as_deref().unwrap_or_default();
-                text.dim(&format!("{:13}{:>10}  {id}  {name}", "", size(*bytes)));
+                text.dim(&format!("{:13}{:>10}  {id}  {name}", "", size(space.bytes.unwrap_or(0))));
             }
             let to_apply = (status == Status::Planned).then(|| to_apply.to_owned());
             let remedy =
-                row.reason.zip(row.bytes.keys().next()).and_then(|(why, id)| why.remedy(id, true));
+                row.reason.zip(row.spaces.keys().next()).and_then(|(why, id)| why.remedy(id, true));
             if let Some(command) = remedy.or(to_apply) {
                 text.plain(&format!("{:13}→ {command}", ""));
             }
@@ -123,18 +109,18 @@ impl Report {
     }
 
     fn rows_by_outcome(&self) -> BTreeMap<(Status, &'static str), Row<'_>> {
-        let resources = self.lines().map(|(id, line)| {
-            (id, line.status, &line.reason, line.bytes.filter(|_| line.takes_space()))
-        });
-        let bookings = self.expiries().map(|(id, line)| (id, line.status, &line.reason, None));
+        let resources =
+            self.lines().map(|(id, line)| (id, line.status, &line.reason, line.space()));
+        let bookings =
+            self.expiries().map(|(id, line)| (id, line.status, &line.reason, Space::default()));
         let mut rows = BTreeMap::<_, Row<'_>>::new();
-        for (id, status, reason, bytes) in resources.chain(bookings) {
+        for (id, status, reason, space) in resources.chain(bookings) {
             // What merely follows its namespace is counted with it.
             let reason = reason.as_ref().filter(|reason| !reason.is_passing());
             let row = rows.entry((status, reason.map_or("", Reason::code))).or_default();
             row.reason = reason;
-            let total = row.bytes.entry(id).or_default();
-            *total = total.saturating_add(bytes.unwrap_or(0));
+            let total = row.spaces.entry(id).or_default();
+            *total = total.and(space);
         }
         rows
     }

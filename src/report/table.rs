@@ -6,7 +6,7 @@ use strum::IntoEnumIterator;
 
 use super::{Group, Line, Report, Status, Text};
 use crate::model::text::{counted, size, time};
-use crate::model::{About, GroupId};
+use crate::model::{About, GroupId, Kind};
 use crate::plan::{Reason, Verdict};
 
 impl Report {
@@ -157,7 +157,8 @@ impl Group {
 pub(super) fn name(line: &Line) -> String {
     let server = line.id.location.as_ref().filter(|_| line.id.kind.is_in_minio());
     let server = server.map(|server| format!("{server}/")).unwrap_or_default();
-    let bytes = line.bytes.map(|bytes| format!("  {}", size(bytes))).unwrap_or_default();
+    let capacity = if line.id.kind == Kind::Volume { " capacity" } else { "" };
+    let bytes = line.bytes.map(|bytes| format!("  {}{capacity}", size(bytes))).unwrap_or_default();
     let written = line.last_write.as_ref().map(|it| format!("  {it}")).unwrap_or_default();
     format!("{server}{}{bytes}{written}", line.id.name)
 }

@@ -5,16 +5,17 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::ops::Range;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
 use super::columns::cell;
-use super::{List, Report, Text};
+use super::{Report, Text};
 use crate::model::journal::Deleted;
 use crate::model::text::{counted, size, time};
-use crate::model::{GroupId, Kind};
+use crate::model::{About, GroupId, Space};
 
 /// The table has this many creators, and counts the rest. JSON and CSV have them all.
 const LISTED: usize = 20;
@@ -31,7 +32,7 @@ pub struct Usage {
 pub struct Freed {
     pub deleted: Shares,
     pub expired_bookings: u64,
-    /// The capacity of the Retain volumes that were deleted.
+    /// The capacity of the deleted volumes whose disks nobody has erased.
     pub left_on_disk: u64,
 }
 
@@ -40,6 +41,8 @@ pub struct Freed {
 pub struct Shares {
     pub all: Share,
     by_creator: BTreeMap<Option<String>, Share>,
+    /// The names of the creators that are peers.
+    creator_names: BTreeMap<String, Arc<str>>,
     /// By cause, or by reason.
     by_code: BTreeMap<&'static str, Share>,
 }
@@ -49,7 +52,7 @@ pub struct Share {
     /// Their hashes, since a long journal names hundreds of thousands.
     groups: HashSet<u64>,
     pub resources: usize,
-    pub bytes: u64,
+    pub space: Space,
 }
 
 /// A share with its creator, cause or reason, if that is known.
@@ -61,26 +64,32 @@ impl Share {
     }
 
     fn json(&self) -> Value {
-        json!({ "groups": self.groups(), "resources": self.resources, "bytes": self.bytes })
+        json!({
+            "groups": self.groups(),
+            "resources": self.resources,
+            "bytes": self.bytes(),
+            "volume_capacity_bytes": self.space.volume_capacity_bytes.unwrap_or(0),
+        })
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.space.bytes.unwrap_or(0)
     }
 }
 
 impl Shares {
-    fn add(
-        &mut self,
-        group: &GroupId,
-        creator: Option<String>,
-        code: &'static str,
-        resources: usize,
-        bytes: Option<u64>,
-    ) {
+    /// Adds one resource.
+    fn add(&mut self, group: &GroupId, about: &About, code: &'static str, space: Space) {
+        self.creator_names.extend(about.creator.clone().zip(about.creator_name.clone()));
         let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(group);
-        let (of_creator, of_code) =
-            (self.by_creator.entry(creator).or_default(), self.by_code.entry(code).or_default());
+        let (of_creator, of_code) = (
+            self.by_creator.entry(about.creator.clone()).or_default(),
+            self.by_code.entry(code).or_default(),
+        );
         for share in [&mut self.all, of_creator, of_code] {
             share.groups.insert(hash);
-            share.resources += resources;
-            share.bytes = share.bytes.saturating_add(bytes.unwrap_or(0));
+            share.resources += 1;
+            share.space = share.space.and(space);
         }
     }
 
@@ -90,7 +99,7 @@ impl Shares {
         let codes = self.by_code.iter().map(|(name, share)| (Some(*name), share));
         let mut both = [("creator", Vec::from_iter(creators)), (code, codes.collect())];
         for (_, shares) in &mut both {
-            shares.sort_by_key(|(_, share)| Reverse((share.bytes, share.groups())));
+            shares.sort_by_key(|(_, share)| Reverse((share.bytes(), share.groups())));
         }
         both
     }
@@ -112,12 +121,20 @@ impl Shares {
         for (by, shares) in self.divided(code).into_iter().filter(|(_, shares)| !shares.is_empty())
         {
             let row = |(name, share): &Named<'_>| {
-                let name = name.unwrap_or("(not known)").to_owned();
-                [name, share.groups().to_string(), share.resources.to_string(), size(share.bytes)]
+                let name = name.unwrap_or("(not known)");
+                let name = self.creator_names.get(name).map_or(name, |it| it).to_owned();
+                let capacity = share.space.volume_capacity_bytes.unwrap_or(0);
+                let [groups, resources] =
+                    [share.groups(), share.resources].map(|it| it.to_string());
+                [name, groups, resources, size(share.bytes() - capacity), size(capacity)]
             };
             let rows = Vec::from_iter(shares.iter().take(LISTED).map(row));
             text.gap();
-            text.columns("  ", [&by.to_uppercase(), "GROUPS", "RESOURCES", "SIZE"], &rows);
+            text.columns(
+                "  ",
+                [&by.to_uppercase(), "GROUPS", "RESOURCES", "BUCKETS", "VOLUME CAPACITY"],
+                &rows,
+            );
             if shares.len() > LISTED {
                 text.dim(&format!(
                     "  and {} more, which --output csv lists",
@@ -130,23 +147,22 @@ impl Shares {
 
 impl Freed {
     pub fn add(&mut self, deleted: Deleted) {
-        let freed = deleted.freed_bytes();
-        if deleted.resource.kind == Kind::Volume && freed.is_none() {
+        if deleted.left_a_disk() {
             self.left_on_disk = self.left_on_disk.saturating_add(deleted.bytes.unwrap_or(0));
         }
-        self.deleted.add(&deleted.group, deleted.about.creator, deleted.cause.into(), 1, freed);
+        self.deleted.add(&deleted.group, &deleted.about, deleted.cause.into(), deleted.freed());
     }
 }
 
 impl Usage {
-    /// What healthy groups have is in use and not held, so it is left out.
-    pub fn new(when: Range<Timestamp>, freed: Freed, list: List) -> Self {
+    pub fn new(when: Range<Timestamp>, freed: Freed, mut scan: Report) -> Self {
         let mut held = Shares::default();
-        for row in list.groups.into_iter().filter(|row| row.verdict != "live") {
-            let code = row.code().unwrap_or("due");
-            held.add(&row.id, row.about.creator, code, row.kinds.len(), row.bytes);
+        for (id, group) in std::mem::take(&mut scan.groups) {
+            for line in group.held() {
+                held.add(&id, &group.about, line.code(), line.space());
+            }
         }
-        Self { when, freed, held, scan: list.scan }
+        Self { when, freed, held, scan }
     }
 
     pub fn table(&self) -> Text {
@@ -155,7 +171,7 @@ impl Usage {
         let sum = |all: &Share| {
             format!(
                 "{} in {} of {}",
-                size(all.bytes),
+                all.space,
                 counted(all.resources, "resource"),
                 counted(all.groups(), "group")
             )
@@ -170,7 +186,7 @@ impl Usage {
         }
         if *left_on_disk > 0 {
             text.plain(&format!(
-                "Not counted: {} of Retain volumes, whose disks stay.",
+                "Not freed: {} of volume capacity, on disks that `oc-watchdog report --disks` lists.",
                 size(*left_on_disk)
             ));
         }
@@ -183,14 +199,21 @@ impl Usage {
 
     pub fn csv(&self) -> impl Iterator<Item = Vec<String>> {
         let mut rows = vec![
-            ["section", "by", "name", "groups", "resources", "bytes"].map(str::to_owned).to_vec(),
+            ["section", "by", "name", "groups", "resources", "bytes", "volume_capacity_bytes"]
+                .map(str::to_owned)
+                .to_vec(),
         ];
         for (section, shares, code) in
             [("freed", &self.freed.deleted, "cause"), ("held", &self.held, "reason")]
         {
             for (by, shares) in shares.divided(code) {
                 rows.extend(shares.into_iter().map(|(name, share)| {
-                    let figures = [share.groups() as u64, share.resources as u64, share.bytes];
+                    let figures = [
+                        share.groups() as u64,
+                        share.resources as u64,
+                        share.bytes(),
+                        share.space.volume_capacity_bytes.unwrap_or(0),
+                    ];
                     [section.to_owned(), by.to_owned(), cell(name)]
                         .into_iter()
                         .chain(figures.map(|it| it.to_string()))

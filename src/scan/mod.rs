@@ -30,6 +30,7 @@ pub use scanned::Scanned;
 
 use self::context::{Context, Halt};
 use self::observe::{Listings, Survey};
+use crate::backend;
 use crate::backend::mongo::LocationKeys;
 use crate::model::GroupId;
 use crate::plan::{
@@ -97,8 +98,7 @@ async fn whole_scan(scan: &Context<'_>) -> Result<(), Halt> {
         let (moment, groups) =
             scan.unless_stopped(listings.read_whole(scan, batch, &assumed)).await?;
 
-        let groups =
-            scan.unless_stopped(async { Ok(decide(scan, &stored, groups, moment).await) }).await?;
+        let groups = scan.unless_stopped(decide(scan, &stored, groups, moment)).await?;
         breaker.add(&groups, &stored.orders, rules.policy);
         tear_down(scan, &stored, &listings, groups, &keys).await?;
     }
@@ -156,7 +156,7 @@ async fn decide(
     stored: &Stored,
     groups: Vec<Observed>,
     moment: Moment,
-) -> Vec<GroupPlan> {
+) -> backend::Result<Vec<GroupPlan>> {
     let (rules, began) = (scan.rules(), Instant::now());
     let decide = |seen| GroupPlan::decide(seen, stored, rules, moment);
     let drafts = Vec::from_iter(groups.into_iter().map(decide));
@@ -179,7 +179,9 @@ async fn decide(
         group.admit(stored, &mut scan.so_far().caps);
         group
     };
-    looked.map(admit).collect().await
+    let mut groups: Vec<_> = looked.map(admit).collect().await;
+    observe::note_returned(scan, stored, &mut groups).await?;
+    Ok(groups)
 }
 
 /// Stores the runs' deadlines, deletes what is due, and stores how that went.

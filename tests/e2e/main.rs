@@ -1,10 +1,13 @@
 //! The built binary against real servers. Each test has a database of its own. One that breaks a
 //! server, or needs an empty one, starts its own; the rest share.
 
+// The tests start in the order of their names, and this one takes the longest.
+mod a_quarter;
 mod commands;
 mod rules;
 mod sites;
 mod teardown;
+mod unattended;
 mod watching;
 
 /// What nearly every test needs.
@@ -18,6 +21,7 @@ mod prelude {
     pub use serde_json::{Value, json};
 
     pub const DAY: i64 = 24 * 60;
+    pub const GIB: u64 = 1 << 30;
 
     /// A site whose MongoDB may be broken.
     pub fn site_with_own_mongo() -> Site {

@@ -21,7 +21,8 @@ kind: PrometheusRule
 {{ include "oc-watchdog.metadata" (list . $name .Values.prometheusRule.labels) }}
 spec:
   {{- $docs := .Values.prometheusRule.docsUrl | default "docs" | trimSuffix "/" }}
-  {{- .Files.Get "files/alerts.yaml" | replace "runbook_url: docs/" (printf "runbook_url: %s/" $docs) | nindent 2 }}
+  {{- $attention := printf "attention_groups > %d" (.Values.prometheusRule.attentionThreshold | default 0 | int) }}
+  {{- .Files.Get "files/alerts.yaml" | replace "attention_groups > 0" $attention | replace "runbook_url: docs/" (printf "runbook_url: %s/" $docs) | nindent 2 }}
 {{- end }}
 {{- if .Values.dashboard.enabled }}
 ---

@@ -32,6 +32,9 @@ rules:
   {{- if .Values.rbac.proxyPods }}
   - { apiGroups: [""], resources: [pods], verbs: [get, delete] }
   {{- end }}
+  {{- if eq (dig "volumes" "erase_retained" false .Values.settings | toString | lower) "true" }}
+  - { apiGroups: [""], resources: [persistentvolumes], verbs: [erase] }
+  {{- end }}
   {{- if dig "admiralty" "unstick_after" "" .Values.settings }}
   - { apiGroups: [""], resources: [pods], verbs: [get, patch, delete] }
   - { apiGroups: [""], resources: [secrets, configmaps, services], verbs: [list, patch] }

@@ -61,6 +61,11 @@ impl Right {
             .into()
     }
 
+    /// Kubernetes has no such verb. The admission policy asks for it before it allows that patch.
+    pub fn to_erase() -> Vec<Self> {
+        ["patch", "erase"].map(|verb| Self { verb, collection: Collection::VOLUMES }).into()
+    }
+
     pub fn to_read_secrets() -> Vec<Self> {
         vec![Self { verb: "get", collection: Collection::SECRETS }]
     }

@@ -202,8 +202,11 @@ impl Reply {
     pub fn refusal(&self, action: impl Display) -> Error {
         match self.explanation() {
             Some(message) => {
-                let fault =
-                    if self.status == StatusCode::FORBIDDEN { Fault::Denied } else { Fault::Other };
+                let fault = match self.status {
+                    StatusCode::FORBIDDEN => Fault::Denied,
+                    status if status.is_client_error() => Fault::Refused,
+                    _ => Fault::Other,
+                };
                 KUBERNETES.error(action, format!("{message} ({})", self.status)).with(fault)
             }
             None => KUBERNETES.error(action, self.status),

@@ -68,6 +68,32 @@ impl Cluster {
         })
     }
 
+    /// Changes a Released volume's policy to Delete. Its provisioner then erases the disk, and deletes
+    /// the volume.
+    pub async fn erase(
+        &self,
+        volume: &Resource,
+        clearance: &Clearance<Teardown>,
+    ) -> Result<Attempt> {
+        let action = format!("change the reclaim policy of {} to Delete", volume.id);
+        let (Some(uid), Some(version)) = (&volume.id.uid, &volume.version) else {
+            return Err(KUBERNETES.error(action, "it was listed without a UID or a version"));
+        };
+        let patch = Patch::Merge(json!({
+            "metadata": { "uid": uid, "resourceVersion": version },
+            "spec": { "persistentVolumeReclaimPolicy": "Delete" },
+        }));
+        let requests = Collection::VOLUMES.requests(None);
+        KUBERNETES.require(clearance.covers(volume, Instant::now()), &action)?;
+        let request = requests.patch_metadata(&volume.id.name, &PatchParams::default(), &patch);
+        let reply = self.send(&action, request).await?;
+        // A volume that somebody else has deleted keeps its disk, so that does not count as done.
+        match reply.status == StatusCode::CONFLICT || reply.is_not_found() {
+            true => Ok(Attempt::Conflict(Reason::Changed)),
+            false => reply.json::<Metadata>(&action).map(|_| Attempt::Accepted),
+        }
+    }
+
     /// Empties a Target's spec, and returns its new version. `None` if it has changed or gone, which
     /// its delete then finds too, or if this user may not.
     pub async fn blank(

@@ -67,8 +67,10 @@ fn describe(volume: &PersistentVolume, owned: bool) -> Volume {
     Volume {
         claim: claim.and_then(|claim| claim.name.clone()),
         retains_data: policy == Some("Retain"),
-        // Many volumes may rightly have one path, so that matters only if it would be erased.
-        disk: spec.filter(|spec| spec.csi.is_some() || erased_by.is_some()).and_then(disk_of),
+        // Many volumes may rightly have one path, so that matters only if it could be erased.
+        disk: spec
+            .filter(|spec| spec.csi.is_some() || erased_by.is_some() || was_made_for_claim)
+            .and_then(disk_of),
         other_user: None,
         erased_by,
         was_made_for_claim,

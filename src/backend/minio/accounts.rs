@@ -11,8 +11,8 @@ use serde_json::Value;
 use tokio::sync::Mutex;
 
 use super::{Server, policy};
-use crate::backend::Result;
 use crate::backend::call::patiently;
+use crate::backend::{Fault, Result};
 use crate::model::{Attribution, Detail, Inventory, Kind, Resource, ResourceId};
 use crate::plan::{Attempt, Clearance, Teardown};
 
@@ -117,7 +117,8 @@ impl Server {
             None => Ok(Attempt::Done),
             Some(_) => Err(self
                 .backend
-                .error(action, "it still exists; the user needs admin:RemoveServiceAccount")),
+                .error(action, "it still exists; the user needs admin:RemoveServiceAccount")
+                .with(Fault::Denied)),
         }
     }
 

@@ -168,7 +168,8 @@ impl Server {
                         400 if self.region.get() != signed_for => {
                             Some(Fault::Throttled(Duration::ZERO))
                         }
-                        status => throttling(status, reply.headers().get("retry-after")),
+                        status => throttling(status, reply.headers().get("retry-after"))
+                            .or(reply.status().is_client_error().then_some(Fault::Refused)),
                     }
                 });
                 Err(self.backend.error(action, cause).with(fault.unwrap_or(Fault::Other)))

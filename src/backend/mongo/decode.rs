@@ -11,7 +11,8 @@ use super::from_date;
 use crate::config::Schema;
 use crate::model::text::shortened;
 use crate::model::{
-    Booking, Execution, GroupId, Labels, PeerId, RecordId, RecordKind, Records, State, Unreadable,
+    Booking, Execution, GroupId, Labels, PeerId, PeerName, RecordId, RecordKind, Records, State,
+    Unreadable,
 };
 
 /// 1 January 2000. Go writes a date that was never set as the year 1, or as 1970.
@@ -49,6 +50,7 @@ pub(super) fn add(records: &mut Records, kind: RecordKind, document: &Row<'_>, s
     });
     match start {
         Ok(start) => records.labels.learn(Labels {
+            creator_name: PeerName::None,
             source: Some((kind, start)),
             workflow: label(document, &schema.fields.workflow_name),
             creator: label(document, &schema.fields.creator),

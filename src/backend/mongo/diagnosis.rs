@@ -1,6 +1,6 @@
 //! What `doctor` asks of MongoDB: samples and rights.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use mongodb::bson::{Document, RawBsonRef, RawDocument, doc};
 use mongodb::options::FindOptions;
@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use super::own::journal::JOURNAL;
 use super::own::timers::RETENTION;
-use super::{MONGO, Store, decode, projecting};
+use super::{MONGO, Store, decode};
 use crate::backend::Result;
 use crate::model::{RecordKind, Records};
 
@@ -55,21 +55,6 @@ impl Store {
         sample.absent = absent.map(|(key, field)| (key, field.to_owned())).collect();
         sample.collection = collection.to_owned();
         Ok(Some(sample))
-    }
-
-    /// Some peers, by id, with their names where they have one.
-    pub async fn peers(&self) -> Result<BTreeMap<String, Option<String>>> {
-        const NAMES: [&str; 2] = ["name", "abstractobject.name"];
-        let mut options = projecting(NAMES);
-        options.limit = Some(20);
-        let visit = |peers: &mut BTreeMap<_, _>, peer: &RawDocument| {
-            let peer = &peer.into();
-            let name = NAMES
-                .iter()
-                .find_map(|path| decode::field(peer, path).ok()??.as_str().map(str::to_owned));
-            peers.extend(decode::id(peer).map(|id| (id.to_string(), name)));
-        };
-        self.fold(&self.schema.peers, doc! {}, options, BTreeMap::new(), visit).await
     }
 
     /// The rights that a scan needs and this login lacks. `None` when there is no login.

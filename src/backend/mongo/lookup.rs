@@ -1,10 +1,13 @@
 //! Finds groups from what an operator types. The text is only ever compared, never interpreted.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use mongodb::bson::{Document, RawDocument, doc};
+use mongodb::options::FindOptions;
 
 use super::own::journal::JOURNAL;
+use super::peers::Peers;
 use super::records::id_spellings;
 use super::{Store, decode, projecting};
 use crate::backend::Result;
@@ -13,6 +16,7 @@ use crate::model::{GroupId, RecordId, RecordKind};
 
 /// A look-up stops gathering groups once it has more than this many.
 pub const MOST_MATCHES: usize = 100_000;
+const LATEST_RECORDS: i64 = 10_000;
 
 /// The groups that have a name of which a search is a part, and those of which it is all.
 #[derive(Default)]
@@ -24,16 +28,27 @@ pub struct Labelled {
 impl Store {
     /// The group of the booking or execution with this `_id`.
     pub async fn groups_of_record(&self, id: &RecordId) -> Result<BTreeSet<GroupId>> {
-        self.groups_of_records(doc! { "_id": { "$in": id_spellings(id) } }).await
+        self.groups_of_records(doc! { "_id": { "$in": id_spellings(id) } }, FindOptions::default())
+            .await
+    }
+
+    /// The runs of the records that were inserted last.
+    pub async fn latest_groups(&self) -> Result<BTreeSet<GroupId>> {
+        let latest = FindOptions::builder().sort(doc! { "$natural": -1 }).limit(LATEST_RECORDS);
+        self.groups_of_records(doc! {}, latest.build()).await
     }
 
     /// Searches the workflows' names, in the records and the journal.
     pub async fn groups_of_workflow(&self, search: &Search) -> Result<Labelled> {
-        self.groups_labelled(search, &self.schema.fields.workflow_name, "workflow").await
+        self.groups_labelled(search, &self.schema.fields.workflow_name, "workflow", &Peers::new())
+            .await
     }
 
+    /// The same for creators. One that is a peer's `_id` is also found by that peer's name.
     pub async fn groups_of_creator(&self, search: &Search) -> Result<Labelled> {
-        self.groups_labelled(search, &self.schema.fields.creator, "creator").await
+        let mut peers = Arc::unwrap_or_clone(self.peers().await.unwrap_or_default());
+        peers.retain(|_, name| name.as_ref().is_some_and(|name| search.is_part_of(name)));
+        self.groups_labelled(search, &self.schema.fields.creator, "creator", &peers).await
     }
 
     /// MongoDB cannot ignore accents in part of a text, so it sends every name that has any.
@@ -42,6 +57,7 @@ impl Store {
         search: &Search,
         in_records: &str,
         in_journal: &str,
+        peers: &Peers,
     ) -> Result<Labelled> {
         let may_match = doc! { "$regex": format!("{}|[^ -~]", regex::escape(search.longest_word())), "$options": "i" };
         let of_records =
@@ -52,19 +68,21 @@ impl Store {
         for (collection, name, group) in of_records.chain([(JOURNAL, in_journal, "group")]) {
             let visit = |found: &mut Labelled, document: &RawDocument| {
                 let document = &document.into();
-                if let Some(name) = decode::label(document, name).filter(|it| search.is_part_of(it))
-                {
+                let Some(name) = decode::label(document, name) else { return };
+                let peer = peers.get(&name).and_then(Option::as_deref);
+                if peer.is_some() || search.is_part_of(&name) {
+                    let is_whole = peer.into_iter().chain([&*name]).any(|it| search.is_all_of(it));
                     let group = decode::label(document, group).map(|id| {
                         GroupId::however_spelt(&id).unwrap_or_else(|| GroupId::of_record(&id))
                     });
-                    add(&mut found.wholly, group.clone().filter(|_| search.is_all_of(&name)));
+                    add(&mut found.wholly, group.clone().filter(|_| is_whole));
                     add(&mut found.partly, group);
                 }
             };
             found = self
                 .fold(
                     collection,
-                    doc! { name: &may_match },
+                    doc! { "$or": [{ name: &may_match }, { name: { "$in": Vec::from_iter(peers.keys()) } }] },
                     projecting([name, group]),
                     found,
                     visit,
@@ -78,7 +96,10 @@ impl Store {
     pub async fn groups_starting(&self, prefix: &str) -> Result<BTreeSet<GroupId>> {
         let starts = doc! { "$gte": prefix, "$lt": format!("{prefix}{}", char::MAX) };
         let (mut groups, mut more) = tokio::try_join!(
-            self.groups_of_records(doc! { &self.schema.fields.executions_id: &starts }),
+            self.groups_of_records(
+                doc! { &self.schema.fields.executions_id: &starts },
+                FindOptions::default()
+            ),
             self.groups_of_entries(doc! { "group": &starts }),
         )?;
         groups.append(&mut more);
@@ -92,7 +113,12 @@ impl Store {
         self.groups_of_entries(doc! { "$or": named.to_vec() }).await
     }
 
-    async fn groups_of_records(&self, filter: Document) -> Result<BTreeSet<GroupId>> {
+    async fn groups_of_records(
+        &self,
+        filter: Document,
+        mut options: FindOptions,
+    ) -> Result<BTreeSet<GroupId>> {
+        options.projection = projecting([&*self.schema.fields.executions_id]).projection;
         let mut groups = BTreeSet::new();
         for collection in [RecordKind::Booking, RecordKind::Execution]
             .into_iter()
@@ -101,8 +127,7 @@ impl Store {
             let visit = |groups: &mut _, record: &RawDocument| {
                 add(groups, decode::groups(&record.into(), &self.schema))
             };
-            let options = projecting([&*self.schema.fields.executions_id]);
-            groups = self.fold(collection, filter.clone(), options, groups, visit).await?;
+            groups = self.fold(collection, filter.clone(), options.clone(), groups, visit).await?;
         }
         Ok(groups)
     }

@@ -7,6 +7,7 @@ mod indexes;
 mod lookup;
 mod misspelt;
 mod own;
+mod peers;
 mod records;
 mod replication;
 mod summary;
@@ -66,6 +67,7 @@ pub struct Store {
     /// Set for a direct connection to a member of a set, where the driver will read a secondary.
     may_step_down: Arc<AtomicBool>,
     journal_is_indexed: Arc<AtomicBool>,
+    peers: Arc<peers::Cache>,
     misspelt: watch::Sender<misspelt::Misspelt>,
 }
 
@@ -113,6 +115,7 @@ impl Store {
             is_direct,
             may_step_down: Arc::default(),
             journal_is_indexed: Arc::default(),
+            peers: Arc::default(),
             misspelt: watch::Sender::default(),
         })
     }

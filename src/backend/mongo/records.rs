@@ -65,6 +65,8 @@ impl Store {
         while let Some(found) = batches.try_next().await? {
             all.extend(found);
         }
+        self.add_peer_names(all.values_mut().map(|records: &mut Records| &mut records.labels))
+            .await;
         Ok(all)
     }
 

@@ -2,11 +2,11 @@
 
 use jiff::Timestamp;
 
-use super::moment;
+use super::{moment, require_in_order};
 use crate::backend::mongo::HistoryFilter;
 use crate::cli::Failure;
 use crate::cli::groups::{find, name, the_one};
-use crate::cli::output::{Output, complain};
+use crate::cli::output::{RowsOutput, complain};
 use crate::query;
 use crate::report::History;
 use crate::scan::Engine;
@@ -20,6 +20,7 @@ const MOST_ENTRIES: u32 = 50_000;
 Examples:
   oc-watchdog history --since 1d
   oc-watchdog history climate-lab
+  oc-watchdog history --since 2026-10-01 --until 2027-01-01 --limit 50000 --output csv
   oc-watchdog history 6f1c0b0e-8a3d-4c57-9d3e-2b7a51e0c9aa --output json")]
 pub struct Args {
     /// An id or its prefix, a resource's name, or part of a workflow's or a creator's [default: all groups]
@@ -30,16 +31,21 @@ pub struct Args {
     #[arg(long, value_name = "WHEN", value_parser = moment)]
     since: Option<Timestamp>,
 
+    /// Only entries before then; a date stands for its first moment, in UTC
+    #[arg(long, value_name = "WHEN", value_parser = moment)]
+    until: Option<Timestamp>,
     /// At most this many of the latest entries; up to 50000 can be shown
     #[arg(long, default_value_t = 100, value_parser = clap::value_parser!(u32).range(1..))]
     limit: u32,
 
     #[command(flatten)]
-    output: Output,
+    output: RowsOutput,
 }
 
 impl Args {
     pub async fn execute(self, engine: &Engine) -> Result<(), Failure> {
+        let Self { since, until, .. } = self;
+        require_in_order(since, until)?;
         // A wrong database would otherwise read as an empty journal.
         engine.connections.store().await?.require_collections().await?;
         let mut groups = None;
@@ -52,13 +58,19 @@ impl Args {
         }
         let limit = self.limit.min(MOST_ENTRIES);
         let history =
-            query::history(engine, &HistoryFilter { groups, since: self.since, limit }).await?;
+            query::history(engine, &HistoryFilter { groups, since, until, limit }).await?;
         if history.more && limit < self.limit {
             return Err(Failure::Usage(vec![format!(
-                "more than the limit of {MOST_ENTRIES} entries match; give a name, --since or a lower --limit"
+                "more than the limit of {MOST_ENTRIES} entries match; give a name, --since, --until or a lower --limit"
             )]));
         }
         history.warnings.iter().for_each(|warning| complain("warning", warning));
-        self.output.print(&history, History::table)
+        if history.more && self.output.is_csv() {
+            complain(
+                "warning",
+                &format!("only the latest {limit} entries are shown; raise --limit for more"),
+            );
+        }
+        self.output.print(&history, History::table, history.csv())
     }
 }

@@ -9,7 +9,9 @@ use jiff::Timestamp;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 
+use super::Failure;
 use crate::config::duration;
+use crate::model::text::time;
 
 /// A time, a date's first moment in UTC, or a duration before now.
 fn moment(text: &str) -> Result<Timestamp, String> {
@@ -24,5 +26,16 @@ fn moment(text: &str) -> Result<Timestamp, String> {
     match text.parse().ok().or_else(|| midnight().map(|midnight| midnight.timestamp())) {
         Some(time) => Ok(time),
         None => Ok(Timestamp::now().checked_sub(duration(text)?).unwrap_or(Timestamp::MIN)),
+    }
+}
+
+fn require_in_order(since: Option<Timestamp>, until: Option<Timestamp>) -> Result<(), Failure> {
+    match since.zip(until).filter(|(since, until)| since > until) {
+        Some((since, until)) => Err(Failure::Usage(vec![format!(
+            "--since is {}, which is later than --until, {}",
+            time(since),
+            time(until)
+        )])),
+        None => Ok(()),
     }
 }

@@ -12,7 +12,7 @@ use crate::cli::output::conclude;
 use crate::model::{GroupId, is_wrong_database};
 use crate::plan::{Bulk, Request};
 use crate::query;
-use crate::report::Skipped;
+use crate::report::{Skipped, where_the_space_is};
 use crate::scan::{self, Engine, Progress};
 
 pub(super) struct Wanted {
@@ -20,12 +20,15 @@ pub(super) struct Wanted {
     pub older_than: Option<Duration>,
     /// Take the largest groups, until they come to this many bytes.
     pub free: Option<u64>,
+    pub with_volumes: bool,
 }
 
 #[derive(Default)]
 pub(super) struct Choice {
     pub groups: BTreeSet<GroupId>,
     pub skipped: Vec<Skipped>,
+    /// For `--free`: where the runs of that kind have space that a release does not free.
+    pub space_elsewhere: Vec<String>,
 }
 
 pub(super) async fn choose(
@@ -33,7 +36,7 @@ pub(super) async fn choose(
     wanted: Wanted,
     stop: &CancellationToken,
 ) -> Result<Choice, Failure> {
-    let (Wanted { kind, older_than, free }, settings) = (wanted, &engine.settings);
+    let (Wanted { kind, older_than, free, with_volumes }, settings) = (wanted, &engine.settings);
     let request = Request { expire: false, returns_plans: true, ..engine.request() };
     let scanned = scan::run(engine, &request, stop, &Progress::on_terminal()).await;
     if !scanned.saw_everything() {
@@ -54,13 +57,13 @@ pub(super) async fn choose(
     let ids = Vec::from_iter(groups.iter().map(|group| group.seen.id.clone()));
     let (orders, now) = engine.orders(&ids, false).await?;
     groups.retain(|group| {
-        group.is_among(kind)
-            && (kind != Bulk::Retained || group.waits())
-            && older_than.is_none_or(|age| group.is_older_than(age, now))
-            && (free.is_none() || group.bytes_to_free() > 0)
+        group.is_among(kind) && older_than.is_none_or(|age| group.is_older_than(age, now))
     });
-    groups.sort_by_key(|group| Reverse(group.bytes_to_free()));
-    let (mut choice, mut chosen_bytes) = (Choice::default(), 0_u64);
+    let space_elsewhere = where_the_space_is(&groups, with_volumes);
+    groups.retain(|group| kind != Bulk::Retained || group.waits());
+    groups.retain(|group| free.is_none() || group.bytes_to_free(with_volumes) > 0);
+    groups.sort_by_cached_key(|group| Reverse(group.bytes_to_free(with_volumes)));
+    let (mut choice, mut chosen_bytes) = (Choice { space_elsewhere, ..Choice::default() }, 0_u64);
     for group in groups {
         let is_full = choice.groups.len() >= settings.limits.teardowns_per_scan;
         if free.is_some_and(|bytes| chosen_bytes >= bytes || is_full) {
@@ -74,7 +77,7 @@ pub(super) async fn choose(
             Some(why) => choice.skipped.push(Skipped { id: group.id().clone(), why }),
             None => {
                 choice.groups.insert(group.id().clone());
-                chosen_bytes = chosen_bytes.saturating_add(group.bytes_to_free());
+                chosen_bytes = chosen_bytes.saturating_add(group.bytes_to_free(with_volumes));
             }
         }
     }

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use tokio::sync::Mutex;
 
 use super::marking::{self, Marked, Markings};
-use super::{give, length, reason, rows, site_time};
+use super::{Author, give, length, reason, rows, site_time};
 use crate::backend::mongo::{BATCH, Extent};
 use crate::cli::Failure;
 use crate::cli::groups::{name, of_whole_names, one_group, unknown};
@@ -52,6 +52,8 @@ pub struct Args {
     #[arg(long)]
     clear: bool,
 
+    #[command(flatten)]
+    author: Author,
     #[command(flatten)]
     output: Output,
 }
@@ -140,7 +142,8 @@ impl Args {
                         chosen_by: self.chosen_by(),
                     }
                 });
-            let new = give(engine, keeps.collect(), self.reason.clone(), chosen.now).await?;
+            let new = give(engine, keeps.collect(), &self.author, self.reason.clone(), chosen.now)
+                .await?;
             markings
                 .extend(new.iter().filter_map(|it| Some((it.group()?.clone(), Marking::of(it)))));
             orders.extend(new);
@@ -191,7 +194,11 @@ impl Args {
                 Vec::from_iter(self.keeps(chosen, group).0.iter().map(|keep| keep.id.clone()));
             (!ends.is_empty()).then(|| Directive::ClearKeep { group: group.clone(), ends })
         });
-        Ok((give(engine, directives.collect(), self.reason.clone(), chosen.now).await?, marked))
+        Ok((
+            give(engine, directives.collect(), &self.author, self.reason.clone(), chosen.now)
+                .await?,
+            marked,
+        ))
     }
 
     fn chosen_by(&self) -> ChosenBy {

@@ -45,17 +45,34 @@ async fn site_time(engine: &Engine) -> Result<Timestamp, Failure> {
     Ok(now)
 }
 
-/// Stores the directives as this user's orders.
+/// Who gives an order.
+#[derive(clap::Args)]
+struct Author {
+    /// Your name, for the history [default: your login name]
+    #[arg(long, value_name = "NAME", value_parser = author)]
+    by: Option<String>,
+}
+
+fn author(text: &str) -> Result<String, &'static str> {
+    match text.len() {
+        0..=100 => reason(text),
+        _ => Err("it must not be longer than 100 bytes"),
+    }
+}
+
+/// Stores the directives as orders.
 async fn give(
     engine: &Engine,
     directives: Vec<Directive>,
+    author: &Author,
     why: Option<String>,
     at: Timestamp,
 ) -> backend::Result<Vec<Order>> {
-    let journal = &engine.settings.journal;
-    let user =
-        ["SUDO_USER", "USER", "LOGNAME"].into_iter().find_map(|name| std::env::var(name).ok());
-    let by = format!("{} on {}", user.as_deref().unwrap_or("an operator"), journal.instance);
+    let login =
+        || ["SUDO_USER", "USER", "LOGNAME"].into_iter().find_map(|it| std::env::var(it).ok());
+    let user = author.by.clone().or_else(login);
+    let instance = &engine.settings.journal.instance;
+    let by = format!("{} on {instance}", user.as_deref().unwrap_or("an operator"));
     let order = |directive| Order {
         id: new_order_id(),
         at,

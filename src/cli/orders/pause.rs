@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use super::{give, length, reason, rows, site_time};
+use super::{Author, give, length, reason, rows, site_time};
 use crate::cli::Failure;
 use crate::cli::output::{Output, columns, complain};
 use crate::model::{Directive, Order};
@@ -29,6 +29,8 @@ pub struct Pause {
     length: Option<Duration>,
 
     #[command(flatten)]
+    author: Author,
+    #[command(flatten)]
     output: Output,
 }
 
@@ -46,6 +48,8 @@ pub struct Resume {
     reason: Option<String>,
 
     #[command(flatten)]
+    author: Author,
+    #[command(flatten)]
     output: Output,
 }
 
@@ -56,7 +60,7 @@ impl Pause {
             until: self.length.map(|length| after(now, length)),
             tripped_by: Vec::new(),
         };
-        let given = give(engine, vec![pause], Some(self.reason), now).await?;
+        let given = give(engine, vec![pause], &self.author, Some(self.reason), now).await?;
         // The pause stands even if the other orders cannot be read, so that is only a warning.
         let pauses = engine.pauses().await.unwrap_or_else(|error| {
             complain("warning", &error.to_string());
@@ -74,7 +78,7 @@ impl Resume {
             ends: ended.iter().map(|pause| pause.id.clone()).collect(),
             accepts: ended.iter().flat_map(Order::tripped_by).cloned().collect(),
         });
-        let given = give(engine, Vec::from_iter(resume), self.reason, now).await?;
+        let given = give(engine, Vec::from_iter(resume), &self.author, self.reason, now).await?;
         let rows = if given.is_empty() { Vec::new() } else { rows(engine, engine.request()).await };
         let tripped_by = BTreeSet::from_iter(ended.iter().flat_map(Order::tripped_by));
         let accepted = rows.iter().filter(|row| tripped_by.contains(&row.id)).cloned().collect();

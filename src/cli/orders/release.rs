@@ -10,7 +10,7 @@ use futures::{StreamExt, stream};
 use tokio_util::sync::CancellationToken;
 
 use super::choice::{Choice, Wanted, choose};
-use super::{give, reason};
+use super::{Author, give, reason};
 use crate::backend::minio::Look;
 use crate::cli::apply::Application;
 use crate::cli::groups::{one_group, require_history};
@@ -18,11 +18,13 @@ use crate::cli::output::{Output, complain, conclude};
 use crate::cli::{Failure, stop_on_signal};
 use crate::config::{duration, size};
 use crate::model::journal::Authority;
-use crate::model::text::{self, in_words};
-use crate::model::{Directive, GroupId};
+use crate::model::text::{self, counted, in_words};
+use crate::model::{Directive, GroupId, Space};
 use crate::plan::{Bulk, GroupPlan, Preview, Reason, Request};
 use crate::query;
-use crate::report::{BulkRelease, LastWrite, LoneRelease, Skipped, Text, what_becomes_of_the_data};
+use crate::report::{
+    BulkRelease, LastWrite, LoneRelease, Report, Skipped, Status, Text, what_becomes_of_the_data,
+};
 use crate::scan::{self, Engine, Progress, Scanned, Standing};
 
 /// With a shorter prefix, a slip of the finger is too likely to name another group.
@@ -54,7 +56,7 @@ pub struct Args {
     #[arg(long)]
     now: bool,
 
-    /// Only the largest groups, until they come to this much, such as 500GiB
+    /// Only the runs that free the most, until they free this much, such as 500GiB; if they cannot, none
     #[arg(long, requires = "now", conflicts_with = "ids", value_name = "SIZE", value_parser = size)]
     free: Option<u64>,
 
@@ -62,7 +64,7 @@ pub struct Args {
     #[arg(long, conflicts_with = "ids", value_name = "DURATION", value_parser = duration)]
     older_than: Option<Duration>,
 
-    /// Also the Released Retain volumes that a provisioner made for the groups' claims
+    /// Also the Retain volumes that a provisioner made for the runs; their disks are erased only with volumes.erase_retained
     #[arg(long)]
     with_volumes: bool,
 
@@ -70,6 +72,8 @@ pub struct Args {
     #[arg(long, value_name = "TEXT", value_parser = reason)]
     reason: Option<String>,
 
+    #[command(flatten)]
+    author: Author,
     #[command(flatten)]
     application: Application,
 
@@ -99,7 +103,12 @@ impl Args {
         let mut choice = Choice { groups: self.named(engine).await?, ..Choice::default() };
         let signals = stop_on_signal()?;
         if let Some(kind) = self.all.map(Bulk::from) {
-            let wanted = Wanted { kind, older_than: self.older_than, free: self.free };
+            let wanted = Wanted {
+                kind,
+                older_than: self.older_than,
+                free: self.free,
+                with_volumes: self.with_volumes,
+            };
             choice = choose(engine, wanted, &signals.stop).await?;
         }
         let request = Request {
@@ -107,7 +116,7 @@ impl Args {
             backs_off: false,
             ..engine.request().about(choice.groups.clone())
         };
-        let preview = Some(Preview { with_volumes: self.with_volumes, now: self.now });
+        let preview = Some(self.preview());
         let mut preview = scan::run(
             engine,
             &Request { preview, returns_plans: true, ..request.clone() },
@@ -122,9 +131,8 @@ impl Args {
             Some(id) => Some(query::explanation(engine, id, &preview).await?),
             None => None,
         };
-        let mut release =
-            self.release(engine, choice.groups, request, preview, &signals.stop).await?;
-        release.skipped.append(&mut choice.skipped);
+        let mut release = self.release(engine, &choice, request, preview, &signals.stop).await?;
+        release.skipped.extend(choice.skipped.iter().cloned());
         match lone {
             Some(mut explanation) => {
                 explanation.report = release.report.clone();
@@ -135,7 +143,14 @@ impl Args {
             None => self.output.print(&release, |it| self.ending(it.table(), it))?,
         }
         conclude(&release.report)?;
+        if !self.application.apply {
+            self.shortfall(&release.report, &choice).iter().for_each(|it| complain("warning", it));
+        }
         self.fall_short(&release)
+    }
+
+    fn preview(&self) -> Preview {
+        Preview { with_volumes: self.with_volumes, now: self.now }
     }
 
     async fn named(&self, engine: &Engine) -> Result<BTreeSet<GroupId>, Failure> {
@@ -159,28 +174,45 @@ impl Args {
         what_becomes_of_the_data(&release.report, &mut text);
         release.standing(&mut text);
         // A second run would choose afresh, and could take groups that this one has not shown.
-        if self.free.is_some() && !self.application.apply && !release.report.groups.is_empty() {
+        let is_enough = self.free.is_some_and(|wanted| bytes_to_free(&release.report) >= wanted);
+        if is_enough && !self.application.apply {
             let ids = Vec::from_iter(release.report.groups.keys().map(GroupId::as_str)).join(" ");
             let volumes = if self.with_volumes { " --with-volumes" } else { "" };
             let reason = self.reason.iter().map(|why| format!(" --reason={}", text::quoted(why)));
-            let flags = format!("--now{volumes}{} --apply", String::from_iter(reason));
+            let by = self.author.by.iter().map(|by| format!(" --by={}", text::quoted(by)));
+            let flags = format!("--now{volumes}{} --apply", String::from_iter(reason.chain(by)));
             text.plain(&format!("For these very groups: `oc-watchdog release {ids} {flags}`"));
         }
         text
+    }
+
+    /// Why this preview does not free what `--free` asks for, and where the space is. Empty if it does.
+    fn shortfall(&self, preview: &Report, choice: &Choice) -> Vec<String> {
+        let freed = bytes_to_free(preview);
+        let Some(wanted) = self.free.filter(|wanted| freed < *wanted) else { return Vec::new() };
+        let [freed, wanted] = [freed, wanted].map(text::size);
+        let mut problems = vec![format!(
+            "nothing is released, because that would free only {freed} of the {wanted} asked for"
+        )];
+        problems.extend_from_slice(&choice.space_elsewhere);
+        problems.extend((!choice.skipped.is_empty()).then(|| {
+            format!(
+                "skipped because they are kept or may be in use: {}",
+                counted(choice.skipped.len(), "run")
+            )
+        }));
+        problems.push("`oc-watchdog report` shows what is held, and `oc-watchdog report --disks` the disks of deleted volumes".to_owned());
+        problems
     }
 
     /// Fails if the scan went well, and yet what was asked for did not happen.
     fn fall_short(&self, release: &BulkRelease) -> Result<(), Failure> {
         let lapsed =
             release.report.lapsed.iter().map(|id| format!("{id}: {}", Reason::ReleaseLapsed));
-        let freed = release.destroyed_bytes();
-        let short = self.free.filter(|wanted| freed < *wanted).map(|wanted| {
-            let [freed, wanted] = [freed, wanted].map(text::size);
-            format!("this comes to {freed} of the {wanted} asked for: no other such group has data of a known size that may go, or the cap is reached")
-        });
+
         let named = release.refused().filter(|_| self.all.is_none());
         let refused = named.map(|(id, hold)| format!("{id} is not released: {hold}"));
-        let problems: Vec<_> = lapsed.chain(refused).chain(short).collect();
+        let problems: Vec<_> = lapsed.chain(refused).collect();
         if self.application.apply && !problems.is_empty() {
             return Err(Failure::Site(problems));
         }
@@ -191,11 +223,12 @@ impl Args {
     async fn release(
         &self,
         engine: &Engine,
-        groups: BTreeSet<GroupId>,
+        choice: &Choice,
         request: Request,
         preview: Scanned,
         stop: &CancellationToken,
     ) -> Result<BulkRelease, Failure> {
+        let groups = choice.groups.clone();
         if self.all.is_none() && preview.is_complete {
             check_named(engine, &preview.plans, preview.saw_everything()).await?;
         }
@@ -240,13 +273,18 @@ impl Args {
             report.groups.retain(|id, _| !is_skipped(id));
         }
 
+        let shortfall = self.shortfall(&report, choice);
+        if !shortfall.is_empty() {
+            return Err(Failure::Site(shortfall));
+        }
         let admitted =
             candidates.iter().filter(|group| !group.is_deferred() && !stop.is_cancelled());
-        let releases: Vec<_> =
-            admitted.filter_map(|group| group.release(self.now, &engine.settings.policy)).collect();
+        let releases: Vec<_> = admitted
+            .filter_map(|group| group.release(self.preview(), &engine.settings.policy))
+            .collect();
         let released: BTreeSet<_> = releases.iter().map(|release| release.group.clone()).collect();
         let orders = releases.into_iter().map(Directive::Release).collect();
-        give(engine, orders, self.reason.clone(), now).await.map_err(|error| {
+        give(engine, orders, &self.author, self.reason.clone(), now).await.map_err(|error| {
             Failure::from(error)
                 .and("some of the releases may stand; `oc-watchdog history --since 10m` shows them")
         })?;
@@ -261,6 +299,12 @@ impl Args {
         let released = &released - &result.lapsed;
         Ok(BulkRelease { report: result, not_released: &groups - &released, released, skipped })
     }
+}
+
+/// What a preview shows as freed. A delete that is already under way is not its doing.
+fn bytes_to_free(preview: &Report) -> u64 {
+    let planned = preview.lines().filter(|(_, line)| line.status == Status::Planned);
+    planned.map(|(_, line)| line.space_to_free()).sum::<Space>().bytes.unwrap_or(0)
 }
 
 /// Has the preview say when each bucket was last written.

@@ -10,7 +10,7 @@ use serde::de::{Deserialize, Deserializer, Error};
 
 use super::value;
 use crate::config::{LogFormat, Schedule};
-use crate::model::Pattern;
+use crate::model::{Pattern, WholeName};
 
 /// Each reader fills a field of its type, or an `Option` of it.
 macro_rules! readers {
@@ -26,6 +26,7 @@ readers! {
     concurrency: usize = single(value::concurrency);
     count: usize = single(value::count);
     duration: Duration = single(value::duration);
+    duration_or_never: Option<Duration> = single(value::duration_or_never);
     endpoint: String = single(value::endpoint);
     identifier: String = single(value::identifier);
     identifier_or_none: Option<String> = single(value::identifier_or_none);
@@ -40,6 +41,7 @@ readers! {
     positive_duration: Duration = single(value::positive_duration);
     schedule: Schedule = single(str::parse::<Schedule>);
     secret: SecretString = quoted(|text| value::word(text).map(SecretString::from));
+    whole_name: WholeName = single(value::whole_name);
     word: String = single(value::word);
     words: Vec<String> = list(value::word);
 }

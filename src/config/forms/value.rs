@@ -6,8 +6,8 @@ use std::time::Duration;
 use jiff::{Span, SpanRelativeTo};
 
 use crate::config::LogFormat;
-use crate::model::Pattern;
 use crate::model::text::quantity;
+use crate::model::{Pattern, PatternError, WholeName};
 
 pub fn word(text: &str) -> Result<String, String> {
     match text {
@@ -60,6 +60,15 @@ pub fn positive_duration(text: &str) -> Result<Duration, String> {
         .ok_or_else(|| "must be longer than zero".to_owned())
 }
 
+/// Zero is refused, since it could be read as "at once" and as "switched off".
+pub fn duration_or_never(text: &str) -> Result<Option<Duration>, String> {
+    let period = (!text.eq_ignore_ascii_case("never")).then(|| duration(text)).transpose()?;
+    match period {
+        Some(Duration::ZERO) => Err("must be longer than zero, or \"never\"".to_owned()),
+        period => Ok(period),
+    }
+}
+
 pub fn count(text: &str) -> Result<usize, String> {
     text.parse().map_err(|_| format!("{text:?} is not a whole number of zero or more"))
 }
@@ -92,13 +101,21 @@ pub fn log_level(text: &str) -> Result<tracing::Level, String> {
 }
 
 pub fn pattern(text: &str) -> Result<Pattern, String> {
-    // The regex crate draws its errors over several lines, and the last one says what is wrong.
-    Pattern::new(text).map_err(|error| match error.to_string().split_once('\n') {
+    Pattern::new(text).map_err(on_one_line)
+}
+
+pub fn whole_name(text: &str) -> Result<WholeName, String> {
+    WholeName::new(&word(text)?).map_err(on_one_line)
+}
+
+/// The regex crate draws its errors over several lines, and the last one says what is wrong.
+fn on_one_line(error: PatternError) -> String {
+    match error.to_string().split_once('\n') {
         Some((_, rest)) => {
             format!("is not a regular expression ({})", rest.lines().last().unwrap_or(rest))
         }
         None => error.to_string(),
-    })
+    }
 }
 
 pub fn listen(text: &str) -> Result<Option<SocketAddr>, String> {

@@ -74,7 +74,8 @@ impl Follower<'_> {
     /// Has both scans show what a new order changes. Returns MongoDB's time.
     async fn read_orders(&self, engine: &Engine, seen: &mut Seen) -> Result<Timestamp> {
         let apply = lock(self.state).apply;
-        let (is_first, recent) = (seen.recent_orders.is_none(), recent_orders(engine).await?);
+        let (is_first, (recent, began)) =
+            (seen.recent_orders.is_none(), recent_orders(engine).await?);
         let is_new =
             |it: &&Order| seen.recent_orders.as_ref().is_none_or(|old| !old.contains(&it.id));
         let groups =
@@ -85,6 +86,7 @@ impl Follower<'_> {
         let earlier = {
             let mut state = lock(self.state);
             (state.skew, state.resumed) = (now.duration_since(Timestamp::now()), resumed.clone());
+            state.pauses_read_at = Some(began);
             std::mem::replace(&mut state.pauses, standing.clone())
         };
         let changes = pauses::changes(&earlier, &standing, resumed.as_ref());
@@ -126,8 +128,11 @@ impl Follower<'_> {
     }
 }
 
-async fn recent_orders(engine: &Engine) -> Result<Vec<Order>> {
+/// Also returns when the read began.
+async fn recent_orders(engine: &Engine) -> Result<(Vec<Order>, Timestamp)> {
     let store = engine.connections.store().await?;
-    let since = Some(before(store.time().await?, ORDERS_ARRIVE_WITHIN));
-    store.order_history(&HistoryFilter { groups: None, since, limit: ORDERS_FOLLOWED }).await
+    let now = store.time().await?;
+    let since = Some(before(now, ORDERS_ARRIVE_WITHIN));
+    let recent = HistoryFilter { since, limit: ORDERS_FOLLOWED, ..HistoryFilter::default() };
+    Ok((store.order_history(&recent).await?, now))
 }

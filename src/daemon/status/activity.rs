@@ -8,7 +8,7 @@ use serde::Serialize;
 use crate::backend::mongo::Counts;
 use crate::model::journal::{Cause, Deleted};
 use crate::model::text::total;
-use crate::model::{About, GroupId, ResourceId};
+use crate::model::{About, GroupId, ResourceId, Space};
 
 /// How many teardowns are shown, and how many resources of each.
 const RECENT: usize = 50;
@@ -36,6 +36,8 @@ pub struct Teardown {
     /// The size of the volumes and buckets that are gone.
     pub bytes: Option<u64>,
     pub freed_bytes: Option<u64>,
+    #[serde(skip)]
+    pub freed: Space,
 }
 
 /// An hour, or a day in UTC.
@@ -78,11 +80,13 @@ impl Activity {
                     gone: Vec::new(),
                     bytes: None,
                     freed_bytes: None,
+                    freed: Space::default(),
                 }),
             };
             teardown.about.fill_from(deleted.about.clone());
             teardown.bytes = total([teardown.bytes, deleted.bytes.or(deleted.erased_bytes)]);
-            teardown.freed_bytes = total([teardown.freed_bytes, deleted.freed_bytes()]);
+            teardown.freed = teardown.freed.and(deleted.freed());
+            teardown.freed_bytes = teardown.freed.bytes;
             teardown.gone.extend((teardown.gone.len() < RECENT).then(|| deleted.resource.clone()));
         }
     }

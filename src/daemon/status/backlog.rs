@@ -8,8 +8,7 @@ use serde::Serialize;
 
 use super::outlook::Outlook;
 use super::runs::Runs;
-use crate::model::text::total;
-use crate::model::{About, GroupId, Kind};
+use crate::model::{About, GroupId, Kind, Space};
 use crate::plan::{Choice, Reason};
 use crate::report::{Group, Line, Status};
 
@@ -33,6 +32,8 @@ pub struct Backlog {
     #[serde(skip)]
     pub groups_by_reason: BTreeMap<&'static str, usize>,
     #[serde(skip)]
+    pub held_by_reason: BTreeMap<&'static str, Space>,
+    #[serde(skip)]
     pub stuck_since: Option<Timestamp>,
 }
 
@@ -53,7 +54,8 @@ pub struct Category {
     pub title: &'static str,
     pub groups: usize,
     pub resources: usize,
-    pub bytes: Option<u64>,
+    #[serde(flatten)]
+    pub space: Space,
     /// The one command that deals with all of these groups, if there is one.
     pub command: Option<String>,
     pub first: Vec<Item>,
@@ -66,7 +68,8 @@ pub struct Item {
     #[serde(flatten)]
     pub about: About,
     pub kinds: Vec<Kind>,
-    pub bytes: Option<u64>,
+    #[serde(flatten)]
+    pub space: Space,
     pub code: &'static str,
     pub why: String,
     /// When the reason ends.
@@ -109,6 +112,10 @@ impl Backlog {
     fn count(&mut self, group: &Group, reasons: &[Reason]) {
         for code in reasons.iter().map(Reason::code).collect::<BTreeSet<_>>() {
             *self.groups_by_reason.entry(code).or_default() += 1;
+        }
+        for line in group.held() {
+            let held = self.held_by_reason.entry(line.code()).or_default();
+            *held = held.and(line.space());
         }
         for reason in reasons {
             if let Reason::Stuck { since, .. } = reason {
@@ -198,7 +205,7 @@ impl Category {
     fn count(&mut self, item: &Item, is_new_group: bool) {
         self.groups += usize::from(is_new_group);
         self.resources += item.kinds.len();
-        self.bytes = total([self.bytes, item.bytes]);
+        self.space = self.space.and(item.space);
     }
 }
 
@@ -215,7 +222,7 @@ impl Item {
             group: id.clone(),
             about: group.about.clone(),
             kinds: lines().map(|line| line.id.kind).collect(),
-            bytes: total(lines().map(|line| line.bytes)),
+            space: lines().map(Line::space).sum(),
             code,
             why,
             until: None,

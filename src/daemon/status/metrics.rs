@@ -115,7 +115,7 @@ impl Metrics {
             }
         }
         for deleted in &report.deleted {
-            let (kind, bytes) = (deleted.resource.kind, deleted.freed_bytes().unwrap_or(0));
+            let (kind, bytes) = (deleted.resource.kind, deleted.freed().bytes.unwrap_or(0));
             self.leftover(deleted.cause, kind).inc();
             self.freed(if kind == Kind::Bucket { kind } else { Kind::Volume }).inc_by(bytes);
             self.freed_by(deleted.cause).inc_by(bytes);
@@ -196,6 +196,17 @@ fn register_site_gauges(registry: &mut Registry, state: &State, now: Timestamp) 
         by_reason.get_or_create(&[("reason", reason)]).set(groups as i64);
     }
     registry.register("backlog_groups", "Groups that have something held, by reason", by_reason);
+
+    let held = Family::<Labels<1>, Gauge>::default();
+    for reason in Reason::VARIANTS.iter().chain(&["due"]) {
+        let bytes = backlog.held_by_reason.get(reason).and_then(|space| space.bytes);
+        held.get_or_create(&[("reason", reason)])
+            .set(bytes.unwrap_or(0).try_into().unwrap_or(i64::MAX));
+    }
+    let help = "The size of buckets and the capacity of volumes that are not in use, by reason";
+    registry.register("held_bytes", help, held);
+    let attention = ConstGauge::new(backlog.attention.groups as i64);
+    registry.register("attention_groups", "Runs that need attention", attention);
 
     let paused = ConstGauge::new(i64::from(!state.pauses.is_empty()));
     registry.register("paused", "Whether the site is paused", paused);

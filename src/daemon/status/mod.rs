@@ -4,6 +4,7 @@ pub mod activity;
 pub mod backlog;
 pub mod catch_up;
 
+pub mod expiries;
 pub mod liveness;
 pub mod metrics;
 pub mod outlook;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::model::text::total;
+use crate::model::Space;
 use crate::plan::elapsed;
 use crate::report::{Group, Line, Status};
 
@@ -22,7 +22,9 @@ pub struct Outlook {
 #[derive(Clone, Copy, Default, Serialize)]
 pub struct Amount {
     pub groups: usize,
-    pub bytes: Option<u64>,
+    /// What is freed.
+    #[serde(flatten)]
+    pub space: Space,
 }
 
 impl Outlook {
@@ -33,20 +35,20 @@ impl Outlook {
         for line in group.resources.iter().filter(is_to_come) {
             let Some(due) = line.due_at else { continue };
             let day = (elapsed(now, due).as_secs() / 86_400).min(WEEK as u64) as usize;
-            let bytes = days.entry(day).or_default();
-            *bytes = total([*bytes, line.bytes]);
+            let space: &mut Space = days.entry(day).or_default();
+            *space = space.and(line.space_to_free());
         }
         for (amount, wanted) in [(&mut self.next_day, 0..1), (&mut self.next_week, 0..WEEK)] {
             if days.range(wanted.clone()).next().is_some() {
-                amount.add(total(days.range(wanted).map(|(_, bytes)| *bytes)));
+                amount.add(days.range(wanted).map(|(_, space)| *space).sum());
             }
         }
-        days.into_iter().for_each(|(day, bytes)| self.days[day].add(bytes));
+        days.into_iter().for_each(|(day, space)| self.days[day].add(space));
     }
 }
 
 impl Amount {
-    fn add(&mut self, bytes: Option<u64>) {
-        *self = Self { groups: self.groups + 1, bytes: total([self.bytes, bytes]) };
+    fn add(&mut self, space: Space) {
+        *self = Self { groups: self.groups + 1, space: self.space.and(space) };
     }
 }

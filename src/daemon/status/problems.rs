@@ -33,7 +33,20 @@ pub fn problems(state: &State) -> Vec<Problem> {
     });
     // An outage fails every scan, and is one problem.
     let scans = failed_scans(state).filter(|_| state.outage().is_none());
-    wedge.into_iter().chain(outage).chain(scans).chain(wrong_settings(state)).collect()
+    let others = wrong_settings(state).into_iter().chain(many_expired(state));
+    wedge.into_iter().chain(outage).chain(scans).chain(others).collect()
+}
+
+pub fn many_expired(state: &State) -> Option<Problem> {
+    let runs = counted(state.expiries.too_many(state.site_time())?, "run");
+    Some(Problem {
+        summary: format!(
+            "The scheduler may be down: bookings of {runs} expired within ten minutes"
+        ),
+        details: Vec::new(),
+        advice: "They did not start at their time. Check OpenCloud's scheduler. To see which they are:",
+        command: Some("oc-watchdog history --since 1h"),
+    })
 }
 
 /// The one thing to know. A pause always leads it.

@@ -11,6 +11,7 @@ use serde::Serialize;
 use super::activity::Activity;
 use super::backlog::Backlog;
 
+use super::expiries::RecentExpiries;
 use super::liveness::Liveness;
 use super::runs::Runs;
 use super::scan_kind::ScanKind;
@@ -34,6 +35,8 @@ pub struct State {
     pub restart_needed_for: Vec<&'static str>,
     /// The pauses in force when they were last read, oldest first.
     pub pauses: Vec<Order>,
+    /// When that read began, by MongoDB's clock.
+    pub pauses_read_at: Option<Timestamp>,
     /// How the last pause ended, unless one stands.
     pub resumed: Option<Resumed>,
     /// How far MongoDB's clock is ahead of this host's.
@@ -48,6 +51,7 @@ pub struct State {
     scanned_pauses: Vec<Order>,
     pub backlog: Arc<Backlog>,
     pub activity: Activity,
+    pub expiries: RecentExpiries,
     /// `None` until the backends have first been pinged.
     ping_errors: Option<Vec<backend::Error>>,
     /// From whichever scan ended last.
@@ -91,6 +95,7 @@ impl State {
             wrong_settings: Vec::new(),
             restart_needed_for: Vec::new(),
             pauses: Vec::new(),
+            pauses_read_at: None,
             resumed: None,
             skew: SignedDuration::ZERO,
 
@@ -100,6 +105,7 @@ impl State {
             scanned_pauses: Vec::new(),
             backlog: Arc::default(),
             activity: Activity::default(),
+            expiries: RecentExpiries::default(),
             ping_errors: None,
             scan_errors: Vec::new(),
         }
@@ -107,6 +113,7 @@ impl State {
 
     pub fn use_settings(&mut self, settings: &Settings) {
         self.instance.clone_from(&settings.journal.instance);
+        self.expiries.threshold = settings.policy.breaker.min_groups;
         for kind in ScanKind::ALL {
             let (schedule, limits) = (kind.schedule(settings), settings.limits);
             let worker = self.workers.entry(kind).or_insert_with(|| Worker {
@@ -147,6 +154,7 @@ impl State {
             self.scanned_pauses = report.pauses.clone().unwrap_or_default();
             self.read_at = report.errors.is_empty().then_some(report.started_at).or(self.read_at);
         }
+        self.expiries.add(&report, self.site_time());
         self.runs.update(kind, report);
         self.backlog = Backlog::of(&self.runs, self.site_time()).into();
     }

@@ -42,6 +42,12 @@ pub enum Reason {
         is_warning: bool,
     },
     TooLarge,
+    /// With how often the deadlines have started again.
+    Restarting(u32),
+    ComesBack {
+        resource: String,
+        times: u32,
+    },
     // The operator's brakes.
     Paused(Signature),
     KeepOrder(Signature),
@@ -63,7 +69,10 @@ pub enum Reason {
     },
     // What the resource is.
     LookAlike,
-    ForeignVolume,
+    ForeignVolume {
+        /// Whether `release --with-volumes` covers it.
+        can_be_released: bool,
+    },
     SharedDisk {
         volume: String,
         with: Box<DiskUser>,

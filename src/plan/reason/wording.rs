@@ -16,7 +16,7 @@ impl fmt::Display for Reason {
             Self::Unclaimed => f.write_str("unclaimed: no booking or execution has this id"),
             Self::UnreadableRecord(record) => record.fmt(f),
             Self::NoStartDate(record) => {
-                write!(f, "{record} with no usable start date, so it is never overdue")
+                write!(f, "{record} with no usable start date, so it is never overdue or stale")
             }
             Self::Overrunning(record) => write!(f, "an earlier step may be overrunning: {record}"),
             Self::SignsOfLife(sign) => write!(f, "signs of life: {sign}"),
@@ -70,9 +70,20 @@ impl fmt::Display for Reason {
             Self::LookAlike => {
                 f.write_str("look-alike: it mentions the group but is not the group's by the rules")
             }
-            Self::ForeignVolume => {
-                f.write_str("claimed from the namespace, but not named for the group")
-            }
+            Self::ForeignVolume { can_be_released: true } => f.write_str(
+                "a provisioner made it for the run with the policy Retain, and volumes.erase_retained is off or does not apply yet",
+            ),
+            Self::ForeignVolume { can_be_released: false } => f.write_str(
+                "the run used it, but it was not made for the run; if nobody needs it, delete it with kubectl",
+            ),
+            Self::Restarting(times) => write!(
+                f,
+                "its deadline has started again {times} times, because its records changed, its keep or marker came and went, or the watchdog was down"
+            ),
+            Self::ComesBack { resource, times } => write!(
+                f,
+                "{resource} was deleted {times} times, and something keeps creating it again"
+            ),
             Self::SharedDisk { volume, with } => match &**with {
                 DiskUser::Volume(other) => {
                     write!(f, "volume {volume} has the same disk as volume {other}")

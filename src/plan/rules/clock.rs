@@ -3,6 +3,8 @@
 //! An idle group with wrong records looks just like one that is over, and only time tells them apart.
 //! So the clock is stored, ends with any change to the records, and otherwise only ever moves later.
 
+use std::time::Duration;
+
 use jiff::Timestamp;
 
 use super::life;
@@ -16,7 +18,8 @@ pub struct Clock {
     pub records: RecordsSeen,
     /// The latest expected end among its bookings.
     pub booked_end: Option<Timestamp>,
-
+    /// For an abandoned run, its shortest retention. `first_seen` is then when it was first seen so.
+    pub abandoned_for: Option<Duration>,
     pub backdate: Option<Backdate>,
     pub work: Work,
     /// Set only by the migration of an old clock: nothing is due until `retention.namespace` after this.
@@ -55,13 +58,22 @@ pub struct Work {
 }
 
 impl Clock {
-    /// The clock of a group that is Finished now: the `stored` one if its records are the same, or
-    /// else a new one. Either takes in the work that is `seen`.
-    pub fn of(stored: Option<Self>, seen: &Observed, now: Timestamp) -> Self {
+    /// The clock of a run that is finished or abandoned now: the `stored` one if that and its records
+    /// are the same, or else a new one. Either takes in the activity that is `seen`.
+    pub fn of(
+        stored: Option<Self>,
+        seen: &Observed,
+        abandoned_for: Option<Duration>,
+        now: Timestamp,
+    ) -> Self {
         let records = RecordsSeen::of(&seen.records);
         let booked_end = seen.records.bookings.iter().filter_map(|booking| booking.end).max();
-        let same = stored.filter(|stored| stored.records.are(records));
-        let mut clock = Self { records, booked_end, ..same.unwrap_or(Self::bare(now)) };
+        let is_same = |it: &Self| {
+            it.records.are(records) && it.abandoned_for.is_some() == abandoned_for.is_some()
+        };
+        let same = stored.filter(is_same).unwrap_or(Self::bare(now));
+        let abandoned_for = abandoned_for.max(same.abandoned_for);
+        let mut clock = Self { records, booked_end, abandoned_for, ..same };
         clock.note_work(seen, now);
         clock
     }
@@ -69,7 +81,15 @@ impl Clock {
     /// One that knows of no records and no activity.
     pub(in crate::plan) fn bare(first_seen: Timestamp) -> Self {
         let (records, booked_end, backdate, work, downtime_ended_at) = Default::default();
-        Self { first_seen, records, booked_end, backdate, work, downtime_ended_at }
+        Self {
+            first_seen,
+            records,
+            booked_end,
+            abandoned_for: None,
+            backdate,
+            work,
+            downtime_ended_at,
+        }
     }
 
     fn note_work(&mut self, seen: &Observed, now: Timestamp) {

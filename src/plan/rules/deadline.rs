@@ -10,8 +10,8 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use crate::model::{Location, ResourceId};
-use crate::plan::{Pauses, Reason, after, elapsed};
+use crate::model::{Location, Resource, ResourceId};
+use crate::plan::{Pauses, Policy, Reason, after, elapsed};
 
 /// The warning period is this, or the resource's retention if that is shorter.
 pub const LONGEST_WARNING: Duration = Duration::from_hours(24);
@@ -32,7 +32,8 @@ pub struct Deadline {
 
 /// How one resource is warned about.
 pub struct Warning<'a> {
-    pub resource: &'a ResourceId,
+    pub location: Location,
+    pub resource: Box<str>,
     /// The run's stored deadlines.
     pub stored: &'a [Deadline],
     pub retention: Duration,
@@ -43,11 +44,16 @@ pub struct Warning<'a> {
     pub now: Timestamp,
 }
 
-impl Deadline {
-    pub fn key(ResourceId { kind, name, uid, .. }: &ResourceId) -> Box<str> {
-        format!("{kind}/{name}/{}", uid.as_deref().unwrap_or("-")).into()
+impl Policy {
+    /// What a resource's deadline is stored under. Erasing a disk needs a warning of its own.
+    pub fn deadline_key(&self, resource: &Resource) -> Box<str> {
+        let ResourceId { kind, name, uid, .. } = &resource.id;
+        let erase = if self.erases_by_patch(resource) { "/erase" } else { "" };
+        format!("{kind}/{name}/{}{erase}", uid.as_deref().unwrap_or("-")).into()
     }
+}
 
+impl Deadline {
     /// The deadline, moved by the pauses since it was stored.
     pub fn current(&self, pauses: &Pauses) -> Option<Timestamp> {
         Some(pauses.after(self.stored_at, elapsed(self.stored_at, self.due_at?)))
@@ -57,9 +63,8 @@ impl Deadline {
 impl Warning<'_> {
     /// Applies the formula to what the rules give, which is the end of these `holds`. Returns the
     /// end of the warning if that is later, and the deadline to store.
-    pub fn apply(&self, holds: &[Reason], was_read: bool) -> (Option<Timestamp>, Option<Deadline>) {
-        let Self { pauses, now, released_at, .. } = *self;
-        let (location, resource) = (self.resource.backend(), Deadline::key(self.resource));
+    pub fn apply(self, holds: &[Reason], was_read: bool) -> (Option<Timestamp>, Option<Deadline>) {
+        let Self { location, resource, pauses, now, released_at, .. } = self;
         let stored =
             self.stored.iter().find(|it| it.resource == resource && it.location == location);
         let (current, last_release) =

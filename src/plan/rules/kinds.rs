@@ -6,6 +6,7 @@ use jiff::Timestamp;
 
 use super::markers::namespace_marker_holds;
 use super::steps::{Fate, Terms};
+use crate::model::journal::{Action, Unsettled};
 use crate::model::{Attribution, Blocker, Detail, Kind, RecordKind, Replication, Resource, Volume};
 use crate::plan::{Hosting, Observed, Policy, Reason, elapsed};
 
@@ -33,7 +34,7 @@ impl Terms<'_> {
             Kind::Node => self.node(resource),
             Kind::Volume => match resource.volume() {
                 Some(volume) => self.volume(resource, volume),
-                None => Fate::held([Reason::ForeignVolume]),
+                None => Fate::held([Reason::ForeignVolume { can_be_released: false }]),
             },
             Kind::Account | Kind::Bucket => {
                 let holds = [
@@ -105,8 +106,10 @@ impl Terms<'_> {
 
     fn volume(&self, resource: &Resource, volume: &Volume) -> Fate {
         let claim = self.claim_of(volume);
-        let is_adopted =
-            volume.was_made_for_claim && volume.retains_data && self.is_released(resource);
+        let (is_erased_by_us, can_be_released) =
+            (self.policy.erases_by_patch(resource), volume.is_provisioned_and_retained());
+        let is_adopted = (can_be_released && self.is_released(resource))
+            || (is_erased_by_us && self.wait.is_some());
         // Removing the object before its provisioner has acted would leave the disk for ever.
         if let (None, Some(provisioner)) = (claim, &volume.erased_by) {
             return Fate::waiting(self.left_to(provisioner, resource, volume));
@@ -117,13 +120,15 @@ impl Terms<'_> {
         if !resource.owned && !is_adopted {
             return match claim.is_some() && !volume.retains_data {
                 true => self.following_namespace(Reason::WithNamespace),
-                false => Fate::held([Reason::ForeignVolume]),
+                false => Fate::held([Reason::ForeignVolume { can_be_released }]),
             };
         }
         let waiting = Reason::ClaimRemains(volume.claim.clone().unwrap_or_default());
         let mut fate = match claim {
             Some(_) => self.following_namespace(waiting),
-            None if !resource.owned && volume.released_since.is_none() => Fate::waiting(waiting),
+            None if (!resource.owned || is_erased_by_us) && volume.released_since.is_none() => {
+                Fate::waiting(waiting)
+            }
             None => Fate::default(),
         };
         fate.holds.splice(..0, self.retained(resource));
@@ -139,9 +144,11 @@ impl Terms<'_> {
         // One that was never bound never becomes Released, so nobody is coming to erase it.
         let abandoned =
             resource.created_at.filter(|_| self.seen.own(Kind::Namespace).next().is_none());
-        match volume
-            .released_since
-            .or(abandoned)
+        // A volume that was Retain has been Released for much longer than it has been due for erasing.
+        let is_its = |it: &&Unsettled| matches!(&it.action, Action::Delete { resource: id } if *id == resource.id);
+        let handed_over = self.unsettled.iter().find(is_its).map(|entry| entry.updated_at);
+        match (volume.released_since.or(abandoned))
+            .map(|since| handed_over.map_or(since, |at| at.max(since)))
             .filter(|since| elapsed(*since, *now) >= policy.stuck_after)
         {
             Some(since) => Reason::Stuck {
@@ -161,6 +168,10 @@ impl Terms<'_> {
         match hosting {
             Hosting::Here => None,
             Hosting::NotHere | Hosting::PeerUnknown if is_vouched_for => None,
+            // Only an abandoned run gets here without records, or one whose release left this out.
+            Hosting::NotHere if records.is_empty() => {
+                self.policy.may_be_of_another_peer(resource).then_some(Reason::Unclaimed)
+            }
             Hosting::NotHere => Some(Reason::NotHostedHere),
             Hosting::PeerUnknown => Some(Reason::PeerUnknown),
         }
@@ -193,6 +204,20 @@ impl Terms<'_> {
 }
 
 impl Policy {
+    /// Whether this is a Retain volume whose policy is changed to Delete in place of deleting it, so
+    /// that its provisioner erases the disk.
+    pub fn erases_by_patch(&self, resource: &Resource) -> bool {
+        self.erases_retained && resource.volume().is_some_and(Volume::is_provisioned_and_retained)
+    }
+
+    /// Whether deleting the resource erases its data. Most volumes' disks outlast their objects.
+    pub(super) fn erases(&self, resource: &Resource) -> bool {
+        match resource.volume() {
+            Some(volume) => volume.erased_by.is_some() || self.erases_by_patch(resource),
+            None => resource.kind().is_data(),
+        }
+    }
+
     /// Whether a namespace that has been Terminating since then is due to be unstuck.
     pub fn unsticks(&self, since: Timestamp, now: Timestamp) -> bool {
         self.unstick_after.is_some_and(|delay| elapsed(since, now) >= delay)

@@ -26,6 +26,7 @@ pub struct Released<'a> {
     covers: Cover<'a>,
     pub at: Timestamp,
     pub now: bool,
+    pub erases_retained: bool,
     wait: DataWait,
 }
 
@@ -49,14 +50,14 @@ impl<'a> Released<'a> {
         let given = given.map(|(order, release)| Self {
             covers: Cover::These(&release.resources),
             at: order.at,
-
+            erases_retained: release.erases_retained,
             now: release.now,
             wait: release.wait,
         });
         let previewed = preview.map(|preview| Self {
             covers: Cover::Everything { with_volumes: preview.with_volumes },
             at: now,
-
+            erases_retained: true,
             now: preview.now,
             wait: DataWait::default(),
         });

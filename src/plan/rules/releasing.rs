@@ -6,11 +6,11 @@ use jiff::Timestamp;
 
 use super::expiry::assume_closed;
 use super::markers::marker_hold;
-use crate::model::text::time;
+use crate::model::text::{time, total};
 use crate::model::{Detail, Probe, Reach, Release, Resource, Writes};
 use crate::plan::{
-    Decision, GroupPlan, Life, Orders, Policy, Reason, Status, Step, Verdict, after, before,
-    expiries,
+    Decision, GroupPlan, Life, Orders, Policy, Preview, Reason, Status, Step, Verdict, after,
+    before, expiries,
 };
 
 /// The kinds of group that can be released in bulk.
@@ -54,19 +54,23 @@ impl GroupPlan {
     }
 
     /// The space that a release with `--now` would free, as far as it is known.
-    pub fn bytes_to_free(&self) -> u64 {
+    pub fn bytes_to_free(&self, with_volumes: bool) -> u64 {
         let would_go = |step: &&Step| match &step.decision {
+            Decision::Keep(Reason::ForeignVolume { .. }) => true,
             Decision::Keep(reason) => {
                 reason.yields_to_a_release() && reason.status() != Status::Blocked
             }
-            Decision::Delete | Decision::Wait(_) => true,
+            Decision::Delete | Decision::Wait(_) => step.due_at.is_some(),
         };
-        let is_replicated =
-            |it: &Resource| matches!(it.detail, Detail::Bucket { replication: Some(_) });
-        let data = self.steps.iter().filter(would_go).map(|step| &step.resource);
-        data.filter(|it| it.holds_data() && !is_replicated(it))
-            .filter_map(|it| it.bytes)
-            .fold(0, u64::saturating_add)
+        let is_covered = |it: &&Resource| match &it.detail {
+            Detail::Bucket { replication } => it.owned && replication.is_none(),
+            Detail::Volume(volume) if volume.other_user.is_none() && volume.claim.is_some() => {
+                it.owned || with_volumes || !volume.retains_data
+            }
+            _ => false,
+        };
+        let data = self.steps.iter().filter(|step| step.is_erased).filter(would_go);
+        total(data.map(|step| &step.resource).filter(is_covered).map(|it| it.bytes)).unwrap_or(0)
     }
 
     /// Whether its newest record and resource are that old. An unknown age is not old.
@@ -124,8 +128,12 @@ impl GroupPlan {
 
     /// The order that this preview of a release stands for, if it would delete anything. It leaves
     /// out what a brake holds now, so lifting the brake later deletes nothing by surprise.
-    pub fn release(&self, now: bool, policy: &Policy) -> Option<Release> {
+    pub fn release(&self, preview: Preview, policy: &Policy) -> Option<Release> {
+        let Preview { now, with_volumes } = preview;
+        let needs_the_flag =
+            |it: &Resource| !it.owned && it.volume().is_some_and(|it| it.retains_data);
         let is_covered = |step: &&Step| match &step.decision {
+            _ if needs_the_flag(&step.resource) && !with_volumes => false,
             Decision::Keep(reason) => reason.yields_to_a_release(),
             Decision::Delete | Decision::Wait(_) => true,
         };
@@ -142,6 +150,7 @@ impl GroupPlan {
             newest_pod: seen.activity.pod.found().map(|pod| pod.newest),
             resources,
             now,
+            erases_retained: policy.erases_retained,
             wait: policy.retention_for(&seen.records).into(),
         })
     }

@@ -19,7 +19,7 @@ pub struct Triage {
     pub is_healthy: bool,
     may_be_finished: bool,
     may_lack_records: bool,
-    /// It has a booking that is overdue, or a waiting record with no date.
+    /// It has a booking that is overdue, or an open record with no date.
     pub needs_expiry: bool,
     /// A running record blocks its expiry, whatever its pods show.
     pub is_running: bool,
@@ -35,7 +35,7 @@ pub fn triage(id: GroupId, summary: Records, policy: &Policy, moment: Moment) ->
         may_be_finished: verdict.is_finished() || may_lack_records || overdue().next().is_some(),
         may_lack_records,
         needs_expiry: overdue().any(|it| it.kind == RecordKind::Booking)
-            || records.undated().next().is_some(),
+            || (!verdict.is_finished() && records.undated().next().is_some()),
         is_running: records.iter().any(|record| record.state.phase() == Phase::Running),
     }
 }

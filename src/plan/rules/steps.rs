@@ -27,6 +27,8 @@ pub struct Step {
     pub due_at: Option<Timestamp>,
     /// Whether it may be deleted only after the run's buckets were checked for writes.
     pub checks_writes: bool,
+    /// Whether its data is erased when it is deleted, so that its space is freed.
+    pub is_erased: bool,
     pub retry: Retry,
 }
 
@@ -38,10 +40,11 @@ pub struct Terms<'a> {
     pub verdict_hold: Option<Reason>,
     /// Whether its Target was deleted so lately that Admiralty may still serve its node.
     pub awaits_agent: bool,
-    pub authority: Authority,
+    /// Whether the verdict forbids every delete.
+    pub is_refused: bool,
     pub released: &'a [Released<'a>],
     pub keep_order: Option<Reason>,
-    /// `None` for a group that is not Finished.
+    /// `None` for a run that is neither finished nor abandoned.
     pub wait: Option<&'a Wait<'a>>,
     pub periods: Retention,
     pub deadlines: &'a [Deadline],
@@ -78,7 +81,8 @@ pub fn steps(terms: &Terms<'_>) -> (Vec<Step>, Vec<Deadline>) {
             .extend(fate.deadline.take().filter(|_| resource.kind().place() != Place::Namespace));
         let (decision, due_at) = fate.decide(terms.now);
         let (checks_writes, retry) = (terms.checks_writes(resource), terms.retry(resource));
-        Step { resource: resource.clone(), decision, due_at, checks_writes, retry }
+        let is_erased = terms.policy.erases(resource);
+        Step { resource: resource.clone(), decision, due_at, checks_writes, is_erased, retry }
     };
     (resources.into_iter().map(step).collect(), deadlines)
 }
@@ -131,12 +135,12 @@ impl Fate {
 
 impl Terms<'_> {
     pub(super) fn fate(&self, resource: &Resource) -> Fate {
-        let Self { verdict, authority, keep_order, .. } = self;
+        let Self { is_refused, keep_order, .. } = self;
         if !resource.owned && !resource.is_claimed_volume() {
             return Fate::held([Reason::LookAlike]);
         }
 
-        if authority.refusal(verdict).is_some() {
+        if *is_refused {
             return Fate::held(keep_order.iter().chain(&self.verdict_hold).cloned());
         }
         // Unsticking acts on what is Terminating already; everything else is deleted only once.
@@ -169,13 +173,16 @@ impl Terms<'_> {
         let Some(subject) = subject.filter(|_| !fate.is_deleted()) else { return };
         let kinds = self.retained_as(subject);
         let is_data = kinds.iter().any(|kind| kind.is_data());
-        let releases =
-            released.iter().filter(|it| it.covers(subject, seen) && (it.now || !is_data));
+        let is_erased_by_us = self.policy.erases_by_patch(subject);
+        let releases = (released.iter())
+            .filter(|it| it.covers(subject, seen) && (it.now || !is_data))
+            .filter(|it| it.erases_retained || !is_erased_by_us);
         let Some(&of) = kinds.iter().max_by_key(|kind| periods.of(**kind)) else { return };
         let warning = Warning {
-            resource: &subject.id,
+            location: subject.id.backend(),
+            resource: self.policy.deadline_key(subject),
             stored: self.deadlines,
-            retention: periods.of(of),
+            retention: self.wait_of(subject).map_or(periods, |wait| wait.periods).of(of),
             released_at: releases.map(|release| release.at).max(),
             is_backdated: self.is_backdated
                 && reviewed.is_none_or(|reviewed| is_among(subject, seen, reviewed)),
@@ -210,11 +217,11 @@ impl Terms<'_> {
             (true, Probe::Failed(cause)) => vec![Reason::LifeUnchecked(cause.clone())],
             (true, _) => Vec::new(),
             // A release does not cover a volume that is not the group's, which has its own reason.
-            (false, _) if !resource.owned && !self.released.is_empty() => Vec::new(),
-            (false, _) => {
-                let waits = wait.iter().flat_map(|wait| wait.group_holds(seen));
-                verdict_hold.iter().cloned().chain(waits).collect()
-            }
+            (false, _) if !resource.owned && wait.is_none() => Vec::new(),
+            (false, _) => match wait {
+                Some(wait) => wait.group_holds(seen).collect(),
+                None => verdict_hold.iter().cloned().collect(),
+            },
         }
     }
 
@@ -243,7 +250,7 @@ impl Terms<'_> {
         self.release_of(resource).is_some()
     }
 
-    /// Released data waits as its group does, or from the release where the group has no clock.
+    /// Released data waits as its run does, or from the release if the run is not finished.
     fn wait_of(&self, resource: &Resource) -> Option<Wait<'_>> {
         let Self { wait, periods, pauses, now, .. } = *self;
         let Some(released) = self.release_of(resource) else { return wait.copied() };
@@ -251,7 +258,8 @@ impl Terms<'_> {
             let (clock, periods) = released.clock(periods);
             Wait::new(clock, periods, pauses, now)
         };
-        (!released.now).then(|| wait.copied().unwrap_or_else(from_the_release).for_data_only())
+        let of_run = wait.copied().filter(|_| self.verdict.is_finished());
+        (!released.now).then(|| of_run.unwrap_or_else(from_the_release).for_data_only())
     }
 
     /// The kinds whose retention periods the resource waits for.

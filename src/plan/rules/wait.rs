@@ -22,6 +22,7 @@ pub struct Wait<'a> {
 
 impl<'a> Wait<'a> {
     pub fn new(clock: Clock, periods: Retention, pauses: &'a Pauses, now: Timestamp) -> Self {
+        let periods = periods.at_least(clock.abandoned_for.unwrap_or_default());
         Self { clock, periods, pauses, now, is_released: false }
     }
 

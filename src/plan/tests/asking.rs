@@ -79,7 +79,7 @@ impl World {
     /// The order that `release --apply` would give now, if any.
     pub fn release(&self, preview: Preview) -> Option<Directive> {
         let plan = self.plan_for(&Request { preview: Some(preview), ..self.request() });
-        plan.release(preview.now, &self.policy).map(Directive::Release)
+        plan.release(preview, &self.policy).map(Directive::Release)
     }
 
     pub fn with_release(self, preview: Preview) -> Self {

@@ -68,6 +68,12 @@ fn retention(namespace: u64, volume: u64, bucket: u64) -> Retention {
     Retention { namespace, volume, bucket, in_use: minutes(24 * 60), ..Retention::default() }
 }
 
+/// A rule that sets every period.
+fn periods(Retention { namespace, account, volume, bucket, .. }: Retention) -> Periods {
+    let [namespace, account, volume, bucket] = [namespace, account, volume, bucket].map(Some);
+    Periods { namespace, account, volume, bucket }
+}
+
 /// The program's own.
 fn default_waits() -> Retention {
     let (day, week) = (24 * 60, 7 * 24 * 60);
@@ -177,7 +183,9 @@ fn world() -> World {
             unstick_after: None,
             infra_interval: minutes(15),
             retention: retention(0, 0, 0),
-            failed_retention: retention(0, 0, 0),
+            retention_rules: RetentionRules::default(),
+            exclusive_servers: Default::default(),
+            erases_retained: false,
             breaker: Breaker { min_groups: 10, percent: 30, after: minutes(10) },
         },
         moment: Moment { now: NOW, host_now: NOW, warming_up: false },
@@ -315,14 +323,14 @@ impl World {
     }
 
     fn setting(mut self, retention: Retention) -> Self {
-        (self.policy.retention, self.policy.failed_retention) = (retention, retention);
+        self.policy.retention = retention;
         self
     }
 
     /// As if the group, with the records that it has so far, was first seen Finished at [`NOW`].
     /// No deadline is stored until it is [`scanned`](Self::scanned).
     fn retaining(self, periods: Retention) -> Self {
-        let clock = Some(Clock::of(None, &self.seen(), NOW));
+        let clock = Some(Clock::of(None, &self.seen(), None, NOW));
         Self {
             timers: Some(Timers { clock, periods, ..Timers::default() }),
             ..self.setting(periods)
@@ -360,6 +368,7 @@ impl World {
         let step = self.steps().into_iter().find(|step| step.resource.id == resource.id);
         let earlier = self.unsettled.extract_if(.., |entry| entry.action == action).next();
         self.unsettled.push(Unsettled {
+            was_refused: false,
             action,
             outcome,
             updated_at: self.moment.now,

@@ -20,6 +20,8 @@ pub enum Attempt {
     Conflict(Reason),
     /// The server protects it, and that is respected.
     Blocked(Reason),
+    /// The server answered that it would not do it.
+    Refused(Reason),
     Failed(Reason),
 }
 
@@ -52,6 +54,7 @@ impl Attempt {
             | Self::Accepted
             | Self::Done
             | Self::Blocked(_)
+            | Self::Refused(_)
             | Self::Failed(_) => self,
         }
     }
@@ -63,6 +66,7 @@ impl Attempt {
             | Self::PartlyDone(reason)
             | Self::Conflict(reason)
             | Self::Blocked(reason)
+            | Self::Refused(reason)
             | Self::Failed(reason) => Some(reason),
         }
     }
@@ -75,8 +79,13 @@ impl Attempt {
             Self::Done => Outcome::Done,
             Self::Conflict(_) => Outcome::Superseded,
             Self::Blocked(_) => Outcome::Blocked,
-            Self::Failed(_) => Outcome::Failed,
+            Self::Refused(_) | Self::Failed(_) => Outcome::Failed,
         }
+    }
+
+    /// Whether the server has, or may have, deleted the resource because of it.
+    pub fn may_have_deleted(&self) -> bool {
+        matches!(self, Self::Accepted | Self::Done | Self::Failed(Reason::Failed(_)))
     }
 }
 

@@ -57,6 +57,7 @@ impl Clearance<Teardown> {
             timers: planned.timers.as_ref(),
             unsettled: &[],
             awaits_agent: false,
+            is_database_in_doubt: !planned.is_abandoned,
         };
         let now = GroupPlan::of(seen, &state, rules, moment);
         let seen = &now.seen;
@@ -64,7 +65,7 @@ impl Clearance<Teardown> {
         if planned.authority == Authority::Operator && now.has_only_lapsed_releases {
             return stop(Reason::ReleaseLapsed);
         }
-        if let Some(reason) = now.authority.refusal(&now.verdict) {
+        if let Some(reason) = now.refusal() {
             return stop(reason);
         }
         // Retention, hosting and the journal's evidence all came from the planned records.

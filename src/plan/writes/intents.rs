@@ -5,9 +5,9 @@ use std::cmp::Reverse;
 use jiff::Timestamp;
 
 use crate::model::journal::{Action, Authority, Cause, Evidence, Intent};
-use crate::model::text::{time, total};
+use crate::model::text::time;
 use crate::model::{Kind, Phase, RecordRef, Records, Resource, State};
-use crate::plan::{GroupPlan, Reason, Verdict};
+use crate::plan::{Decision, GroupPlan, Reason, Step, Verdict};
 
 impl GroupPlan {
     /// One for each write. `last_expired` is the latest start among the group's bookings that the
@@ -41,10 +41,13 @@ impl GroupPlan {
             .hold()
             .map_or_else(|| self.verdict.to_string(), |overruled| overruled.to_string());
         let cause = self.cause(last_expired);
-        let deletes = self.deletes().map(|resource: &Resource| Intent {
+        let deletes = self.steps.iter().filter(|step| step.decision == Decision::Delete);
+        let deletes = deletes.chain(self.erased_with_namespace());
+        let deletes = deletes.map(|Step { resource, is_erased, .. }| Intent {
             manifest: resource.volume().and_then(|volume| volume.manifest.clone()),
             bytes: resource.bytes,
-            erased_bytes: self.erased_with(resource),
+            erased_bytes: (*is_erased && resource.kind() == Kind::Volume)
+                .then(|| resource.bytes.unwrap_or(0)),
             ..intent(
                 Action::Delete { resource: resource.id.clone() },
                 self.authority,
@@ -78,19 +81,15 @@ impl GroupPlan {
         }
     }
 
-    /// A volume that its provisioner erases gets no delete of its own, so its namespace's counts it.
-    fn erased_with(&self, resource: &Resource) -> Option<u64> {
-        let is_claimed =
-            |name: &str| self.seen.own(Kind::Claim).any(|it| it.bound_volume() == Some(name));
-        let is_erased = |it: &&Resource| {
-            it.volume().is_some_and(|volume| volume.erased_by.is_some()) && is_claimed(&it.id.name)
-        };
-        match resource.kind() {
-            Kind::Namespace => {
-                total(self.seen.resources.iter().filter(is_erased).map(|it| it.bytes))
-            }
-            Kind::Volume => resource.bytes.filter(|_| resource.holds_data()),
-            _ => None,
-        }
+    /// The volumes that their provisioners erase if this plan deletes the namespace. No delete is sent
+    /// for them, but each has a journal entry, so that it counts as freed once it is seen to be gone.
+    pub(super) fn erased_with_namespace(&self) -> impl Iterator<Item = &Step> {
+        let deletes_namespace = self.deletes().any(|it| it.is(Kind::Namespace));
+        self.steps.iter().filter(move |Step { resource, .. }| {
+            let is_claimed = |claim: &Resource| claim.bound_volume() == Some(&resource.id.name);
+            deletes_namespace
+                && resource.volume().is_some_and(|volume| volume.erased_by.is_some())
+                && self.seen.own(Kind::Claim).any(is_claimed)
+        })
     }
 }

@@ -42,8 +42,17 @@ pub fn settle_teardowns(
                 attempts.deletes.get(resource).filter(|_| step.decision == Decision::Delete)?;
             Some((Action::Delete { resource: resource.clone() }, attempt, retry_at))
         });
+        let of_namespace = group.seen.namespace().and_then(|it| attempts.deletes.get(&it.id));
+        let of_volumes = of_namespace.and_then(Attempt::for_erased_volumes);
+        let followers = group.erased_with_namespace().filter_map(|step| {
+            Some((
+                Action::Delete { resource: step.resource.id.clone() },
+                of_volumes.as_ref()?,
+                None,
+            ))
+        });
         let found = |entry: &Unsettled| found_delete(entry, group, coverage);
-        settlement.conclusions.extend(conclusions(group, stored, tried, found));
+        settlement.conclusions.extend(conclusions(group, stored, tried.chain(followers), found));
 
         for (order, release) in stored.orders.releases(group.id()) {
             let is_absent =
@@ -59,6 +68,18 @@ pub fn settle_teardowns(
     settlement
 }
 
+impl Attempt {
+    /// What this attempt on a namespace means for the volumes that are erased with it. `None` leaves
+    /// their entries open, for a later scan to settle.
+    fn for_erased_volumes(&self) -> Option<Self> {
+        match self {
+            Self::Accepted | Self::Done => Some(Self::Accepted),
+            Self::NotSent(reason) => Some(Self::NotSent(reason.clone())),
+            _ => (!self.may_have_deleted()).then_some(Self::NotSent(Reason::WithNamespace)),
+        }
+    }
+}
+
 /// The outcomes of the writes that were `tried`, each with its retry time, and of the run's earlier
 /// entries as they were `found`.
 fn conclusions<'a>(
@@ -70,7 +91,7 @@ fn conclusions<'a>(
     let earlier = stored.unsettled_of(group.id());
     let conclude = |action: Action,
                     outcome,
-                    reason: Option<&Reason>,
+                    attempt: Option<&Attempt>,
                     retry_at: Option<Timestamp>| {
         let had_begun = earlier.iter().any(|entry| entry.emptying_began && entry.action == action);
         let is_harmless = matches!(outcome, Outcome::Withdrawn | Outcome::Superseded);
@@ -78,14 +99,15 @@ fn conclusions<'a>(
             group: group.id().clone(),
             action,
             outcome: if had_begun && is_harmless { Outcome::Partial } else { outcome },
-            detail: reason.map(ToString::to_string),
+            detail: attempt.and_then(Attempt::reason).map(ToString::to_string),
+            was_refused: attempt.is_some_and(|it| !it.may_have_deleted()),
             retry_at: retry_at.filter(|_| matches!(outcome, Outcome::Failed | Outcome::Blocked)),
         }
     };
     // The scan that has the run owns its entries, and this one never recorded any.
     let ours = tried.filter(|(_, attempt, _)| **attempt != Attempt::NotSent(Reason::InProgress));
     let mut all = Vec::from_iter(
-        ours.map(|(action, it, retry_at)| conclude(action, it.outcome(), it.reason(), retry_at)),
+        ours.map(|(action, it, retry_at)| conclude(action, it.outcome(), Some(it), retry_at)),
     );
     for entry in earlier {
         let was_tried = all.iter().any(|conclusion| conclusion.action == entry.action);
@@ -111,6 +133,9 @@ fn found_expiry(entry: &Unsettled, group: &GroupPlan, stored: &Stored) -> Option
 fn found_delete(entry: &Unsettled, group: &GroupPlan, coverage: &Coverage) -> Option<Outcome> {
     let Action::Delete { resource } = &entry.action else { return None };
     match coverage.presence(&group.seen, resource) {
+        Presence::Absent | Presence::Terminating if entry.was_refused => {
+            Some(Outcome::RemovedByOther)
+        }
         Presence::Absent => Some(Outcome::Done),
         Presence::Terminating => {
             matches!(entry.outcome, Outcome::Open | Outcome::Failed).then_some(Outcome::Accepted)

@@ -68,8 +68,9 @@ impl TimerChanges {
 
 /// A run that has no retention and that nothing protects is deleted at once, and needs none.
 fn needs_timers(group: &GroupPlan, timers: &Timers) -> bool {
-    let may_be_deleted = |Step { resource, .. }: &&Step| {
-        resource.owned || (group.authority == Authority::Operator && resource.is_claimed_volume())
+    let may_be_deleted = |Step { resource, due_at, .. }: &&Step| {
+        let is_adopted = group.authority == Authority::Operator || due_at.is_some();
+        resource.owned || (is_adopted && resource.is_claimed_volume())
     };
     let is_held =
         |step: &Step| matches!(&step.decision, Decision::Keep(why) if *why != Reason::CapReached);
@@ -92,8 +93,10 @@ fn update(
         !before.eq(now)
     };
     let locations = Vec::from_iter(coverage.listed().filter(has_changed).cloned());
-    let rest = |it: &Timers| (it.clock, it.periods, it.look_again_at);
-    let start = |it: &Timers| it.clock.map(|clock| (clock.first_seen, clock.records));
+    let rest = |it: &Timers| (it.clock, it.periods, it.look_again_at, it.restarts, it.has_returned);
+    let start = |it: &Timers| {
+        it.clock.map(|clock| (clock.first_seen, clock.records, clock.abandoned_for.is_some()))
+    };
     (!locations.is_empty() || rest(before) != rest(timers)).then(|| TimersUpdate {
         group: group.clone(),
         timers: timers.clone(),

@@ -19,7 +19,7 @@ pub(super) async fn cleared<T>(
             Clearance::to_tear_down(resource, reads.group, fresh, reads.shared.scan.rules())?;
         match write(&clearance).await {
             Ok(result) => return Ok(result),
-            Err(error) => retries.wait_after(error).await.map_err(Attempt::failed)?,
+            Err(error) => retries.wait_after(error).await?,
         }
     }
 }

@@ -4,6 +4,7 @@
 use tracing::{info, warn};
 
 use crate::backend::mongo::LocationKeys;
+use crate::model::Location;
 use crate::model::journal::Deleted;
 use crate::plan::{Attempts, Coverage, Settlement, Stored, TimerChanges};
 use crate::scan::context::Context;
@@ -20,6 +21,10 @@ pub async fn store_heartbeats(
         for (location, heartbeat) in
             coverage.listed().filter_map(|it| stored.heartbeats.get_key_value(it))
         {
+            // This is the first scan after an upgrade, or perhaps after a rollback or a restore.
+            if *location == Location::Cluster && heartbeat.warned_from == scan.started_at {
+                scan.store.migrate_volume_entries().await?;
+            }
             let was_stored = scan.store.store_heartbeat(location, heartbeat, keys, now).await?;
             scan.engine.memory().heartbeats.extend(was_stored.then(|| (location.clone(), now)));
         }

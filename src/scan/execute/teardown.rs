@@ -47,7 +47,7 @@ pub(super) async fn tear_down(
             is_alone,
         ) {
             (Some(reason), _) => Attempt::stopped_by(reason),
-            (None, Err(error)) => Attempt::failed(error),
+            (None, Err(error)) => Attempt::Refused(Reason::Failed(error.to_string())),
             (None, Ok(_)) => {
                 let remove = async {
                     if must_empty {
@@ -142,6 +142,11 @@ async fn remove(
             patched.extend(resource.id.uid.clone().zip(version));
             Ok(attempt)
         }
+        Kind::Volume if reads.shared.scan.rules().policy.erases_by_patch(resource) => {
+            let cluster = cluster?;
+            cleared(reads, resource, async |clearance| cluster.erase(resource, clearance).await)
+                .await
+        }
         Kind::Secret
         | Kind::Target
         | Kind::Source
@@ -170,7 +175,10 @@ fn log(group: &GroupId, resource: &Resource, attempt: &Attempt) {
         Attempt::NotSent(reason) | Attempt::Conflict(reason) => {
             info!(%group, %kind, name, reason = reason.code(), why = %reason, "delete withdrawn")
         }
-        Attempt::PartlyDone(reason) | Attempt::Blocked(reason) | Attempt::Failed(reason) => {
+        Attempt::PartlyDone(reason)
+        | Attempt::Blocked(reason)
+        | Attempt::Refused(reason)
+        | Attempt::Failed(reason) => {
             warn!(%group, %kind, name, reason = reason.code(), why = %reason, "delete {}", attempt.outcome())
         }
     }

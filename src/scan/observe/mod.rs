@@ -15,7 +15,7 @@ pub use records::site;
 pub(super) use self::cluster::finalizer_holders;
 pub(super) use self::select::{Survey, while_listing_servers};
 pub(super) use self::storage::{add_needed_objects, filled_bucket, look_into_buckets, writes};
-pub(super) use self::whole::Listings;
+pub(super) use self::whole::{Listings, note_returned};
 use super::context::Context;
 use super::identity::Standing;
 use crate::backend::mongo::LocationKeys;

@@ -9,11 +9,12 @@ use futures::{StreamExt, stream};
 
 use super::cluster::{self, Details};
 use super::{records, storage};
+use crate::backend::mongo::BATCH;
 use crate::backend::{Fault, Result};
-use crate::model::{GroupId, Kind, Location, Names};
+use crate::model::{GroupId, Inventory, Kind, Location, Names, is_wrong_database};
 use crate::plan::{
-    AGENT_RESTARTS_WITHIN, Coverage, Expiry, Listing, Moment, Observed, Stored, assume_closed,
-    before, judge,
+    AGENT_RESTARTS_WITHIN, Coverage, Expiry, GroupPlan, Listing, Moment, Observed, Stored,
+    assume_closed, before, judge,
 };
 use crate::scan::context::Context;
 
@@ -51,6 +52,10 @@ impl Listings {
         if !groups.is_empty() {
             stored.orders = super::orders(scan, &Vec::from_iter(groups.iter().cloned())).await?;
         }
+        if scan.rules().policy.retention_rules.unclaimed.is_some() && !groups.is_empty() {
+            stored.is_database_in_doubt = is_database_in_doubt(scan, &names).await?;
+        }
+
         let mut coverage = Coverage::default();
         coverage
             .listings
@@ -102,4 +107,34 @@ impl Listings {
         let whole = stream::iter(groups).map(complete).buffered(concurrency);
         Ok((moment, whole.filter_map(std::future::ready).collect().await))
     }
+}
+
+/// Whether the database has no record of any run that has resources, although there are many. Ids are
+/// random, so the first thousand stand for all.
+async fn is_database_in_doubt(scan: &Context<'_>, names: &Names) -> Result<bool> {
+    let buckets = scan.servers.iter().filter_map(|it| it.buckets.get()?.as_ref()?.as_ref().ok());
+    let mut owners = BTreeSet::from_iter(buckets.flat_map(Inventory::owners));
+    owners.extend(names.groups().filter(|it| names.may_own_something(it)));
+    let sample = Vec::from_iter(owners.iter().take(BATCH).copied().cloned());
+    let problem = is_wrong_database(owners.len(), scan.store.recorded(&sample).await?.len());
+    problem.iter().for_each(|it| scan.warn(format!("retention.unclaimed does not apply: {it}")));
+    Ok(problem.is_some())
+}
+
+/// Notes the resources that were deleted before and keep coming back.
+pub async fn note_returned(
+    scan: &Context<'_>,
+    stored: &Stored,
+    groups: &mut [GroupPlan],
+) -> Result<()> {
+    let may_have_returned = |it: &&mut GroupPlan| it.may_have_returned(stored, scan.rules().policy);
+    let groups = Vec::from_iter(groups.iter_mut().filter(may_have_returned));
+    let mut earlier = scan
+        .store
+        .earlier_deletes(&Vec::from_iter(groups.iter().map(|it| it.id().clone())))
+        .await?;
+    for group in groups {
+        group.note_returned(&earlier.remove(group.id()).unwrap_or_default());
+    }
+    Ok(())
 }

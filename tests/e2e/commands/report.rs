@@ -2,8 +2,6 @@
 
 use crate::prelude::*;
 
-const GIB: u64 = 1 << 30;
-
 /// Each share as `name groups bytes`.
 fn shares(section: &Value, by: &str) -> Vec<String> {
     let all = section[format!("by_{by}")].as_array().unwrap().iter();

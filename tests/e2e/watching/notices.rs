@@ -2,32 +2,11 @@
 
 use crate::prelude::*;
 
-const PASSWORD: &str = "T000/B000/the-hooks-password";
-
-/// A webhook that takes every post.
-fn hook(site: &Site) -> Proxy {
-    let hook = Proxy::to(&site.cluster.url);
-    hook.meddle(|_| Some(Reply::new(200, "ok")));
-    site.set("notify.url", format!("{}/{PASSWORD}", hook.url));
-    hook
-}
-
-fn messages(hook: &Proxy) -> Vec<Value> {
-    hook.calls().iter().map(|call| serde_json::from_str(&call.body).unwrap()).collect()
-}
-
-fn notices(hook: &Proxy, topic: &str) -> Vec<Value> {
-    let all = messages(hook)
-        .into_iter()
-        .flat_map(|message| message["notices"].as_array().unwrap().clone());
-    all.filter(|notice| notice["topic"] == topic).collect()
-}
-
 /// Whatever earlier scans queued has been posted by the time that a new pause is.
-fn flush(site: &Site, hook: &Proxy) {
+fn flush(site: &Site, hook: &Webhook) {
     site.watchdog("pause --reason flush").exits(0);
     eventually("the pause is told", || {
-        notices(hook, "paused").iter().any(|it| it["why"] == "flush")
+        hook.notices("paused").iter().any(|it| it["why"] == "flush")
     });
 }
 
@@ -44,25 +23,24 @@ fn groups_in_use_stuck_or_near_deletion_are_told_once_in_one_message_with_outsid
     in_parallel(&[(); 3], |()| drop(site.run().finished().namespace().pod("Running")));
     let stuck = site.run().finished().namespace();
     site.watchdog("scan --apply").exits(0);
-    let hook = hook(&site);
+    let hook = site.webhook();
     let daemon = site.daemon();
     daemon.until_scanned(4);
     flush(&site, &hook);
 
     assert_eq!(
-        ["in_use", "stuck", "hold_ending"].map(|topic| notices(&hook, topic).len()),
+        ["in_use", "stuck", "hold_ending"].map(|topic| hook.notices(topic).len()),
         [3, 1, 1]
     );
-    assert_eq!(notices(&hook, "stuck")[0]["group"], stuck.id);
-    let (ending, keep) =
-        (&notices(&hook, "hold_ending")[0], format!("oc-watchdog keep {}", near.id));
+    assert_eq!(hook.notices("stuck")[0]["group"], stuck.id);
+    let (ending, keep) = (&hook.notices("hold_ending")[0], format!("oc-watchdog keep {}", near.id));
     assert_eq!(
         ["group", "workflow", "creator", "command"].map(|field| &ending[field]),
         [&*near.id, name, "ada", &keep]
     );
     assert_eq!(ending["bytes"], 1 << 30);
     let texts: Vec<_> =
-        messages(&hook).iter().map(|it| it["text"].as_str().unwrap().to_owned()).collect();
+        hook.messages().iter().map(|it| it["text"].as_str().unwrap().to_owned()).collect();
     assert_eq!(texts.iter().filter(|text| text.contains("Still in use")).count(), 1, "{texts:?}");
     let text = texts.join("\n");
     assert!(
@@ -70,7 +48,7 @@ fn groups_in_use_stuck_or_near_deletion_are_told_once_in_one_message_with_outsid
         "{text}"
     );
     assert!(!text.contains("<!channel>") && !text.contains("@here"), "{text}");
-    assert!(hook.calls().iter().all(|call| call.is("POST", PASSWORD)));
+    assert!(hook.0.calls().iter().all(|call| call.is("POST", Webhook::PASSWORD)));
 }
 
 #[test]
@@ -78,9 +56,9 @@ fn a_pause_a_resume_and_the_start_and_end_of_failing_are_each_told_once() {
     let site = site_with_own_cluster();
     site.set("journal.instance", "dc1");
     site.set("bookings.start_grace", "0s");
-    let (hook, cluster) = (hook(&site), site.proxy_cluster());
+    let (hook, cluster) = (site.webhook(), site.proxy_cluster());
     let daemon = site.daemon();
-    let until_told = |topic| eventually(topic, || !notices(&hook, topic).is_empty());
+    let until_told = |topic| eventually(topic, || !hook.notices(topic).is_empty());
     site.watchdog("pause --reason migration").exits(0);
     until_told("paused");
     site.watchdog("resume").exits(0);
@@ -94,12 +72,12 @@ fn a_pause_a_resume_and_the_start_and_end_of_failing_are_each_told_once() {
     flush(&site, &hook);
 
     let topics = ["paused", "resumed", "scans_failing", "scans_recovered"];
-    let [paused, resumed, failing, recovered] = topics.map(|topic| notices(&hook, topic));
+    let [paused, resumed, failing, recovered] = topics.map(|topic| hook.notices(topic));
     assert_eq!([paused.len(), resumed.len(), failing.len(), recovered.len()], [2, 1, 1, 1]);
     assert_eq!([&paused[0]["by"], &resumed[0]["by"]], ["an operator on dc1"; 2]);
     assert_eq!(paused[0]["why"], "migration");
     assert!(failing[0]["why"].as_str().unwrap().contains("etcd is full"));
-    let text = messages(&hook)[0]["text"].to_string();
+    let text = hook.messages()[0]["text"].to_string();
     assert!(text.contains("The site was paused by `an operator on dc1`: `migration`"), "{text}");
 }
 
@@ -109,39 +87,41 @@ fn a_hook_that_hangs_fails_or_refuses_delays_no_scan_and_is_sent_what_is_still_t
     site.set("limits.call_timeout", "5m");
     site.set("notify.ahead", "0s");
     site.run().finished().namespace().pod("Running");
-    let hook = hook(&site);
+    let hook = site.webhook();
     let (answer, answers) = std::sync::mpsc::channel();
     let answers = std::sync::Mutex::new(answers);
-    hook.meddle(move |_| Some(Reply::new(answers.lock().unwrap().recv().unwrap_or(500), "")));
+    hook.0.meddle(move |_| Some(Reply::new(answers.lock().unwrap().recv().unwrap_or(500), "")));
     let daemon = site.daemon();
-    eventually("a post is in flight", || hook.calls().len() == 1);
+    eventually("a post is in flight", || hook.0.calls().len() == 1);
     let run = site.run().finished().dead_node();
     eventually("the node is gone", || run.is_gone());
 
     let count = |result| daemon.metric(&format!(r#"notify_messages_total{{result="{result}"}}"#));
     [503, 429, 200].into_iter().for_each(|status| answer.send(status).unwrap());
     eventually("it is sent", || count("sent") == 1.0);
-    let sent = messages(&hook);
+    let sent = hook.messages();
     assert!(sent.len() == 3 && sent.iter().all(|message| *message == sent[0]), "{sent:?}");
 
     answer.send(404).unwrap();
     site.watchdog("pause --reason migration").exits(0);
     eventually("it is dropped", || count("dropped") == 1.0);
-    eventually("it is sent again", || hook.calls().len() == 5);
+    eventually("it is sent again", || hook.0.calls().len() == 5);
     site.watchdog("resume").exits(0);
     eventually("the daemon knows", || daemon.metric("paused") == 0.0);
     [500, 200].into_iter().for_each(|status| answer.send(status).unwrap());
     flush(&site, &hook);
-    let whys = Vec::from_iter(notices(&hook, "paused").into_iter().map(|it| it["why"].clone()));
+    let whys = Vec::from_iter(hook.notices("paused").into_iter().map(|it| it["why"].clone()));
     assert_eq!(whys, ["migration", "migration", "flush"]);
-    assert!(!daemon.stop().exits(0).complains("the webhook answered 404").mentions(PASSWORD));
+    assert!(
+        !daemon.stop().exits(0).complains("the webhook answered 404").mentions(Webhook::PASSWORD)
+    );
 }
 
 #[test]
 fn the_hook_is_left_alone_for_as_long_as_it_asks() {
     let site = site_with_own_cluster();
-    let (hook, (sender, posted_at)) = (hook(&site), std::sync::mpsc::channel());
-    hook.meddle(move |_| {
+    let (hook, (sender, posted_at)) = (site.webhook(), std::sync::mpsc::channel());
+    hook.0.meddle(move |_| {
         let _ = sender.send(Instant::now());
         let mut reply = Reply::new(429, "");
         reply.headers.insert("retry-after", 6.into());
@@ -160,9 +140,9 @@ fn neither_a_second_instance_nor_a_restart_tells_anything_again() {
     site.run().finished().namespace().pod("Running");
     let kept = site.run().finished().dead_node().volume();
     site.watchdog(&format!("keep {} --for 3h", kept.id)).exits(0);
-    let hook = hook(&site);
+    let hook = site.webhook();
     let daemons = [site.daemon(), site.daemon()];
-    eventually("the keep's end is told", || !notices(&hook, "hold_ending").is_empty());
+    eventually("the keep's end is told", || !hook.notices("hold_ending").is_empty());
     site.watchdog("pause --reason migration").exits(0);
     eventually("it is stored", || {
         !site
@@ -175,12 +155,12 @@ fn neither_a_second_instance_nor_a_restart_tells_anything_again() {
     }
     site.watchdog("resume").exits(0);
     let daemon = site.daemon();
-    eventually("the end of the pause is told", || !notices(&hook, "resumed").is_empty());
+    eventually("the end of the pause is told", || !hook.notices("resumed").is_empty());
     daemon.until_scanned(2);
     flush(&site, &hook);
     let counts =
-        ["in_use", "hold_ending", "paused", "resumed"].map(|topic| notices(&hook, topic).len());
-    assert_eq!(counts, [1, 1, 2, 1], "{:#?}", messages(&hook));
+        ["in_use", "hold_ending", "paused", "resumed"].map(|topic| hook.notices(topic).len());
+    assert_eq!(counts, [1, 1, 2, 1], "{:#?}", hook.messages());
     assert_eq!(site.watchdog("history").exits(0).stderr, "");
 }
 
@@ -188,7 +168,7 @@ fn neither_a_second_instance_nor_a_restart_tells_anything_again() {
 fn under_the_default_waits_groups_are_told_in_one_digest_by_creator_with_what_was_done() {
     let site = site_with_own_cluster().with_default_waits();
     site.set("bookings.start_grace", "0s");
-    let (hook, time) = (hook(&site), site.shift_time());
+    let (hook, time) = (site.webhook(), site.shift_time());
     let daemon = site.daemon();
     eventually("the digests have begun", || {
         !site.find("oc_watchdog_journal", doc! { "_id": "told/site/digest" }).is_empty()
@@ -198,7 +178,7 @@ fn under_the_default_waits_groups_are_told_in_one_digest_by_creator_with_what_wa
     let theirs = several(5, || site.run().ended(3).described("tides", "climate lab").namespace());
     site.run().booking(Scheduled);
     daemon.until_scanned(6);
-    assert_eq!(messages(&hook), [Value::Null; 0]);
+    assert_eq!(hook.messages(), [Value::Null; 0]);
 
     site.update(
         "oc_watchdog_journal",
@@ -207,9 +187,9 @@ fn under_the_default_waits_groups_are_told_in_one_digest_by_creator_with_what_wa
     );
     daemon.stop().exits(0);
     let daemon = site.daemon();
-    eventually("the digest is sent", || !hook.calls().is_empty());
+    eventually("the digest is sent", || !hook.0.calls().is_empty());
     daemon.until_scanned(4);
-    let [digest] = messages(&hook).try_into().unwrap();
+    let [digest] = hook.messages().try_into().unwrap();
     assert_eq!([&digest["counts"]["hold_ending"], &digest["digest"]["expired_bookings"]], [5, 1]);
     let text = digest["text"].as_str().unwrap();
     assert!(
@@ -231,7 +211,7 @@ fn a_journal_that_refuses_writes_for_a_while_is_told_once_and_so_is_the_recovery
     let site = Site::on(Mongo::start(), Cluster::without_controllers());
     site.set("bookings.start_grace", "2s");
     site.set("notify.ahead", "0s");
-    let (hook, daemon) = (hook(&site), site.daemon());
+    let (hook, daemon) = (site.webhook(), site.daemon());
     daemon.until_scanned(1);
     let (count, run) = (|text| daemon.log().matches(text).count(), site.run().booking(Scheduled));
     for round in 1..=4 {
@@ -243,12 +223,9 @@ fn a_journal_that_refuses_writes_for_a_while_is_told_once_and_so_is_the_recovery
         site.mongo.heal();
         eventually("it works again", || count("scans are working again") >= round);
     }
-    eventually("the recovery is told", || !notices(&hook, "scans_recovered").is_empty());
+    eventually("the recovery is told", || !hook.notices("scans_recovered").is_empty());
     flush(&site, &hook);
-    assert_eq!(
-        ["scans_failing", "scans_recovered"].map(|topic| notices(&hook, topic).len()),
-        [1, 1]
-    );
+    assert_eq!(["scans_failing", "scans_recovered"].map(|topic| hook.notices(topic).len()), [1, 1]);
     assert_eq!(run.booking_states(), [Failure]);
 }
 
@@ -257,21 +234,21 @@ fn a_delete_that_keeps_failing_and_settings_that_stay_wrong_are_told() {
     let site = site_with_own_cluster();
     site.set("bookings.start_grace", "0s");
     site.run().finished().dead_node();
-    let (hook, cluster) = (hook(&site), site.proxy_cluster());
+    let (hook, cluster) = (site.webhook(), site.proxy_cluster());
     cluster.meddle(|call| refusal(403, "a webhook denies it").filter(|_| call.method == "DELETE"));
     site.set("retention.buckets", "7d");
     site.scan_every_second();
     let _daemon = Watchdog::start(site.command("run --wait-for-settings"));
-    eventually("the settings are told of", || !notices(&hook, "scans_failing").is_empty());
+    eventually("the settings are told of", || !hook.notices("scans_failing").is_empty());
     assert!(
-        notices(&hook, "scans_failing")[0]["why"].as_str().unwrap().contains("retention.buckets")
+        hook.notices("scans_failing")[0]["why"].as_str().unwrap().contains("retention.buckets")
     );
 
     site.set("retention.buckets", Value::Null);
     for topic in ["scans_recovered", "needs_attention"] {
-        eventually(topic, || !notices(&hook, topic).is_empty());
+        eventually(topic, || !hook.notices(topic).is_empty());
     }
     flush(&site, &hook);
-    let [told] = notices(&hook, "needs_attention").try_into().unwrap();
+    let [told] = hook.notices("needs_attention").try_into().unwrap();
     assert_eq!(told["command"], "oc-watchdog list --reason backing_off");
 }

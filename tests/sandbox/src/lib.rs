@@ -35,6 +35,7 @@ pub use network::openssl::Openssl;
 pub use network::pki::Pki;
 pub use network::proxy::{Call, Proxy};
 pub use network::tunnel::Tunnel;
+pub use network::webhook::Webhook;
 pub use outcome::Outcome;
 pub use process::{Process, command, free_port, output_of, scratch};
 pub use servers::cluster::{Cluster, ClusterOptions, User};

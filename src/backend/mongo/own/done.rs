@@ -13,8 +13,8 @@ use serde::{Deserialize, Serialize};
 use super::journal::{JOURNAL, parse};
 use crate::backend::Result;
 use crate::backend::mongo::{BATCH, Store, among, from_date, projecting, to_date};
-use crate::model::journal::{Cause, Deleted, Outcome};
-use crate::model::{About, GroupId, Kind, ResourceId};
+use crate::model::journal::{Cause, Deleted, EarlierDeletes, Outcome};
+use crate::model::{About, Disk, GroupId, Kind, ResourceId};
 
 const HOUR_IN_MILLISECONDS: i64 = 3_600_000;
 
@@ -24,7 +24,7 @@ pub struct Counts {
     pub expired: u64,
     /// The actions whose latest try failed.
     pub failed: u64,
-    /// As [`Deleted::freed_bytes`] counts them.
+    #[serde(default)]
     pub freed_bytes: u64,
 }
 
@@ -46,7 +46,16 @@ struct StoredDelete {
     erased_bytes: Option<u64>,
 }
 
-const ABOUT: [&str; 3] = ["workflow", "creator", "ended_at"];
+const ABOUT: [&str; 4] = ["workflow", "creator", "creator_name", "ended_at"];
+const OF_A_DELETE: [&str; 6] =
+    ["updated_at", "group", "resource", "cause", "bytes", "erased_bytes"];
+
+fn deleted(entry: &RawDocument) -> Option<Deleted> {
+    let StoredDelete { updated_at, group, resource, cause, bytes, erased_bytes } =
+        parse(entry).ok()?;
+    let (at, about) = (from_date(updated_at), parse(entry).unwrap_or_default());
+    Some(Deleted { at, group, resource, cause, about, bytes, erased_bytes })
+}
 
 fn done(action: &str, when: &Range<Timestamp>) -> Document {
     let when = doc! { "$gte": to_date(when.start), "$lt": to_date(when.end) };
@@ -95,17 +104,46 @@ impl Store {
         state: S,
         mut visit: impl FnMut(&mut S, Deleted),
     ) -> Result<S> {
-        let fields = ["updated_at", "group", "resource", "cause", "bytes", "erased_bytes"];
-        options.projection = projecting(fields.into_iter().chain(ABOUT)).projection;
+        options.projection = projecting(OF_A_DELETE.into_iter().chain(ABOUT)).projection;
         let decode = |state: &mut S, entry: &RawDocument| {
-            if let Ok(StoredDelete { updated_at, group, resource, cause, bytes, erased_bytes }) =
-                parse(entry)
-            {
-                let (at, about) = (from_date(updated_at), parse(entry).unwrap_or_default());
-                visit(state, Deleted { at, group, resource, cause, about, bytes, erased_bytes });
-            }
+            deleted(entry).into_iter().for_each(|deleted| visit(state, deleted))
         };
         self.fold(JOURNAL, filter, options, state, decode).await
+    }
+
+    /// Visits each volume that was deleted in that time and whose disk nobody has erased.
+    pub async fn disks_left<S>(
+        &self,
+        when: &Range<Timestamp>,
+        state: S,
+        mut visit: impl FnMut(&mut S, Deleted, Option<Disk>),
+    ) -> Result<S> {
+        let mut filter = done("delete", when);
+        filter.extend(doc! { "resource.kind": Kind::Volume.to_string(), "erased_bytes": null });
+        let options = projecting(OF_A_DELETE.into_iter().chain(ABOUT).chain(["manifest"]));
+        let decode = |state: &mut S, entry: &RawDocument| {
+            let disk = || entry.get_str("manifest").ok().and_then(Disk::of_manifest);
+            deleted(entry).into_iter().for_each(|deleted| visit(state, deleted, disk()))
+        };
+        self.fold(JOURNAL, filter, options, state, decode).await
+    }
+
+    /// What has been deleted of each of these runs.
+    pub async fn earlier_deletes(
+        &self,
+        groups: &[GroupId],
+    ) -> Result<BTreeMap<GroupId, EarlierDeletes>> {
+        #[derive(Deserialize)]
+        struct Tried {
+            resource: ResourceId,
+            attempts: u32,
+        }
+        let outcomes = [Outcome::Accepted, Outcome::Done].map(|outcome| outcome.to_string());
+        let filter = doc! { "action": "delete", "outcome": { "$in": outcomes.to_vec() } };
+        let note = |all: &mut EarlierDeletes, entry: &RawDocument| {
+            all.0.extend(parse::<Tried>(entry).map(|it| (it.resource, it.attempts)))
+        };
+        self.by_group(groups, filter, &["resource", "attempts"], note).await
     }
 
     pub async fn count_expired(&self, when: &Range<Timestamp>) -> Result<u64> {
@@ -172,23 +210,30 @@ impl Store {
         let done_as = |action| doc! { "$and": [{ "$eq": ["$outcome", &done] }, { "$eq": ["$action", action] }] };
         let count = |condition| doc! { "$sum": { "$cond": [condition, 1, 0] } };
         let hours = doc! { "$divide": [{ "$toLong": "$updated_at" }, HOUR_IN_MILLISECONDS] };
-        let freed =
-            doc! { "$cond": [{ "$eq": ["$resource.kind", "bucket"] }, "$bytes", "$erased_bytes"] };
+
         let pipeline = [
             doc! { "$match": { "updated_at": { "$gte": to_date(since) }, "outcome": { "$in": [&done, &failed] } } },
             doc! { "$group": {
-                "_id": { "$toLong": { "$floor": hours } },
-                "gone": count(done_as("delete")),
-                "expired": count(done_as("expire")),
-                "failed": count(doc! { "$eq": ["$outcome", &failed] }),
-                "freed_bytes": { "$sum": { "$cond": [done_as("delete"), freed, 0] } },
-            } },
+            "_id": { "$toLong": { "$floor": hours } },
+            "gone": count(done_as("delete")),
+            "expired": count(done_as("expire")),
+            "failed": count(doc! { "$eq": ["$outcome", &failed] }),
+                        } },
         ];
         let (journal, timeout) = (self.collection(JOURNAL), self.timeout);
         let read = async move {
             let rows = journal.aggregate(pipeline).max_time(timeout).with_type::<Row>().await?;
             rows.map_ok(|row| (row._id, row.counts)).try_collect().await
         };
-        self.call("count the journal's entries", read).await
+        let counts: BTreeMap<i64, Counts> = self.call("count the journal's entries", read).await?;
+        let mut with_size = self::done("delete", &(since..Timestamp::MAX));
+        with_size
+            .insert("$or", ["bytes", "erased_bytes"].map(|it| doc! { it: { "$gt": 0 } }).to_vec());
+        let add = |counts: &mut BTreeMap<i64, Counts>, deleted: Deleted| {
+            let hour =
+                counts.entry(deleted.at.as_millisecond() / HOUR_IN_MILLISECONDS).or_default();
+            hour.freed_bytes = hour.freed_bytes.saturating_add(deleted.freed().bytes.unwrap_or(0));
+        };
+        self.fold_deleted(with_size, FindOptions::default(), counts, add).await
     }
 }

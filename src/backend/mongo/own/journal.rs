@@ -14,13 +14,13 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use crate::backend::Result;
 use crate::backend::mongo::{MONGO, Store, among, from_date, to_date};
-use crate::model::GroupId;
 use crate::model::journal::{Action, Conclusion, Deleted, Entry, Intent, Outcome, Unsettled};
 use crate::model::text::shortened;
+use crate::model::{Disk, GroupId};
 use crate::plan::after;
 
 pub const JOURNAL: &str = "oc_watchdog_journal";
-const VERSION: i32 = 1;
+pub(super) const VERSION: i32 = 3;
 const WRITE_BATCH: usize = 1000;
 pub(super) const DUPLICATE_KEY: i32 = 11000;
 
@@ -29,6 +29,7 @@ pub struct HistoryFilter {
     /// `None` for all.
     pub groups: Option<Vec<GroupId>>,
     pub since: Option<Timestamp>,
+    pub until: Option<Timestamp>,
     pub limit: u32,
 }
 
@@ -39,8 +40,11 @@ impl HistoryFilter {
         if let Some(groups) = &self.groups {
             filter.insert(group_field, among(groups));
         }
-        if let Some(since) = self.since {
-            filter.insert("updated_at", doc! { "$gte": to_date(since) });
+        let bounds = [("$gte", self.since), ("$lt", self.until)].into_iter();
+        let bounds: Document =
+            bounds.filter_map(|(op, at)| Some((op.to_owned(), to_date(at?).into()))).collect();
+        if !bounds.is_empty() {
+            filter.insert("updated_at", bounds);
         }
         (
             filter,
@@ -67,7 +71,7 @@ struct Progress {
 struct NewEntry<'a> {
     _id: &'a str,
     v: i32,
-    expires_at: DateTime,
+    expires_at: Option<DateTime>,
     #[serde(flatten)]
     progress: Progress,
     #[serde(flatten)]
@@ -85,7 +89,8 @@ impl Store {
         lifetime: Duration,
     ) -> Result<()> {
         self.index_journal().await?;
-        let (at, expires_at) = (to_date(now), to_date(after(now, lifetime)));
+        let at = to_date(now);
+        let expires_at = |it: &Intent| (!it.leaves_a_disk()).then(|| to_date(after(now, lifetime)));
         for batch in intents.chunks(WRITE_BATCH) {
             let keys: Vec<_> =
                 batch.iter().map(|intent| intent.action.key(&intent.group)).collect();
@@ -101,7 +106,7 @@ impl Store {
                 bson::serialize_to_raw_document_buf(&NewEntry {
                     _id: key,
                     v: VERSION,
-                    expires_at,
+                    expires_at: expires_at(intent),
                     progress,
                     intent,
                 })
@@ -112,16 +117,25 @@ impl Store {
 
             let mut retries = Vec::new();
             for existing in self.insert_new(entries).await? {
-                let mut fields = bson::serialize_to_document(&batch[existing])
+                let intent = &batch[existing];
+                let mut fields = bson::serialize_to_document(intent)
                     .map_err(|error| MONGO.error("write the journal", error))?;
-                fields.extend(doc! { "outcome": Outcome::Open.to_string(), "updated_at": at, "expires_at": expires_at });
+                fields.extend(doc! {
+                    "v": VERSION,
+                    "outcome": Outcome::Open.to_string(),
+                    "updated_at": at,
+                    "expires_at": expires_at(intent),
+                    "refused": false,
+                });
+                let mut update = doc! { "$set": fields, "$inc": { "attempts": 1 } };
+                if intent.erased_bytes.is_none() {
+                    update.insert("$unset", doc! { "erased_bytes": true });
+                }
                 let reopens = doc! { "_id": &keys[existing], "$or": [
                     { "outcome": { "$nin": names(&[Outcome::Accepted, Outcome::Done]) } },
                     { "updated_at": { "$lt": to_date(seen_at) } },
                 ] };
-                retries.push(
-                    doc! { "q": reopens, "u": { "$set": fields, "$inc": { "attempts": 1 } } },
-                );
+                retries.push(doc! { "q": reopens, "u": update });
             }
             self.update_all(JOURNAL, "write the journal", retries).await?;
         }
@@ -168,18 +182,25 @@ impl Store {
         let mut alike: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for conclusion in conclusions {
             alike
-                .entry((conclusion.outcome, &conclusion.detail, conclusion.retry_at))
+                .entry((
+                    conclusion.outcome,
+                    &conclusion.detail,
+                    conclusion.retry_at,
+                    conclusion.was_refused,
+                ))
                 .or_default()
                 .push(conclusion.key());
         }
-        let done = alike.remove(&(Outcome::Done, &None, None)).unwrap_or_default();
+        let done = alike.remove(&(Outcome::Done, &None, None, false)).unwrap_or_default();
         let mut updates = Vec::new();
-        for ((outcome, detail, retry_at), keys) in alike {
+        for ((outcome, detail, retry_at, was_refused), keys) in alike {
             let more_final: &[_] = match outcome {
                 Outcome::Accepted | Outcome::Done => &[Outcome::Done],
-                Outcome::Open | Outcome::Failed | Outcome::Blocked | Outcome::Partial => {
-                    &[Outcome::Done, Outcome::Accepted]
-                }
+                Outcome::Open
+                | Outcome::Failed
+                | Outcome::Blocked
+                | Outcome::Partial
+                | Outcome::RemovedByOther => &[Outcome::Done, Outcome::Accepted],
                 // Another instance's failed delete may have gone through, so it has to stay unsettled.
                 Outcome::Superseded | Outcome::Withdrawn => {
                     &[Outcome::Done, Outcome::Accepted, Outcome::Failed, Outcome::Partial]
@@ -187,7 +208,7 @@ impl Store {
             };
             updates.extend(keys.chunks(WRITE_BATCH).map(|keys| doc! {
                 "q": { "_id": { "$in": keys }, "outcome": { "$nin": names(more_final) } },
-                "u": { "$set": { "outcome": outcome.to_string(), "detail": detail, "retry_at": retry_at.map(to_date), "updated_at": to_date(now) } },
+                "u": { "$set": { "outcome": outcome.to_string(), "detail": detail, "retry_at": retry_at.map(to_date), "refused": was_refused, "updated_at": to_date(now) } },
                 "multi": true,
             }));
         }
@@ -225,6 +246,8 @@ impl Store {
             attempts: u32,
             detail: Option<String>,
             retry_at: Option<DateTime>,
+            #[serde(default)]
+            refused: bool,
         }
         let outcomes = names(&[
             Outcome::Open,
@@ -246,6 +269,7 @@ impl Store {
                     attempts: stored.attempts,
                     detail: stored.detail.as_deref().map(bounded),
                     retry_at: stored.retry_at.map(from_date),
+                    was_refused: stored.refused,
                 });
             }
         };
@@ -318,7 +342,10 @@ impl Store {
 fn entry(stored: &RawDocument) -> bson::error::Result<Entry> {
     let Progress { at, updated_at, attempts, outcome, detail, emptying_began } = parse(stored)?;
     let intent: Intent = parse(stored)?;
+    let is_gone = matches!(outcome, Outcome::Accepted | Outcome::Done);
+    let manifest = intent.manifest.as_deref().filter(|_| is_gone && intent.leaves_a_disk());
     Ok(Entry {
+        disk: manifest.and_then(Disk::of_manifest),
         at: from_date(at),
         updated_at: from_date(updated_at),
         attempts,

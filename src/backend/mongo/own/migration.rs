@@ -5,14 +5,19 @@
 //! Format 2 also had one document, `attendance`, for the daemon's downtime. After downtime, nothing
 //! was due for `retention.namespace`, which can be longer than a warning. Such a deadline was shown,
 //! so the clock takes it over.
+//!
+//! Journal entries of format 1 all expire, and count a volume with the policy Delete as erased even
+//! if it has no provisioner. Every volume that has such an entry has left its disk.
 
 use std::time::Duration;
 
 use jiff::Timestamp;
-use mongodb::bson::RawDocument;
+use mongodb::bson::{RawDocument, doc};
 
-use crate::backend::mongo::from_date;
-use crate::model::GroupId;
+use super::journal::{JOURNAL, VERSION};
+use crate::backend::Result;
+use crate::backend::mongo::{Store, from_date};
+use crate::model::{GroupId, Kind};
 use crate::plan::{Stored, elapsed};
 
 pub(super) const ATTENDANCE: &str = "attendance";
@@ -32,5 +37,17 @@ pub(super) fn migrate(stored: &mut Stored, old: &[GroupId], downtime_ended_at: O
             clock.downtime_ended_at =
                 downtime_ended_at.filter(|ended_at| clock.first_seen < *ended_at);
         }
+    }
+}
+
+impl Store {
+    /// Makes the old entries of deleted volumes permanent. This walks the whole journal.
+    pub async fn migrate_volume_entries(&self) -> Result<()> {
+        let update = doc! {
+            "q": { "v": 1, "resource.kind": Kind::Volume.to_string() },
+            "u": { "$set": { "v": VERSION, "expires_at": null }, "$unset": { "erased_bytes": true } },
+            "multi": true,
+        };
+        self.update_all(JOURNAL, "migrate the journal's entries for volumes", vec![update]).await
     }
 }

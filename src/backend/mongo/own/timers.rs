@@ -1,11 +1,11 @@
-//! One document for each run that is Finished or released: its clock, its retention periods and its
-//! deadlines. `docs/journal.md` describes the fields.
+//! One document for each run that is finished, abandoned or released: its clock, its retention periods
+//! and its deadlines. `docs/journal.md` describes the fields.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use mongodb::bson::{self, DateTime, Document, RawDocument, doc};
+use mongodb::bson::{DateTime, Document, RawDocument, doc};
 use mongodb::options::FindOptions;
 use serde::Deserialize;
 
@@ -15,8 +15,8 @@ use crate::backend::Result;
 use crate::backend::mongo::{BATCH, Store, among, from_date, to_date};
 use crate::model::{Checksum, GroupId, Location, ServerName};
 use crate::plan::{
-    Backdate, Clock, Deadline, RecordsSeen, Retention, Stored, TimerChanges, Timers, TimersUpdate,
-    Work,
+    Backdate, Clock, Deadline, RecordsSeen, Restarts, Retention, Stored, TimerChanges, Timers,
+    TimersUpdate, Work,
 };
 
 pub const RETENTION: &str = "oc_watchdog_retention";
@@ -30,8 +30,10 @@ pub struct LocationKeys(BTreeMap<Location, String>);
 struct StoredTimers {
     #[serde(default)]
     v: i32,
-    /// Absent for a run without a clock.
+    /// A run with a clock has one of these two.
     finished_since: Option<DateTime>,
+    abandoned_since: Option<DateTime>,
+    abandoned_for_ms: Option<i64>,
     #[serde(default)]
     records: i64,
     latest_start: Option<DateTime>,
@@ -48,6 +50,11 @@ struct StoredTimers {
     #[serde(default)]
     periods_ms: Periods,
     look_again_at: Option<DateTime>,
+    #[serde(default)]
+    restarts: u32,
+    restarted_at: Option<DateTime>,
+    #[serde(default)]
+    has_returned: bool,
     #[serde(default)]
     deadlines: BTreeMap<String, Vec<StoredDeadline>>,
 }
@@ -136,8 +143,12 @@ impl Store {
 impl StoredTimers {
     fn decode(self, keys: &LocationKeys) -> Timers {
         let time = |date: Option<DateTime>| date.map(from_date);
-        let clock = time(self.finished_since).map(|first_seen| Clock {
+        let period = |millis: i64| Duration::from_millis(millis.unsigned_abs());
+        let abandoned_for = self.abandoned_for_ms.filter(|_| self.finished_since.is_none());
+        let since = self.finished_since.or(abandoned_for.and(self.abandoned_since));
+        let clock = time(since).map(|first_seen| Clock {
             first_seen,
+            abandoned_for: abandoned_for.map(period),
             records: RecordsSeen {
                 count: self.records as usize,
                 latest_start: time(self.latest_start),
@@ -166,8 +177,7 @@ impl StoredTimers {
                 released_at: time(it.released_at),
             }));
         }
-        let (period, stored) =
-            (|millis: i64| Duration::from_millis(millis.unsigned_abs()), self.periods_ms);
+        let stored = self.periods_ms;
         let periods = Retention {
             namespace: period(stored.namespace),
             account: period(stored.account),
@@ -176,18 +186,32 @@ impl StoredTimers {
             booked: period(stored.booked),
             in_use: period(stored.in_use),
         };
-        Timers { clock, periods, deadlines, look_again_at: time(self.look_again_at) }
+        Timers {
+            clock,
+            periods,
+            deadlines,
+            look_again_at: time(self.look_again_at),
+            restarts: time(self.restarted_at)
+                .map(|last_at| Restarts { count: self.restarts, last_at }),
+            has_returned: self.has_returned,
+        }
     }
 }
 
 /// Times of activity and retention periods are written with `$max`, so that no instance can undo
 /// what another has stored. A clock that has ended meanwhile stays ended.
 fn update(update: &TimersUpdate, keys: &LocationKeys) -> Document {
-    let (Timers { clock, periods, deadlines, look_again_at }, date) =
+    let (Timers { clock, periods, deadlines, look_again_at, restarts, has_returned }, date) =
         (&update.timers, |time: Option<Timestamp>| time.map(to_date));
     let millis = |period: Duration| period.as_millis().try_into().unwrap_or(i64::MAX);
     let mut filter = doc! { "_id": update.group.as_str() };
-    let mut set = doc! { "v": VERSION, "look_again_at": date(*look_again_at) };
+    let mut set = doc! {
+        "v": VERSION,
+        "look_again_at": date(*look_again_at),
+        "restarts": restarts.map_or(0, |it| it.count),
+        "restarted_at": date(restarts.map(|it| it.last_at)),
+        "has_returned": has_returned,
+    };
     let mut max = doc! {
         "periods_ms.namespace": millis(periods.namespace),
         "periods_ms.account": millis(periods.account),
@@ -208,9 +232,22 @@ fn update(update: &TimersUpdate, keys: &LocationKeys) -> Document {
         set.insert(format!("deadlines.{key}"), Vec::from_iter(here));
     }
     match clock {
-        None => drop(set.insert("finished_since", bson::Bson::Null)),
-        Some(Clock { first_seen, records, booked_end, backdate, work, downtime_ended_at }) => {
+        None => set.extend(doc! { "finished_since": null, "abandoned_since": null }),
+        Some(Clock {
+            first_seen,
+            records,
+            booked_end,
+            abandoned_for,
+            backdate,
+            work,
+            downtime_ended_at,
+        }) => {
+            let (since, other) = match abandoned_for {
+                Some(_) => ("abandoned_since", "finished_since"),
+                None => ("finished_since", "abandoned_since"),
+            };
             set.extend(doc! {
+                other: null,
                 "records": records.count as i64,
                 "latest_start": date(records.latest_start),
                 "checksum": records.checksum.map(i64::from),
@@ -218,7 +255,7 @@ fn update(update: &TimersUpdate, keys: &LocationKeys) -> Document {
                 "downtime_ended_at": date(*downtime_ended_at),
             });
             max.extend(doc! {
-                "finished_since": to_date(*first_seen),
+                since: to_date(*first_seen),
                 "resource_made": date(work.resource_made),
                 "pod_made": date(work.pod_made),
                 "pod_unfinished": date(work.pod_unfinished),
@@ -226,11 +263,12 @@ fn update(update: &TimersUpdate, keys: &LocationKeys) -> Document {
                 "ahead": date(work.ahead),
             });
             (if update.has_same_clock { &mut max } else { &mut set }).extend(doc! {
+                "abandoned_for_ms": abandoned_for.map(millis),
                 "backdated_at": date(backdate.map(|backdate| backdate.given_at)),
                 "backdated_to": date(backdate.map(|backdate| backdate.to)),
             });
             if update.has_same_clock {
-                filter.insert("finished_since", to_date(*first_seen));
+                filter.insert(since, to_date(*first_seen));
             }
         }
     }

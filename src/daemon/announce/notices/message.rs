@@ -6,7 +6,8 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::notice::{Digest, Notice, Subject, Topic};
-use crate::model::text::{self, counted, printable, shortened, size, time, total};
+use crate::model::Space;
+use crate::model::text::{self, counted, printable, shortened, size, time};
 
 /// For each topic, so that a flood of one cannot crowd out another. The rest are only counted.
 const LISTED: usize = 500;
@@ -111,6 +112,7 @@ fn heading(topic: Topic) -> &'static str {
         Topic::Resumed => "The site was resumed",
         Topic::ScansFailing => "Scans are failing",
         Topic::ScansRecovered => "Scans are working again",
+        Topic::ManyExpired => "Many runs did not start",
         Topic::NeedsAttention => "Not being cleaned up",
         Topic::InUse => "Still in use, although the records are closed",
         Topic::Stuck => "Stuck while being deleted",
@@ -140,23 +142,21 @@ fn about_site(notice: &Notice) -> String {
     parts.into_iter().flatten().collect()
 }
 
-fn bytes(groups: &[OfGroup<'_>]) -> Option<u64> {
-    total(groups.iter().map(|(_, subject)| subject.bytes))
+fn space(groups: &[OfGroup<'_>]) -> Space {
+    groups.iter().map(|(_, subject)| subject.space).sum()
 }
 
 fn amount(groups: &[OfGroup<'_>]) -> String {
-    let bytes = bytes(groups).map(|bytes| format!(", {}", size(bytes)));
+    let bytes = space(groups).known().map(|space| format!(", {space}"));
     format!("{}{}", counted(groups.len(), "group"), bytes.unwrap_or_default())
 }
 
 /// Those who stand to lose the most come first.
 fn by_creator(groups: &[OfGroup<'_>]) -> Vec<String> {
     let mut creators = BTreeMap::<_, Vec<_>>::new();
-    groups.iter().for_each(|group| {
-        creators.entry(group.1.about.creator.as_deref()).or_default().push(*group)
-    });
+    groups.iter().for_each(|group| creators.entry(group.1.about.owner()).or_default().push(*group));
     let mut creators = Vec::from_iter(creators);
-    creators.sort_by_key(|(_, theirs)| Reverse((bytes(theirs), theirs.len())));
+    creators.sort_by_key(|(_, theirs)| Reverse((space(theirs).bytes, theirs.len())));
     let section = |(creator, theirs): (Option<&str>, Vec<_>)| {
         let whose = creator
             .map_or("Of nobody known".to_owned(), |creator| format!("Of {}", quoted(creator)));
@@ -189,13 +189,13 @@ fn about_group(notice: &Notice, subject: &Subject) -> String {
         Some(due) => format!("due {}. To save it:", time(due)),
         None => format!("{}. To see more:", quoted(notice.why.as_deref().unwrap_or_default())),
     };
-    let creator = subject.about.creator.as_ref().filter(|_| notice.topic != Topic::HoldEnding);
+    let creator = subject.about.owner().filter(|_| notice.topic != Topic::HoldEnding);
     let parts = [
         Some(format!("• `{}`", subject.group)),
         subject.about.workflow.as_ref().map(|workflow| format!(" {}", quoted(workflow))),
         creator.map(|creator| format!(" by {}", quoted(creator))),
         Some(format!(": {}", kinds.join(", "))),
-        subject.bytes.map(|bytes| format!(" ({})", size(bytes))),
+        subject.space.known().map(|space| format!(" ({space})")),
         notice.command.as_ref().map(|command| format!(", {outlook} `{command}`")),
     ];
     parts.into_iter().flatten().collect()

@@ -1,7 +1,7 @@
 //! What there is to tell: all that stands, less what has been told. Nothing is queued, so what the hook
 //! refuses is told again for as long as it is true, and no longer.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use super::notice::{Notice, Topic};
 use super::told::{Mark, OF_SITE, Told};
 use crate::daemon::announce::changes::topic;
-use crate::daemon::status::problems::{problems, scan_failure};
+use crate::daemon::status::problems::{many_expired, problems, scan_failure};
 
 use crate::daemon::status::state::State;
 use crate::model::GroupId;
@@ -24,6 +24,11 @@ const IDLE_AFTER: Duration = Duration::from_secs(30);
 /// Something that comes back within this time of its end is not told again.
 const SAME_IF_BACK_WITHIN: Duration = Duration::from_hours(24);
 
+/// Where there is no digest, more runs that need attention for the same reason are sent this often.
+const ATTENTION_EVERY: Duration = Duration::from_hours(12);
+/// A notice names at most this many runs that need attention.
+const NAMED_RUNS: usize = 100;
+
 /// What the settings say of when to tell.
 #[derive(Clone, Copy)]
 pub(super) struct Timing {
@@ -37,7 +42,7 @@ pub(super) struct Timing {
 #[derive(Default)]
 pub(super) struct Troubles {
     scans: Option<FailedScans>,
-    /// By their [`topic`].
+    /// Since when each [`topic`] has had runs that no notice has covered.
     reasons: BTreeMap<&'static str, Timestamp>,
 }
 
@@ -93,15 +98,23 @@ impl News {
         now: Timestamp,
     ) -> Self {
         told.forget_the_old(now);
-        let mut round = Round { news: Self::default(), told, timing, now, next_digest: now };
+        let mut round = Round {
+            news: Self::default(),
+            told,
+            timing,
+            now,
+            next_digest: now,
+            has_sent_a_digest: false,
+        };
         round.pauses(state);
         round.scans(state, troubles);
-        round.lasting_reasons(state, troubles);
+        round.many_expired(state);
         // A dry run starts no clock and deletes nothing, so none of its holds is about to end.
         let has_deadlines = state.apply && !timing.ahead.is_zero();
         if has_deadlines {
             round.digest(state);
         }
+        round.attention(state, troubles);
         for (id, group) in state.runs.groups().filter(|(id, _)| id.can_own_resources()) {
             round.group(id, group, has_deadlines);
         }
@@ -116,6 +129,8 @@ struct Round<'a> {
     now: Timestamp,
     /// `now` if this round has the digest.
     next_digest: Timestamp,
+    /// A site's first digest comes with its first scan, when no reason has had time to pass.
+    has_sent_a_digest: bool,
 }
 
 impl Round<'_> {
@@ -126,8 +141,22 @@ impl Round<'_> {
 
     fn pauses(&mut self, state: &State) {
         let key = |event: &str, pause| format!("{OF_SITE}{event}/{pause}");
+        // A restore can bring back a pause that has ended. But another instance may also have sent
+        // something that this one has not read yet, so only what was read after that counts.
+        let is_known = |sent_at: Option<Timestamp>| sent_at < state.pauses_read_at;
         for pause in &state.pauses {
-            if self.told.time(&key("paused", &pause.id)).is_none() {
+            let [paused, resumed] =
+                ["paused", "resumed"].map(|it| self.told.time(&key(it, &pause.id)));
+            let is_forgotten = |sent_at| {
+                let every =
+                    Some(self.timing.ahead).filter(|it| !it.is_zero() && pause.until().is_none());
+                every.is_some_and(|every| elapsed(sent_at, self.now) >= every)
+            };
+            let is_due = match paused < resumed {
+                true => is_known(resumed),
+                false => paused.is_none_or(is_forgotten),
+            };
+            if is_due {
                 let notice =
                     Notice { until: pause.until(), ..Notice::of_order(Topic::Paused, pause) };
                 self.tell(notice, [(key("paused", &pause.id), self.now)]);
@@ -135,12 +164,20 @@ impl Round<'_> {
         }
         let Some(resumed) = &state.resumed else { return };
         let [paused, ended] = ["paused", "resumed"].map(|event| key(event, &resumed.pause));
-        if self.told.time(&paused).is_some() && self.told.time(&ended).is_none() {
+        if self.told.time(&paused) > self.told.time(&ended) && is_known(self.told.time(&paused)) {
             let notice = match &resumed.by {
                 Some(resume) => Notice::of_order(Topic::Resumed, resume),
                 None => Notice::about_site(Topic::Resumed, Some(resumed.why)),
             };
             self.tell(notice, [(ended, self.now)]);
+        }
+    }
+
+    fn many_expired(&mut self, state: &State) {
+        let mark = ("many_expired".to_owned(), after(self.now, SAME_IF_BACK_WITHIN));
+        if let Some(problem) = many_expired(state).filter(|_| !self.told.stands(&mark, self.now)) {
+            let notice = Notice::about_site(Topic::ManyExpired, Some(&problem.summary));
+            self.tell(Notice { command: problem.command.map(str::to_owned), ..notice }, [mark]);
         }
     }
 
@@ -171,37 +208,58 @@ impl Round<'_> {
         }
     }
 
-    /// One notice for all the groups that one reason keeps from being cleaned up.
-    fn lasting_reasons(&mut self, state: &State, troubles: &mut Troubles) {
+    /// One notice for all the runs that newly need attention for one reason. The first is sent once the
+    /// reason has lasted, and later ones wait for the digest.
+    fn attention(&mut self, state: &State, troubles: &mut Troubles) {
         let stops_the_clean_up = |reason: &Reason| match reason {
             Reason::InUse { .. } | Reason::Stuck { .. } => false,
             _ => reason.needs_attention() || *reason == Reason::CapReached,
         };
-        let mut standing = BTreeMap::new();
+        let mut topics = BTreeMap::<_, (Reason, BTreeSet<_>)>::new();
         for (id, group) in state.runs.groups() {
             for reason in group.reasons().into_iter().filter(stops_the_clean_up) {
-                let (count, last, _) = standing.entry(topic(&reason)).or_insert((1, id, reason));
-                *count += usize::from(std::mem::replace(last, id) != id);
+                topics.entry(topic(&reason)).or_insert((reason, BTreeSet::new())).1.insert(id);
             }
         }
-        troubles.reasons.retain(|topic, _| standing.contains_key(topic));
-        for (topic, (count, _, reason)) in standing {
-            let since = *troubles.reasons.entry(topic).or_insert(self.now);
-            let mark = (format!("reason/{topic}"), after(self.now, SAME_IF_BACK_WITHIN));
-            if !self.told.stands(&mark, self.now) && elapsed(since, self.now) >= self.timing.calm {
-                let why = format!("{} ({})", reason.title(), counted(count, "group"));
-                let command = Some(format!("oc-watchdog list --reason {}", reason.code()));
-                self.tell(
-                    Notice { command, ..Notice::about_site(Topic::NeedsAttention, Some(&why)) },
-                    [mark],
-                );
+        let (earlier, now) = (std::mem::take(&mut troubles.reasons), self.now);
+        for (topic, (reason, all)) in topics {
+            // Which runs wait behind the cap changes with every scan, so they count as one.
+            let is_of_site = reason == Reason::CapReached;
+            let mark = |id: &GroupId| {
+                let id = if is_of_site { "" } else { id.as_str() };
+                (format!("attention/{topic}/{id}"), after(now, SAME_IF_BACK_WITHIN))
+            };
+            let new =
+                Vec::from_iter(all.iter().copied().filter(|id| !self.told.stands(&mark(id), now)));
+            if new.is_empty() {
+                continue;
             }
+            let since = earlier.get(topic).copied().unwrap_or(now);
+            troubles.reasons.insert(topic, since);
+            let key = format!("reason/{topic}");
+            let is_due = elapsed(since, now) >= self.timing.calm && self.told.time(&key).is_none();
+            if !is_due && !(self.news.digest_since.is_some() && self.has_sent_a_digest) {
+                continue;
+            }
+            let count = match all.len() - new.len() {
+                0 => counted(new.len(), "run"),
+                _ => format!("{}, {} in all", counted(new.len(), "more run"), all.len()),
+            };
+            let why = format!("{} ({count})", reason.title());
+            let notice = Notice {
+                command: Some(format!("oc-watchdog list --reason {}", reason.code())),
+                groups: new.iter().take(NAMED_RUNS).copied().cloned().collect(),
+                ..Notice::about_site(Topic::NeedsAttention, Some(&why))
+            };
+            let marks = BTreeSet::from_iter(new.into_iter().map(mark));
+            self.tell(notice, marks.into_iter().chain([(key, after(now, ATTENTION_EVERY))]));
         }
     }
 
     fn digest(&mut self, state: &State) {
         let (key, every) = (format!("{OF_SITE}digest"), self.timing.ahead / 2);
         let last = self.told.time(&key);
+        self.has_sent_a_digest = last.is_some();
         self.next_digest = last.map_or(self.now, |last| after(last, every).max(self.now));
         if self.next_digest == self.now && has_scanned(state) {
             self.news.digest_since = Some(last.unwrap_or(before(self.now, every)));

@@ -3,8 +3,8 @@
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::model::text::{shortened, total};
-use crate::model::{About, GroupId, Kind, Order};
+use crate::model::text::shortened;
+use crate::model::{About, GroupId, Kind, Order, Space};
 use crate::plan::Reason;
 use crate::report::{Freed, Group, Line};
 
@@ -17,6 +17,7 @@ pub(super) enum Topic {
     Resumed,
     ScansFailing,
     ScansRecovered,
+    ManyExpired,
     NeedsAttention,
     InUse,
     Stuck,
@@ -33,6 +34,9 @@ pub(super) struct Notice {
     pub until: Option<Timestamp>,
     /// What to run about it.
     pub command: Option<String>,
+    /// The first of the runs that newly need attention.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub groups: Vec<GroupId>,
     #[serde(flatten)]
     pub subject: Option<Subject>,
 }
@@ -45,7 +49,8 @@ pub(super) struct Subject {
     pub about: About,
     /// The kinds of resource that it concerns, and their size where that is known.
     pub kinds: Vec<Kind>,
-    pub bytes: Option<u64>,
+    #[serde(flatten)]
+    pub space: Space,
     /// When the first of them may be deleted.
     pub due_at: Option<Timestamp>,
 }
@@ -63,7 +68,7 @@ pub(super) struct Digest {
 impl Notice {
     pub fn about_site(topic: Topic, why: Option<&str>) -> Self {
         let why = why.map(|why| shortened(why, LONGEST_WHY).into_owned());
-        Self { topic, by: None, why, until: None, command: None, subject: None }
+        Self { topic, by: None, why, until: None, command: None, groups: Vec::new(), subject: None }
     }
 
     pub fn of_order(topic: Topic, order: &Order) -> Self {
@@ -85,7 +90,7 @@ impl Notice {
             group: id.clone(),
             about: group.about.clone(),
             kinds,
-            bytes: total(lines.iter().map(|line| line.bytes)),
+            space: lines.iter().map(|line| line.space()).sum(),
             due_at: lines.iter().filter_map(|line| line.kept_until()).min(),
         };
         let subcommand = if topic == Topic::Stuck { "explain" } else { "keep" };
@@ -102,7 +107,7 @@ impl Digest {
     /// `None` if nothing was done.
     pub fn of(since: Timestamp, Freed { deleted, expired_bookings, .. }: Freed) -> Option<Self> {
         let (groups, resources, freed_bytes) =
-            (deleted.all.groups(), deleted.all.resources, deleted.all.bytes);
+            (deleted.all.groups(), deleted.all.resources, deleted.all.bytes());
         (resources > 0 || expired_bookings > 0).then_some(Self {
             since,
             expired_bookings,

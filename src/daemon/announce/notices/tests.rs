@@ -139,8 +139,12 @@ fn scans_that_fail_on_and_off_are_told_once_and_so_is_their_recovery_with_two_in
 }
 
 fn about_group(topic: Topic, text: &str) -> Notice {
-    let about =
-        About { workflow: Some(text.to_owned()), creator: Some(text.to_owned()), ended_at: None };
+    let about = About {
+        creator_name: None,
+        workflow: Some(text.to_owned()),
+        creator: Some(text.to_owned()),
+        ended_at: None,
+    };
     let (group, held) = (Group { about, ..Group::default() }, line(Kind::Bucket, "name", None));
     Notice::about_group(
         topic,

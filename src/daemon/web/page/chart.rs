@@ -25,7 +25,7 @@ pub(super) fn deadlines(outlook: &Outlook) -> Markup {
         } else {
             format!("day {}", index + 1)
         };
-        let bytes = amount.bytes.map(size).unwrap_or_default();
+        let bytes = amount.space.bytes.map(size).unwrap_or_default();
         Bar {
             layers: vec![(if index == 0 { "soon" } else { "due" }, amount.groups as u64)],
             above: Some(amount.groups)

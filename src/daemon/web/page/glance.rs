@@ -7,7 +7,7 @@ use super::parts::{ago, command};
 use crate::daemon::status::outlook::Amount;
 use crate::daemon::status::problems::Problem;
 use crate::daemon::web::status::Summary;
-use crate::model::text::{counted, printable, size};
+use crate::model::text::{counted, printable};
 
 pub(super) fn glance(status: &Summary) -> Markup {
     let backlog = &status.backlog;
@@ -86,9 +86,9 @@ fn due(status: &Summary, period: &str, amount: Amount) -> Markup {
             span { @if status.dry_run { "Would go " } @else { "Goes " } (period) }
             b { @if status.outlook_known { (groups(amount.groups)) } @else { "Not known" } }
             span {
-                @match amount.bytes {
+                @match amount.space.known() {
                     _ if !status.outlook_known => "until a scan follows the pause",
-                    Some(bytes) => (size(bytes)),
+                    Some(space) => (space),
                     None if is_put_off => "while it is paused",
                     None if amount.groups > 0 => "no data of known size",
                     None => "",

@@ -8,7 +8,7 @@ use maud::{Markup, html};
 use super::Page;
 use super::parts::{choices, deadline, named, sized, when, whose};
 use crate::model::journal::Authority;
-use crate::model::text::{printable, total};
+use crate::model::text::printable;
 use crate::model::{Kind, RecordRef};
 use crate::plan::{Choice, Reason, Verdict};
 use crate::report::{Explanation, Group, Line, Status};
@@ -40,6 +40,18 @@ pub(in crate::daemon::web) fn group(
         @if !group.resources.is_empty() {
             section #resources { h2 { "Resources" } div.list { (resources(group, explained.now)) } }
         }
+        @if explained.disks_left().next().is_some() {
+            section #disks {
+                h2 { "Data that still exists, although its volume was deleted" }
+                div.card { @for (volume, disk) in explained.disks_left() { p { (printable(&format!("{volume}: {disk}"))) } } }
+            }
+        }
+        @if !explained.is_only_in_the_journal() {
+            section #retention {
+                h2 { "Retention periods" }
+                div.card { @for period in &explained.retention { p { (printable(&period.to_string())) } } }
+            }
+        }
         section #story {
             h2 { "Story" }
             div.list { (story(explained, group)) }
@@ -70,7 +82,7 @@ fn outlook(explained: &Explanation, group: &Group, was_healthy: bool) -> Markup 
         @for lines in together.values() {
             @let (first, kinds) = (lines[0], Vec::from_iter(lines.iter().map(|line| line.id.kind)));
             p.next {
-                (fate(first, explained.now)) ": " (named(&kinds)) (sized(total(lines.iter().map(|line| line.bytes))))
+                (fate(first, explained.now)) ": " (named(&kinds)) (sized(lines.iter().map(|line| line.space()).sum()))
             }
         }
         @if group.resources.is_empty() {
@@ -127,7 +139,7 @@ fn resources(group: &Group, now: Timestamp) -> Markup {
     html! {
         @for line in group.resources.iter().take(LISTED) {
             div.row {
-                div { b { (line.id.kind) } (sized(line.bytes)) code.id { (printable(&line.id.name)) } }
+                div { b { (line.id.kind) } (sized(line.space())) code.id { (printable(&line.id.name)) } }
                 div { (fate(line, now)) }
                 div {
                     @if let Some(reason) = &line.reason { (printable(&reason.to_string())) }

@@ -106,7 +106,7 @@ fn list(
             &item.group,
             &item.about,
             &item.kinds,
-            item.bytes,
+            item.space,
             html! { (say(item)) (choices(&item.choices, flags)) },
         )
     });
@@ -123,7 +123,7 @@ fn list(
                 span.muted {
                     (counted(listing.groups, "group"))
                     @if listing.resources > 0 { " · " (counted(listing.resources, "resource")) }
-                    (sized(listing.bytes))
+                    (sized(listing.space))
                 }
             }
             (folded(name, rows.collect()))
@@ -156,7 +156,7 @@ fn recent(status: &Summary) -> Markup {
         let kinds = Vec::from_iter(teardown.gone.iter().map(|id| id.kind));
         let said =
             html! { (ago(teardown.at, status.site_time)) p.muted { (cause(teardown.cause)) } };
-        row(&teardown.group, &teardown.about, &kinds, teardown.freed_bytes, said)
+        row(&teardown.group, &teardown.about, &kinds, teardown.freed, said)
     });
     html! {
         div.cards { (chart::freed(&status.activity_by_day)) (chart::actions(&status.activity)) }

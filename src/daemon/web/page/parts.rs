@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use maud::{Markup, html};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use crate::model::text::{counted, printable, size, span, time};
-use crate::model::{About, GroupId, Kind};
+use crate::model::text::{counted, printable, span, time};
+use crate::model::{About, GroupId, Kind, Space};
 use crate::plan::{Choice, Reason, elapsed};
 
 /// A group with a link to its page, what it has, and something that is `said` of it.
@@ -16,7 +16,7 @@ pub(super) fn row(
     id: &GroupId,
     about: &About,
     kinds: &[Kind],
-    bytes: Option<u64>,
+    space: Space,
     said: Markup,
 ) -> Markup {
     const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-');
@@ -30,7 +30,7 @@ pub(super) fn row(
                 p.muted { (whose(about)) }
             }
             div {
-                @if let Some(bytes) = bytes { b.size { (size(bytes)) } " " }
+                @if let Some(space) = space.known() { b { (space) } " " }
                 span.muted { (named(kinds)) }
             }
             div { (said) }
@@ -40,7 +40,7 @@ pub(super) fn row(
 
 /// As in `by ada · ended 25 Dec 2026`.
 pub(super) fn whose(about: &About) -> String {
-    let creator = about.creator.as_ref().map(|creator| format!("by {}", printable(creator)));
+    let creator = about.owner().map(|creator| format!("by {}", printable(creator)));
     let ended = about.ended_at.map(|ended| format!("ended {}", ended.strftime("%-d %b %Y")));
     Vec::from_iter(creator.into_iter().chain(ended)).join(" · ")
 }
@@ -55,8 +55,8 @@ pub(super) fn named(kinds: &[Kind]) -> String {
     Vec::from_iter(named).join(", ")
 }
 
-pub(super) fn sized(bytes: Option<u64>) -> Markup {
-    html! { @if let Some(bytes) = bytes { " · " span.size { (size(bytes)) } } }
+pub(super) fn sized(space: Space) -> Markup {
+    html! { @if let Some(space) = space.known() { " · " span.size { (space) } } }
 }
 
 /// A command that can be pasted as it is. One click selects all of it.

@@ -21,7 +21,7 @@ pub(in crate::daemon::web) fn matches(
         h1 { (counted(list.groups.len() + unlisted, "group")) " for “" (printable(text)) "”" }
 
         div.list {
-            @for it in &list.groups { (row(&it.id, &it.about, &it.kinds, it.bytes, standing(it, now))) }
+            @for it in &list.groups { (row(&it.id, &it.about, &it.kinds, it.space, standing(it, now))) }
             @if unlisted > 0 {
                 // After `--`, a name that begins with a dash is no flag.
                 @let all = format!("oc-watchdog list{flags} -- {}", quoted(text));

@@ -6,6 +6,8 @@
 //! - Nothing that is needed or protected is deleted.
 //! - Every deletion was shown by `list` a warning period before, unless an operator skipped that.
 //! - Nothing is deleted within its retention period of a write to the run's bucket.
+//! - On an unattended site, a run without a pod or a write may be deleted although its records are
+//!   open, but only after `retention.stale`. A rule's longer retention is obeyed.
 //! - All that is not protected is deleted in the end, even with an hour's downtime each night.
 //!
 //! `FUZZ_CASES` asks for that many new timelines in place of the fixed ones.
@@ -33,6 +35,11 @@ enum Episode {
         now: bool,
     },
     Backdate,
+    /// Every run of that group ends. Its records stay open, or they are deleted.
+    Abandon {
+        group: usize,
+        keeps_records: bool,
+    },
     /// The records are wrong, and are corrected within so many minutes.
     Mistake(Vec<(Damage, Step)>, i64),
 }
@@ -74,6 +81,7 @@ enum Upset {
     Retain(Length),
     /// `peer.id` is removed from the settings, or comes back.
     TogglePeer,
+    ToggleUnattended,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -113,6 +121,7 @@ fn episodes() -> impl Strategy<Value = Episode> {
         12 => steps().prop_map(Episode::Ordinary),
         1 => (0..GROUPS, any::<bool>()).prop_map(|(group, now)| Episode::Release { group, now }),
         1 => Just(Episode::Backdate),
+        1 => (0..GROUPS, any::<bool>()).prop_map(|(group, keeps_records)| Episode::Abandon { group, keeps_records }),
         3 => (vec((damages(), steps()), 1..6), within).prop_map(|(steps, within)| Episode::Mistake(steps, within)),
     ]
 }
@@ -160,6 +169,7 @@ fn upsets() -> impl Strategy<Value = Upset> {
         3 => (0..GROUPS, 0..15_usize, lasting()).prop_map(|(group, index, lasting)| Upset::MarkOrUnmark(group, index, lasting)),
         2 => select(vec![Length::Short, Length::Usual, Length::Long]).prop_map(Upset::Retain),
         1 => Just(Upset::TogglePeer),
+        2 => Just(Upset::ToggleUnattended),
         2 => (0..GROUPS).prop_map(Upset::ToggleSharing),
     ]
 }
@@ -195,6 +205,8 @@ struct Trial<'a> {
     mistake: Option<(i64, [Vec<Row>; GROUPS])>,
     /// The groups that are wrongly released, which may cost them all but their data.
     released: BTreeSet<usize>,
+    /// When a scan could last see that each run had an unfinished pod.
+    pod_seen_at: [i64; GROUPS],
     /// What has happened to each run while it waited, to count the situations.
     causes: [BTreeSet<&'static str>; GROUPS],
     met: &'a mut Situations,
@@ -220,6 +232,12 @@ impl Trial<'_> {
                 self.scan_all(true, Faults::default())
             }
             Episode::Backdate => self.backdate(),
+            Episode::Abandon { group, keeps_records } => {
+                let group = &mut self.peer.groups[*group];
+                group.runs.fill(Run::Over);
+                group.rows.retain(|row| *keeps_records && !WAITING.contains(&row.state));
+                self.scan_all(true, Faults::default())
+            }
             Episode::Mistake(steps, within) => self.make_mistake(steps, *within),
         }
     }
@@ -291,6 +309,11 @@ impl Trial<'_> {
             if faults.late_write {
                 group.write(self.peer.now);
             }
+            let has_pod =
+                group.is_under_way() && group.has_pod && group.pod_state != Some(PodState::Ended);
+            if has_pod && scan != Scan::Bookings {
+                self.pod_seen_at[group.index] = self.peer.now;
+            }
             let deleted =
                 Vec::from_iter(group.resources.iter().filter(|it| deleted.contains(&it.id)));
             self.check_needed(group, &deleted)?;
@@ -305,6 +328,10 @@ impl Trial<'_> {
     fn check_needed(&mut self, before: &Group, deleted: &[&Resource]) -> Result<(), String> {
         let index = before.index;
         if !self.is_needed(index) {
+            return Ok(());
+        }
+        let last_sign = before.written_at.into_iter().fold(self.pod_seen_at[index], i64::max);
+        if self.peer.settings.is_unattended && self.peer.now - last_sign >= ABANDONED_AFTER {
             return Ok(());
         }
         // Records that have been wrong for over a day may cost all but the data.
@@ -340,6 +367,24 @@ impl Trial<'_> {
         if let Some(written_at) = group.written_at.filter(|_| group.has_storage_here()) {
             self.reader.check_write(peer, id, written_at)?;
             self.reader.check_write(peer, lost, written_at)?;
+            let is_the_teams =
+                peer.settings.is_unattended && group.index == 0 && lost.kind.is_data();
+            if is_the_teams
+                && !self.reader.was_released(id)
+                && peer.now - written_at < TEAMS_RETENTION
+            {
+                return Err(format!("{lost} was deleted before its rule's retention had ended"));
+            }
+        }
+        let is_open = |row: &Row| RUNNING.contains(&row.state) && row.kind == RecordKind::Execution;
+        for (applies, what) in [
+            (group.rows.iter().any(is_open), "stale"),
+            (group.rows.is_empty(), "unclaimed"),
+            (!resource.owned, "erased"),
+        ] {
+            if applies && !self.reader.was_released(id) {
+                self.met.add(format!("deleted unattended: {what}"));
+            }
         }
         self.causes[group.index]
             .iter()
@@ -401,6 +446,10 @@ impl Trial<'_> {
                 self.note(Some(group), "a shared disk");
             }
             Upset::Retain(length) => self.retain(length),
+            Upset::ToggleUnattended => {
+                peer.settings.is_unattended ^= true;
+                self.note(None, "a change to unattended");
+            }
             Upset::TogglePeer => {
                 peer.settings.knows_peer ^= true;
                 self.note(None, "a corrected peer");
@@ -443,10 +492,11 @@ impl Trial<'_> {
 
     /// Gives the order that the preview stands for, and says whether there was one.
     fn release(&mut self, index: usize, now: bool) -> bool {
-        let plans = self.peer.list(Some(Preview { with_volumes: false, now }));
+        let preview = Preview { with_volumes: false, now };
+        let plans = self.peer.list(Some(preview));
         let group = &self.peer.groups[index];
         let plan = plans.iter().find(|plan| *plan.id() == group.id());
-        let Some(release) = plan.and_then(|plan| plan.release(now, &self.peer.policy())) else {
+        let Some(release) = plan.and_then(|plan| plan.release(preview, &self.peer.policy())) else {
             return false;
         };
         let unprotected = group.resources.iter().filter(|it| release.resources.contains(&it.id));
@@ -512,13 +562,17 @@ impl Trial<'_> {
     }
 
     /// Ends every run, and lets the longest retention pass with an hour's downtime each night.
-    /// Keeps and markers stay.
+    /// Keeps and markers stay, and so do the records of a run that was abandoned.
     fn wind_down(&mut self) -> Result<(), String> {
         self.end_orders(None, |_| true);
         (self.peer.skew, self.peer.settings.knows_peer) = (0, true);
         for group in &mut self.peer.groups {
-            group.end_all_runs();
-            group.rows.iter_mut().for_each(|row| row.state = Cancelled);
+            let is_abandoned =
+                !group.is_under_way() && group.rows.iter().all(|row| !CLOSED.contains(&row.state));
+            self.peer.settings.is_unattended |= is_abandoned;
+            group.runs.fill(Run::Over);
+            let is_closed = |row: &&mut Row| !is_abandoned || !RUNNING.contains(&row.state);
+            group.rows.iter_mut().filter(is_closed).for_each(|row| row.state = Cancelled);
         }
         // A week of booked time, nine days of retention, and two nights for the first gap.
         const DAYS: i64 = 7 + 9 + 2;
@@ -550,6 +604,7 @@ fn try_timelines(
         failed_retention: usual,
         teardowns_per_scan: 2 * GROUPS,
         knows_peer: true,
+        is_unattended: false,
         is_provider: [true, false],
     };
     TestRunner::new(config).run(&timelines(), |episodes| {
@@ -565,6 +620,7 @@ fn try_timelines(
             length: Length::Usual,
             mistake: None,
             released: BTreeSet::new(),
+            pod_seen_at: [0; GROUPS],
             causes: Default::default(),
             met: &mut met.borrow_mut(),
         };
@@ -585,6 +641,9 @@ fn nothing_is_deleted_while_needed_or_without_warning_and_nothing_else_stays() {
     let met = met.into_inner();
     met.assert_reached(&["saved", "saved without a pod", "data saved"]);
     met.assert_reached(&["released, and its data saved", "a night of downtime"]);
+    for what in ["stale", "unclaimed", "erased"] {
+        met.assert_reached(&[&format!("deleted unattended: {what}")]);
+    }
     met.assert_reached(&["warned", "warning skipped", "no retention"]);
     met.assert_reached(&["namespace deleted with a snapshot", "namespace deleted with a volume"]);
     for scan in ["Bookings", "Infra", "Command", "Backdate"] {
@@ -598,6 +657,7 @@ fn nothing_is_deleted_while_needed_or_without_warning_and_nothing_else_stays() {
         "a shared disk",
         "a changed retention",
         "a corrected peer",
+        "a change to unattended",
         "a pause",
         "downtime",
         "an outage",

@@ -20,6 +20,8 @@ pub struct Settings {
     pub failed_retention: Retention,
     pub teardowns_per_scan: usize,
     pub knows_peer: bool,
+    /// Stale and unclaimed runs have deadlines, Retain volumes are erased, and there is a rule.
+    pub is_unattended: bool,
     /// A provider holds bookings and no executions.
     pub is_provider: [bool; GROUPS],
 }
@@ -125,6 +127,7 @@ pub fn histories() -> impl Strategy<Value = History> {
             failed_retention,
             teardowns_per_scan,
             knows_peer: true,
+            is_unattended: false,
             is_provider,
         },
     );

@@ -62,6 +62,10 @@ impl Reader {
         self.0.entry(resource.clone()).or_default().released_at = Some(now);
     }
 
+    pub fn was_released(&self, id: &ResourceId) -> bool {
+        self.0[id].released_at.is_some()
+    }
+
     /// Checks a deletion that was made now: a warning period ago `list` showed a deadline that has
     /// come, and it has not shown a later one since.
     pub fn check_warning(

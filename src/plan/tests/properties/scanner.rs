@@ -259,6 +259,7 @@ impl Scanner<'_> {
                 attempts: 0,
                 detail: None,
                 retry_at: None,
+                was_refused: false,
             });
             (entry.outcome, entry.attempts) = (Outcome::Open, entry.attempts + 1);
         }

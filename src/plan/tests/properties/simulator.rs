@@ -1,7 +1,14 @@
 //! A peer in miniature: runs that come and go, and the servers that hold their records and
 //! resources. It knows what really happened, while the rules see only what `scanner` reads of it.
 
+use std::sync::LazyLock;
+
 use super::*;
+
+/// On an unattended site, the minutes for which stale and unclaimed runs stay, and the first run's data.
+pub const ABANDONED_AFTER: i64 = 8 * DAY;
+pub const TEAMS_RETENTION: i64 = 9 * DAY;
+static TEAM: LazyLock<WholeName> = LazyLock::new(|| WholeName::new("team-0").unwrap());
 
 /// One booking or execution. Times are minutes from [`NOW`].
 #[derive(Clone, Copy, Debug)]
@@ -100,8 +107,28 @@ impl Peer {
     }
 
     pub fn policy(&self) -> Policy {
-        let Settings { retention, failed_retention, .. } = self.settings;
-        Policy { retention, failed_retention, ..world().policy }
+        let Settings { retention, failed_retention, is_unattended, .. } = self.settings;
+        let [abandoned, of_team] =
+            [ABANDONED_AFTER, TEAMS_RETENTION].map(|it| is_unattended.then(|| minutes(it as u64)));
+        let rule = RetentionRule {
+            name: "team".to_owned(),
+            creator: Some(TEAM.clone()),
+            workflow: None,
+            periods: Periods { volume: of_team, bucket: of_team, ..Periods::default() },
+        };
+        let retention_rules = RetentionRules {
+            failed: periods(failed_retention),
+            named: vec![rule],
+            stale: abandoned,
+            unclaimed: abandoned,
+        };
+        Policy {
+            retention,
+            retention_rules,
+            exclusive_servers: is_unattended.then(|| ServerName::new(SERVER)).into_iter().collect(),
+            erases_retained: is_unattended,
+            ..world().policy
+        }
     }
 
     pub fn moment(&self) -> Moment {
@@ -127,8 +154,9 @@ impl Peer {
         let marked = |kinds: &[Kind]| {
             group.resources.iter().any(|it| kinds.contains(&it.kind()) && self.is_marked(it))
         };
+        let is_erased_for_it = self.settings.is_unattended && resource.id.name == "pvc-retained";
         let protections = [
-            (!resource.owned, "not the group's"),
+            (!resource.owned && !is_erased_for_it, "not the group's"),
             (resource.deleting_since.is_some(), "deleted already"),
             (resource.detail == Detail::Node { ready: true }, "ready"),
             (self.is_kept(group), "kept"),
@@ -181,6 +209,8 @@ impl Peer {
                 }
             };
         }
+        world.records.labels.creator =
+            (!group.rows.is_empty()).then(|| format!("team-{}", group.index));
         if group.has_pod {
             let state = if group.is_under_way() {
                 group.pod_state.unwrap_or(PodState::Running)
@@ -353,6 +383,7 @@ impl Group {
             bucket(),
             bucket().called("backup-<id>").foreign(),
             retain_volume("shared").foreign(),
+            provisioned_volume(true, Some(at(now))).called("pvc-retained").foreign(),
         ] {
             resource.created_at = Some(at(now));
             let id = &mut resource.id;

@@ -42,7 +42,7 @@ fn no_retention_holds_nothing_even_when_the_clock_steps_back() {
 fn any_failure_selects_the_failed_retention() {
     let plans = |world: World, expected| {
         let mut world = world.with([namespace()]);
-        world.policy.failed_retention = retention(10, 0, 0);
+        world.policy.retention_rules.failed = periods(retention(10, 0, 0));
         world.plans(expected);
     };
     plans(finished().booking(Cancelled).booking(Forgotten), &["delete namespace <id>"]);
@@ -202,4 +202,43 @@ fn look_that_fails_or_does_not_get_through_delays_all_that_has_a_retention_perio
             &format!("keep bucket <id>: {code}"),
         ]);
     }
+}
+
+#[test]
+fn the_longest_matching_rule_replaces_the_default_and_unknown_names_get_the_longest_of_all() {
+    let pattern = |text: Option<&str>| text.map(|text| WholeName::new(text).unwrap());
+    let rule = |creator, workflow, bucket| RetentionRule {
+        name: format!("of-{bucket}"),
+        creator: pattern(creator),
+        workflow: pattern(workflow),
+        periods: Periods { bucket: Some(minutes(bucket)), ..Periods::default() },
+    };
+    let mut policy = world().setting(retention(5, 50, 50)).policy;
+    policy.retention_rules.failed.bucket = Some(minutes(20));
+    policy.retention_rules.named = vec![
+        rule(Some("climate-lab"), None, 90),
+        rule(None, Some("ci-.*"), 2),
+        rule(Some("ada"), Some("etl|load"), 10),
+    ];
+    let lab = || PeerName::Known("climate-lab".into());
+    for (state, workflow, creator, creator_name, expected) in [
+        (Success, Some("tides"), Some("bob"), PeerName::None, 50),
+        (Success, Some("ci-lint"), Some("bob"), PeerName::None, 2),
+        (Success, Some("my-ci-lint"), Some("climate-lab2"), PeerName::None, 50),
+        (Success, Some("ci-lint"), Some("climate-lab"), PeerName::None, 90),
+        (Success, Some("etl"), Some("ada"), PeerName::None, 10),
+        (Success, Some("etl-load"), Some("ada"), PeerName::None, 50),
+        (Success, Some("tides"), Some("a-peers-id"), lab(), 90),
+        (Success, Some("ci-lint"), Some("a-peers-id"), PeerName::Unreadable, 90),
+        (Success, Some("ci-lint"), None, PeerName::None, 90),
+        (Success, None, Some("bob"), PeerName::None, 50),
+        (Failure, Some("ci-lint"), Some("bob"), PeerName::None, 20),
+        (Failure, Some("tides"), Some("bob"), PeerName::None, 20),
+    ] {
+        let [workflow, creator] = [workflow, creator].map(|name| name.map(str::to_owned));
+        let labels = Labels { source: None, workflow, creator, creator_name };
+        let records = Records { labels, ..world().execution(state).records };
+        assert_eq!(policy.retention_for(&records), retention(5, 50, expected), "{records:?}");
+    }
+    assert_eq!(policy.longest_retention(), retention(5, 50, 90));
 }

@@ -6,3 +6,4 @@ pub mod openssl;
 pub mod pki;
 pub mod proxy;
 pub mod tunnel;
+pub mod webhook;

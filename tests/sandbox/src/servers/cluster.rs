@@ -178,6 +178,15 @@ impl Cluster {
         reply.json()
     }
 
+    /// Gives the watchdog the right in `deploy/rbac-erase.yaml`.
+    pub fn allow_erasing(&self) {
+        output_of(self.kubectl().args([
+            "create",
+            "-f",
+            &format!("{PROJECT}/deploy/rbac-erase.yaml"),
+        ]));
+    }
+
     fn grant_roles(&self) {
         eventually("the default namespace exists", || {
             self.get("/api/v1/namespaces/default").is_some()

@@ -1,0 +1,51 @@
+//! A stale or an unclaimed run is *abandoned* if the settings give such runs a deadline and nothing
+//! suggests that it is still at work. It then has a clock like a finished run, with a longer retention.
+
+use std::time::Duration;
+
+use crate::model::{Location, Phase, Resource};
+use crate::plan::{GroupPlan, Policy, Reason, Verdict};
+
+impl GroupPlan {
+    /// The shortest retention of this run, if it is abandoned.
+    pub(in crate::plan) fn abandoned_for(
+        &self,
+        policy: &Policy,
+        is_database_in_doubt: bool,
+    ) -> Option<Duration> {
+        let (seen, rules) = (&self.seen, &policy.retention_rules);
+        let has_pod = seen.pods_that_count().is_some_and(|pod| pod.is_unfinished());
+        // A long run becomes stale while its booked time goes on, and has no pod between two steps.
+        let is_booked = (seen.records.open())
+            .any(|it| it.state.phase() == Phase::Running && it.end > Some(self.moment.now));
+        match self.verdict_hold {
+            _ if has_pod || is_booked => None,
+            Some(Reason::Stale(_)) => rules.stale,
+            Some(Reason::Unclaimed) if !is_database_in_doubt => rules.unclaimed,
+            _ => None,
+        }
+    }
+}
+
+impl Policy {
+    /// Whether this bucket or account may be another peer's, although its run is abandoned here.
+    pub(super) fn may_be_of_another_peer(&self, resource: &Resource) -> bool {
+        match resource.id.backend() {
+            Location::Server(name) => !self.exclusive_servers.contains(&name),
+            Location::Cluster => false,
+        }
+    }
+
+    /// The setting that can give a deadline to a run with this verdict, and its value.
+    pub fn abandonment_of(&self, verdict: &Verdict) -> Option<(&'static str, Duration)> {
+        match verdict {
+            Verdict::Live { stale: true, .. } => {
+                Some(("retention.stale", self.retention_rules.stale?))
+            }
+            Verdict::Unknown(Reason::Unclaimed) => {
+                Some(("retention.unclaimed", self.retention_rules.unclaimed?))
+            }
+            Verdict::Live { .. } | Verdict::Unknown(_) | Verdict::Finished(_) => None,
+        }
+    }
+}
