@@ -6,7 +6,7 @@ groups:
         expr: oc_watchdog_breaker_tripped == 1
         labels: { severity: critical }
         annotations:
-          summary: Pods still run in many groups whose records are closed, so the watchdog paused itself; check the database.
+          summary: Pods are still running in many runs whose records say that they have ended, so the watchdog paused itself; check the database.
           runbook_url: docs/alerts.md#ocwatchdogbreakertripped
       - alert: OcWatchdogPaused
         expr: oc_watchdog_paused == 1 unless oc_watchdog_breaker_tripped == 1
@@ -20,7 +20,7 @@ groups:
         for: 15m
         labels: { severity: warning }
         annotations:
-          summary: Work goes on although its records are closed, and will be deleted when its wait is over.
+          summary: A run is still in use although it should be over, and will be deleted at its deadline.
           runbook_url: docs/alerts.md#ocwatchdoginuse
       - alert: OcWatchdogNotScanning
         expr: >-
@@ -67,7 +67,7 @@ groups:
         for: 30m
         labels: { severity: warning }
         annotations:
-          summary: Work has been waiting behind a cap for half an hour; check the plan before raising it.
+          summary: Deletes or expiries have been waiting for half an hour because of the limits per scan; check the plan before you raise them.
           runbook_url: docs/alerts.md#ocwatchdogcapreached
       - alert: OcWatchdogLosingMessages
         expr: >-

@@ -15,11 +15,11 @@ const BETWEEN_SCANS: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args)]
 pub(super) struct Application {
-    /// Carry the plan out
+    /// Really make the changes; without this, they are only shown
     #[arg(long)]
     pub apply: bool,
 
-    /// Repeat until nothing is pending, for at most this long
+    /// Scan again until everything is gone, for at most this long
     #[arg(long, requires = "apply", value_name = "DURATION", value_parser = duration)]
     wait: Option<Duration>,
 }
@@ -71,5 +71,5 @@ fn awaited(pending: &[Resource]) -> String {
         kinds.into_iter().map(|(kind, count)| counted(count, kind.into())).collect();
     let blocker =
         pending.iter().find_map(|it| Some(format!("; {}: {}", it.id, it.blockers().first()?)));
-    format!("Waiting for {} to go{}", kinds.join(", "), blocker.unwrap_or_default())
+    format!("Waiting for {} to be deleted{}", kinds.join(", "), blocker.unwrap_or_default())
 }

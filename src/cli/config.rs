@@ -10,15 +10,15 @@ use crate::report::Text;
 /// A longer value pushes its source aside, and not every other row's.
 const VALUE_WIDTH: usize = 36;
 
-/// Check the settings, and print them with where each came from; calls no server
+/// Check the settings, and print each with its source; no server is contacted
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
-  oc-watchdog config                           What is in force here?
+  oc-watchdog config                           Which settings apply here?
   oc-watchdog --config new.toml config         Check a change before it is rolled out
   oc-watchdog config --check                   Would the daemon accept them?")]
 pub(super) struct Args {
-    /// Print nothing, and also check what the URLs, the kubeconfig and the CA files say
+    /// Print nothing, and also check the contents of the URLs, the kubeconfig and the CA files
     #[arg(long, conflicts_with = "output")]
     pub check: bool,
 

@@ -7,7 +7,7 @@ use crate::model::text::counted;
 use crate::report::Text;
 use crate::scan::Engine;
 
-/// Check the site and the settings against each other; run this first
+/// Check the settings, the connections and the rights; run this first
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -20,11 +20,11 @@ pub(super) struct Args {
     #[arg(long)]
     create_indexes: bool,
 
-    /// Allow writes with this database, this cluster and these MinIO servers, beside those bound before
+    /// Confirm that this database, this cluster and these MinIO servers belong together, after one of them was replaced
     #[arg(long)]
     bind: bool,
 
-    /// Check nothing, and print the narrowest MinIO policy for the buckets of naming.bucket
+    /// Only print the narrowest MinIO policy for the bucket names in naming.bucket
     #[arg(long, conflicts_with_all = ["create_indexes", "bind"])]
     minio_policy: bool,
 

@@ -29,7 +29,7 @@ pub(super) fn name(text: &str) -> Result<String, String> {
 pub(super) async fn find(engine: &Engine, name: &str) -> Result<Found, Failure> {
     let found = lookup::find(engine, name, None).await?;
     for error in &found.failures {
-        complain("warning", &format!("groups that have no record may be missing: {error}"));
+        complain("warning", &format!("runs that have no record may be missing: {error}"));
     }
     match found.excess().or_else(|| found.groups.is_empty().then(|| unknown(name))) {
         Some(problem) => Err(Failure::Usage(vec![problem])),
@@ -49,9 +49,7 @@ pub(super) async fn one_group(engine: &Engine, text: &str) -> Result<GroupId, Fa
             let named =
                 lookup::in_database(&engine.connections.store().await?, id.as_str()).await?;
             match named.first().filter(|_| !named.contains(&id)) {
-                Some(group) => {
-                    usage(format!("{id} is a record of group {group}; give the group's id"))
-                }
+                Some(group) => usage(format!("{id} is a record of run {group}; give the run's id")),
                 None => Ok(id),
             }
         }
@@ -61,7 +59,7 @@ pub(super) async fn one_group(engine: &Engine, text: &str) -> Result<GroupId, Fa
             the_one(engine, text, &Found { groups, ..Found::default() }).await
         }
         None => usage(format!(
-            "{text:?} is not a group's id, which is a UUID, or a prefix of one; \
+            "{text:?} is not a run's id, which is a UUID, or a prefix of one; \
              `oc-watchdog list {}` looks for it as a name",
             quoted(text)
         )),
@@ -95,7 +93,7 @@ pub(super) async fn of_whole_names(
     }
     match all.into_iter().reduce(|one, other| &one & &other) {
         Some(both) if both.is_empty() => {
-            Err(Failure::Usage(vec!["no group has both that workflow and that creator".to_owned()]))
+            Err(Failure::Usage(vec!["no run has both that workflow and that creator".to_owned()]))
         }
         both => Ok(both.unwrap_or_default()),
     }
@@ -108,7 +106,7 @@ pub(super) async fn require_history(engine: &Engine, group: &GroupId) -> Result<
 }
 
 pub(super) fn unknown(text: &str) -> String {
-    format!("no group, record or resource is known as {text}")
+    format!("no run, record or resource was found for {text}")
 }
 
 pub(super) async fn the_one(
@@ -127,8 +125,9 @@ pub(super) async fn the_one(
         let names = names.remove(group).unwrap_or_default().names();
         format!("{text} could be {group}  {names}").trim_end().to_owned()
     });
-    let (count, list) = (counted(found.groups.len(), "group"), quoted(text));
-    let advice =
-        format!("{text} matches {count}, which `oc-watchdog list {list}` shows; give one's id");
+    let (count, list) = (counted(found.groups.len(), "run"), quoted(text));
+    let advice = format!(
+        "{text} matches {count}, which `oc-watchdog list {list}` shows; give the id of one"
+    );
     Err(Failure::Usage(matches.chain([advice]).collect()))
 }

@@ -25,19 +25,23 @@ use crate::scan::Engine;
 use crate::{backend, daemon};
 
 const EXAMPLES: &str = "\
+A run is all OpenCloud bookings and executions that share one executions_id. By default, a finished
+run's namespace is deleted after one day, and its volumes and buckets after one week.
+
 Examples:
-  oc-watchdog doctor                     Check the site against the settings
-  oc-watchdog scan                       Show the plan, and change nothing
-  oc-watchdog scan --apply --wait 2m     Carry it out, and see it through
-  oc-watchdog pause --reason TEXT        Stop everything now
-  oc-watchdog list <NAME>                Where is my run, and when does it go?
-  oc-watchdog explain <NAME>             Why is this still here?
+  oc-watchdog doctor                     Check the settings, the connections and the rights
+  oc-watchdog scan                       Show what would be deleted, and change nothing
+  oc-watchdog scan --apply --wait 2m     Delete it, and wait until it is gone
+  oc-watchdog pause --reason TEXT        Stop all deleting now
+  oc-watchdog list <NAME>                Where is my run, and when is it deleted?
+  oc-watchdog keep <ID> --for 30d        Keep a run's results longer
+  oc-watchdog explain <NAME>             Why is this run still here?
   oc-watchdog history --since 1d         What was deleted, and why?
-  oc-watchdog report                     Who leaves the most behind?
+  oc-watchdog report                     How much space was freed, and how much is still held?
 
-Exit status: 0 when all went well, 1 when a backend or a step failed, 2 for wrong usage or settings.";
+Exit status: 0 on success, 1 when a server or a step failed, 2 for wrong usage or settings.";
 
-/// Expires overdue OpenCloud bookings, and tears down what finished runs leave in Kubernetes and MinIO.
+/// Deletes what finished OpenCloud runs leave behind in Kubernetes and MinIO, and closes bookings that never started
 #[derive(Parser)]
 #[command(name = "oc-watchdog", version, after_help = EXAMPLES)]
 pub struct Cli {

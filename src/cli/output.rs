@@ -26,7 +26,7 @@ enum Format {
 
 #[derive(clap::Args)]
 pub(super) struct Output {
-    /// Form of the result
+    /// Output format
     #[arg(long, short, value_enum, default_value = "table", value_name = "FORMAT")]
     output: Format,
 }
@@ -41,7 +41,7 @@ enum RowsFormat {
 /// For a result that also has rows for a spreadsheet.
 #[derive(clap::Args)]
 pub(super) struct RowsOutput {
-    /// Form of the result
+    /// Output format
     #[arg(long, short, value_enum, default_value = "table", value_name = "FORMAT")]
     output: RowsFormat,
 }

@@ -4,16 +4,16 @@ use super::Failure;
 use crate::config::Sources;
 use crate::daemon::{self, Error, Options};
 
-/// Run as a daemon: expire bookings and tear down leftovers on the schedule
+/// Start the daemon, which scans on a schedule and deletes what is due
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   oc-watchdog run --dry-run                       Log what would be done
-  OC_WATCHDOG_LOG__FORMAT=json oc-watchdog run    Go live, with JSON logs
+  OC_WATCHDOG_LOG__FORMAT=json oc-watchdog run    Really delete, and log as JSON
 
 SIGHUP reloads the settings. A change to http.listen or [log] needs a restart.")]
 pub(super) struct Args {
-    /// Scan and report, but write nothing anywhere
+    /// Scan and report, but change nothing
     #[arg(long)]
     dry_run: bool,
 

@@ -9,17 +9,17 @@ use super::{Failure, argument, stop_on_signal};
 use crate::plan::{Request, Reviewed, Selection};
 use crate::scan::Engine;
 
-/// Make one scan and print the plan; with --apply, carry it out
+/// Scan once and show what is due to be deleted; with --apply, delete it
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   oc-watchdog scan                                Show the plan, and change nothing
   oc-watchdog scan --save plan.json               The same, and save it
-  oc-watchdog scan --apply --plan plan.json       Carry out what was saved and is still due
-  oc-watchdog scan --apply --wait 2m              Carry out all that is due, and wait for it to go
+  oc-watchdog scan --apply --plan plan.json       Delete what is in the file and is still due
+  oc-watchdog scan --apply --wait 2m              Delete all that is due, and wait until it is gone
   oc-watchdog scan --output json | jq .totals")]
 pub(super) struct Args {
-    /// Run one of the daemon's two scans [default: expiry, then the infra scan]
+    /// Do only one of the daemon's two scans [default: expire bookings, then do the infra scan]
     #[arg(long, value_enum, value_name = "SCAN")]
     only: Option<Only>,
 
@@ -27,11 +27,11 @@ pub(super) struct Args {
     #[arg(long, value_name = "FILE", conflicts_with_all = ["apply", "plan"])]
     save: Option<PathBuf>,
 
-    /// Take only what is in this saved plan and is still due
+    /// Do only what is in this saved plan and is still due
     #[arg(long, value_name = "FILE", conflicts_with_all = ["only", "backdate"])]
     plan: Option<PathBuf>,
 
-    /// Count retention from each group's last date, and not from when it was first seen Finished
+    /// For a first clean-up: count retention from each run's last date and not from today, with no warning period
     #[arg(long)]
     backdate: bool,
 
@@ -44,7 +44,9 @@ pub(super) struct Args {
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Only {
+    /// Expire overdue bookings, and check only the runs that have something due
     Bookings,
+    /// Check every run that has resources, and expire no booking
     Infra,
 }
 
@@ -83,7 +85,7 @@ impl Args {
                     self.backdate,
                 )
                 .await?;
-                self.output.remark(&format!("Saved. `{to_apply}` carries out this and no more."))
+                self.output.remark(&format!("Saved. `{to_apply}` does this and nothing more."))
             }
             None => Ok(()),
         }

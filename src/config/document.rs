@@ -12,8 +12,9 @@ use super::{Journal, Limits, Log, Schedule, Schema, read};
 use crate::model::{Pattern, WholeName};
 
 /// The `Option`s below, to suggest in place of an unknown key.
-pub(super) const WITHOUT_DEFAULT: [&str; 9] = [
+pub(super) const WITHOUT_DEFAULT: [&str; 10] = [
     "admiralty.unstick_after",
+    "http.contact",
     "kubernetes.context",
     "kubernetes.kubeconfig",
     "mongo.database",
@@ -225,6 +226,8 @@ pub(super) struct Notify {
 pub(super) struct Http {
     #[serde(deserialize_with = "read::listen")]
     pub listen: Option<SocketAddr>,
+    #[serde(default, deserialize_with = "read::line")]
+    pub contact: Option<String>,
 }
 
 #[derive(Deserialize)]

@@ -104,6 +104,7 @@ impl Builder<'_> {
             journal: document.journal,
             notify,
             listen: document.http.listen,
+            contact: document.http.contact,
             log: document.log,
         })
     }

@@ -59,6 +59,8 @@ pub struct Settings {
     pub journal: Journal,
     pub notify: Option<Notify>,
     pub listen: Option<SocketAddr>,
+    /// Whom a run's owner can ask, for the page.
+    pub contact: Option<String>,
     pub log: Log,
 }
 

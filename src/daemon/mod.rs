@@ -128,7 +128,7 @@ async fn reload(loader: &mut Loader, workers: &Workers<'_>, state: &Mutex<State>
         Err(error) => {
             let problems = settings::problems(error);
             for problem in &problems {
-                error!(%problem, "the new settings are wrong, so the old ones stay in force");
+                error!(%problem, "the new settings are wrong, so the old ones stay in use");
             }
             lock(state).wrong_settings = problems;
         }

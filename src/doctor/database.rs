@@ -156,7 +156,7 @@ fn records(kind: RecordKind, sample: &Sample, findings: &mut Findings) {
     findings.ok(&check, message);
     if let Some(first) = records.unreadable.first() {
         let message = format!(
-            "{} cannot be read, and would hold their groups; {first}",
+            "{} cannot be read, so their runs are never deleted; {first}",
             counted(records.unreadable.len(), "record")
         );
         findings.warn(

@@ -139,8 +139,8 @@ async fn snapshots(cluster: &Cluster, findings: &mut Findings) {
         "see the API server's log",
     );
     match (is_served, denied.is_empty()) {
-(Some(true), true) => findings.ok(check, "a namespace with a VolumeSnapshot waits as a volume does"),
-(Some(true), false) => findings.warn(check, "without list volumesnapshots no VolumeSnapshot or marker on one is seen, so every namespace waits for retention.volume", APPLY_ROLE),
+(Some(true), true) => findings.ok(check, "a namespace with a VolumeSnapshot stays for retention.volume"),
+(Some(true), false) => findings.warn(check, "without the right to list volumesnapshots, no VolumeSnapshot or marker on one is seen, so every namespace stays for retention.volume", APPLY_ROLE),
 (Some(false), _) => findings.ok(check, "the cluster has no VolumeSnapshots"),
 (None, _) => {}
 }
@@ -152,7 +152,7 @@ async fn activity(cluster: &Cluster, findings: &mut Findings) {
         Some([]) => findings.ok(check, "Events show the pods that come and go between scans"),
         Some(_) => findings.warn(
             check,
-            "without list events, a pod that comes and goes between scans is not seen",
+            "without the right to list events, a pod that comes and goes between scans is not seen",
             APPLY_ROLE,
         ),
         None => {}
@@ -172,7 +172,7 @@ async fn secrets(cluster: &Cluster, findings: &mut Findings) {
     } else if may(read) {
         findings.ok(check, "keep markers on the Targets' kubeconfig Secrets are obeyed");
     } else {
-        findings.ok(check, "none is read, so a keep marker on a Secret holds nothing");
+        findings.ok(check, "none is read, so a keep marker on a Secret has no effect");
     }
 }
 

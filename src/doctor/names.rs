@@ -38,14 +38,17 @@ pub(super) async fn examine(
         }
         let check = format!("naming.{kind}");
         if shapes.is_empty() {
-            findings.ok(&check, format!("no {kind} looks like a group's without being it"));
+            findings.ok(
+                &check,
+                format!("every {kind} with a run's id in its name matches the pattern"),
+            );
         }
         let mut shapes: Vec<_> = shapes.into_iter().collect();
         shapes.sort_by_key(|(_, names)| std::cmp::Reverse(names.len()));
         for (shape, names) in shapes.into_iter().take(SHAPES_SHOWN) {
             let message = format!(
-                "{} would be kept, such as {}",
-                counted(names.len(), &format!("look-alike {kind}")),
+                "the pattern does not match {}, such as {}, which would never be deleted",
+                counted(names.len(), kind.into()),
                 names[0]
             );
             findings.warn(

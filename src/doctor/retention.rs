@@ -14,8 +14,8 @@ const SHORTEST_LIKELY: Duration = Duration::from_hours(1);
 
 pub(super) fn periods(settings: &Settings, findings: &mut Findings) {
     let (policy, rules) = (&settings.policy, &settings.policy.retention_rules);
-    let usual =
-        RETAINED_KINDS.map(|kind| format!("{kind}s wait {}", in_words(policy.retention.of(kind))));
+    let usual = RETAINED_KINDS
+        .map(|kind| format!("{kind}s stay for {}", in_words(policy.retention.of(kind))));
     findings.ok("retention", joined(usual));
 
     let named = rules.named.iter().map(|rule| (Source::Rule(&rule.name), rule.periods.all()));

@@ -54,10 +54,13 @@ pub(super) async fn orders(engine: &Engine, findings: &mut Findings) {
     };
     for order in unreadable {
         let (held, command) = match order.group() {
-            Some(group) => (format!("group {group}"), format!("keep {group} --clear")),
+            Some(group) => (format!("run {group}"), format!("keep {group} --clear")),
             None => ("the whole site".to_owned(), "resume".to_owned()),
         };
-        let message = format!("{}; it holds {held}", order.why.as_deref().unwrap_or_default());
+        let message = format!(
+            "{}; it blocks the clean-up of {held}",
+            order.why.as_deref().unwrap_or_default()
+        );
         findings.add(
             Level::Failure,
             check,

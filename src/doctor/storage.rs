@@ -34,7 +34,7 @@ const OPTIONAL: [(&str, &str); 3] = [
     ("s3:ForceDeleteBucket", "buckets are emptied a page at a time"),
     (
         "s3:ListMultipartUploadParts",
-        "an unfinished upload counts as work when it began, and its later parts are not seen",
+        "an unfinished upload counts as activity when it began, and its later parts are not seen",
     ),
 ];
 
@@ -77,7 +77,7 @@ async fn connect(
     }
     let buckets = findings.need(Level::Failure, &check, server.buckets().await, remedy)?;
     let owned = buckets.iter().filter(|(_, bucket)| bucket.owned).count();
-    findings.ok(&check, format!("connected; {} named for a group", counted(owned, "bucket")));
+    findings.ok(&check, format!("connected; {} named for a run", counted(owned, "bucket")));
     Some((server, health, buckets))
 }
 
@@ -166,7 +166,7 @@ impl Subject<'_> {
                 return self.excess_rights(findings).await;
             }
         }
-        findings.ok(&check, "the user's policy allows all that a teardown needs");
+        findings.ok(&check, "the user's policy allows all that deleting needs");
         self.excess_rights(findings).await;
     }
 
@@ -201,7 +201,10 @@ impl Subject<'_> {
                 "site replication is on, so every bucket is kept",
                 "delete them by hand, with the commands that `oc-watchdog scan` gives",
             ),
-            _ => findings.ok(&check, format!("read {} as a teardown would", bucket.id.name)),
+            _ => findings.ok(
+                &check,
+                format!("read {} as a scan does before it deletes a bucket", bucket.id.name),
+            ),
         }
     }
 
@@ -250,10 +253,10 @@ impl Subject<'_> {
         match without.first() {
             None => {
                 let tied = accounts.iter().filter(|(_, account)| account.owned).count();
-                findings.ok(check, format!("{} tied to a group", counted(tied, "account")))
+                findings.ok(check, format!("{} tied to a run", counted(tied, "account")))
             }
             Some(group) => {
-                let groups = counted(without.len(), "group");
+                let groups = counted(without.len(), "run");
                 findings.warn(
                     check,
                     format!("no account is visible for {groups} with a bucket, such as {group}"),

@@ -167,7 +167,7 @@ impl Activity {
             Probe::Nothing | Probe::NotMade => None,
         };
         let bucket = match &self.filled_bucket {
-            Probe::Found(bucket) => Some(format!("bucket {bucket} holds objects")),
+            Probe::Found(bucket) => Some(format!("bucket {bucket} contains objects")),
             Probe::Failed(cause) => Some(format!("buckets could not be checked: {cause}")),
             Probe::Nothing | Probe::NotMade => None,
         };

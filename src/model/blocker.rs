@@ -61,21 +61,21 @@ impl Blocker {
         );
         match self {
             Self::SpecFinalizer { finalizer } => format!(
-                "start the controller that owns {finalizer}; if it is gone for good, \
+                "start the controller that owns {finalizer}; if it is gone permanently, \
                  `kubectl get namespace {namespace} -o json | jq {} | \
                  kubectl replace --raw /api/v1/namespaces/{namespace}/finalize -f -`",
                 quoted(&format!(".spec.finalizers -= {}", json!([finalizer])))
             ),
             Self::Finalizer { finalizer, on, position } => lifting(finalizer, on, *position),
             Self::NamespaceFinalizer { finalizer } => format!(
-                "start the controller that owns {finalizer}; if it is gone for good, remove the \
+                "start the controller that owns {finalizer}; if it is gone permanently, remove the \
                  finalizer with `kubectl edit namespace {namespace}`"
             ),
             Self::ContentFinalizers { message } if message.contains(ADMIRALTY_DOMAIN) => {
                 "start Admiralty's agent, or set admiralty.unstick_after".to_owned()
             }
             Self::ContentFinalizers { .. } => format!(
-                "start the controller that owns the finalizer; if it is gone for good, remove the \
+                "start the controller that owns the finalizer; if it is gone permanently, remove the \
                  finalizer with `kubectl edit` from the objects in {list_contents}"
             ),
             Self::ApiService { .. } => {
@@ -85,7 +85,7 @@ impl Blocker {
             Self::Content { .. } => format!("see what is left with {list_contents}"),
             Self::Pod { name, .. } => format!(
                 "if the node is dead, `kubectl delete pod {name} -n {namespace} --force --grace-period=0`; \
-                 admiralty.unstick_after does this for the group's virtual nodes"
+                 admiralty.unstick_after does this for the run's virtual nodes"
             ),
             Self::Provisioner { name } => format!(
                 "start or repair {name}; `kubectl describe pv` shows its last error. Deleting the \
@@ -96,16 +96,7 @@ impl Blocker {
 }
 
 fn lifting(finalizer: &str, on: &ResourceId, position: usize) -> String {
-    let kind = match on.kind {
-        Kind::Claim => "pvc".to_owned(),
-        Kind::Snapshot => "volumesnapshot".to_owned(),
-        Kind::Volume => "pv".to_owned(),
-        Kind::Binding => "clusterrolebinding".to_owned(),
-        Kind::Target | Kind::Source => format!("{}.{ADMIRALTY_DOMAIN}", on.kind),
-        Kind::Secret | Kind::Namespace | Kind::Pod | Kind::Node => on.kind.to_string(),
-        // These have no finalizers.
-        Kind::Finalizer | Kind::Account | Kind::Bucket => on.kind.to_string(),
-    };
+    let kind = on.kind.for_kubectl();
     let namespace = on.location.iter().map(|namespace| format!(" -n {namespace}"));
     let object = format!("{kind} {}{}", quoted(&on.name), namespace.collect::<String>());
     let path = format!("/metadata/finalizers/{position}");
@@ -126,11 +117,13 @@ fn lifting(finalizer: &str, on: &ResourceId, position: usize) -> String {
              may leave its copy in the other cluster"
         ),
         _ if on.kind == Kind::Volume => format!(
-            "start the controller that owns {finalizer}; if it is gone for good, {remove}, which \
+            "start the controller that owns {finalizer}; if it is gone permanently, {remove}, which \
              may leave the disk"
         ),
         _ => {
-            format!("start the controller that owns {finalizer}; if it is gone for good, {remove}")
+            format!(
+                "start the controller that owns {finalizer}; if it is gone permanently, {remove}"
+            )
         }
     }
 }
@@ -144,7 +137,9 @@ impl fmt::Display for Blocker {
             Self::Finalizer { finalizer, on, .. } => write!(f, "finalizer {finalizer} on {on}"),
             Self::ContentFinalizers { message } | Self::Content { message } => f.write_str(message),
             Self::ApiService { message } => write!(f, "an APIService does not answer: {message}"),
-            Self::Pod { name, node } => write!(f, "pod {name} waits for node {node}"),
+            Self::Pod { name, node } => {
+                write!(f, "pod {name} is waiting for node {node} to confirm that it has stopped")
+            }
             Self::Provisioner { name } => write!(f, "provisioner {name} has not erased it"),
         }
     }

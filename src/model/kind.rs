@@ -73,6 +73,20 @@ impl Kind {
         matches!(self, Self::Snapshot | Self::Volume | Self::Bucket)
     }
 
+    /// Its name in a kubectl command.
+    pub fn for_kubectl(self) -> String {
+        match self {
+            Self::Claim => "pvc".to_owned(),
+            Self::Snapshot => "volumesnapshot".to_owned(),
+            Self::Volume => "pv".to_owned(),
+            Self::Binding => "clusterrolebinding".to_owned(),
+            Self::Target | Self::Source => format!("{self}.{ADMIRALTY_DOMAIN}"),
+            Self::Secret | Self::Namespace | Self::Pod | Self::Node => self.to_string(),
+            // kubectl knows none of these.
+            Self::Finalizer | Self::Account | Self::Bucket => self.to_string(),
+        }
+    }
+
     pub fn is_in_minio(self) -> bool {
         self.place() == Place::Minio
     }

@@ -22,7 +22,7 @@ pub use disk::{Disk, Space};
 pub use id::{DeploymentId, GroupId, OrderId, PeerId, RecordId, ServerName};
 pub use identity::{Identity, is_wrong_database};
 pub use kind::{ADMIRALTY_DOMAIN, Kind, Location, Place, ResourceId, is_admiraltys};
-pub use marker::{KEEP_MARKER, Marker, MarkerEdit, Marking};
+pub use marker::{KEEP_MARKER, KEEP_NOTE, Marker, MarkerEdit, Marking};
 pub use names::Names;
 pub use naming::{Attribution, Naming, Pattern, PatternError, WholeName};
 pub use order::{ChosenBy, DataWait, Directive, Ending, Order, Release, Signature};

@@ -12,7 +12,7 @@ pub struct Pattern(Regex);
 pub enum PatternError {
     #[error("is not a regular expression: {0}")]
     Syntax(#[from] regex::Error),
-    #[error("has no `id` capture; write `(?<id>{})` where the group's id stands", Pattern::ID)]
+    #[error("has no `id` capture; write `(?<id>{})` where the run's id is", Pattern::ID)]
     NoId,
 }
 

@@ -211,7 +211,7 @@ impl fmt::Display for Directive {
             Self::Keep { group, until, .. } => write!(f, "keep {group}{}", ending(until)),
             Self::ClearKeep { group, .. } => write!(f, "stop keeping {group}"),
             Self::Release(Release { group, resources, now, .. }) => {
-                let data = if *now { ", with no wait for the data" } else { "" };
+                let data = if *now { ", including its data" } else { "" };
                 write!(f, "release {} of {group}{data}", counted(resources.len(), "resource"))
             }
         }
@@ -222,9 +222,9 @@ impl fmt::Display for Ending {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Countermanded => "ended by a later order",
-            Self::Lifted => "lifted: its groups were repaired or have gone",
+            Self::Lifted => "ended automatically: its runs were repaired or deleted",
             Self::Done => "done",
-            Self::Lapsed => "lapsed: its records changed, or it was used again",
+            Self::Lapsed => "cancelled: the records changed, or the run was used again",
         })
     }
 }

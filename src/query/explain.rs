@@ -53,6 +53,9 @@ async fn with_history(engine: &Engine, mut explanation: Explanation) -> Result<E
         .entries
         .iter()
         .for_each(|entry| explanation.about.fill_from(entry.intent.about.clone()));
+    // The journal may have the end of an earlier run of the same schedule.
+    explanation.about.ended_at.take_if(|_| explanation.verdict.is_healthy());
+    explanation.report.pauses.get_or_insert_with(|| history.pauses.clone());
     explanation.report.warnings.extend(history.warnings.iter().cloned());
     Ok(Explanation { history: Some(history), ..explanation })
 }

@@ -1,5 +1,6 @@
 //! Reads for `list` and `report`: a line for each group, and what the journal says was freed.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
@@ -7,8 +8,8 @@ use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 
 use crate::backend::Result;
-use crate::backend::mongo::Extent;
-use crate::model::{About, GroupId};
+use crate::backend::mongo::{BATCH, Extent};
+use crate::model::{About, GroupId, Records};
 use crate::plan::{Hosting, Moment, Observed, Reason, Request, Selection, Verdict, judge};
 use crate::report::{DiskRow, Disks, Freed, Group, List, Report, Row};
 use crate::scan::{self, Engine, Progress};
@@ -49,12 +50,15 @@ pub async fn rows_of_statuses(
         let about = About::new(&seen.records.labels, ended_at);
         Group { about, verdict_hold: verdict.hold(), verdict: Some(verdict), ..Group::default() }
     };
+    let order = BTreeMap::from_iter(statuses.iter().map(|(id, _)| id.clone()).zip(0..));
     let groups = statuses.into_iter().map(|(id, status)| {
         let group = status.unwrap_or_else(|| by_records(&id));
         (id, group.into())
     });
     let groups = groups.collect();
-    rows(engine, groups, is_current, None).await
+    let mut rows = rows(engine, groups, is_current, None).await?;
+    rows.sort_by_key(|row| order.get(&row.id).copied());
+    Ok(rows)
 }
 
 async fn rows(
@@ -96,6 +100,23 @@ pub async fn names(engine: &Engine, groups: &[GroupId]) -> Result<BTreeMap<Group
         tokio::try_join!(store.records(groups, Extent::Compact), store.journalled(groups))?;
     all.extend(records.into_iter().map(|(id, records)| (id, About::new(&records.labels, None))));
     Ok(all)
+}
+
+/// The runs in the order of their latest dates, which come from the journal if the records are gone.
+pub async fn newest_first(engine: &Engine, mut groups: Vec<GroupId>) -> Result<Vec<GroupId>> {
+    let store = engine.connections.store().await?;
+    let (now, mut dates) = (store.time().await?, BTreeMap::new());
+    for batch in groups.chunks(BATCH) {
+        let records = store.records(batch, Extent::Compact).await?;
+        let unrecorded =
+            Vec::from_iter(batch.iter().filter(|it| !records.contains_key(*it)).cloned());
+        let journalled = store.journalled(&unrecorded).await?;
+        dates.extend(journalled.into_iter().map(|(id, about)| (id, about.ended_at)));
+        let latest = |records: Records| records.last_date(now).or(records.dates().min());
+        dates.extend(records.into_iter().map(|(id, records)| (id, latest(records))));
+    }
+    groups.sort_by_cached_key(|id| Reverse(dates.remove(id).flatten()));
+    Ok(groups)
 }
 
 /// A dry run of the infra scan. Where a run's records are gone, its names are the journal's.

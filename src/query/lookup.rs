@@ -29,7 +29,7 @@ impl Found {
     pub fn excess(&self) -> Option<String> {
         (self.groups.len() > MOST_MATCHES).then(|| {
             format!(
-                "more than {MOST_MATCHES} groups match, which is the limit; give more of the name"
+                "more than {MOST_MATCHES} runs match, which is the limit; give more of the name"
             )
         })
     }

@@ -5,4 +5,4 @@ mod listing;
 pub mod lookup;
 
 pub use explain::{explain, explain_status, explanation, history, last_writes};
-pub use listing::{disks, freed, held, list, names, rows_of_statuses};
+pub use listing::{disks, freed, held, list, names, newest_first, rows_of_statuses};

@@ -85,15 +85,15 @@ fn stranding(group: &GroupPlan, attempts: &Attempts) -> Option<String> {
     let first = pods.first()?;
     let cause = match first.detail {
         Detail::ProxyPod { may_delete: false, .. } => {
-            "the role in deploy/rbac.yaml lets them go first"
+            "the role in deploy/rbac.yaml allows deleting them first"
         }
         Detail::ProxyPod { is_replaced: true, .. } => {
-            "they cannot go first, since they would be replaced"
+            "they cannot be deleted first, since they would be replaced"
         }
         _ => "Admiralty's agent did not remove them first",
     };
     Some(format!(
-        "group {}: the delegates of {}, such as {}, may be left in the other cluster; {cause}",
+        "run {}: the delegates of {}, such as {}, may be left in the other cluster; {cause}",
         group.id(),
         counted(pods.len(), "proxy pod"),
         first.id.name

@@ -36,11 +36,11 @@ pub struct Skipped {
 
 impl BulkRelease {
     pub fn table(&self) -> Text {
-        let mut text = self.report.listing();
+        let mut text = self.report.listing(|_| true);
         if !self.skipped.is_empty() {
             text.heading(&format!(
-                "Skipped {}; name each to release it",
-                counted(self.skipped.len(), "group")
+                "Skipped {}; to release one of them, give its id",
+                counted(self.skipped.len(), "run")
             ));
             self.skipped
                 .iter()
@@ -54,8 +54,8 @@ impl BulkRelease {
         match groups.filter(|(_, group)| group.resources.iter().any(is_capped)).count() {
             0 => {}
             left => text.plain(&format!(
-                "The cap leaves {} unreleased. Run this again for them.",
-                counted(left, "group")
+                "Not released because of limits.teardowns_per_scan: {}. Run this command again for them.",
+                counted(left, "run")
             )),
         }
         text
@@ -65,15 +65,8 @@ impl BulkRelease {
     pub fn refused(&self) -> impl Iterator<Item = (&GroupId, &Reason)> {
         self.not_released.iter().filter_map(|id| {
             let lines = self.report.groups.get(id)?.resources.iter();
-            let is_brake = |hold: &&Reason| {
-                matches!(
-                    hold,
-                    Reason::KeepOrder(_)
-                        | Reason::KeepMarker { .. }
-                        | Reason::MalformedMarker { .. }
-                )
-            };
-            Some((id, lines.filter_map(|line| line.reason.as_ref()).find(is_brake)?))
+
+            Some((id, lines.filter_map(|line| line.reason.as_ref()).find(|it| it.is_keep())?))
         })
     }
 
@@ -82,15 +75,15 @@ impl BulkRelease {
     pub fn standing(&self, text: &mut Text) {
         if !self.report.complete && !self.released.is_empty() {
             text.heading(&format!(
-                "Released, and later scans go on with the teardown: {}",
-                counted(self.released.len(), "group")
+                "Released, and later scans will finish deleting: {}",
+                counted(self.released.len(), "run")
             ));
             self.released.iter().for_each(|id| {
-                text.plain(&format!("  {id}  to take it back: `oc-watchdog keep {id}`"))
+                text.plain(&format!("  {id}  to cancel that: `oc-watchdog keep {id}`"))
             });
         }
         if !self.not_released.is_empty() {
-            text.heading(&format!("Not released: {}", counted(self.not_released.len(), "group")));
+            text.heading(&format!("Not released: {}", counted(self.not_released.len(), "run")));
             self.not_released.iter().for_each(|id| text.plain(&format!("  {id}")));
         }
     }
@@ -124,12 +117,12 @@ pub fn what_becomes_of_the_data(report: &Report, text: &mut Text) {
     match Vec::from_iter(waiting).as_slice() {
         [] => {}
         [id] => text.plain(&format!(
-            "The data stays until it is due. `oc-watchdog keep {id}` takes the release back, and \
-             `oc-watchdog release {id} --now` shows what ending that wait would destroy."
+            "The data stays until its deadline. `oc-watchdog keep {id}` cancels the release, and \
+             `oc-watchdog release {id} --now` shows what deleting the data now would destroy."
         )),
         several => text.plain(&format!(
-            "The data of {} stays until it is due, unless you add --now. To take a release back: `oc-watchdog keep {}`.",
-            counted(several.len(), "group"),
+            "The data of {} stays until its deadline, unless you add --now. To cancel a release: `oc-watchdog keep {}`.",
+            counted(several.len(), "run"),
             several[0]
         )),
     }

@@ -6,8 +6,7 @@ use super::Text;
 use crate::model::text::printable;
 
 /// The columns that hold figures, which are aligned to the right.
-const FIGURES: [&str; 6] =
-    ["SIZE", "GROUPS", "RESOURCES", "BUCKETS", "VOLUME CAPACITY", "CAPACITY"];
+const FIGURES: [&str; 6] = ["SIZE", "RUNS", "RESOURCES", "BUCKETS", "VOLUME CAPACITY", "CAPACITY"];
 
 impl Text {
     /// The rows under their headings, each column as wide as its widest cell.

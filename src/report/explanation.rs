@@ -12,7 +12,7 @@ use super::{Group, History, Report, Status, Text, table};
 use crate::model::journal::Action;
 use crate::model::text::{in_words, time};
 use crate::model::{About, Disk, GroupId, Kind, RecordRef, Records, ResourceId};
-use crate::plan::{Hosting, Verdict};
+use crate::plan::{Choice, Hosting, Verdict};
 
 /// More than this many records are only counted in the table; the JSON has them all.
 const LISTED_RECORDS: usize = 40;
@@ -68,8 +68,12 @@ impl Explanation {
             Some(&self.verdict).filter(|_| !self.is_only_in_the_journal()),
         );
         table::about(&mut text, &self.about, None);
+        if self.history.is_some() {
+            text.gap();
+            self.about_results(false).iter().for_each(|sentence| text.plain(sentence));
+        }
         self.records(&mut text);
-        text.heading("Signs of life");
+        text.heading("Activity");
         text.plain(&format!("  {}", self.signs_of_life()));
         if !self.has_nothing() {
             text.heading("Retention periods");
@@ -155,9 +159,14 @@ impl Explanation {
             && group.verdict.as_ref().is_some_and(|verdict| !verdict.is_finished())
         {
             text.dim(&format!(
-                "  If the run is over, `oc-watchdog release {}` tears it down.",
+                "  If the run is over, `oc-watchdog release {}` shows what can be deleted.",
                 self.id
             ));
+        }
+        let markers =
+            group.reasons().into_iter().filter(|it| it.is_keep() && self.history.is_some());
+        for Choice { label, command } in markers.flat_map(|reason| reason.choices(&self.id)) {
+            text.dim(&format!("  {label}: `{command}`"));
         }
         for line in group.resources.iter().filter(|line| !line.blockers.is_empty()) {
             text.heading(&format!("What blocks {}", line.id));

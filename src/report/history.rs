@@ -174,7 +174,7 @@ fn decision_rows(decision: &[Entry], text: &mut Text, indent: &str) {
         };
         let attempts = (entry.attempts > 1).then(|| counted(entry.attempts as usize, "attempt"));
         let emptied = (entry.emptying_began && entry.outcome != Outcome::Done)
-            .then(|| "some of its objects went".to_owned());
+            .then(|| "some of its objects were deleted".to_owned());
         let disk = entry.disk.as_ref().map(|disk| format!("its data still exists: {disk}"));
         let remarks = [entry.intent.bytes.map(size), attempts, emptied, entry.detail.clone(), disk];
         let remarks: Vec<_> = remarks.into_iter().flatten().collect();

@@ -12,9 +12,12 @@ use crate::model::text::{counted, printable, size, time};
 use crate::model::{About, GroupId, Kind, Space};
 use crate::plan::{Reason, Verdict};
 
-const HEADINGS: [&str; 7] = ["ID", "WORKFLOW", "CREATOR", "VERDICT", "SIZE", "REASON", "DUE"];
+const HEADINGS: [&str; 8] =
+    ["ID", "WORKFLOW", "CREATOR", "VERDICT", "SIZE", "REASON", "FIRST DUE", "DATA DUE"];
 /// On a narrow terminal an id is cut to this length, which every command still takes.
 const SHORT_ID: usize = 8;
+/// And then a time is cut to its date.
+const DATE: usize = "2027-01-31".len();
 const SHORTEST_NAME: usize = 8;
 
 #[derive(Clone, Debug, serde::Serialize)]
@@ -96,7 +99,7 @@ impl Row {
         self.reason.as_ref().map(Reason::code).or(self.due_at.map(|_| "due"))
     }
 
-    fn cells(&self) -> [String; 7] {
+    fn cells(&self) -> [String; 8] {
         let or_dash = |text: Option<String>| {
             text.map_or_else(|| "-".to_owned(), |it| printable(&it).into_owned())
         };
@@ -108,23 +111,27 @@ impl Row {
             or_dash(self.space.bytes.map(size)),
             or_dash(self.code().map(str::to_owned)),
             or_dash(self.due_at.map(time)),
+            or_dash(self.data_due_at.map(time)),
         ]
     }
 
-    /// The rows as a table. To fit in so many `columns`, ids and then names are cut short.
+    /// The rows as a table. To fit in so many `columns`, ids, times and then names are shortened.
     pub(super) fn table(rows: &[Self], text: &mut Text, indent: &str, columns: usize) {
         let mut rows = Vec::from_iter(rows.iter().map(Self::cells));
         let mut widths = widths(HEADINGS, &rows);
         let is_too_wide =
-            |widths: &[usize; 7]| indent.len() + widths.iter().sum::<usize>() + 2 * 6 > columns;
+            |widths: &[usize; 8]| indent.len() + widths.iter().sum::<usize>() + 2 * 7 > columns;
         if is_too_wide(&widths) {
             widths[0] = SHORT_ID;
+        }
+        if is_too_wide(&widths) {
+            (widths[6], widths[7]) = (widths[6].min(DATE), widths[7].min(DATE));
         }
         while is_too_wide(&widths) && widths[1].max(widths[2]) > SHORTEST_NAME {
             widths[if widths[1] > widths[2] { 1 } else { 2 }] -= 1;
         }
         for row in &mut rows {
-            for (column, tail) in [(0, ""), (1, "…"), (2, "…")] {
+            for (column, tail) in [(0, ""), (1, "…"), (2, "…"), (6, ""), (7, "")] {
                 if console::measure_text_width(&row[column]) > widths[column] {
                     row[column] = truncate_str(&row[column], widths[column], tail).into_owned();
                 }
@@ -163,11 +170,11 @@ impl List {
             Row::table(&self.groups, &mut text, "", columns);
             text.gap();
         }
-        let label = if self.scan.complete { "" } else { "Cut short: " };
+        let label = if self.scan.complete { "" } else { "Stopped early: " };
         let bytes = cell(self.space().known().map(|space| format!(", {space}")));
         text.line([(
             Style::new().bold(),
-            &*format!("{label}{}{bytes}.", counted(self.groups.len(), "group")),
+            &*format!("{label}{}{bytes}.", counted(self.groups.len(), "run")),
         )]);
         text
     }

@@ -11,6 +11,7 @@ mod json;
 mod line;
 mod list;
 mod receipt;
+mod results;
 mod summary;
 mod table;
 mod text;

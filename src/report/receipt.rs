@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use jiff::Timestamp;
 use serde::Serialize;
 
 use super::{Row, Text};
@@ -25,7 +26,7 @@ pub struct Receipt {
     pub accepted: Vec<Row>,
     /// The runs whose keeps were cleared, or after `resume` those that are due within a day.
     pub deadlines: Vec<Row>,
-    /// The keeps that `keep --clear` left, since they were given in another way.
+    /// The earlier keeps that have not ended. `keep --clear` leaves those that were given in another way.
     pub remaining: Vec<Order>,
     /// The groups that `keep` kept or cleared.
     pub groups: Vec<Kept>,
@@ -67,12 +68,8 @@ impl Receipt {
             }
             None => {}
         }
-        for order in &self.remaining {
-            text.plain(&format!(
-                "Still in effect, since it was given in another way: {} {}",
-                order.directive,
-                order.signature()
-            ));
+        for earlier in &self.remaining {
+            text.plain(&self.about_earlier_keep(earlier));
         }
         if !self.deadlines.is_empty() {
             let is_resume = self.order.as_ref().is_some_and(|order| order.group().is_none());
@@ -80,6 +77,20 @@ impl Receipt {
             rows(&self.deadlines, "list", &mut text, columns);
         }
         text
+    }
+
+    fn about_earlier_keep(&self, earlier: &Order) -> String {
+        let end = |order: &Order| order.until().unwrap_or(Timestamp::MAX);
+        let relation =
+            match self.order.as_ref().filter(|it| matches!(it.directive, Directive::Keep { .. })) {
+                Some(new) if end(new) >= end(earlier) => {
+                    "This replaces an earlier keep and its reason"
+                }
+                Some(_) => "Still in effect, since it lasts longer",
+                None => "Still in effect, since it was given in another way",
+            };
+        let run = earlier.group().map(|id| format!("{id}, ")).unwrap_or_default();
+        format!("{relation}: {run}kept {}", earlier.signature())
     }
 
     fn describe_group(&self, group: &Kept, text: &mut Text) {
@@ -93,7 +104,7 @@ impl Receipt {
                 (false, true) if self.remaining.iter().any(|it| it.group() == Some(&group.id)) => {
                     text.dim(&format!("  {resource} now has the marker of the remaining keep"))
                 }
-                (false, true) => text.dim(&format!("  {resource} has lost its keep marker")),
+                (false, true) => text.dim(&format!("  {resource} no longer has a keep marker")),
                 (false, false) => {}
             }
         }
@@ -102,15 +113,15 @@ impl Receipt {
     fn describe(&self, order: &Order, text: &mut Text) {
         let subject = match (self.orders.len(), order.group()) {
             (1, Some(group)) => format!("{group} is"),
-            (count, _) => format!("{count} groups are"),
+            (count, _) => format!("{count} runs are"),
         };
         text.plain(&match &order.directive {
             Directive::Pause { .. } => {
-                "No instance expires or deletes anything from two seconds on. `oc-watchdog resume` ends this.".to_owned()
+                "Within two seconds, every instance stops expiring and deleting. `oc-watchdog resume` ends the pause.".to_owned()
             }
-            Directive::Resume { accepts, .. } if accepts.is_empty() => "The next scan goes on.".to_owned(),
+            Directive::Resume { accepts, .. } if accepts.is_empty() => "The next scan deletes again.".to_owned(),
             Directive::Resume { accepts, .. } => {
-                format!("The next scan goes on. Of the {} accepted, those in use stay held.", counted(accepts.len(), "group"))
+                format!("The next scan deletes again. Of the {} that tripped the breaker, those that are in use stay protected.", counted(accepts.len(), "run"))
             }
             Directive::Keep { .. } => format!("{subject} kept {}", order.signature()),
             Directive::ClearKeep { .. } => format!("{subject} no longer kept by this order."),

@@ -14,7 +14,7 @@ use crate::model::{GroupId, Space};
 use crate::plan::Reason;
 
 /// A report with more groups than this ends with a summary.
-const LONG: usize = 8;
+pub(super) const LONG: usize = 8;
 const LARGEST: usize = 3;
 
 /// Sums of the sizes that are known. `None` when there is something to measure and none is known.
@@ -57,7 +57,7 @@ impl Report {
 
     pub(super) fn sizes(&self, text: &mut Text) {
         let [freed, to_free, held] = self.spaces().map(|(space, _)| space);
-        let going = if self.applied { "on its way out" } else { "would be freed" };
+        let going = if self.applied { "being freed" } else { "would be freed" };
         let parts = [(freed, "freed"), (to_free, going), (held, "held")].into_iter();
         let known = parts
             .filter_map(|(space, what)| (space.bytes > Some(0)).then(|| format!("{space} {what}")));
@@ -87,7 +87,7 @@ impl Report {
                     &format!(
                         "{:<19} {:>11} {total:>10}",
                         code.replace('_', " "),
-                        counted(row.spaces.len(), "group")
+                        counted(row.spaces.len(), "run")
                     ),
                 ),
             ]);

@@ -4,6 +4,7 @@ use console::Style;
 use jiff::Timestamp;
 use strum::IntoEnumIterator;
 
+use super::summary::LONG;
 use super::{Group, Line, Report, Status, Text};
 use crate::model::text::{counted, size, time};
 use crate::model::{About, GroupId, Kind};
@@ -12,17 +13,20 @@ use crate::plan::{Reason, Verdict};
 impl Report {
     /// `to_apply` is the command that would carry out what is due.
     pub fn table(&self, to_apply: &str) -> Text {
-        let mut text = self.listing();
+        let is_long = self.groups.len() > LONG;
+        let is_listed = |group: &Group| !is_long || !group.only_waits();
+        let mut text = self.listing(is_listed);
         self.summary(&mut text, to_apply);
         text.gap();
         if !self.live.is_empty() {
-            text.dim(&format!("{} left alone.", counted(self.live.len(), "healthy live group")));
+            text.dim(&format!("Not affected: {}.", counted(self.live.len(), "healthy live run")));
         }
-        if !self.idle.is_empty() {
-            let groups = counted(self.idle.len(), "waiting group");
-            text.dim(&format!(
-                "{groups} with nothing due; `oc-watchdog scan` shows the deadlines."
-            ));
+        match self.idle.len() + self.groups.values().filter(|group| !is_listed(group)).count() {
+            0 => {}
+            waiting => text.dim(&format!(
+                "Not shown: {} with nothing to do now; `oc-watchdog list` shows their deadlines.",
+                counted(waiting, "run")
+            )),
         }
         if self.deferred_bookings > 0 {
             text.plain(&format!(
@@ -34,9 +38,9 @@ impl Report {
         text
     }
 
-    pub(super) fn listing(&self) -> Text {
+    pub(super) fn listing(&self, is_listed: impl Fn(&Group) -> bool) -> Text {
         let mut text = Text::under(self.pauses.as_deref().unwrap_or_default());
-        let mut groups: Vec<_> = self.groups.iter().collect();
+        let mut groups: Vec<_> = self.groups.iter().filter(|(_, group)| is_listed(group)).collect();
         // What changes comes last, next to the totals, where a long plan leaves the reader.
         groups.sort_by_key(|(_, group)| group.verdict.as_ref().is_none_or(Verdict::is_finished));
         for (id, group) in groups {
@@ -46,7 +50,7 @@ impl Report {
             about(&mut text, &group.about, made);
             let is_doubted = group.verdict.as_ref().is_some_and(|verdict| !verdict.is_finished());
             if let Some(signs) = group.signs_of_life.as_ref().filter(|_| is_doubted) {
-                text.dim(&format!("  signs of life: {signs}"));
+                text.dim(&format!("  activity: {signs}"));
             }
             group.rows(&mut text);
         }
@@ -65,7 +69,7 @@ impl Report {
             .map(|(count, what)| format!("{count} {what}"))
             .collect();
         let label = match (self.complete, self.applied) {
-            (false, _) => "Cut short",
+            (false, _) => "Stopped early",
             (true, true) => "Result",
             (true, false) => "Plan",
         };
@@ -80,9 +84,9 @@ impl Report {
         text.line([(Style::new().bold(), &*format!("{label}: {summary}."))]);
         self.sizes(text);
         if self.count(Status::Planned) > 0 {
-            text.dim("Nothing was changed. Add --apply to carry this out.");
+            text.dim("Nothing was changed. Add --apply to do this.");
         } else if !self.applied && self.begins_waits {
-            text.dim("Nothing was changed. Add --apply to start the waits.");
+            text.dim("Nothing was changed. Add --apply to store the deadlines and start the retention periods.");
         }
     }
 }
@@ -93,14 +97,14 @@ pub(super) fn heading(text: &mut Text, id: &GroupId, verdict: Option<&Verdict>) 
         Some(Verdict::Live { stale: false, .. }) => Style::new().green(),
         Some(Verdict::Live { .. } | Verdict::Unknown(_)) => Style::new().yellow(),
     };
-    let label = format!("  {}", verdict.map_or("torn down", Verdict::label));
+    let label = format!("  {}", verdict.map_or("deleted", Verdict::label));
     let why = verdict.map(|verdict| format!("  {verdict}")).unwrap_or_default();
     text.line([(Style::new().bold(), id.as_str()), (style, &label), (Style::new().dim(), &why)]);
 }
 
 /// Whose run it was and when it ended, or for a group without records, when it was `made`.
 pub(super) fn about(text: &mut Text, about: &About, made: Option<Timestamp>) {
-    let when = about.ended_at.map(|at| ("ended", at)).or(made.map(|at| ("made", at)));
+    let when = about.ended_at.map(|at| ("last run", at)).or(made.map(|at| ("created", at)));
     let when = when.map(|(what, at)| format!("{what} {}", time(at))).unwrap_or_default();
     let about = format!("{}  {when}", about.names());
     if !about.trim().is_empty() {
@@ -109,6 +113,20 @@ pub(super) fn about(text: &mut Text, about: &About, made: Option<Timestamp>) {
 }
 
 impl Group {
+    /// Whether nothing of it changes in this scan, and nothing needs attention.
+    fn only_waits(&self) -> bool {
+        let statuses = self
+            .resources
+            .iter()
+            .map(|it| it.status)
+            .chain(self.expiries.iter().map(|it| it.status));
+        let is_of_note = |it: &Reason| {
+            it.needs_attention() || matches!(it, Reason::Paused(_) | Reason::NotInPlan)
+        };
+        statuses.into_iter().all(|status| matches!(status, Status::Kept | Status::Deferred))
+            && !self.reasons().iter().any(is_of_note)
+    }
+
     pub(super) fn rows(&self, text: &mut Text) {
         let of_verdict = self.verdict.as_ref().and_then(Verdict::hold);
         let why = |reason: &Option<Reason>| match reason {

@@ -132,7 +132,7 @@ impl Shares {
             text.gap();
             text.columns(
                 "  ",
-                [&by.to_uppercase(), "GROUPS", "RESOURCES", "BUCKETS", "VOLUME CAPACITY"],
+                [&by.to_uppercase(), "RUNS", "RESOURCES", "BUCKETS", "VOLUME CAPACITY"],
                 &rows,
             );
             if shares.len() > LISTED {
@@ -173,7 +173,7 @@ impl Usage {
                 "{} in {} of {}",
                 all.space,
                 counted(all.resources, "resource"),
-                counted(all.groups(), "group")
+                counted(all.groups(), "run")
             )
         };
         let [since, until] = [self.when.start, self.when.end].map(time);
@@ -192,7 +192,7 @@ impl Usage {
         }
         deleted.table("cause", &mut text);
         let label = if self.scan.succeeded() { "" } else { ", as far as it could be read" };
-        text.heading(&format!("Held now{label}: {}", sum(&held.all)));
+        text.heading(&format!("Not freed yet{label}: {}", sum(&held.all)));
         held.table("reason", &mut text);
         text
     }

@@ -238,7 +238,7 @@ pub fn skew(ours: Timestamp, theirs: Timestamp) -> Option<String> {
     let rounded = Duration::from_secs(gap.as_secs().saturating_add(5) / 10 * 10);
     (gap > TOLERATED_SKEW).then(|| {
         format!(
-            "clock skew: this host is {} {direction} MongoDB; waits and orders go by MongoDB's clock, and expiry by the earlier",
+            "clock skew: this host is {} {direction} MongoDB; deadlines and orders use MongoDB's clock, and expiry uses the earlier of the two",
             span(rounded)
         )
     })

@@ -3,10 +3,12 @@
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Instant;
 
+use futures::future::join_all;
 use jiff::Timestamp;
 use tracing::warn;
 
 use super::locks::{GroupLocks, lock};
+use crate::backend::minio::Server;
 use crate::backend::{Backend, Connections, Error, Fault, Result};
 use crate::config::Settings;
 use crate::model::{GroupId, Identity, Order, OrderId};
@@ -98,6 +100,13 @@ impl Engine {
             .collect();
         self.note_failures(&errors).await;
         errors
+    }
+
+    /// Checks that each MinIO server answers. The bookings scan cannot tell, since it does not wait for one.
+    pub async fn ping_servers(&self) -> Vec<Error> {
+        let ping = async |server: Result<Server>| server?.ping().await;
+        let pings = join_all(self.connections.servers().await.into_iter().map(ping)).await;
+        pings.into_iter().filter_map(Result::err).collect()
     }
 
     pub(super) fn memory(&self) -> MutexGuard<'_, Memory> {

@@ -110,7 +110,7 @@ fn logged_in(config: &kube::Config, route: &Route, login: &Login) -> Result<kube
     if let Some(token) = &login.token {
         // The library would panic on such a token.
         HeaderValue::from_str(token.expose_secret())
-            .map_err(|_| "the token holds a control character")?;
+            .map_err(|_| "the token contains a control character")?;
         config.auth_info.token = Some(token.clone());
     }
     let service = ServiceBuilder::new()

@@ -39,6 +39,14 @@ impl Server {
         })
     }
 
+    /// Fails unless the server answers and can be written to.
+    pub async fn ping(&self) -> Result<()> {
+        match self.health().await? {
+            Health::NoQuorum => Err(self.backend.error("be written to", "it has no write quorum")),
+            Health::Writable | Health::NotMinio => Ok(()),
+        }
+    }
+
     /// What tells this server from any other, and outlasts a restart. `None` for a login without
     /// `admin:ServerInfo`, and for a server that is not MinIO.
     pub async fn deployment_id(&self) -> Result<Option<DeploymentId>> {

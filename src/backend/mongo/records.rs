@@ -132,7 +132,7 @@ impl Store {
         let options = projecting(fields.into_iter().map(|(_, field)| field));
         let mut found = self.fold(collection, filter, options, BTreeMap::new(), visit).await?;
         if has_stray {
-            let problem = "a matching document does not say which group it is in";
+            let problem = "a matching document does not say which run it belongs to";
             return Err(MONGO.error(format!("read {collection}"), problem));
         }
         if extent == Extent::Compact {

@@ -33,7 +33,7 @@ impl Trust {
     pub fn only(pem: &[u8]) -> Result<Self, &'static str> {
         let certificates: Vec<_> = CertificateDer::pem_slice_iter(pem).flatten().collect();
         match roots(&certificates).is_empty() {
-            true => Err("holds no well-formed PEM certificate"),
+            true => Err("contains no well-formed PEM certificate"),
             false => Ok(Self::Only(certificates)),
         }
     }

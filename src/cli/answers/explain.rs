@@ -7,7 +7,7 @@ use crate::query;
 use crate::report::Explanation;
 use crate::scan::{Engine, Progress};
 
-/// Show one group: its records, the verdict, what happens next or blocks it, and its history
+/// Show one run in full: what happens to it and when, its records, and its history
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -15,7 +15,7 @@ Examples:
   oc-watchdog explain nightly-training
   oc-watchdog explain scratch-6f1c0b0e-8a3d-4c57-9d3e-2b7a51e0c9aa")]
 pub struct Args {
-    /// An id or its prefix, a resource's name, or part of a workflow's or a creator's
+    /// A run's id or its beginning, a resource's name, or part of a workflow's or a creator's name
     #[arg(value_parser = name)]
     name: String,
 

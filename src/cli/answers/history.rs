@@ -14,7 +14,7 @@ use crate::scan::Engine;
 /// As many as can be printed within the memory that the deployments allow.
 const MOST_ENTRIES: u32 = 50_000;
 
-/// Show what the watchdog did and what it was ordered to, with who and why
+/// Show the audit trail: what was deleted, expired, paused, kept or released, by whom and why
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -23,7 +23,7 @@ Examples:
   oc-watchdog history --since 2026-10-01 --until 2027-01-01 --limit 50000 --output csv
   oc-watchdog history 6f1c0b0e-8a3d-4c57-9d3e-2b7a51e0c9aa --output json")]
 pub struct Args {
-    /// An id or its prefix, a resource's name, or part of a workflow's or a creator's [default: all groups]
+    /// A run's id or its beginning, a resource's name, or part of a workflow's or a creator's name [default: all runs]
     #[arg(value_parser = name)]
     name: Option<String>,
 
@@ -31,7 +31,7 @@ pub struct Args {
     #[arg(long, value_name = "WHEN", value_parser = moment)]
     since: Option<Timestamp>,
 
-    /// Only entries before then; a date stands for its first moment, in UTC
+    /// Only entries before then; a date means 00:00 UTC on that day
     #[arg(long, value_name = "WHEN", value_parser = moment)]
     until: Option<Timestamp>,
     /// At most this many of the latest entries; up to 50000 can be shown

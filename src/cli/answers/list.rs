@@ -11,24 +11,27 @@ use crate::query;
 use crate::report::{List, Sort};
 use crate::scan::Engine;
 
-/// Show groups a line each: whose they are, how large, what holds them and when they go
+/// List runs with their creator, their size, why they are still here and when they are deleted
 #[derive(clap::Args)]
 #[command(after_help = "\
+FIRST DUE is the earliest time at which anything of the run is deleted, usually its namespace.
+DATA DUE is the same for its volumes and buckets. A volume's SIZE is its capacity.
+
 Examples:
   oc-watchdog list 'ocean model'                  Where is my run?
   oc-watchdog list --sort size                    What takes the most space?
   oc-watchdog list --reason stale --output csv    For a spreadsheet")]
 pub struct Args {
-    /// An id or its prefix, a resource's name, or part of a workflow's or a creator's, in any case and
-    /// with or without accents [default: every group that has resources]
+    /// A run's id or its beginning, a resource's name, or part of a workflow's or a creator's name, in any case and
+    /// with or without accents [default: every run that has resources]
     #[arg(value_parser = name)]
     name: Option<String>,
 
-    /// Only the groups that have this reason, such as retained, stale or in_use
+    /// Only the runs that have this reason code, such as retained, stale or in_use
     #[arg(long, value_name = "CODE", value_parser = PossibleValuesParser::new(Reason::VARIANTS), ignore_case = true, hide_possible_values = true)]
     reason: Option<String>,
 
-    /// The order of the groups
+    /// The order of the runs
     #[arg(long, value_enum, default_value = "due", value_name = "BY")]
     sort: Sort,
 

@@ -15,7 +15,7 @@ use crate::scan::Engine;
 
 const USUAL_PERIOD: Duration = Duration::from_hours(30 * 24);
 
-/// Show what was freed, by creator and by cause, and what is held now, by creator and by reason
+/// Show how much space was freed and how much is still held, by creator and by reason
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -27,7 +27,7 @@ pub struct Args {
     #[arg(long, value_name = "WHEN", value_parser = moment)]
     since: Option<Timestamp>,
 
-    /// Up to then; a date stands for its first moment, in UTC [default: now]
+    /// Up to then; a date means 00:00 UTC on that day [default: now]
     #[arg(long, value_name = "WHEN", value_parser = moment)]
     until: Option<Timestamp>,
 

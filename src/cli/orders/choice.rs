@@ -50,7 +50,7 @@ pub(super) async fn choose(
     if let Some(problem) = is_wrong_database(owners().count() + live, recorded + live)
         .filter(|_| kind == Bulk::Unclaimed)
     {
-        let remedy = "check mongo.database; if it is right, release the groups by their ids";
+        let remedy = "check mongo.database; if it is right, release the runs by their ids";
         return Err(Failure::Site(vec![format!("nothing is released: {problem}; {remedy}")]));
     }
 

@@ -17,10 +17,11 @@ use crate::plan::{Hosting, Moment, Observed, Orders, after, judge};
 use crate::report::{Kept, Receipt};
 use crate::scan::{Engine, Standing};
 
-/// Hold all of some groups' resources, whatever their records say, and take back their releases
+/// Protect runs from deletion by the watchdog; this also cancels a release
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("groups").required(true).multiple(true).args(["ids", "workflow", "creator"]), after_help = "\
-A name stands for the groups that have it now, and not for later runs. After --clear, nothing is
+--workflow and --creator cover the runs that exist now, and not later ones; for those, use a
+retention rule in the settings. After --clear, nothing is
 deleted until a warning period has passed: one day, or the retention period if that is shorter.
 
 Examples:
@@ -28,27 +29,27 @@ Examples:
   oc-watchdog keep --creator climate-lab --for 30d
   oc-watchdog keep 6f1c0b0e --clear")]
 pub struct Args {
-    /// The groups' ids, or unique prefixes of them
+    /// The runs' ids, or unique beginnings of them
     #[arg(value_name = "ID", conflicts_with_all = ["workflow", "creator"])]
     ids: Vec<String>,
 
-    /// Every group whose workflow has this whole name
+    /// Every run whose workflow has this whole name
     #[arg(long, value_name = "NAME", value_parser = name)]
     workflow: Option<String>,
 
-    /// Every group whose creator has this whole name; with --workflow, those that have both
+    /// Every run whose creator has this whole name; with --workflow, those that have both
     #[arg(long, value_name = "NAME", value_parser = name)]
     creator: Option<String>,
 
-    /// End the hold by itself after this long [default: never]
+    /// Keep for this long from now, such as 30d [default: until --clear]
     #[arg(long = "for", value_name = "DURATION", value_parser = length, conflicts_with = "clear")]
     length: Option<Duration>,
 
-    /// Why, for whoever finds a group kept
+    /// Why; it is shown with the run and in the history
     #[arg(long, value_name = "TEXT", value_parser = reason)]
     reason: Option<String>,
 
-    /// End the keeps and remove their markers; with a name, only the keeps that were given that way
+    /// Stop keeping; with --workflow or --creator, this ends only keeps that were given with the same flags
     #[arg(long)]
     clear: bool,
 
@@ -82,13 +83,11 @@ impl Args {
             true => self.clear(engine, &chosen).await?,
             false => self.keep(engine, &chosen).await?,
         };
-        let remaining = chosen
-            .all
-            .iter()
-            .filter(|_| self.clear)
-            .flat_map(|it| self.keeps(&chosen, it).1)
-            .cloned()
-            .collect();
+        let remaining = chosen.all.iter().flat_map(|it| match self.clear {
+            true => self.keeps(&chosen, it).1,
+            false => chosen.orders.keeps(it, now).collect(),
+        });
+        let remaining = remaining.cloned().collect();
         let (refusal, problems) = (self.refusal(&chosen, &given, &marked), marked.all_problems());
         if refusal.is_ok() || !given.is_empty() || !marked.changed.is_empty() {
             let mut receipt = chosen.receipt(given, marked);
@@ -100,21 +99,21 @@ impl Args {
             self.output.print(&Receipt { remaining, ..receipt }, |it| it.table(columns()))?;
         }
         if self.clear && !problems.is_empty() {
-            let left = |problem| format!("a marker may still keep the group: {problem}");
+            let left = |problem| format!("a marker may still keep the run: {problem}");
             return Err(Failure::Site(problems.iter().map(left).collect()));
         }
         for problem in problems {
             complain(
                 "warning",
                 &format!(
-                    "the order stands, but a restore of the database could lose it: {problem}"
+                    "the keep is in effect, but a restore of the database could lose it: {problem}"
                 ),
             );
         }
         if let Ok(Standing::Refused(error)) = engine.identify(false).await {
             complain(
                 "warning",
-                &format!("the order or its markers may have missed the group: {error}"),
+                &format!("the keep or its markers may have missed the run: {error}"),
             );
         }
         refusal
@@ -232,7 +231,7 @@ self.chosen_by() == ChosenBy::Id || matches!(keep.directive, Directive::Keep { c
             Vec::from_iter(gone.iter().filter(|_| !self.clear).map(|it| nothing_left(it.as_str())));
         if self.ids.is_empty() {
             let is_in_vain = !self.clear && given.is_empty();
-            let problem = "nothing is left to keep of the groups that have this name".to_owned();
+            let problem = "nothing is left to keep of the runs that have this name".to_owned();
             return if is_in_vain { Err(Failure::Site(vec![problem])) } else { Ok(()) };
         }
         problems.extend(never.iter().map(|group| unknown(group.as_str())));

@@ -11,20 +11,21 @@ use crate::plan::{LONGEST_WARNING, after};
 use crate::report::{Receipt, Row};
 use crate::scan::Engine;
 
-/// Stop every expiry and delete, on every instance, within two seconds
+/// Stop all deleting and expiring, on every instance of the watchdog, within two seconds
 #[derive(clap::Args)]
 #[command(after_help = "\
-Scans go on and report what they would do. Only `resume`, or the end of --for, ends a pause.
+Scans continue, and report what they would do. Every deadline moves later by the length of the pause.
+Only `resume`, or the end of --for, ends it.
 
 Examples:
   oc-watchdog pause --reason 'migrating the database'
   oc-watchdog pause --reason 'restoring a backup' --for 4h")]
 pub struct Pause {
-    /// Why, for whoever finds the site paused
+    /// Why; it is shown on the status page and in the history
     #[arg(long, value_name = "TEXT", value_parser = reason)]
     reason: String,
 
-    /// End the pause by itself after this long [default: never]
+    /// End the pause automatically after this long [default: never]
     #[arg(long = "for", value_name = "DURATION", value_parser = length)]
     length: Option<Duration>,
 
@@ -34,10 +35,11 @@ pub struct Pause {
     output: Output,
 }
 
-/// End every pause, accept the runs that tripped the breaker, and list what is due within a day
+/// End the pause, and list what is due to be deleted within a day
 #[derive(clap::Args)]
 #[command(after_help = "\
-Groups that are in use stay held. To see what would go first, run `oc-watchdog scan`.
+This also ends a pause that the watchdog gave itself (the circuit breaker). Runs that are in use stay
+protected. To see first what would be deleted, run `oc-watchdog scan`.
 
 Examples:
   oc-watchdog resume

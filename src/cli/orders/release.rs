@@ -32,11 +32,12 @@ const SHORTEST_PREFIX_FOR_NOW: usize = 8;
 /// For each run. Of a larger bucket, the preview gives the last write that it has found by then.
 const TIME_FOR_A_PREVIEWS_LOOK: Duration = Duration::from_secs(10);
 
-/// Tear down groups on your own word, and keep their data for its wait; a dry run without --apply
+/// Delete runs manually. Volumes and buckets stay until their retention ends, unless you add --now
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("groups").required(true).args(["ids", "all"]), after_help = "\
-Buckets and volumes stay for their retention, and `keep` takes a release back. Only --now destroys
-data early. Keep markers and keep orders still hold, and no OpenCloud record is changed.
+Without --apply this only shows what would be deleted. With --apply, the namespace, virtual nodes and
+MinIO accounts are deleted at once. `keep` cancels the release of what is left. A run that is kept
+or healthy is refused, and no OpenCloud record is changed.
 
 Examples:
   oc-watchdog release 6f1c0b0e
@@ -44,15 +45,15 @@ Examples:
   oc-watchdog release --all stale --older-than 7d --with-volumes --now --apply
   oc-watchdog release --all retained --now --free 500GiB")]
 pub struct Args {
-    /// The groups' ids, or unique prefixes of them
+    /// The runs' ids, or unique beginnings of them
     #[arg(value_name = "ID")]
     ids: Vec<String>,
 
-    /// Every such group that has no unfinished pod, recent write, marker or keep
+    /// Every run of this kind, except those that are kept, have an unfinished pod, or were written to recently
     #[arg(long, value_enum, value_name = "KIND")]
     all: Option<All>,
 
-    /// Also end the wait of the buckets and volumes, which cannot be undone
+    /// Also delete the buckets and volumes now, which cannot be undone
     #[arg(long)]
     now: bool,
 
@@ -60,7 +61,7 @@ pub struct Args {
     #[arg(long, requires = "now", conflicts_with = "ids", value_name = "SIZE", value_parser = size)]
     free: Option<u64>,
 
-    /// Only groups whose newest record and resource are this old
+    /// Only runs whose newest record and newest resource are at least this old
     #[arg(long, conflicts_with = "ids", value_name = "DURATION", value_parser = duration)]
     older_than: Option<Duration>,
 
@@ -83,8 +84,11 @@ pub struct Args {
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum All {
+    /// Runs that should have ended long ago, but whose records are still open
     Stale,
+    /// Orphaned resources: no record has their id
     Unclaimed,
+    /// Finished runs that are waiting for their retention period to end
     Retained,
 }
 
@@ -169,7 +173,7 @@ impl Args {
 
     fn ending(&self, mut text: Text, release: &BulkRelease) -> Text {
         if let Some(age) = self.older_than {
-            text.plain(&format!("Only groups that are older than {} were taken.", in_words(age)));
+            text.plain(&format!("Only runs that are older than {} were included.", in_words(age)));
         }
         what_becomes_of_the_data(&release.report, &mut text);
         release.standing(&mut text);
@@ -181,7 +185,9 @@ impl Args {
             let reason = self.reason.iter().map(|why| format!(" --reason={}", text::quoted(why)));
             let by = self.author.by.iter().map(|by| format!(" --by={}", text::quoted(by)));
             let flags = format!("--now{volumes}{} --apply", String::from_iter(reason.chain(by)));
-            text.plain(&format!("For these very groups: `oc-watchdog release {ids} {flags}`"));
+            text.plain(&format!(
+                "To delete exactly these runs: `oc-watchdog release {ids} {flags}`"
+            ));
         }
         text
     }
@@ -286,7 +292,7 @@ impl Args {
         let orders = releases.into_iter().map(Directive::Release).collect();
         give(engine, orders, &self.author, self.reason.clone(), now).await.map_err(|error| {
             Failure::from(error)
-                .and("some of the releases may stand; `oc-watchdog history --since 10m` shows them")
+                .and("some of the releases may be in effect; `oc-watchdog history --since 10m` shows them")
         })?;
         let mut result = self
             .application

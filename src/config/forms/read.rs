@@ -33,6 +33,7 @@ readers! {
     identifiers: Vec<String> = list(value::identifier);
     integer: i64 = single(value::integer);
     integers: Vec<i64> = list(value::integer);
+    line: String = single(value::line);
     listen: Option<SocketAddr> = single(value::listen);
     log_format: LogFormat = single(value::log_format);
     log_level: tracing::Level = single(value::log_level);

@@ -19,6 +19,13 @@ pub fn word(text: &str) -> Result<String, String> {
     }
 }
 
+pub fn line(text: &str) -> Result<String, String> {
+    match text.len() {
+        0..=500 => word(text),
+        _ => Err("must not be longer than 500 bytes".to_owned()),
+    }
+}
+
 /// The name of a collection, or the dotted path of a field.
 pub fn identifier(text: &str) -> Result<String, String> {
     match text.contains('$') || text.split('.').any(str::is_empty) {
@@ -145,7 +152,7 @@ pub fn endpoint(text: &str) -> Result<String, String> {
         .and_then(|uri| Some((uri.scheme_str()?, uri.authority()?, uri.path_and_query()?)));
     match parts {
         _ if text.contains('@') => {
-            Err("must not hold credentials; use access_key and secret_key".to_owned())
+            Err("must not contain credentials; use access_key and secret_key".to_owned())
         }
         Some((scheme @ ("http" | "https"), authority, path)) if path == "/" => {
             Ok(format!("{scheme}://{authority}"))

@@ -130,7 +130,7 @@ impl Change<'_> {
                 } else if reason.is_waiting() {
                     info!(group = %id, reason = reason.code(), due_at, "waiting");
                 } else {
-                    info!(group = %id, reason = reason.code(), why = %reason, due_at, "held");
+                    info!(group = %id, reason = reason.code(), why = %reason, due_at, "kept");
                 }
             }
             Self::Deferred { groups, bookings } => {

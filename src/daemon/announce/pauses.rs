@@ -12,8 +12,8 @@ use crate::plan::Orders;
 pub fn resumed(orders: &Orders, now: Timestamp) -> Option<Resumed> {
     let pause = orders.last_ended_pause(now)?;
     let why = match pause.ended {
-        None => "the pause's time was up",
-        Some(Ending::Lifted) => "the groups that tripped the breaker were repaired or have gone",
+        None => "the pause reached its end time",
+        Some(Ending::Lifted) => "the runs that tripped the breaker were repaired or deleted",
         Some(Ending::Countermanded | Ending::Done | Ending::Lapsed) => "by order",
     };
     Some(Resumed { pause: pause.id.clone(), by: orders.resume_of(pause).cloned(), why })
@@ -26,7 +26,9 @@ pub fn changes<'a>(
     resumed: Option<&'a Resumed>,
 ) -> Vec<Change<'a>> {
     if standing.is_empty() && !earlier.is_empty() {
-        let (by, why) = resumed.map_or((None, "its order is gone"), |it| (it.by.as_ref(), it.why));
+        let (by, why) = resumed.map_or((None, "the pause is no longer in the database"), |it| {
+            (it.by.as_ref(), it.why)
+        });
         return vec![Change::Resumed { by, why }];
     }
     let is_new = |pause: &&Order| !earlier.iter().any(|other| other.id == pause.id);

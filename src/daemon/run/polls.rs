@@ -45,6 +45,23 @@ pub async fn ping_backends(
     }
 }
 
+/// The same for MinIO, which readiness does not depend on.
+pub async fn ping_servers(
+    engine: impl Fn() -> Arc<Engine>,
+    state: &Mutex<State>,
+    scheduler: &Scheduler,
+) {
+    loop {
+        sleep(PING_WHILE_UP).await;
+        let Some(errors) = surviving(engine().ping_servers()).await else { continue };
+        let is_up = errors.is_empty();
+        let earlier = std::mem::replace(&mut lock(state).server_errors, errors);
+        if is_up && !earlier.is_empty() {
+            scheduler.wake_all();
+        }
+    }
+}
+
 /// A bug that crashes the scans may crash a poll too, and must not end the daemon.
 pub(super) async fn surviving<T>(read: impl Future<Output = T>) -> Option<T> {
     AssertUnwindSafe(read).catch_unwind().await.ok()

@@ -86,6 +86,7 @@ impl<'a> Workers<'a> {
         let chores = Box::pin(async {
             tokio::join!(
                 polls::ping_backends(engine, state, metrics, scheduler),
+                polls::ping_servers(engine, state, scheduler),
                 follower.follow(engine),
                 events.publish(engine),
                 notices.send(engine),
@@ -120,9 +121,9 @@ impl<'a> Workers<'a> {
 
         debug!(seconds = took.as_secs_f64(), listed = report.groups.len(), "scanned");
         if panicked {
-            error!(error = "it crashed; the next one starts afresh", "scan failed");
+            error!(error = "it crashed; the next one runs as usual", "scan failed");
         } else if !report.complete && report.errors.is_empty() && !self.stop.is_cancelled() {
-            error!(error = "it was cut short", "scan failed");
+            error!(error = "it was stopped before its end", "scan failed");
         }
         for error in &report.errors {
             error!(backend = error.backend.label(), %error, "scan failed");

@@ -76,6 +76,8 @@ pub struct Item {
     pub until: Option<Timestamp>,
     /// When the first of them may be deleted.
     pub due_at: Option<Timestamp>,
+    /// The same for the volumes and buckets among them.
+    pub data_due_at: Option<Timestamp>,
     pub command: Option<String>,
     /// Each thing that an operator may mean to do about it.
     pub choices: Vec<Choice>,
@@ -85,7 +87,7 @@ impl Backlog {
     pub fn of(runs: &Runs, now: Timestamp) -> Self {
         let (live_groups, deferred_bookings) = (runs.count_healthy(), runs.deferred_bookings);
         let mut backlog = Self { live_groups, deferred_bookings, ..Self::default() };
-        backlog.upcoming.title = "Due, unless they are kept";
+        backlog.upcoming.title = "Will be deleted unless somebody keeps them";
         // Their groups are not known, so each counts as one. The alert on the cap depends on this.
         backlog.groups_by_reason.insert(Reason::CapReached.code(), deferred_bookings);
         for (id, group) in runs.groups() {
@@ -227,6 +229,7 @@ impl Item {
             why,
             until: None,
             due_at: lines().filter_map(|line| line.due_at).min(),
+            data_due_at: lines().filter(|it| it.id.kind.is_data()).filter_map(|it| it.due_at).min(),
             command: None,
             choices: Vec::new(),
         }

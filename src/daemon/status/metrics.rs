@@ -195,7 +195,11 @@ fn register_site_gauges(registry: &mut Registry, state: &State, now: Timestamp) 
         let groups = backlog.groups_by_reason.get(reason).copied().unwrap_or(0);
         by_reason.get_or_create(&[("reason", reason)]).set(groups as i64);
     }
-    registry.register("backlog_groups", "Groups that have something held, by reason", by_reason);
+    registry.register(
+        "backlog_groups",
+        "Runs of which something is not deleted yet, by reason",
+        by_reason,
+    );
 
     let held = Family::<Labels<1>, Gauge>::default();
     for reason in Reason::VARIANTS.iter().chain(&["due"]) {
@@ -224,7 +228,7 @@ fn register_site_gauges(registry: &mut Registry, state: &State, now: Timestamp) 
     registry.register("planned_actions", "What a dry run would do now", planned);
 
     let live = ConstGauge::new(backlog.live_groups as i64);
-    registry.register("live_groups", "Healthy live groups", live);
+    registry.register("live_groups", "Healthy live runs", live);
 
     let stuck_for = backlog.stuck_since.map_or(0, |since| elapsed(since, now).as_secs());
     let help = "How long the oldest stuck resource has been terminating";

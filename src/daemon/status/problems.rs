@@ -20,21 +20,28 @@ pub struct Problem {
 
 pub fn problems(state: &State) -> Vec<Problem> {
     let wedge = state.is_wedged().then(|| Problem {
-        summary: "A scan worker is wedged".to_owned(),
+        summary: "A scan has hung".to_owned(),
         details: Vec::new(),
-        advice: "Restart the watchdog, unless systemd or the kubelet is about to.",
+        advice: "Restart the watchdog. Under systemd or Kubernetes, that happens automatically.",
         command: None,
     });
     let outage = state.outage().map(|error| Problem {
         summary: format!("Not ready: {} cannot be read", error.backend),
         details: vec![error.to_string()],
-        advice: "Nothing is expired or deleted meanwhile. To find the cause:",
+        advice: "Until it is back, nothing is expired or deleted. To find the cause:",
+        command: Some(DOCTOR),
+    });
+    let servers = state.server_errors.iter().map(|error| Problem {
+        summary: format!("{} cannot be read", error.backend),
+        details: vec![error.to_string()],
+        advice: "Until it is back, runs that have storage on this peer are not cleaned up. To find the cause:",
         command: Some(DOCTOR),
     });
     // An outage fails every scan, and is one problem.
-    let scans = failed_scans(state).filter(|_| state.outage().is_none());
+    let scans =
+        failed_scans(state).filter(|_| state.outage().is_none() && state.server_errors.is_empty());
     let others = wrong_settings(state).into_iter().chain(many_expired(state));
-    wedge.into_iter().chain(outage).chain(scans).chain(others).collect()
+    wedge.into_iter().chain(outage).chain(servers).chain(scans).chain(others).collect()
 }
 
 pub fn many_expired(state: &State) -> Option<Problem> {
@@ -67,9 +74,9 @@ fn site_summary(state: &State) -> String {
     }
     match state.backlog.attention.groups {
         0 if !state.pauses.is_empty() => "Nothing else needs attention".to_owned(),
-        0 => format!("All is well: {}", counted(state.backlog.live_groups, "live group")),
-        1 => "1 group needs attention".to_owned(),
-        count => format!("{count} groups need attention"),
+        0 => format!("All is well: {}", counted(state.backlog.live_groups, "live run")),
+        1 => "1 run needs attention".to_owned(),
+        count => format!("{count} runs need attention"),
     }
 }
 
@@ -89,25 +96,25 @@ fn failed_scan(kind: ScanKind, last: &LastScan) -> Option<Problem> {
         _ if last.panicked => (
             "it crashed".to_owned(),
             Vec::new(),
-            "This is a bug in the watchdog, and its log says where. Each scan starts afresh.",
+            "This is a bug in the watchdog, and its log says where. The next scan runs as usual.",
             None,
         ),
         Some(error) if error.fault == Fault::Unbound => (
-            "this is not the site that the journal is bound to".to_owned(),
+            "the settings name another database, cluster or MinIO server than before".to_owned(),
             vec![error.to_string()],
-            "Nothing is deleted meanwhile. To check the site:",
+            "Nothing is deleted until that is corrected or confirmed. To check it:",
             Some(DOCTOR),
         ),
         Some(error) => (
-            format!("a call to {} went wrong", error.backend),
+            format!("a call to {} failed", error.backend),
             last.errors.iter().take(3).map(ToString::to_string).collect(),
-            "Whatever depends on that call is held. To find the cause:",
+            "Nothing that depends on that call is deleted. To find the cause:",
             Some(DOCTOR),
         ),
         None if !last.complete => (
-            "it was cut short".to_owned(),
+            "it was stopped before its end".to_owned(),
             last.warnings.clone(),
-            "If this goes on, raise limits.scan_timeout. To look for a slow server:",
+            "If this happens again, raise limits.scan_timeout. To look for a slow server:",
             Some(DOCTOR),
         ),
         None => return None,
@@ -123,7 +130,7 @@ fn wrong_settings(state: &State) -> Option<Problem> {
         )
     } else {
         (
-            "The new settings are wrong, so the old ones are still in force",
+            "The new settings are wrong, so the old ones are still in use",
             "Correct them and reload again. A restart would fail on them. To check them:",
         )
     };

@@ -26,6 +26,8 @@ pub struct State {
     pub instance: String,
     /// The flags that chose the daemon's settings, which a command on its page needs too.
     pub site_flags: String,
+    /// `http.contact`.
+    pub contact: Option<String>,
     pub started_at: Timestamp,
     /// Empty while the daemon waits for settings.
     pub workers: BTreeMap<ScanKind, Worker>,
@@ -52,6 +54,8 @@ pub struct State {
     pub backlog: Arc<Backlog>,
     pub activity: Activity,
     pub expiries: RecentExpiries,
+    /// The MinIO servers that did not answer their last ping.
+    pub server_errors: Vec<backend::Error>,
     /// `None` until the backends have first been pinged.
     ping_errors: Option<Vec<backend::Error>>,
     /// From whichever scan ended last.
@@ -90,6 +94,7 @@ impl State {
             apply,
             instance: String::new(),
             site_flags,
+            contact: None,
             started_at: Timestamp::now(),
             workers: BTreeMap::new(),
             wrong_settings: Vec::new(),
@@ -106,6 +111,7 @@ impl State {
             backlog: Arc::default(),
             activity: Activity::default(),
             expiries: RecentExpiries::default(),
+            server_errors: Vec::new(),
             ping_errors: None,
             scan_errors: Vec::new(),
         }
@@ -113,6 +119,7 @@ impl State {
 
     pub fn use_settings(&mut self, settings: &Settings) {
         self.instance.clone_from(&settings.journal.instance);
+        self.contact.clone_from(&settings.contact);
         self.expiries.threshold = settings.policy.breaker.min_groups;
         for kind in ScanKind::ALL {
             let (schedule, limits) = (kind.schedule(settings), settings.limits);
@@ -167,7 +174,9 @@ impl State {
     /// Whether some statuses may be old, since a backend cannot be read.
     pub fn is_out_of_date(&self) -> bool {
         let mut last_scans = self.workers.values().filter_map(|worker| worker.last.as_ref());
-        self.outage().is_some() || last_scans.any(|last| !last.complete || !last.errors.is_empty())
+        self.outage().is_some()
+            || !self.server_errors.is_empty()
+            || last_scans.any(|last| !last.complete || !last.errors.is_empty())
     }
 
     /// False when a pause has begun or ended, which moves every deadline, and no scan has shown how.

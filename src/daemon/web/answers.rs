@@ -6,20 +6,18 @@ use std::time::Duration;
 
 use tokio::sync::Semaphore;
 
-use super::page::{self, Page};
+use super::page::{self, PER_PAGE, Page, Viewer};
 use crate::backend::Result;
 use crate::daemon::status::state::State;
 use crate::query::{self, lookup};
-use crate::report::{List, Report};
 use crate::scan::{Engine, lock};
 
 const LONGEST_WAIT: Duration = Duration::from_secs(20);
-/// A search lists this many runs, and counts the rest.
-const LISTED: usize = 100;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Wanted {
-    Matches,
+    /// This page of the matches, counted from 1.
+    Matches(usize),
     /// The run's page, or the matches if the text names several.
     Run,
 }
@@ -42,14 +40,14 @@ impl Answers {
 
     pub(super) async fn page(&self, wanted: Wanted, text: &str, state: &Mutex<State>) -> Page {
         let Some(engine) = lock(&self.engine).clone() else { return page::busy(text, false) };
-        let flags = lock(state).site_flags.clone();
+        let viewer = Viewer::of(&lock(state));
         let in_turn = async {
             let _turn = self.turn.acquire().await;
-            answer(&engine, state, wanted, text, &flags).await
+            answer(&engine, state, wanted, text, &viewer).await
         };
         match tokio::time::timeout(LONGEST_WAIT, Box::pin(in_turn)).await {
             Ok(Ok(page)) => page,
-            Ok(Err(error)) => page::failed(text, &error.to_string(), &flags),
+            Ok(Err(error)) => page::failed(text, &error.to_string(), &viewer.flags),
             Err(_) => page::busy(text, true),
         }
     }
@@ -60,12 +58,12 @@ async fn answer(
     state: &Mutex<State>,
     wanted: Wanted,
     text: &str,
-    flags: &str,
+    viewer: &Viewer,
 ) -> Result<Page> {
     let known = lock(state).runs.matching(text);
     let found = lookup::find(engine, text, Some(known)).await?;
     if let Some(problem) = found.excess() {
-        return Ok(page::failed(text, &problem, flags));
+        return Ok(page::failed(text, &problem, &viewer.flags));
     }
     let status = |id: &_| lock(state).runs.status(id).map(|it| ((*it.group).clone(), it.read_at));
     let is_current = {
@@ -82,22 +80,17 @@ async fn answer(
         };
         return Ok(match explained.is_void() && !was_healthy {
             true => page::no_match(text),
-            false => page::group(&explained, was_healthy, read_at, flags),
+            false => page::group(&explained, was_healthy, read_at, viewer),
         });
     }
-    // Of many, those that still have something matter most.
-    let mut groups = Vec::from_iter(found.groups);
-    {
-        let runs = &lock(state).runs;
-        groups.sort_by_cached_key(|id| runs.status(id).is_none() && !runs.was_healthy(id));
-    }
-    let unlisted = groups.split_off(groups.len().min(LISTED)).len();
-    let statuses =
-        Vec::from_iter(groups.into_iter().map(|id| (id.clone(), status(&id).map(|it| it.0))));
-    let list =
-        List::new(query::rows_of_statuses(engine, statuses, is_current).await?, Report::default());
-    Ok(match list.groups.is_empty() {
+    let groups = query::newest_first(engine, Vec::from_iter(found.groups)).await?;
+    let last = groups.len().div_ceil(PER_PAGE).max(1);
+    let number = if let Wanted::Matches(number) = wanted { number.clamp(1, last) } else { 1 };
+    let shown = groups.iter().skip((number - 1) * PER_PAGE).take(PER_PAGE);
+    let statuses = Vec::from_iter(shown.map(|id| (id.clone(), status(id).map(|it| it.0))));
+    let rows = query::rows_of_statuses(engine, statuses, is_current).await?;
+    Ok(match rows.is_empty() && last == 1 {
         true => page::no_match(text),
-        false => page::matches(text, &list, unlisted, lock(state).site_time(), flags),
+        false => page::matches(text, &rows, number, groups.len(), viewer),
     })
 }

@@ -100,7 +100,8 @@ async fn overview(shared: Context) -> Response {
 }
 
 async fn search(shared: Context, Query(parameters): Parameters) -> Response {
-    shared.ask(Wanted::Matches, parameters.get("q")).await
+    let page = parameters.get("page").and_then(|number| number.parse().ok());
+    shared.ask(Wanted::Matches(page.unwrap_or(1)), parameters.get("q")).await
 }
 
 async fn group(shared: Context, Query(parameters): Parameters) -> Response {
@@ -135,7 +136,7 @@ async fn scrape(shared: Context) -> impl IntoResponse {
 }
 
 async fn healthz(shared: Context) -> impl IntoResponse {
-    probe(lock(&shared.state).is_wedged().then(|| "a scan worker is wedged".to_owned()))
+    probe(lock(&shared.state).is_wedged().then(|| "a scan has hung".to_owned()))
 }
 
 async fn readyz(shared: Context) -> impl IntoResponse {

@@ -3,11 +3,14 @@
 mod search;
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::Timestamp;
 
 pub use search::Search;
+
+use super::Kind;
 
 /// Whether a terminal would obey it, it turns the direction of text, or a log reader would take it
 /// for a new line.
@@ -36,6 +39,16 @@ pub fn shortened(text: &str, limit: usize) -> Cow<'_, str> {
 /// `1 group`, `2 groups`.
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// As in `namespace, 2 volumes`.
+pub fn kinds(all: impl IntoIterator<Item = Kind>) -> String {
+    let mut counts = BTreeMap::new();
+    all.into_iter().for_each(|kind| *counts.entry(kind).or_insert(0) += 1);
+    let named = counts.into_iter().map(|(kind, count)| {
+        if count == 1 { kind.to_string() } else { counted(count, kind.into()) }
+    });
+    Vec::from_iter(named).join(", ")
 }
 
 /// RFC 3339, to the second.

@@ -50,7 +50,7 @@ impl fmt::Display for Sign {
             Self::ActivePod(pod) => pod.fmt(f),
             Self::Pod(pod) => write!(f, "pod {pod} exists and the booking has not ended"),
             Self::Objects(bucket) => {
-                write!(f, "bucket {bucket} holds objects and the booking has not ended")
+                write!(f, "bucket {bucket} contains objects and the booking has not ended")
             }
         }
     }

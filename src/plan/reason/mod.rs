@@ -2,6 +2,7 @@
 //! and `docs/runbook.md` has an entry for each code.
 
 mod details;
+mod remedy;
 mod table;
 mod wording;
 
@@ -9,7 +10,7 @@ use jiff::Timestamp;
 use strum::{IntoStaticStr, VariantNames};
 
 pub use self::details::{Flaw, Holders, Sign, Use};
-pub use self::table::Choice;
+pub use self::remedy::Choice;
 use crate::model::{Blocker, DiskUser, Kind, RecordRef, Signature, Unreadable};
 
 #[derive(Clone, Debug, PartialEq, Eq, IntoStaticStr, VariantNames)]
@@ -117,6 +118,11 @@ impl Reason {
     /// Whether it is the plain wait that every Finished group has.
     pub fn is_waiting(&self) -> bool {
         matches!(self, Self::Booked { .. } | Self::Retained { .. })
+    }
+
+    /// Whether a person has asked to keep it, by an order or a marker.
+    pub fn is_keep(&self) -> bool {
+        matches!(self, Self::KeepOrder(_) | Self::KeepMarker { .. } | Self::MalformedMarker { .. })
     }
 
     /// The time at which it lapses by itself. A hold that has none leaves its resource no deadline.

@@ -1,10 +1,6 @@
 //! What each reason means for a write, for a release and for the operator: one row each.
 
-use serde::Serialize;
-
 use super::Reason;
-use crate::model::GroupId;
-use crate::model::text::{printable, quoted};
 use crate::plan::Status;
 
 /// How much a reason concerns the operator.
@@ -28,7 +24,7 @@ enum OnRelease {
 }
 
 /// The command that deals with a reason.
-enum Remedy {
+pub(super) enum Remedy {
     /// It passes by itself.
     Nothing,
     OfSite(&'static str),
@@ -36,23 +32,6 @@ enum Remedy {
     OfGroup(&'static str, &'static str),
     /// `release`, of the group or of all of this kind.
     ReleaseAll(&'static str),
-}
-
-/// A command, and when to choose it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Choice {
-    pub label: &'static str,
-    pub command: String,
-}
-
-impl Choice {
-    pub fn new(label: &'static str, arguments: String) -> Self {
-        Self { label, command: format!("oc-watchdog {arguments}") }
-    }
-
-    pub fn keep(group: &GroupId) -> Self {
-        Self::new("If it is still needed", format!("keep {group}"))
-    }
 }
 
 const EXPLAIN: Remedy = Remedy::OfGroup("explain", "");
@@ -65,33 +44,33 @@ impl Reason {
         use {Concern::*, OnRelease::*, Remedy::*, Status::*};
         match self {
             Self::Live(_)                => (Kept,       Routine,   Holds,  Nothing,
-                "Running, or still to come"),
+                "Running, or scheduled to run"),
             Self::Stale(_)               => (Kept,       Attention, Yields, ReleaseAll("stale"),
-                "Long past their time, but the records never closed"),
+                "Stale: should have ended long ago, but its records are still open"),
             Self::Unclaimed              => (Kept,       Attention, Yields, ReleaseAll("unclaimed"),
-                "Resources that no booking or execution claims"),
+                "Unclaimed (orphaned): no booking or execution has this id"),
             Self::UnreadableRecord(_)    => (Kept,       Attention, Yields, EXPLAIN,
                 "A record cannot be read"),
             Self::NoStartDate(_)         => (Kept,       Attention, Yields, EXPLAIN,
-                "A record has no start date, so it never expires"),
+                "An open record has no usable date"),
             Self::Overrunning(_)         => (Kept,       Mention,   Yields, Nothing,
-                "Overdue, behind a step that is still running"),
+                "A booking is overdue, but an earlier step is still running"),
             Self::SignsOfLife(_)         => (Kept,       Mention,   Yields, Nothing,
-                "Overdue, but the run seems to have launched"),
+                "A booking is overdue, but the run seems to have started"),
             Self::LifeUnchecked(_)       => (Kept,       Attention, Holds,  DOCTOR,
-                "Overdue, and whether the run launched could not be checked"),
+                "Its pods or buckets could not be checked for activity"),
             Self::WarmingUp              => (Kept,       Mention,   Yields, Nothing,
-                "Overdue, and waiting for the watchdog to warm up"),
+                "A booking is overdue, and the watchdog has only just connected"),
             Self::AwaitingExpiry         => (Deferred,   Routine,   Yields, Nothing,
-                "Overdue, and waiting to be expired"),
+                "A booking is overdue, and will be expired soon"),
             Self::InUse { .. }           => (Kept,       Attention, Yields, OfGroup("release", ""),
-                "Still in use, although the records are closed"),
+                "Still in use, although it should be over"),
             Self::Booked { .. }          => (Kept,       Mention,   Yields, Nothing,
                 "Waiting for the booked time to end"),
             Self::Retained { .. }        => (Kept,       Mention,   Yields, Nothing,
-                "Waiting"),
+                "Waiting for its retention period to end"),
             Self::TooLarge               => (Kept,       Attention, Yields, OfGroup("release", " --now"),
-                "The bucket is too large to tell whether it is still written"),
+                "The bucket is too large to check for recent writes"),
             Self::Restarting(_)          => (Kept,       Attention, Yields, EXPLAIN,
                 "The deadline keeps starting again"),
             Self::ComesBack { .. }       => (Kept,       Attention, Yields, EXPLAIN,
@@ -99,32 +78,32 @@ impl Reason {
             Self::Paused(_)              => (Kept,       Mention,   Yields, OfSite("resume"),
                 "Waiting for the pause to end"),
             Self::KeepOrder(_)           => (Kept,       Mention,   Holds,  OfGroup("keep", " --clear"),
-                "Kept by order"),
+                "Kept by the keep command"),
             Self::NotInPlan              => (Kept,       Mention,   Yields, OfSite("scan"),
                 "Not in the saved plan"),
             Self::KeepMarker { .. }      => (Kept,       Mention,   Holds,  EXPLAIN,
-                "Kept by a marker"),
+                "Kept by a keep marker"),
             Self::MalformedMarker { .. } => (Kept,       Attention, Holds,  EXPLAIN,
-                "A keep marker is mistyped, and keeps until it is corrected"),
+                "A keep marker is mistyped, and protects until it is corrected"),
             Self::CapReached             => (Deferred,   Mention,   Yields, OfSite("scan --apply"),
-                "Waiting for room in a later scan"),
+                "Left for a later scan, because of the limit per scan"),
             Self::BackingOff { .. }      => (Kept,       Attention, Yields, OfSite("scan --apply"),
                 "A delete failed, and will be tried again"),
             Self::LookAlike              => (Kept,       Attention, Holds,  DOCTOR,
-                "Named like a run's resources, but not by the rules"),
+                "The name contains a run's id, but does not match the naming rules"),
             Self::ForeignVolume { can_be_released } => (Kept, Attention, Holds,
                 if *can_be_released { OfGroup("release", " --with-volumes") } else { Nothing },
-                "A volume that the run used may be shared data"),
+                "The run used a volume that is not named for it"),
             Self::SharedDisk { .. }      => (Kept,       Attention, Holds,  EXPLAIN,
                 "Something else also uses a volume's disk"),
             Self::NotHostedHere          => (Kept,       Attention, Holds,  DOCTOR,
-                "Storage is here, but was not booked on this peer"),
+                "The storage was not booked on this peer"),
             Self::PeerUnknown            => (Kept,       Attention, Holds,  DOCTOR,
                 "The watchdog cannot tell which peer it is"),
             Self::NodeReady              => (Kept,       Attention, Yields, EXPLAIN,
                 "A finished run's virtual node is still Ready"),
             Self::Replicated             => (Blocked,    Attention, Yields, EXPLAIN,
-                "The bucket is replicated, so its replica could go too"),
+                "The bucket is replicated, so deleting it could delete its replica"),
             Self::SiteReplicated(_)      => (Blocked,    Attention, Yields, EXPLAIN,
                 "Site replication would delete the bucket on every site"),
             Self::ObjectsLocked(_)       => (Blocked,    Attention, Yields, EXPLAIN,
@@ -132,21 +111,21 @@ impl Reason {
             Self::DeleteDenied           => (Blocked,    Attention, Yields, DOCTOR,
                 "A policy forbids deleting the bucket"),
             Self::WithNamespace          => (Kept,       Routine,   Yields, Nothing,
-                "Going with the namespace"),
+                "Deleted together with the namespace"),
             Self::ProxyPodRemains(_)     => (Deferred,   Mention,   Yields, Nothing,
                 "Waiting for Admiralty to remove delegate pods"),
             Self::TargetRemains(_)       => (Kept,       Mention,   Holds,  Nothing,
-                "A node is waiting for its Target to go"),
+                "A node is waiting for its Target to be deleted"),
             Self::AgentRestarting        => (Kept,       Routine,   Yields, Nothing,
                 "A node is waiting for Admiralty's agent to restart"),
             Self::ClaimRemains(_)        => (Kept,       Routine,   Yields, Nothing,
-                "A volume is waiting for its claim to go"),
+                "A volume is waiting for its claim to be deleted"),
             Self::LeftToProvisioner(_)   => (Kept,       Routine,   Yields, Nothing,
                 "A volume is being erased by its provisioner"),
             Self::Terminating { .. }     => (Kept,       Routine,   Yields, Nothing,
                 "Being deleted"),
             Self::Stuck { .. }           => (Kept,       Attention, Yields, EXPLAIN,
-                "Deleted, but something blocks it from going"),
+                "Something blocks its deletion from finishing"),
             Self::Changed                => (Superseded, Mention,   Yields, Nothing,
                 "Changed during the scan"),
             Self::RecordsChanged         => (Superseded, Mention,   Yields, Nothing,
@@ -154,9 +133,9 @@ impl Reason {
             Self::ReleaseLapsed          => (Superseded, Mention,   Yields, Nothing,
                 "Used again while it was being released"),
             Self::InProgress             => (Deferred,   Routine,   Yields, Nothing,
-                "Being torn down by the other scan"),
+                "Being deleted by the daemon's other scan"),
             Self::Interrupted            => (Deferred,   Routine,   Yields, Nothing,
-                "The scan ended first"),
+                "The scan ended before it got to this"),
             Self::ReadFailed(_)          => (Failed,     Attention, Holds,  DOCTOR,
                 "A check before a delete failed"),
             Self::Failed(_)              => (Failed,     Attention, Yields, DOCTOR,
@@ -182,44 +161,8 @@ impl Reason {
         self.row().2 == OnRelease::Yields
     }
 
-    /// The command for the `group`, or with `for_all` one for every group that has this reason, where
-    /// there is such a command. `None` when the reason passes by itself, or names its own remedy.
-    pub fn remedy(&self, group: &GroupId, for_all: bool) -> Option<String> {
-        // An id that is no UUID can be any text.
-        let id = quoted(&printable(group.as_str()));
-        Some(match self.row().3 {
-            Remedy::Nothing => return None,
-            Remedy::OfSite(command) => format!("oc-watchdog {command}"),
-            Remedy::OfGroup(command, flags) => format!("oc-watchdog {command} {id}{flags}"),
-            Remedy::ReleaseAll(kind) if for_all => format!("oc-watchdog release --all {kind}"),
-            Remedy::ReleaseAll(_) => format!("oc-watchdog release {id}"),
-        })
-    }
-
-    /// What an operator may mean to do about a group that has this reason, each with its whole command.
-    pub fn choices(&self, group: &GroupId) -> Vec<Choice> {
-        let release = |flags| {
-            let label = match flags {
-                " --now" => "If it is over, and its data may be destroyed now",
-                _ => "If it is over",
-            };
-            vec![Choice::keep(group), Choice::new(label, format!("release {group}{flags} --apply"))]
-        };
-        match self.row().3 {
-            // An id that is no UUID can be any text, and owns nothing.
-            _ if !group.can_own_resources() => Vec::new(),
-            Remedy::Nothing => Vec::new(),
-            Remedy::ReleaseAll(_) => release(""),
-            Remedy::OfGroup("release", flags) => release(flags),
-            Remedy::OfGroup("keep", flags) => {
-                vec![Choice::new("To let it go", format!("keep {group}{flags}"))]
-            }
-            Remedy::OfGroup(command, flags) => {
-                vec![Choice::new("To see more", format!("{command} {group}{flags}"))]
-            }
-            Remedy::OfSite("doctor") => vec![Choice::new("To find the cause", "doctor".to_owned())],
-            Remedy::OfSite(command) => vec![Choice::new("To go on", command.to_owned())],
-        }
+    pub(super) fn kind_of_remedy(&self) -> Remedy {
+        self.row().3
     }
 
     pub fn title(&self) -> &'static str {

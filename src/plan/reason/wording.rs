@@ -18,11 +18,11 @@ impl fmt::Display for Reason {
             Self::NoStartDate(record) => {
                 write!(f, "{record} with no usable start date, so it is never overdue or stale")
             }
-            Self::Overrunning(record) => write!(f, "an earlier step may be overrunning: {record}"),
-            Self::SignsOfLife(sign) => write!(f, "signs of life: {sign}"),
-            Self::LifeUnchecked(cause) => write!(f, "signs of life could not be checked: {cause}"),
+            Self::Overrunning(record) => write!(f, "an earlier step may still be running: {record}"),
+            Self::SignsOfLife(sign) => write!(f, "it seems to have started: {sign}"),
+            Self::LifeUnchecked(cause) => write!(f, "its activity could not be checked: {cause}"),
             Self::WarmingUp => {
-                f.write_str("MongoDB has been reachable for less than bookings.start_grace")
+                f.write_str("the watchdog connected to MongoDB less than bookings.start_grace ago")
             }
             Self::KeepMarker { on, name, until } => {
                 write!(f, "keep marker on {on} {name}")?;
@@ -39,36 +39,36 @@ impl fmt::Display for Reason {
                 )
             }
             Self::InUse { by: Use::Pod(pod), .. } => {
-                write!(f, "in use: {pod}, although the records are closed")
+                write!(f, "in use: {pod}, although the run should be over")
             }
             Self::InUse { by: Use::Work(at), .. } => {
-                write!(f, "in use: still at work at {}, although the records are closed", time(*at))
+                write!(f, "in use: still active at {}, although the run should be over", time(*at))
             }
-            Self::Booked { .. } => f.write_str("waits for the end of its booked time"),
+            Self::Booked { .. } => f.write_str("waiting for its booked time to end"),
             Self::Retained { of, is_warning: false, .. } => {
-                write!(f, "waits for retention.{of}")
+                write!(f, "waiting for the {of} retention period to end")
             }
             Self::Retained { is_warning: true, .. } => {
-                f.write_str("waits for its warning period to end")
+                f.write_str("waiting for its warning period to end")
             }
             Self::AwaitingExpiry => {
                 f.write_str("a booking is overdue, and a bookings scan will expire it")
             }
             Self::TooLarge => f.write_str(
-                "the bucket is too large to list within a scan, so it may still be written",
+                "the bucket is too large to check for recent writes within one scan",
             ),
             Self::Paused(order) => write!(f, "paused {order}"),
             Self::KeepOrder(order) => write!(f, "kept {order}"),
             Self::NotInPlan => {
-                f.write_str("not in the saved plan, or it or its group's records changed since")
+                f.write_str("it is not in the saved plan, or it or the run's records have changed since")
             }
-            Self::LeftToProvisioner(name) => write!(f, "waits for provisioner {name} to erase it"),
-            Self::CapReached => f.write_str("this scan's cap is used up; it waits for the next"),
+            Self::LeftToProvisioner(name) => write!(f, "waiting for provisioner {name} to erase it"),
+            Self::CapReached => f.write_str("this scan has reached its limit, so a later scan does it"),
             Self::BackingOff { until, cause } => {
                 write!(f, "next try after {}: {cause}", time(*until))
             }
             Self::LookAlike => {
-                f.write_str("look-alike: it mentions the group but is not the group's by the rules")
+                f.write_str("its name or policy contains the run's id but does not match the naming rules, so it is not deleted")
             }
             Self::ForeignVolume { can_be_released: true } => f.write_str(
                 "a provisioner made it for the run with the policy Retain, and volumes.erase_retained is off or does not apply yet",
@@ -93,7 +93,7 @@ impl fmt::Display for Reason {
                 }
                 DiskUser::Run(run) => write!(f, "volume {volume} is named for another run, {run}"),
             },
-            Self::NotHostedHere => f.write_str("the group has no storage booking on this peer"),
+            Self::NotHostedHere => f.write_str("the run has no storage booking on this peer"),
             Self::PeerUnknown => f.write_str("the local peer is not known; set peer.id"),
             Self::NodeReady => f.write_str(
                 "the node is Ready until Admiralty's agent restarts; if it stays so, run \
@@ -112,15 +112,15 @@ impl fmt::Display for Reason {
                 "the user's policy does not allow deleting the bucket, so it is not emptied",
             ),
             Self::ReleaseLapsed => f.write_str(
-                "the group is in use again or its records changed, so its release has lapsed",
+                "the run is in use again or its records changed, so its release is cancelled",
             ),
-            Self::WithNamespace => f.write_str("goes with its namespace"),
+            Self::WithNamespace => f.write_str("deleted together with its namespace"),
             Self::ProxyPodRemains(name) => {
-                write!(f, "waits for Admiralty to remove the delegate of proxy pod {name}")
+                write!(f, "waiting for Admiralty to remove the delegate of proxy pod {name}")
             }
-            Self::AgentRestarting => f.write_str("waits for Admiralty's agent to let go of it"),
-            Self::TargetRemains(name) => write!(f, "waits for target {name} to go"),
-            Self::ClaimRemains(name) => write!(f, "waits for claim {name} to go"),
+            Self::AgentRestarting => f.write_str("waiting for Admiralty's agent to restart"),
+            Self::TargetRemains(name) => write!(f, "waiting for target {name} to be deleted"),
+            Self::ClaimRemains(name) => write!(f, "waiting for claim {name} to be deleted"),
             Self::Terminating { since } => write!(f, "terminating since {}", time(*since)),
             Self::Stuck { since, blockers } => {
                 write!(f, "stuck terminating since {}", time(*since))?;
@@ -130,9 +130,9 @@ impl fmt::Display for Reason {
                 f.write_str("it or its namespace changed since it was read; the next scan decides")
             }
             Self::RecordsChanged => f.write_str(
-                "the group's records changed since they were read; the next scan decides",
+                "the run's records changed since they were read; the next scan decides",
             ),
-            Self::InProgress => f.write_str("the other scan is tearing this group down"),
+            Self::InProgress => f.write_str("the daemon's other scan is deleting this run"),
             Self::Interrupted => f.write_str("the scan was stopped or ran out of time"),
             Self::ReadFailed(cause) => write!(f, "a read that it depends on failed: {cause}"),
             Self::Failed(cause) => f.write_str(cause),

@@ -92,8 +92,8 @@ impl BreakerCount {
             at: now,
             by: Order::BREAKER.to_owned(),
             why: Some(format!(
-                "pods still run in {} whose records are closed, beside {healthy} live",
-                counted(count, "group"),
+                "pods are still running in {} whose records say that they have ended; {healthy} other runs are live",
+                counted(count, "run"),
             )),
             directive: Directive::Pause {
                 until: None,

@@ -98,7 +98,7 @@ impl GroupPlan {
         // One that has yet to start is no sign of life, but the run may be about to go on.
         let pod = self.seen.activity.pod.found().filter(|pod| pod.is_unfinished());
         let life =
-            (pod.map(|pod| format!("signs of life: {pod}"))).or(life.map(|it| it.to_string()));
+            (pod.map(|pod| format!("it may be in use: {pod}"))).or(life.map(|it| it.to_string()));
         let is_recent = |at: &Timestamp| *at > before(now, policy.retention.in_use);
         let recent = writes.found().and_then(|writes| writes.dates().filter(is_recent).max());
         let written = match writes {

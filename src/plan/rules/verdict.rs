@@ -124,10 +124,10 @@ impl fmt::Display for Verdict {
             Self::Unknown(reason) => reason.fmt(f),
             Self::Live { holders, .. } => holders.fmt(f),
             Self::Finished(Finish::ExecutionsClosed) => {
-                f.write_str("every execution is closed and no booking is still to come")
+                f.write_str("every execution has ended and no booking is scheduled")
             }
             Self::Finished(Finish::BookingsClosed) => {
-                f.write_str("every booking is closed and no execution is running or still to come")
+                f.write_str("every booking has ended and no execution is running or scheduled")
             }
         }
     }

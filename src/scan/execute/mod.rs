@@ -79,7 +79,7 @@ async fn in_cluster(scan: &Context<'_>, groups: &[&GroupPlan]) -> Attempts {
     let has_target = |group: &&GroupPlan| group.deletes().any(|it| it.is(Kind::Target));
     let last = others.iter().rposition(has_target).map(|index| others.remove(index));
     let (label, concurrency) =
-        ("Tearing down in Kubernetes", scan.cluster.as_ref().map_or(1, |it| it.concurrency));
+        ("Deleting in Kubernetes", scan.cluster.as_ref().map_or(1, |it| it.concurrency));
     let mut attempts = for_each(scan, label, &others, concurrency, |it| delete(it, false)).await;
     if let Some(group) = last {
         attempts.merge(delete(group, true).await);
@@ -98,7 +98,7 @@ async fn on_server(
     let delete = async |group| {
         teardown::tear_down(&GroupReads::new(shared, group), Some(earlier), false).await
     };
-    for_each(scan, "Tearing down in MinIO", &groups, server.concurrency, delete).await
+    for_each(scan, "Deleting in MinIO", &groups, server.concurrency, delete).await
 }
 
 fn with_deletes_at<'a>(location: &Location, groups: &[&'a GroupPlan]) -> Vec<&'a GroupPlan> {

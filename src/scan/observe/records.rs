@@ -30,7 +30,7 @@ pub(super) async fn overdue(scan: &Context<'_>) -> Result<(BTreeSet<GroupId>, Op
     if let Some(first) = found.groupless.first() {
         let count = found.groupless.len();
         scan.warn(format!(
-            "waiting bookings that name no group are left as they are: {count}; {first}"
+            "waiting bookings that have no executions_id are never expired: {count}; {first}"
         ));
     }
     Ok((found.groups, backlog))

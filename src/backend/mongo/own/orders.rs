@@ -57,7 +57,7 @@ fn decode(stored: &RawDocument) -> Order {
             let (by, why) = (bounded(&order.by), order.why.as_deref().map(bounded));
             return Order { by, why, ended_at: order.ended.map(|_| updated_at), ..order };
         }
-        Ok(_) => "its group is not a lower-case UUID".to_owned(),
+        Ok(_) => "its run id is not a lower-case UUID".to_owned(),
         Err(error) => shortened(&error.to_string(), 200).into_owned(),
     };
     let key = stored.get_str("_id").unwrap_or_default();

@@ -31,7 +31,8 @@ impl Store {
             let update = doc! { "$max": times, "$set": { "v": 2, "order": null } };
             doc! { "q": { "_id": format!("{PREFIX}{key}") }, "u": update, "upsert": true }
         };
-        self.update_all(JOURNAL, "store what was told", told.iter().map(update).collect()).await
+        self.update_all(JOURNAL, "store which notices were sent", told.iter().map(update).collect())
+            .await
     }
 
     /// Takes the turn to send until that time, unless another process has it. The holder ends its

@@ -114,7 +114,7 @@ fn heading(topic: Topic) -> &'static str {
         Topic::ScansRecovered => "Scans are working again",
         Topic::ManyExpired => "Many runs did not start",
         Topic::NeedsAttention => "Not being cleaned up",
-        Topic::InUse => "Still in use, although the records are closed",
+        Topic::InUse => "Still in use, although it should be over",
         Topic::Stuck => "Stuck while being deleted",
         Topic::HoldEnding => "About to be deleted",
     }
@@ -126,7 +126,7 @@ fn what_was_done(digest: &Digest) -> String {
         time(digest.since),
         counted(digest.expired_bookings as usize, "booking"),
         counted(digest.resources, "resource"),
-        counted(digest.groups, "group"),
+        counted(digest.groups, "run"),
         size(digest.freed_bytes)
     )
 }
@@ -148,7 +148,7 @@ fn space(groups: &[OfGroup<'_>]) -> Space {
 
 fn amount(groups: &[OfGroup<'_>]) -> String {
     let bytes = space(groups).known().map(|space| format!(", {space}"));
-    format!("{}{}", counted(groups.len(), "group"), bytes.unwrap_or_default())
+    format!("{}{}", counted(groups.len(), "run"), bytes.unwrap_or_default())
 }
 
 /// Those who stand to lose the most come first.
@@ -158,14 +158,17 @@ fn by_creator(groups: &[OfGroup<'_>]) -> Vec<String> {
     let mut creators = Vec::from_iter(creators);
     creators.sort_by_key(|(_, theirs)| Reverse((space(theirs).bytes, theirs.len())));
     let section = |(creator, theirs): (Option<&str>, Vec<_>)| {
-        let whose = creator
-            .map_or("Of nobody known".to_owned(), |creator| format!("Of {}", quoted(creator)));
+        let whose = creator.map_or("Creator not known".to_owned(), |creator| {
+            format!("Created by {}", quoted(creator))
+        });
         // A name that a look-alike would have to change makes no command.
-        let command =
-            creator.map(|creator| format!("oc-watchdog keep --creator={}", text::quoted(creator)));
+        let command = creator.map(|creator| {
+            format!("oc-watchdog keep --creator={} --for 30d", text::quoted(creator))
+        });
         let command =
             command.filter(|command| theirs.len() > 1 && quoted(command) == format!("`{command}`"));
-        let to_save = command.map(|command| format!(" To save all of theirs: `{command}`"));
+        let to_save =
+            command.map(|command| format!(" To keep all of them for 30 days: `{command}`"));
         let heading = format!("{whose}: {}.{}", amount(&theirs), to_save.unwrap_or_default());
         [vec![heading], listed(&theirs, OF_EACH_CREATOR)].concat()
     };
@@ -186,7 +189,7 @@ fn listed(groups: &[OfGroup<'_>], most: usize) -> Vec<String> {
 fn about_group(notice: &Notice, subject: &Subject) -> String {
     let kinds = Vec::from_iter(subject.kinds.iter().map(ToString::to_string));
     let outlook = match subject.due_at {
-        Some(due) => format!("due {}. To save it:", time(due)),
+        Some(due) => format!("due {}. To keep it for 30 days:", time(due)),
         None => format!("{}. To see more:", quoted(notice.why.as_deref().unwrap_or_default())),
     };
     let creator = subject.about.owner().filter(|_| notice.topic != Topic::HoldEnding);

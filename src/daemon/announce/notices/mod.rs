@@ -163,8 +163,10 @@ impl Notices {
         if self.take_turn(sender, &store, turn).await == Ok(false) {
             return Some(GATHER_FOR);
         }
-        if let Ok(stored) =
-            store.told().await.inspect_err(|error| debug!(%error, "cannot read what was told"))
+        if let Ok(stored) = store
+            .told()
+            .await
+            .inspect_err(|error| debug!(%error, "cannot read which notices were sent"))
         {
             sender.told.learn(stored);
             sender.has_read_the_journal = true;
@@ -180,7 +182,7 @@ impl Notices {
         let retry = self.post(sender, news, digest, hook).await;
         match store.store_told(&sender.told.unsaved()).await {
             Ok(()) => sender.told.saved(),
-            Err(error) => debug!(%error, "cannot store what was told"),
+            Err(error) => debug!(%error, "cannot store which notices were sent"),
         }
         // If this fails, the turn ends by itself.
         let _ = self.take_turn(sender, &store, Duration::ZERO).await;
@@ -209,7 +211,7 @@ impl Notices {
         if !message.is_empty() {
             if let Err(error) = webhook::post(hook.url, message.json().into(), hook.timeout).await {
                 if sender.failures == 0 {
-                    warn!(%error, "notices were not taken, and will be sent again for as long as they are true");
+                    warn!(%error, "the webhook did not accept the notices; they are sent again for as long as they are true");
                 }
                 let backoff =
                     Duration::from_secs(1 << sender.failures.min(PATIENCE)).min(LONGEST_WAITS.0);
@@ -223,7 +225,7 @@ impl Notices {
             }
             self.metrics.count_message(true);
             if sender.failures > 0 {
-                info!("the webhook takes notices again");
+                info!("the webhook accepts notices again");
             }
         }
         sender.failures = 0;

@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use crate::model::text::shortened;
 use crate::model::{About, GroupId, Kind, Order, Space};
-use crate::plan::Reason;
+use crate::plan::{Choice, Reason};
 use crate::report::{Freed, Group, Line};
 
 const LONGEST_WHY: usize = 2000;
@@ -93,10 +93,13 @@ impl Notice {
             space: lines.iter().map(|line| line.space()).sum(),
             due_at: lines.iter().filter_map(|line| line.kept_until()).min(),
         };
-        let subcommand = if topic == Topic::Stuck { "explain" } else { "keep" };
+        let command = match topic {
+            Topic::Stuck => format!("oc-watchdog explain {id}"),
+            _ => Choice::keep(id).command,
+        };
         Self {
             until: reason.until(),
-            command: Some(format!("oc-watchdog {subcommand} {id}")),
+            command: Some(command),
             subject: Some(subject),
             ..Self::about_site(topic, Some(&reason.to_string()))
         }

@@ -1,53 +1,48 @@
 //! The charts: bars, drawn with the page's own styles.
 
+use std::time::Duration;
+
+use jiff::Timestamp;
 use maud::{Markup, html};
 
+use super::parts::{Format, at_time};
 use crate::daemon::status::activity::Period;
 use crate::daemon::status::outlook::Outlook;
 use crate::model::text::{counted, size};
+use crate::plan::after;
 
-const ACTIONS: [&str; 3] = ["gone", "expired", "failed"];
+const ACTIONS: [&str; 3] = ["deleted", "expired", "failed"];
 
 #[derive(Default)]
 struct Bar {
     /// From the bottom up, each with the class that colours it.
     layers: Vec<(&'static str, u64)>,
     above: String,
-    below: Vec<String>,
+    below: Vec<Markup>,
     /// What it stands for, in words.
     title: String,
 }
 
-pub(super) fn deadlines(outlook: &Outlook) -> Markup {
-    let bars = outlook.days.iter().enumerate().map(|(index, amount)| {
-        let day = if index + 1 == outlook.days.len() {
-            "later".to_owned()
-        } else {
-            format!("day {}", index + 1)
-        };
+pub(super) fn deadlines(outlook: &Outlook, now: Timestamp) -> Markup {
+    let bars = outlook.days.iter().zip(1..).map(|(amount, days)| {
+        let end = Some(after(now, Duration::from_hours(24 * days))).filter(|_| days < outlook.days.len() as u64);
+        let day = html! { @match end { Some(end) => { "by " (at_time(end, Format::Day)) }, None => "later" } };
         let bytes = amount.space.bytes.map(size).unwrap_or_default();
         Bar {
-            layers: vec![(if index == 0 { "soon" } else { "due" }, amount.groups as u64)],
-            above: Some(amount.groups)
-                .filter(|count| *count > 0)
-                .map(|it| it.to_string())
-                .unwrap_or_default(),
-            title: format!("{day}: {} {bytes}", counted(amount.groups, "group")),
-            below: vec![day, bytes],
+            layers: vec![(if days == 1 { "soon" } else { "due" }, amount.groups as u64)],
+            above: if amount.groups > 0 { amount.groups.to_string() } else { String::new() },
+            title: format!("{} {bytes}", counted(amount.groups, "run")),
+            below: vec![day, html! { (bytes) }],
         }
     });
-    chart(
-        "deadlines",
-        "Groups that lose something, in each 24 hours from now",
-        bars.collect(),
-        html! {},
-    )
+    let heading = "Runs with something to be deleted, and the space that is freed, for each 24 hours from now";
+    chart("deadlines", heading, bars.collect(), html! {})
 }
 
 pub(super) fn freed(days: &[Period]) -> Markup {
     let freed = || days.iter().map(|day| day.counts.freed_bytes);
     let bars = days.iter().map(|day| Bar {
-        layers: vec![("gone", day.counts.freed_bytes)],
+        layers: vec![("deleted", day.counts.freed_bytes)],
         title: format!("{}: {}", day.from.strftime("%-d %b"), size(day.counts.freed_bytes)),
         ..Bar::default()
     });

@@ -1,13 +1,12 @@
-//! The front page's first screen: whether the watchdog is well, what needs a person, and what goes in
-//! the next day and week.
+//! The front page's first screen: whether the watchdog is well, what needs attention, and what
+//! is deleted in the next day and week.
 
 use maud::{Markup, html};
 
-use super::parts::{ago, command};
+use super::parts::ago;
 use crate::daemon::status::outlook::Amount;
-use crate::daemon::status::problems::Problem;
 use crate::daemon::web::status::Summary;
-use crate::model::text::{counted, printable};
+use crate::model::text::counted;
 
 pub(super) fn glance(status: &Summary) -> Markup {
     let backlog = &status.backlog;
@@ -22,7 +21,7 @@ pub(super) fn glance(status: &Summary) -> Markup {
         @if !status.first_scan_running {
             div.tiles {
                 a.card.warn[backlog.attention.groups > 0] href="#attention" {
-                    span { "Needs a person" }
+                    span { "Needs attention" }
                     b { (groups(backlog.attention.groups)) }
                     span {
                         @for (index, (code, listing)) in backlog.attention.reasons.iter().enumerate() {
@@ -39,43 +38,21 @@ pub(super) fn glance(status: &Summary) -> Markup {
 
 fn health(status: &Summary) -> Markup {
     let last_scan = status.read_at.filter(|_| !status.out_of_date);
-    let (mood, heading, meaning) = match status.problems.first() {
-        Some(worst) => ("bad", &*worst.summary, ""),
-        None if status.paused => (
-            "warn",
-            "The watchdog is paused",
-            "Nothing is expired or deleted, and the clocks stand still. ",
-        ),
-        None if status.first_scan_running => ("muted", "Scanning for the first time", ""),
-        None if status.dry_run => (
-            "info",
-            "The watchdog is healthy, in a dry run",
-            "It only shows what it would do, and starts no wait. ",
-        ),
-        None => ("good", "The watchdog is healthy", ""),
+    let (mood, heading) = match status.problems.first() {
+        Some(_) => ("bad", "Something is wrong"),
+        None if status.paused => ("warn", "The watchdog is paused"),
+        None if status.first_scan_running => ("muted", "Scanning for the first time"),
+        None if status.dry_run => ("info", "The watchdog is healthy, in a dry run"),
+        None => ("good", "The watchdog is healthy"),
     };
     html! {
         h1.(mood) { (heading) }
-        @for (index, problem) in status.problems.iter().enumerate() {
-            div.card.alarm.bad {
-                @if index > 0 { p.big { (problem.summary) } }
-                (remedy(problem, &status.site_flags))
-            }
-        }
         @if let Some(last_scan) = last_scan {
             p.muted {
-                (meaning) "The last whole scan began " (ago(last_scan, status.site_time)) ", and left "
-                (counted(status.backlog.live_groups, "healthy live group")) " alone."
+                "The last full scan began " (ago(last_scan, status.site_time)) ". It found "
+                (counted(status.backlog.live_groups, "healthy live run")) ", of which nothing is deleted."
             }
         }
-    }
-}
-
-fn remedy(problem: &Problem, flags: &str) -> Markup {
-    html! {
-        p { (problem.advice) }
-        @if let Some(text) = problem.command { (command("", text, flags)) }
-        @for detail in &problem.details { p.detail { (printable(detail)) } }
     }
 }
 
@@ -83,14 +60,14 @@ fn due(status: &Summary, period: &str, amount: Amount) -> Markup {
     let is_put_off = status.pauses.iter().any(|pause| pause.until.is_none());
     html! {
         a.card href="#upcoming" {
-            span { @if status.dry_run { "Would go " } @else { "Goes " } (period) }
+            span { @if status.dry_run { "Would be deleted " } @else { "To be deleted " } (period) }
             b { @if status.outlook_known { (groups(amount.groups)) } @else { "Not known" } }
             span {
                 @match amount.space.known() {
-                    _ if !status.outlook_known => "until a scan follows the pause",
-                    Some(space) => (space),
+                    _ if !status.outlook_known => "until the next scan has ended",
+                    Some(space) => { "frees " (space) },
                     None if is_put_off => "while it is paused",
-                    None if amount.groups > 0 => "no data of known size",
+                    None if amount.groups > 0 => "frees no space of known size",
                     None => "",
                 }
             }
@@ -99,5 +76,5 @@ fn due(status: &Summary, period: &str, amount: Amount) -> Markup {
 }
 
 fn groups(count: usize) -> String {
-    if count == 0 { "Nothing".to_owned() } else { counted(count, "group") }
+    if count == 0 { "Nothing".to_owned() } else { counted(count, "run") }
 }

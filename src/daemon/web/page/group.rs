@@ -1,16 +1,14 @@
-//! One group's page: what goes when, what can be done about it, and its story. It shows what `explain` does.
-
-use std::collections::BTreeMap;
+//! One run's page. It begins with what its owner wants to know, and the details for operators follow.
 
 use jiff::Timestamp;
 use maud::{Markup, html};
 
-use super::Page;
-use super::parts::{choices, deadline, named, sized, when, whose};
-use crate::model::journal::Authority;
-use crate::model::text::printable;
+use super::parts::{Format, choices, deadline, prose, sized, when, whose};
+use super::{Page, Viewer};
+use crate::model::journal::{Action, Authority, Entry, Outcome};
+use crate::model::text::{printable, time};
 use crate::model::{Kind, RecordRef};
-use crate::plan::{Choice, Reason, Verdict};
+use crate::plan::{Choice, Reason};
 use crate::report::{Explanation, Group, Line, Status};
 
 /// The story has this many of the latest records, and the page this many resources.
@@ -21,30 +19,29 @@ pub(in crate::daemon::web) fn group(
     explained: &Explanation,
     was_healthy: bool,
     read_at: Option<Timestamp>,
-    flags: &str,
+    viewer: &Viewer,
 ) -> Page {
     let (id, nothing) = (printable(explained.id.as_str()), Group::default());
-    let (group, workflow) =
-        (explained.group().unwrap_or(&nothing), explained.about.workflow.as_deref());
+    let (group, about) = (explained.group().unwrap_or(&nothing), &explained.about);
     let (verdict, why) = match explained.is_only_in_the_journal() {
-        true => ("gone", "only the journal still knows of it".to_owned()),
+        true => ("gone", "it has no records and no resources any more".to_owned()),
         false => (explained.verdict.label(), explained.verdict.to_string()),
     };
-    let choices = choices(&all_choices(explained, group), flags);
     let content = html! {
-        h1 { @if let Some(workflow) = workflow { (printable(workflow)) } code.id { (id) } }
-        p.muted { (whose(&explained.about)) }
-        p { span.tag.(verdict) { (verdict) } " " (printable(&why)) }
+        h1 { @if let Some(workflow) = &about.workflow { (printable(workflow)) } code.id { (id) } }
+        p.muted { (whose(about)) }
+        section #results .card { (for_the_owner(explained, group, was_healthy, viewer)) }
 
-        section #next { h2 { "What happens next" } div.card { (outlook(explained, group, was_healthy)) (choices) } }
-        @if !group.resources.is_empty() {
-            section #resources { h2 { "Resources" } div.list { (resources(group, explained.now)) } }
+        h2.divider { "Details for operators" }
+        p { span.tag.(verdict) { (verdict) } " " (printable(&why)) }
+        @if let Some(creator) = about.creator.as_ref().filter(|_| about.creator_name.is_some()) {
+            p.muted { "Its creator is the peer with the id " code { (printable(creator)) } "." }
         }
-        @if explained.disks_left().next().is_some() {
-            section #disks {
-                h2 { "Data that still exists, although its volume was deleted" }
-                div.card { @for (volume, disk) in explained.disks_left() { p { (printable(&format!("{volume}: {disk}"))) } } }
-            }
+        @if explained.group().is_some() { p.muted { "Activity: " (printable(&explained.signs_of_life())) "." } }
+        @if let Some(at) = read_at { p.muted { "Last scanned on " (when(at)) "." } }
+        section #next { (notes(group)) (choices(&all_choices(explained, group), &viewer.flags)) }
+        @if !group.resources.is_empty() {
+            section #resources { h2 { "Resources" } div.list { (resources(group, viewer)) } }
         }
         @if !explained.is_only_in_the_journal() {
             section #retention {
@@ -52,82 +49,91 @@ pub(in crate::daemon::web) fn group(
                 div.card { @for period in &explained.retention { p { (printable(&period.to_string())) } } }
             }
         }
-        section #story {
-            h2 { "Story" }
-            div.list { (story(explained, group)) }
-            @if explained.group().is_some() { p.muted { "Activity: " (printable(&explained.signs_of_life())) "." } }
-            @if let Some(at) = read_at { p.muted { "Last read by the scan of " (when(at)) "." } }
-        }
+        section #story { h2 { "History" } div.list { (story(explained, group)) } }
     };
-    Page::new(workflow.unwrap_or(&id), content)
+    Page::new(about.workflow.as_deref().unwrap_or(&id), content)
 }
 
-/// The resources that share a deadline, soonest first, and then those that have none.
-fn outlook(explained: &Explanation, group: &Group, was_healthy: bool) -> Markup {
-    let mut together = BTreeMap::<_, Vec<&Line>>::new();
-    for line in &group.resources {
-        let is_going = line.status == Status::Pending;
-        together.entry((!is_going, line.due_at.unwrap_or(Timestamp::MAX))).or_default().push(line);
-    }
+/// What happens to the results, how to keep them longer, and whom to ask.
+fn for_the_owner(
+    explained: &Explanation,
+    group: &Group,
+    was_healthy: bool,
+    viewer: &Viewer,
+) -> Markup {
+    let sentences =
+        match was_healthy && !explained.verdict.is_healthy() && explained.group().is_none() {
+            true => vec![
+                "This run was still running at the last scan, so its results have no deadline yet."
+                    .to_owned(),
+            ],
+            false => explained.about_results(viewer.is_dry_run),
+        };
+    let is_kept_for_good = group
+        .reasons()
+        .iter()
+        .any(|it| matches!(it, Reason::KeepOrder(order) if order.until.is_none()));
+    let has_something = group.resources.iter().any(|line| line.status != Status::Pending);
+    let can_be_kept = explained.id.can_own_resources()
+        && (has_something || was_healthy || explained.verdict.is_healthy())
+        && !is_kept_for_good;
+    let contact = printable(viewer.contact.as_deref().unwrap_or("the operator of this site"));
     html! {
+        @for (index, sentence) in sentences.iter().enumerate() { p.big[index == 0] { (prose(sentence, Format::Long)) } }
+        @for (volume, disk) in explained.disks_left() {
+            p { "The data of " (printable(&volume.to_string())) " is here: " code { (printable(&disk.to_string())) } }
+        }
+        p.ask {
+            @if can_be_kept { "To keep the results longer, ask: " } @else { "For questions, ask: " }
+            b { (contact) }
+        }
+        @if can_be_kept {
+            (choices(&[Choice { label: "An operator can keep them for 30 days from now with", ..Choice::keep(&explained.id) }], &viewer.flags))
+        }
+    }
+}
+
+/// What is said of the run as a whole, and of its bookings.
+fn notes(group: &Group) -> Markup {
+    html! {
+        @for note in &group.notes { p.warn.sentence { (prose(&note.to_string(), Format::Moment)) } }
         @for line in &group.expiries {
             p {
                 "Booking " code { (printable(&line.booking.to_string())) }
                 @match &line.reason {
-                    Some(reason) => { " is overdue, and is not expired yet: " (printable(&reason.to_string())) },
-                    None => { " is overdue, and the next scan makes it " (line.to) },
-                }
-            }
-        }
-        @for lines in together.values() {
-            @let (first, kinds) = (lines[0], Vec::from_iter(lines.iter().map(|line| line.id.kind)));
-            p.next {
-                (fate(first, explained.now)) ": " (named(&kinds)) (sized(lines.iter().map(|line| line.space()).sum()))
-            }
-        }
-        @if group.resources.is_empty() {
-            p {
-                @if explained.verdict.is_healthy() {
-                    "Nothing is deleted while it is running or still to come."
-                } @else if was_healthy {
-                    "It was running at the last scan. The next scan decides."
-                } @else if explained.report.succeeded() {
-                    "The last scan found no resources of it here."
-                } @else {
-                    "That is not known until a scan has read everything."
+                    Some(reason) => { " is overdue, and is not expired yet: " (prose(&reason.to_string(), Format::Moment)) },
+                    None => { " is overdue, and the next scan changes it to " (line.to) },
                 }
             }
         }
     }
 }
 
-fn fate(line: &Line, now: Timestamp) -> Markup {
-    match line.status {
-        Status::Pending => html! { b { "Being deleted" } },
-        _ => deadline(line.due_at, line.reason.as_ref().map_or("", Reason::code), now),
+fn fate(line: &Line, viewer: &Viewer) -> Markup {
+    html! {
+        @match (line.status, line.due_at) {
+            (Status::Pending, _) => b { "Being deleted" },
+            (_, None) => b { "No deadline" },
+            (_, due_at) => { @if viewer.is_dry_run { "Would be deleted: " } @else { "Deleted: " } (deadline(due_at, line.code(), viewer.now)) },
+        }
     }
 }
 
 fn all_choices(explained: &Explanation, group: &Group) -> Vec<Choice> {
     let (id, reasons) = (&explained.id, group.reasons());
-    let stands = group.resources.iter().any(|line| line.status != Status::Pending);
-    let is_to_come = matches!(explained.verdict, Verdict::Live { .. });
-    let is_kept =
-        reasons.iter().any(|it| matches!(it, Reason::KeepOrder(_) | Reason::KeepMarker { .. }));
-    let is_kept_for_good =
-        reasons.iter().any(|it| matches!(it, Reason::KeepOrder(order) if order.until.is_none()));
+    let has_something = group.resources.iter().any(|line| line.status != Status::Pending);
+    let is_kept = reasons.iter().any(Reason::is_keep);
     let mut all = Vec::new();
-    if id.can_own_resources() && (stands || is_to_come) && !is_kept_for_good {
-        all.push(Choice::keep(id));
-    }
-    if id.can_own_resources() && stands && !is_kept && !explained.verdict.is_healthy() {
-        all.push(Choice::new("To see what a release would delete", format!("release {id}")));
-        all.push(Choice::new("If it is over", format!("release {id} --apply")));
+    if id.can_own_resources() && has_something && !is_kept && !explained.verdict.is_healthy() {
+        all.push(Choice::new("To preview deleting it early", format!("release {id}")));
+        all.extend(Reason::Unclaimed.choices(id).pop());
     }
     // This page is what `explain` would show, and a pause has its own command above.
     let others =
         reasons.iter().filter(|it| !matches!(it, Reason::Paused(_))).flat_map(|it| it.choices(id));
-    for choice in others.filter(|choice| !choice.command.contains(" explain ")) {
+    for choice in
+        others.filter(|choice| !choice.command.contains(" explain ") && *choice != Choice::keep(id))
+    {
         if !all.iter().any(|other| other.command == choice.command) {
             all.push(choice);
         }
@@ -135,31 +141,22 @@ fn all_choices(explained: &Explanation, group: &Group) -> Vec<Choice> {
     all
 }
 
-fn resources(group: &Group, now: Timestamp) -> Markup {
+fn resources(group: &Group, viewer: &Viewer) -> Markup {
     html! {
         @for line in group.resources.iter().take(LISTED) {
             div.row {
                 div { b { (line.id.kind) } (sized(line.space())) code.id { (printable(&line.id.name)) } }
-                div { (fate(line, now)) }
+                div { (fate(line, viewer)) }
                 div {
-                    @if let Some(reason) = &line.reason { (printable(&reason.to_string())) }
+                    @if let Some(reason) = &line.reason { p.sentence { (prose(&reason.to_string(), Format::Moment)) } }
                     @for blocker in &line.blockers {
                         p { (printable(&blocker.to_string())) }
-                        p.muted { "To clear it: " (with_code(&blocker.remedy(&line.id.name))) "." }
+                        p.muted { "To clear it: " (prose(&blocker.remedy(&line.id.name), Format::Moment)) "." }
                     }
                 }
             }
         }
         @if group.resources.len() > LISTED { p.more { "and " (group.resources.len() - LISTED) " more" } }
-    }
-}
-
-/// Text whose commands are in backticks.
-fn with_code(text: &str) -> Markup {
-    html! {
-        @for (index, part) in printable(text).split('`').enumerate() {
-            @if index % 2 == 1 { code.command { (part) } } @else { (part) }
-        }
     }
 }
 
@@ -170,7 +167,7 @@ fn story(explained: &Explanation, group: &Group) -> Markup {
     readable.sort_by_key(|record| record.start);
     let earlier = readable.len().saturating_sub(LISTED);
     let record = |record: &RecordRef| {
-        let end = record.end.map(|end| format!(", booked until {}", end.strftime("%-d %b %H:%M")));
+        let end = record.end.map(|end| format!(", booked until {}", time(end)));
         (record.start, format!("{record}{}", end.unwrap_or_default()))
     };
     let mut events = Vec::from_iter(readable[earlier..].iter().map(record));
@@ -182,7 +179,7 @@ fn story(explained: &Explanation, group: &Group) -> Markup {
     events.extend(
         major
             .take(LISTED)
-            .filter_map(|line| Some((Some(line.created_at?), format!("{} was made", line.id)))),
+            .filter_map(|line| Some((Some(line.created_at?), format!("{} was created", line.id)))),
     );
     for order in explained.history.iter().flat_map(|history| &history.orders) {
         let why = order.why.as_ref().map(|why| format!(": {why}")).unwrap_or_default();
@@ -192,22 +189,32 @@ fn story(explained: &Explanation, group: &Group) -> Markup {
             format!("{} gave the order to {}{why}{ended}", order.by, order.directive),
         ));
     }
-    for entry in explained.history.iter().flat_map(|history| &history.entries) {
-        let outcome = match (entry.outcome, &entry.detail) {
-            (outcome, Some(detail)) => format!("{outcome}: {detail}"),
-            (outcome, None) => outcome.to_string(),
-        };
-        let why = match entry.intent.authority {
-            Authority::Verdict => format!("because {}", entry.intent.why),
-            Authority::Operator => "on an operator's release".to_owned(),
-        };
-        events.push((Some(entry.at), format!("{}, {why}: {outcome}", entry.intent.action)));
-    }
+    let entries = explained.history.iter().flat_map(|history| &history.entries);
+    events.extend(entries.map(|entry| (Some(entry.updated_at), describe(entry))));
     events.sort_by_key(|(at, _)| *at);
     html! {
         @if earlier > 0 { p.more { (earlier) " earlier records are left out." } }
         @for (at, text) in &events {
-            div.event { span.muted { @match at { Some(at) => (when(*at)), None => "no date" } } span { (printable(text)) } }
+            div.event { span.muted { @match at { Some(at) => (when(*at)), None => "no date" } } span.sentence { (prose(text, Format::Moment)) } }
         }
     }
+}
+
+fn describe(Entry { intent, outcome, detail, .. }: &Entry) -> String {
+    let why = match intent.authority {
+        Authority::Verdict => format!("Reason: {}", intent.why),
+        Authority::Operator => "An operator had released the run".to_owned(),
+    };
+    let what = match (&intent.action, outcome, detail) {
+        (Action::Delete { resource }, Outcome::Done, _) => format!("{resource} was deleted"),
+        (Action::Delete { resource }, Outcome::Accepted, _) => {
+            format!("{resource} is being deleted")
+        }
+        (Action::Expire { booking, to, .. }, Outcome::Done, _) => {
+            format!("booking {booking} was changed to {to}")
+        }
+        (action, outcome, Some(detail)) => format!("tried to {action}; {outcome}: {detail}"),
+        (action, outcome, None) => format!("tried to {action}; {outcome}"),
+    };
+    format!("{what}. {why}.")
 }

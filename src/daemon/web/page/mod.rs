@@ -1,7 +1,8 @@
-//! The pages for the person on call. Each is one self-contained document that also reads without its
+//! The pages for the operator and for a run's owner. Each is one self-contained document that also reads without its
 //! script, and the template escapes all text. Links are relative, so that a proxy may serve them under
 //! any path.
 
+mod banners;
 mod chart;
 mod glance;
 mod group;
@@ -10,15 +11,17 @@ mod parts;
 mod search;
 
 use axum::http::StatusCode;
+use jiff::Timestamp;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 pub(super) use group::group;
 pub(super) use overview::overview;
-pub(super) use search::{bad_name, busy, failed, matches, no_match, wrong_address};
+pub(super) use search::{PER_PAGE, bad_name, busy, failed, matches, no_match, wrong_address};
 
-use self::parts::{ago, command, when};
+use self::parts::when;
 use super::status::Summary;
-use crate::model::text::{printable, time};
+use crate::daemon::status::state::State;
+use crate::model::text::printable;
 
 pub(super) const SCRIPT: &str = include_str!("refresh.js");
 
@@ -32,6 +35,22 @@ pub(super) struct Page {
     /// How many folders below the front page its address is.
     depth: usize,
     content: Markup,
+}
+
+/// What a page about runs needs to know of the daemon.
+pub(super) struct Viewer {
+    /// The flags that name the daemon's settings.
+    pub flags: String,
+    contact: Option<String>,
+    is_dry_run: bool,
+    now: Timestamp,
+}
+
+impl Viewer {
+    pub fn of(state: &State) -> Self {
+        let (flags, contact) = (state.site_flags.clone(), state.contact.clone());
+        Self { flags, contact, is_dry_run: !state.apply, now: state.site_time() }
+    }
 }
 
 impl Page {
@@ -50,7 +69,7 @@ pub(super) fn document(status: &Summary, page: &Page) -> Markup {
                 meta name="viewport" content="width=device-width, initial-scale=1";
                 @if page.depth > 0 { base href=("../".repeat(page.depth)); }
                 link rel="icon" href="data:,";
-                title { "oc-watchdog: " (page.title) }
+                title { @if let Some(state) = banners::for_title(status) { (printable(&state)) " · " } (page.title) " · oc-watchdog" }
                 style { (PreEscaped(include_str!("style.css"))) }
             }
             body {
@@ -58,68 +77,26 @@ pub(super) fn document(status: &Summary, page: &Page) -> Markup {
                     p.brand {
                         a href="./" { "oc-watchdog" } " " (status.version)
                         @if !status.instance.is_empty() { " on " (printable(&status.instance)) }
-                        @if status.dry_run { " " span.tag { "dry run" } }
-                    }
+                                            }
                     form action="search" role="search" {
                         input type="search" name="q" value=(printable(&page.query)) required
-                            placeholder="Workflow, creator, id or resource" aria-label="Search the groups";
+                            placeholder="Workflow, creator, id or resource" aria-label="Search the runs";
                         button { "Search" }
                     }
                 }
                 p #unreachable .card.alarm.bad role="alert" hidden {
-                    "The watchdog does not answer. This page shows what it last said, and keeps trying."
+                    "The watchdog does not answer. What this page shows is out of date. It keeps trying."
                 }
                 main {
-                    (pauses(status))
-                    (age(status))
+                    (banners::banners(status))
 
                     (page.content)
                     footer {
-                        "As of " (time(status.now)) ". "
+                        "Updated " (when(status.now)) ". "
                         a href="status" { "JSON" } " · " a href="metrics" { "Metrics" }
                     }
                 }
                 script { (PreEscaped(SCRIPT)) }
-            }
-        }
-    }
-}
-
-/// Says on every page when the runs' statuses are not current.
-fn age(status: &Summary) -> Markup {
-    html! {
-        @if status.out_of_date && !status.first_scan_running {
-            p #out-of-date .card.warn {
-                "What is shown about runs is out of date, since not everything can be read."
-                @if let Some(at) = status.read_at { " All of it was last read " (ago(at, status.site_time)) "." }
-            }
-        }
-        @if status.rescanning { p.warn { "An order has just been given. What is shown follows when the scan ends." } }
-    }
-}
-
-/// A pause leads every page.
-fn pauses(status: &Summary) -> Markup {
-    let has_tripped = status.pauses.iter().any(|pause| pause.tripped_by > 0);
-    html! {
-        @if status.paused {
-            div #pause .card.alarm.warn role="alert" {
-                @for pause in &status.pauses {
-                    p.big {
-                        "Paused by " (printable(&pause.by))
-                        @if let Some(why) = &pause.why { ": " (printable(why)) }
-                    }
-                    p.muted {
-                        "Given " (ago(pause.at, status.site_time))
-                        @if let Some(until) = pause.until { ", until " (when(until)) } "."
-                    }
-                }
-                @if has_tripped {
-                    p { "If the records are wrong, repair them, and the pause lifts by itself." }
-                    (command("If they are right", "oc-watchdog resume", &status.site_flags))
-                } @else {
-                    (command("To end it", "oc-watchdog resume", &status.site_flags))
-                }
             }
         }
     }

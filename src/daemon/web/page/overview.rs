@@ -6,25 +6,26 @@ use std::time::Duration;
 use maud::{Markup, html};
 
 use super::glance::glance;
-use super::parts::{ago, between, choices, command, deadline, row, sized};
+use super::parts::{Format, ago, between, choices, command, deadlines, prose, row, sized};
 use super::{Page, chart};
 use crate::daemon::status::backlog::{Category, Item};
+use crate::daemon::status::scan_kind::ScanKind;
 use crate::daemon::web::status::{Scan, Summary};
 use crate::model::journal::Cause;
-use crate::model::text::{counted, printable, span};
+use crate::model::text::{self, counted, printable, span};
 
 /// A list shows this many rows, and folds the rest.
 const UNFOLDED: usize = 5;
-/// The reasons whose groups are all under "Deleted next", and so not again under "Kept".
+/// The reasons whose groups are all under "To be deleted", and so not again under "Kept".
 const ONLY_DELAYS: [&str; 4] = ["booked", "retained", "cap_reached", "paused"];
 
 type Section = (&'static str, &'static str, fn(&Summary) -> Markup);
 
 const SECTIONS: [Section; 5] = [
-    ("attention", "Needs a person", attention),
-    ("upcoming", "Deleted next", upcoming),
+    ("attention", "Needs attention", attention),
+    ("upcoming", "To be deleted", upcoming),
     ("kept", "Kept", kept),
-    ("recent", "Freed", recent),
+    ("recent", "Deleted", recent),
     ("activity", "Scans", scans),
 ];
 
@@ -36,13 +37,16 @@ pub(in crate::daemon::web) fn overview(status: &Summary) -> Page {
             @for (id, heading, content) in SECTIONS { section #(id) { h2 { (heading) } (content(status)) } }
         }
     };
-    Page::new(&status.headline, content)
+    Page::new(
+        if status.paused || !status.problems.is_empty() { "Status" } else { &status.headline },
+        content,
+    )
 }
 
 fn attention(status: &Summary) -> Markup {
     let reasons = &status.backlog.attention.reasons;
     html! {
-        @if reasons.is_empty() { p.muted { "No group does." } }
+        @if reasons.is_empty() { p.muted { "No run needs attention." } }
         @for (code, listing) in reasons { (held(status, code, listing)) }
     }
 }
@@ -51,17 +55,17 @@ fn upcoming(status: &Summary) -> Markup {
     let (backlog, expiries) = (&status.backlog, status.backlog.planned.expiries);
     let due = |item: &Item| {
         html! {
-            (deadline(item.due_at, item.code, status.site_time))
-            p.muted { (printable(&item.why)) }
+            (due_dates(item, status))
+            p.muted { (why(&item.why)) }
         }
     };
     html! {
-        @if backlog.outlook.days.iter().any(|day| day.groups > 0) { (chart::deadlines(&backlog.outlook)) }
+        @if backlog.outlook.days.iter().any(|day| day.groups > 0) { (chart::deadlines(&backlog.outlook, status.site_time)) }
         @if backlog.in_progress.groups + backlog.upcoming.groups == 0 {
             p.muted { @if status.outlook_known { "Nothing is due." } @else { "Not known yet." } }
         }
         @for (name, listing) in &backlog.in_progress.reasons {
-            (list(status, name, listing, "", |item| html! { (printable(&item.why)) }))
+            (list(status, name, listing, "", |item| html! { p.muted { (why(&item.why)) } }))
         }
         @if backlog.upcoming.groups > 0 { (list(status, "due", &backlog.upcoming, "", due)) }
         @if expiries > 0 { p { (counted(expiries, "overdue booking")) " would be expired now." } }
@@ -75,7 +79,7 @@ fn kept(status: &Summary) -> Markup {
     let reasons = status.backlog.held.reasons.iter();
     let lasting = Vec::from_iter(reasons.filter(|(code, _)| !ONLY_DELAYS.contains(code)));
     html! {
-        @if lasting.is_empty() { p.muted { "No order or marker keeps anything." } }
+        @if lasting.is_empty() { p.muted { "Nothing is protected by the keep command or by a keep marker." } }
         @for (code, listing) in lasting { (held(status, code, listing)) }
     }
 }
@@ -85,11 +89,19 @@ fn held(status: &Summary, code: &str, listing: &Category) -> Markup {
     let prefix = format!("{}: ", code.replace('_', " "));
     let say = |item: &Item| {
         html! {
-            @if item.due_at.is_some() { (deadline(item.due_at, item.code, status.site_time)) }
-            p { (printable(item.why.trim_start_matches(&prefix))) }
+            @if item.due_at.is_some() { (due_dates(item, status)) }
+            p { (why(item.why.trim_start_matches(&prefix))) }
         }
     };
     list(status, code, listing, &format!(" --reason {code}"), say)
+}
+
+fn due_dates(item: &Item, status: &Summary) -> Markup {
+    deadlines(&item.kinds, [item.due_at, item.data_due_at], item.code, status.site_time)
+}
+
+fn why(text: &str) -> Markup {
+    html! { span.sentence { (prose(text, Format::Moment)) } }
 }
 
 /// `filter` makes `list` show the same groups.
@@ -121,7 +133,7 @@ fn list(
             div.heading {
                 h3 { (listing.title) }
                 span.muted {
-                    (counted(listing.groups, "group"))
+                    (counted(listing.groups, "run"))
                     @if listing.resources > 0 { " · " (counted(listing.resources, "resource")) }
                     (sized(listing.space))
                 }
@@ -129,10 +141,10 @@ fn list(
             (folded(name, rows.collect()))
             @if unlisted > 0 || for_all.is_some() {
                 div.more {
-                    @if unlisted > 0 { (command(&format!("and {unlisted} more"), &format!("oc-watchdog list{filter}"), flags)) }
+                    @if unlisted > 0 { (command(&format!("To see {unlisted} more"), &format!("oc-watchdog list{filter}"), flags)) }
                     @if let Some(text) = for_all {
-                        (command("To see what releasing them all would delete", text, flags))
-                        (command("To release them all", &format!("{text} --apply"), flags))
+                        (command("To preview deleting all of them", text, flags))
+                        (command("To delete all of them; their data stays for its retention period", &format!("{text} --apply"), flags))
                     }
                 }
             }
@@ -155,18 +167,21 @@ fn recent(status: &Summary) -> Markup {
     let rows = status.recent_teardowns.iter().map(|teardown| {
         let kinds = Vec::from_iter(teardown.gone.iter().map(|id| id.kind));
         let said =
-            html! { (ago(teardown.at, status.site_time)) p.muted { (cause(teardown.cause)) } };
-        row(&teardown.group, &teardown.about, &kinds, teardown.freed, said)
+            html! {
+            p { "Deleted " (ago(teardown.at, status.site_time)) ": " (text::kinds(kinds.iter().copied())) }
+            p.muted { "Why it was left behind: " (cause(teardown.cause)) }
+        };
+        row(&teardown.group, &teardown.about, &[], teardown.freed, said)
     });
     html! {
         div.cards { (chart::freed(&status.activity_by_day)) (chart::actions(&status.activity)) }
         @if status.recent_teardowns.is_empty() {
-            p.muted { "The journal has no teardown." }
+            p.muted { "Nothing has been deleted yet." }
         } @else {
             div.list {
-                div.heading { h3 { "Recent teardowns" } span.muted { "by any instance or command" } }
+                div.heading { h3 { "Recently deleted" } span.muted { "by any instance or command" } }
                 (folded("teardowns", rows.collect()))
-                div.more { (command("By creator and by cause", "oc-watchdog report", &status.site_flags)) }
+                div.more { (command("For totals by creator and by cause", "oc-watchdog report", &status.site_flags)) }
             }
         }
     }
@@ -174,12 +189,12 @@ fn recent(status: &Summary) -> Markup {
 
 fn cause(cause: Cause) -> &'static str {
     match cause {
-        Cause::DoneEventLost => "Its “done” event was lost",
-        Cause::TeardownMissed => "It was closed, and nothing was removed",
-        Cause::NeverStarted => "It never started",
-        Cause::Stale => "Its records never closed",
-        Cause::Unclaimed => "It had no records",
-        Cause::Unknown => "The cause is not known",
+        Cause::DoneEventLost => "its “done” event was lost",
+        Cause::TeardownMissed => "it ended, and OpenCloud did not clean it up",
+        Cause::NeverStarted => "it never started",
+        Cause::Stale => "its records were never closed",
+        Cause::Unclaimed => "it had no records",
+        Cause::Unknown => "not known",
     }
 }
 
@@ -190,7 +205,13 @@ fn scans(status: &Summary) -> Markup {
 fn scan(scan: &Scan, Summary { now, .. }: &Summary) -> Markup {
     html! {
         div.card {
-            h3.muted { (scan.name) " scan" }
+            h3 { (scan.name) " scan" }
+            p.muted {
+                @match scan.name {
+                    ScanKind::Bookings => "Expires overdue bookings, and deletes what is due.",
+                    ScanKind::Infra => "The full scan: checks every run that has resources.",
+                }
+            }
             @match &scan.last {
                 Some(last) => {
                     p.big.bad[!last.succeeded] {

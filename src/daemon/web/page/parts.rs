@@ -1,100 +1,142 @@
 //! The pieces that the pages share.
 
-use std::collections::BTreeMap;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use maud::{Markup, html};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, PercentEncode, utf8_percent_encode};
+use regex::Regex;
 
-use crate::model::text::{counted, printable, span, time};
+use crate::model::text::{kinds, printable, span, time};
 use crate::model::{About, GroupId, Kind, Space};
 use crate::plan::{Choice, Reason, elapsed};
 
-/// A group with a link to its page, what it has, and something that is `said` of it.
-pub(super) fn row(
-    id: &GroupId,
-    about: &About,
-    kinds: &[Kind],
-    space: Space,
-    said: Markup,
-) -> Markup {
-    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-');
+/// How the page's script writes a time in the reader's zone.
+#[derive(Clone, Copy)]
+pub(super) enum Format {
+    Day,
+    Moment,
+    Long,
+}
+
+/// A run with a link to its page, what it has, and something that is `said` of it.
+pub(super) fn row(id: &GroupId, about: &About, all: &[Kind], space: Space, said: Markup) -> Markup {
     html! {
         div.row {
             div.about {
-                a href={ "group?id=" (utf8_percent_encode(id.as_str(), ESCAPED)) } {
+                a href={ "group?id=" (in_url(id.as_str())) } {
                     @if let Some(workflow) = &about.workflow { b { (printable(workflow)) } }
                     code.id { (printable(id.as_str())) }
                 }
                 p.muted { (whose(about)) }
             }
             div {
-                @if let Some(space) = space.known() { b { (space) } " " }
-                span.muted { (named(kinds)) }
+                @if let Some(space) = space.known() { p { b { (space) } } }
+                p.muted { (kinds(all.iter().copied())) }
             }
             div { (said) }
         }
     }
 }
 
-/// As in `by ada · ended 25 Dec 2026`.
-pub(super) fn whose(about: &About) -> String {
-    let creator = about.owner().map(|creator| format!("by {}", printable(creator)));
-    let ended = about.ended_at.map(|ended| format!("ended {}", ended.strftime("%-d %b %Y")));
-    Vec::from_iter(creator.into_iter().chain(ended)).join(" · ")
+pub(super) fn in_url(text: &str) -> PercentEncode<'_> {
+    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-');
+    utf8_percent_encode(text, ESCAPED)
 }
 
-/// As in `namespace, 2 volumes`.
-pub(super) fn named(kinds: &[Kind]) -> String {
-    let mut counts = BTreeMap::new();
-    kinds.iter().for_each(|kind| *counts.entry(*kind).or_insert(0) += 1);
-    let named = counts.into_iter().map(|(kind, count)| {
-        if count == 1 { kind.to_string() } else { counted(count, kind.into()) }
-    });
-    Vec::from_iter(named).join(", ")
+/// As in `by ada · last run Fri 25 Dec`.
+pub(super) fn whose(about: &About) -> Markup {
+    html! {
+        @if let Some(owner) = about.owner() { "by " (printable(owner)) }
+        @if let Some(at) = about.ended_at {
+            @if about.owner().is_some() { " · " }
+            "last run " (at_time(at, Format::Day))
+        }
+    }
 }
 
 pub(super) fn sized(space: Space) -> Markup {
     html! { @if let Some(space) = space.known() { " · " span.size { (space) } } }
 }
 
-/// A command that can be pasted as it is. One click selects all of it.
+/// A command that can be pasted as it is. The watchdog's own get the `flags` that name its settings.
 pub(super) fn command(label: &str, text: &str, flags: &str) -> Markup {
-    html! { p.choice { @if !label.is_empty() { span.muted { (label) ": " } } code.command { (printable(text)) (flags) } } }
+    html! {
+        div.choice {
+            @if !label.is_empty() { span.muted { (label) ":" } }
+            span.line {
+                code.command { (printable(text)) @if text.starts_with("oc-watchdog ") { (flags) } }
+                button.copy type="button" hidden { "Copy" }
+            }
+        }
+    }
 }
 
 pub(super) fn choices(all: &[Choice], flags: &str) -> Markup {
     html! { @for choice in all { (command(choice.label, &choice.command, flags)) } }
 }
 
-/// What could not be read for a page.
-pub(super) fn unread(errors: &[impl ToString], flags: &str) -> Markup {
+/// Text that was written for a terminal, with its times as dates and its commands as code.
+pub(super) fn prose(text: &str, format: Format) -> Markup {
+    static SPECIAL: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"`[^`]+`|\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ").expect("a constant pattern")
+    });
+    let text = printable(text);
+    let mut special = SPECIAL.find_iter(&text).map(|found| found.as_str());
     html! {
-        @if !errors.is_empty() {
-            div.card.alarm.bad {
-                p.big { "Not everything could be read" }
-                @for error in errors { p.detail { (printable(&error.to_string())) } }
-                (command("To find the cause", "oc-watchdog doctor", flags))
+        @for plain in SPECIAL.split(&text) {
+            (plain)
+            @match special.next().map(|it| (it, it.parse())) {
+                Some((_, Ok(at))) => (at_time(at, format)),
+                Some((other, Err(_))) => code.command { (other.trim_matches('`')) },
+                None => {}
             }
         }
     }
 }
 
-/// When something goes that is held for the reason with this code.
+/// When something is deleted that waits for the reason with this code.
 pub(super) fn deadline(due_at: Option<Timestamp>, code: &str, now: Timestamp) -> Markup {
     html! {
         @match due_at {
-            Some(_) if code == Reason::CapReached.code() => b { "In a later scan" },
-            Some(due) if due > now => { b { "In " (between(now, due)) } " " span.muted { (when(due)) } },
-            Some(_) => b { "At the next scan" },
-            None => b { "No deadline" },
+            Some(_) if code == Reason::CapReached.code() => b { "in a later scan" },
+            Some(due) if due > now => { b { "in " (between(now, due)) } " " span.muted { (when(due)) } },
+            Some(_) => b { "due now" },
+            None => b { "no deadline" },
+        }
+    }
+}
+
+/// The deadlines of resources of these kinds: the data's, and the first of the others if that is sooner.
+pub(super) fn deadlines(
+    all: &[Kind],
+    [first, of_data]: [Option<Timestamp>; 2],
+    code: &str,
+    now: Timestamp,
+) -> Markup {
+    let others = || all.iter().copied().filter(|kind| !kind.is_data());
+    let has_data = all.iter().any(|kind| kind.is_data());
+    html! {
+        @if has_data { p { "Results are deleted: " (deadline(of_data, code, now)) } }
+        @if let Some(kind) = others().find(|it| *it == Kind::Namespace).or(others().next()) {
+            @if first.is_some() && first != of_data { p { "The " (kind) " is deleted: " (deadline(first, code, now)) } }
         }
     }
 }
 
 pub(super) fn when(at: Timestamp) -> Markup {
-    html! { time datetime=(time(at)) { (at.strftime("%a %-d %b %Y, %H:%M UTC")) } }
+    at_time(at, Format::Moment)
+}
+
+/// Without the script, the time is in UTC.
+pub(super) fn at_time(at: Timestamp, format: Format) -> Markup {
+    let (name, pattern) = match format {
+        Format::Day => ("day", "%a %-d %b"),
+        Format::Moment => ("moment", "%a %-d %b %Y, %H:%M UTC"),
+        Format::Long => ("long", "%A %-d %B %Y at %H:%M UTC"),
+    };
+    html! { time datetime=(time(at)) data-format=(name) { (at.strftime(pattern)) } }
 }
 
 pub(super) fn ago(then: Timestamp, now: Timestamp) -> Markup {

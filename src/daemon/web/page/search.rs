@@ -1,42 +1,52 @@
 //! What a search found, and the pages for when there is nothing to show.
 
 use axum::http::StatusCode;
-use jiff::Timestamp;
 use maud::{Markup, html};
 
-use super::Page;
-use super::parts::{command, deadline, row, unread};
-use crate::model::text::{counted, printable, quoted, shortened};
+use super::parts::{command, deadlines, in_url, row};
+use super::{Page, Viewer};
+use crate::model::text::{counted, printable, shortened};
 use crate::query::lookup::LONGEST_NAME;
-use crate::report::{List, Row};
+use crate::report::Row;
 
+/// How many runs a page of matches has.
+pub(in crate::daemon::web) const PER_PAGE: usize = 100;
+
+/// The page with this `number`, counted from 1, of `total` matches.
 pub(in crate::daemon::web) fn matches(
     text: &str,
-    list: &List,
-    unlisted: usize,
-    now: Timestamp,
-    flags: &str,
+    rows: &[Row],
+    number: usize,
+    total: usize,
+    viewer: &Viewer,
 ) -> Page {
+    let last = total.div_ceil(PER_PAGE);
+    let link = |number: usize| format!("search?q={}&page={number}", in_url(text));
     let content = html! {
-        h1 { (counted(list.groups.len() + unlisted, "group")) " for “" (printable(text)) "”" }
-
+        h1 { (counted(if last > 1 { total } else { rows.len() }, "run")) " for “" (printable(text)) "”" }
+        p.muted { "Newest first. Open a run to see what happens to its results." }
         div.list {
-            @for it in &list.groups { (row(&it.id, &it.about, &it.kinds, it.space, standing(it, now))) }
-            @if unlisted > 0 {
-                // After `--`, a name that begins with a dash is no flag.
-                @let all = format!("oc-watchdog list{flags} -- {}", quoted(text));
-                div.more { (command(&format!("and {unlisted} more"), &all, "")) }
+            @for it in rows { (row(&it.id, &it.about, &it.kinds, it.space, standing(it, viewer))) }
+        }
+        @if last > 1 {
+            p.pages {
+                @if number > 1 { a rel="prev" href=(link(number - 1)) { "← Newer" } }
+                span.muted { "Page " (number) " of " (last) }
+                @if number < last { a rel="next" href=(link(number + 1)) { "Older →" } }
             }
         }
     };
     answer(StatusCode::OK, text, content)
 }
 
-fn standing(row: &Row, now: Timestamp) -> Markup {
+fn standing(row: &Row, viewer: &Viewer) -> Markup {
+    let (due, code) = ([row.due_at, row.data_due_at], row.code().unwrap_or_default());
     html! {
-        span.tag.(row.verdict) { (row.verdict) } " "
-        @if row.due_at.is_some() { (deadline(row.due_at, row.code().unwrap_or_default(), now)) }
-        @if let Some(reason) = &row.reason { p.muted { (reason.title()) } }
+        p {
+            span.tag.(row.verdict) { (row.verdict) } " "
+            span.muted { (row.reason.as_ref().map_or(if row.verdict == "gone" { "Nothing of it is left here" } else { "" }, |it| it.title())) }
+        }
+        (deadlines(&row.kinds, due, code, viewer.now))
     }
 }
 
@@ -47,8 +57,8 @@ fn answer(status: StatusCode, text: &str, content: Markup) -> Page {
 fn help() -> Markup {
     html! {
         p {
-            "The search takes part of a workflow's or a creator's name, in any case and with or without accents; the id of "
-            "a group, a booking or an execution; the beginning of a group's id; or the whole name of a resource that a run has left behind."
+            "You can search for part of a workflow's or a creator's name, for the id of a run, a booking or an execution, "
+            "for the beginning of a run's id, or for the whole name of a bucket, volume or other resource."
         }
         p { a href="./" { "Back to the front page" } }
     }
@@ -56,8 +66,8 @@ fn help() -> Markup {
 
 pub(in crate::daemon::web) fn no_match(text: &str) -> Page {
     let content = html! {
-        h1 { "Nothing is known as “" (printable(text)) "”" }
-        p { "No record, resource or entry in the journal has that name." }
+        h1 { "No run was found for “" (printable(text)) "”" }
+        p { "No record or resource has that name, and the watchdog has deleted nothing of that name lately." }
         (help())
     };
     answer(StatusCode::NOT_FOUND, text, content)
@@ -75,8 +85,7 @@ pub(in crate::daemon::web) fn wrong_address(path: &str) -> Page {
 }
 
 pub(in crate::daemon::web) fn failed(text: &str, error: &str, flags: &str) -> Page {
-    let content =
-        html! { h1 { "“" (printable(text)) "” cannot be looked up" } (unread(&[error], flags)) };
+    let content = html! { h1 { "“" (printable(text)) "” cannot be looked up" } p.detail { (printable(error)) } (command("To find the cause", "oc-watchdog doctor", flags)) };
     answer(StatusCode::SERVICE_UNAVAILABLE, text, content)
 }
 
@@ -85,7 +94,7 @@ pub(in crate::daemon::web) fn busy(text: &str, has_settings: bool) -> Page {
         h1 { "“" (printable(text)) "” cannot be looked up just now" }
         @match has_settings {
             true => p { "The watchdog is busy, or MongoDB is slow. This page tries again by itself." },
-            false => p { "The watchdog is idle until its settings are corrected. The " a href="./" { "front page" } " says what is wrong." },
+            false => p { "The watchdog is idle until its settings are corrected." },
         }
     };
     answer(StatusCode::SERVICE_UNAVAILABLE, text, content)
