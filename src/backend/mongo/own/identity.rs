@@ -37,6 +37,8 @@ impl Store {
 
     /// Stores the journal's first identity, unless another instance has just done so.
     pub async fn bind_first(&self, identity: &Identity) -> Result<()> {
+        // Indexing is instant while the collection is empty, and later waits for other index builds.
+        self.index_journal().await?;
         let mut first = doc! { "_id": KEY };
         first.extend(fields(std::slice::from_ref(identity))?);
         let first = bson::serialize_to_raw_document_buf(&first)
