@@ -12,8 +12,8 @@ use crate::daemon::announce::changes::topic;
 use crate::daemon::status::problems::{many_expired, problems, scan_failure};
 
 use crate::daemon::status::state::State;
-use crate::model::GroupId;
 use crate::model::text::counted;
+use crate::model::{GroupId, Kind};
 use crate::plan::{Reason, after, before, elapsed};
 use crate::report::{Group, Line};
 
@@ -317,7 +317,13 @@ impl Round<'_> {
                 _ if is_warned_data(line) => format!("/warning/{}", due.as_second() / 3600),
                 hold => hold.until().map(|_| String::new())?,
             };
-            let part = if line.id.kind.is_data() { "data" } else { "run" };
+            // A scan may have read the cluster and not yet MinIO.
+            let part = match line.id.kind {
+                Kind::Account => "account",
+                Kind::Bucket => "bucket",
+                kind if kind.is_data() => "data",
+                _ => "run",
+            };
             let mark = (
                 format!("ending/{id}/{part}{hold}"),
                 after(due.max(self.now), self.timing.ahead / 2),
