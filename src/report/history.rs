@@ -31,7 +31,7 @@ impl History {
         let more = entries.len() + warnings.len() > limit || orders.len() > limit;
         entries.truncate(limit);
         entries.sort_by_cached_key(|entry| {
-            (entry.updated_at, entry.intent.group.clone(), entry.intent.action.kind())
+            (entry.at, entry.intent.group.clone(), entry.intent.action.kind())
         });
         orders.truncate(limit);
         orders.sort_by_key(|order| order.at);
@@ -65,7 +65,9 @@ impl History {
             text.dim(&format!("{indent}Nothing in the journal."));
         }
         let mut orders = self.orders.iter().peekable();
-        for decision in self.entries.chunk_by(is_one_decision) {
+        let mut entries = Vec::from_iter(&self.entries);
+        entries.sort_by_key(|entry| entry.updated_at.as_second());
+        for decision in entries.chunk_by(|one, next| is_one_decision(one, next)) {
             while let Some(order) = orders.next_if(|order| order.at <= decision[0].updated_at) {
                 order_rows(order, text, indent);
             }
@@ -137,8 +139,8 @@ fn order_rows(order: &Order, text: &mut Text, indent: &str) {
     order.ended.iter().for_each(|ending| text.dim(&format!("{indent}  now        {ending}")));
 }
 
-fn decision_rows(decision: &[Entry], text: &mut Text, indent: &str) {
-    let Entry { updated_at: at, intent, .. } = &decision[0];
+fn decision_rows(decision: &[&Entry], text: &mut Text, indent: &str) {
+    let Entry { updated_at: at, intent, .. } = decision[0];
     let by = match intent.authority {
         Authority::Verdict => format!("  by {}", intent.instance),
         Authority::Operator => format!("  released by the operator on {}", intent.instance),

@@ -10,7 +10,7 @@ fn reason_is_serialized_with_its_code_message_and_end() {
         json!(Reason::Retained { of: Kind::Bucket, until: at(30), is_warning: false }),
         json!({
             "code": "retained",
-            "message": "waits for retention.bucket",
+            "message": "waiting for the bucket retention period to end",
             "until": "2026-06-01T12:30:00Z",
         })
     );

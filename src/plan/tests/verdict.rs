@@ -148,8 +148,8 @@ fn verdict_says_why_a_group_is_finished_or_unknown() {
     assert_eq!(
         worlds.map(|world| world.verdict().to_string()),
         [
-            "every execution is closed and no booking is still to come",
-            "every booking is closed and no execution is running or still to come",
+            "every execution has ended and no booking is scheduled",
+            "every booking has ended and no execution is running or scheduled",
             "booking u1 is unreadable: state is 42",
         ]
     );

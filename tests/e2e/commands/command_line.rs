@@ -28,7 +28,7 @@ fn the_table_reads_as_a_plan() {
   training  by user-7  ended 2026-01-05T10:00:00Z
   kept       namespace  {stale}  stale
 
-{overdue}  finished  every booking is closed and no execution is running or still to come
+{overdue}  finished  every booking has ended and no execution is running or scheduled
   ended 2026-01-05T10:00:00Z
   expire     booking    b2  SCHEDULED → FAILURE
   delete     namespace  {overdue}

@@ -12,7 +12,7 @@ fn a_group_is_found_by_any_of_its_names() {
     }
     site.watchdog("explain no-such-thing")
         .exits(2)
-        .complains("no group, record or resource is known as");
+        .complains("no run, record or resource was found for");
 }
 
 #[test]
@@ -25,7 +25,7 @@ fn it_shows_records_verdict_what_happens_when_and_history() {
     (site.watchdog(&format!("explain {}", run.id)).exits(0))
         .prints(&format!("{}  finished", run.id))
         .prints(&format!("booking    {booking}  SUCCESS"))
-        .prints("; waits for retention.bucket")
+        .prints("; waiting for the bucket retention period to end")
         .prints(&format!("done       delete node {}", run.node_name()));
 }
 

@@ -17,7 +17,7 @@ fn a_database_that_knows_none_of_many_groups_fails_doctor_and_a_release_of_all_u
     let production = site_with_own_cluster();
     let runs = several(10, || production.run().running().namespace());
     let staging = Site::on(Mongo::shared(), production.cluster.clone());
-    staging.watchdog("doctor").exits(1).prints("10 groups have resources and none has a record");
+    staging.watchdog("doctor").exits(1).prints("10 runs have resources and none has a record");
     for flags in ["", "--apply", "--apply --now"] {
         staging
             .watchdog(&format!("release --all unclaimed {flags}"))
@@ -66,7 +66,9 @@ fn a_daemon_that_is_reloaded_with_another_database_starts_no_journal_there() {
     daemon.until_logged("another database");
     daemon.until_scanned(3);
     assert_eq!(other.find("oc_watchdog_journal", doc! {}), []);
-    assert!(daemon.get("/status").json()["headline"].as_str().unwrap().contains("not the site"));
+    assert!(
+        daemon.get("/status").json()["headline"].as_str().unwrap().contains("another database")
+    );
     run.assert_intact();
 
     site.watchdog("doctor --bind").exits(0);

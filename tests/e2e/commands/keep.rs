@@ -28,7 +28,7 @@ fn an_id_that_is_unknown_or_has_nothing_left_is_refused() {
     let last_digit_wrong =
         format!("{}{}", &to_come.id[..35], if to_come.id.ends_with('0') { 1 } else { 0 });
     for flags in ["", "--clear"] {
-        site.watchdog(&format!("keep {last_digit_wrong} {flags}")).exits(2).complains("no group");
+        site.watchdog(&format!("keep {last_digit_wrong} {flags}")).exits(2).complains("no run");
     }
     for run in [&gone, &unclaimed, &going] {
         site.watchdog(&format!("keep {}", run.id)).exits(1).complains("nothing is left");
@@ -70,7 +70,7 @@ fn it_outlasts_a_restore_with_no_daemon_running_and_keeps_other_tags() {
     for run in [&run, &without_namespace] {
         site.watchdog(&format!("keep {} --clear", run.id))
             .exits(0)
-            .prints("has lost its keep marker");
+            .prints("no longer has a keep marker");
     }
     assert_eq!([tags(&site, &run), tags(&site, &without_namespace)].concat(), ["team=climate"]);
     site.watchdog("scan --apply").exits(0);
@@ -107,7 +107,7 @@ fn the_order_stands_while_a_server_hangs_and_what_was_not_marked_is_said() {
     });
     site.watchdog(&format!("keep {}", run.id))
         .exits(0)
-        .complains("the order stands")
+        .complains("the keep is in effect")
         .complains("500");
     assert_eq!(marker(&run, "namespace"), "true");
     site.watchdog(&format!("keep {} --clear", run.id))
@@ -165,7 +165,7 @@ fn a_creators_or_a_workflows_whole_name_keeps_what_stands_and_what_is_to_come_an
     with_name(&site, "keep --clear --creator", team)
         .exits(0)
         .prints("tides  by Équipe climat")
-        .prints("2 groups are no longer kept")
+        .prints("2 runs are no longer kept")
         .prints("Still in effect");
     site.watchdog("scan --apply").exits(0);
     tides.assert_intact();
@@ -180,8 +180,8 @@ fn of_several_ids_those_that_are_right_are_kept_and_the_others_are_named() {
     let [one, other] = [(); 2].map(|()| site.run().finished().namespace());
     let wrong = new_id();
     (site.watchdog(&format!("keep {} {wrong} {}", one.id, &other.id[..8])).exits(2))
-        .prints("2 groups are kept")
-        .complains(&format!("is known as {wrong}"));
+        .prints("2 runs are kept")
+        .complains(&format!("was found for {wrong}"));
     site.watchdog("scan --apply").exits(0);
     assert!(one.is_intact() && other.is_intact());
 }

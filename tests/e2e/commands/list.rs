@@ -57,9 +57,9 @@ fn a_run_is_found_by_its_name_as_it_is_typed_whether_healthy_waiting_or_gone_wit
     let page = daemon.get("/search?q=evaluation+ete").text();
     assert!(
         [&healthy, &waiting, &gone].iter().all(|run| page.contains(&run.id))
-            && page.contains("3 groups")
+            && page.contains("3 runs")
     );
-    site.watchdog(&format!("explain {}", gone.id)).exits(0).prints("torn down").prints(name);
+    site.watchdog(&format!("explain {}", gone.id)).exits(0).prints("deleted").prints(name);
 }
 
 #[test]
@@ -84,7 +84,7 @@ fn a_group_is_found_by_an_id_a_prefix_or_a_resource_and_what_is_unknown_exits_2(
         for unknown in [&*new_id(), "no-such-thing", ".*", "("] {
             site.watchdog(&format!("{command} {unknown}"))
                 .exits(2)
-                .complains("no group, record or resource");
+                .complains("no run, record or resource");
         }
         with_name(&site, command, " ").exits(2).complains("must not be empty");
         with_name(&site, command, &"x".repeat(257)).exits(2).complains("256 bytes");
@@ -135,7 +135,7 @@ fn it_lists_every_group_that_has_resources_with_the_scans_deadlines_in_the_order
     }
     assert_eq!(ids(&site.json("list --reason in_use").exits(0).json()), [""; 0]);
 
-    let table = site.watchdog("list").exits(0).prints("4 groups, 501.0 GiB.").stdout;
+    let table = site.watchdog("list").exits(0).prints("4 runs, 501.0 GiB volume capacity.").stdout;
     let line = Vec::from_iter(table.lines().nth(1).unwrap().split_whitespace());
     assert_eq!(line[..7], [&*small.id, "small", "ada", "finished", "1.0", "GiB", "retained"]);
     let narrow = Outcome::of(site.command("list").env("COLUMNS", "100")).exits(0).stdout;

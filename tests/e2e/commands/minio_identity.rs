@@ -11,7 +11,7 @@ fn peers_minio() -> Arc<Minio> {
     Arc::clone(&SERVER)
 }
 
-/// Gives the run a bucket on a server that is not the site's first.
+/// Gives the run a bucket on a server that is another database's first.
 fn add_bucket(server: &Minio, run: &Run) {
     wait(server.s3.create_bucket().bucket(&run.id).send()).unwrap();
 }

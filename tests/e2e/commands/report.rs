@@ -54,11 +54,14 @@ fn it_says_who_left_what_and_counts_no_disk_that_stays() {
     site.run().stale().described("etl", "bob").released_volume("5Gi");
     site.run().running().described("live", "cy").volume();
     let daemon = site.daemon();
+    eventually("its namespace is gone", || erased.left() == ["volume"]);
+    assert_eq!(daemon.metric(r#"freed_bytes_total{kind="volume"}"#), 0.0);
+    site.cluster.delete(erased.path("volume"));
     eventually("both are counted", || {
         let count = |cause, kind| {
             daemon.metric(&format!(r#"leftovers_total{{cause="{cause}",kind="{kind}"}}"#))
         };
-        [count("teardown_missed", "namespace"), count("done_event_lost", "volume")] == [1.0; 2]
+        [count("teardown_missed", "volume"), count("done_event_lost", "volume")] == [1.0; 2]
     });
     for (series, gib) in [
         (r#"freed_bytes_total{kind="volume"}"#, 3),
@@ -68,8 +71,6 @@ fn it_says_who_left_what_and_counts_no_disk_that_stays() {
         assert_eq!(daemon.metric(series), (gib * GIB) as f64, "{series}");
     }
     daemon.stop().exits(0);
-    site.cluster.delete(erased.path("volume"));
-    eventually("the provisioner has erased it", || erased.is_gone());
 
     // As 0.2 wrote one, forty days ago.
     let (mut old, then) = (retained.journal().remove(0), minutes_from_now(-40 * DAY));
@@ -94,11 +95,11 @@ fn it_says_who_left_what_and_counts_no_disk_that_stays() {
 
     site.watchdog("report")
         .exits(0)
-        .prints("3.0 GiB in 2 resources of 2 groups")
-        .prints("1.0 GiB of Retain volumes");
+        .prints("3.0 GiB volume capacity in 3 resources of 2 runs")
+        .prints("Not freed: 1.0 GiB");
     site.watchdog("report -o csv")
         .exits(0)
-        .prints(&format!("\"freed\",\"creator\",\"ada\",1,1,{}\n", 3 * GIB));
+        .prints(&format!("\"freed\",\"creator\",\"ada\",1,2,{0},{0}\n", 3 * GIB));
     site.watchdog("report --since 1d --until 2d").exits(2).complains("later than --until");
     site.watchdog("report --since 200d").exits(0).complains("keeps entries for 90 days");
 }

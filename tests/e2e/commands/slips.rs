@@ -23,7 +23,7 @@ fn a_release_of_the_wrong_group_keeps_its_data_and_keep_takes_it_back_for_good()
     assert_eq!(daemon.metric(r#"backlog_groups{reason="stale"}"#), 0.0, "it only waits");
     daemon.stop().exits(0);
 
-    paste(told.stdout.lines().find(|line| line.contains("takes the release back")).unwrap())
+    paste(told.stdout.lines().find(|line| line.contains("cancels the release")).unwrap())
         .exits(0)
         .prints("Ended the release");
     site.watchdog(&format!("keep {} --clear", wrong.id)).exits(0);
@@ -93,10 +93,10 @@ fn a_full_disk_is_freed_largest_first_and_only_of_groups_that_merely_wait() {
     let preview =
         site.watchdog(free).exits(0).prints("cannot be undone").prints("550.0 GiB would be freed");
     assert_eq!(left(), [1; 9]);
-    paste(preview.stdout.split_once("For these very groups").unwrap().1).exits(0);
+    paste(preview.stdout.split_once("To delete exactly these runs").unwrap().1).exits(0);
     assert_eq!(left(), [1, 0, 0, 1, 1, 1, 1, 1, 1]);
     site.watchdog(&format!("{free} --apply")).exits(1).complains("10.0 GiB of the 500.0 GiB");
-    assert_eq!(left(), [0, 0, 0, 1, 1, 1, 1, 1, 1]);
+    assert_eq!(left(), [1, 0, 0, 1, 1, 1, 1, 1, 1]);
     site.watchdog("release --all retained --now --apply").exits(0);
     assert_eq!(left(), [0, 0, 0, 0, 1, 1, 1, 1, 0]);
 }
@@ -110,7 +110,7 @@ fn a_release_lapses_in_the_middle_of_its_teardown_and_stays_lapsed() {
     let made = Arc::clone(&with_pod);
     before_the_retry(&proxy, move || *made.lock().unwrap() = Some(racer.pod("Pending")));
     let told = site.watchdog(&format!("release {} --now --apply", run.id)).exits(1);
-    told.complains("its release has lapsed").prints("Not released");
+    told.complains("its release is cancelled").prints("Not released");
     with_pod.lock().unwrap().take().unwrap().remove_pod();
     assert_eq!(site.settle().lines(&run), ["namespace kept stale", "bucket kept stale"]);
 
@@ -178,7 +178,7 @@ fn a_release_that_is_interrupted_names_the_groups_that_stand_released() {
         release.process.signal("INT");
         let told = release.finish().exits(1);
         assert_eq!(
-            told.stdout.matches("to take it back: `oc-watchdog keep ").count(),
+            told.stdout.matches("to cancel that: `oc-watchdog keep ").count(),
             stand,
             "{told}"
         );
@@ -204,7 +204,7 @@ fn a_release_that_is_capped_or_held_says_which_groups_got_no_order() {
     site.watchdog(&format!("release {} --apply", marked.id)).exits(1).prints("Not released");
     let result = site.json(&format!("release {} --apply", marked.id)).complains("keep marker");
     assert_eq!(ids(&result.json()["not_released"]), [&*marked.id]);
-    site.watchdog(&format!("release {} --apply", new_id())).exits(2).complains("no group");
+    site.watchdog(&format!("release {} --apply", new_id())).exits(2).complains("no run");
     site.watchdog("release --all stale --older-than 6m").exits(0).prints("older than 6 minutes");
 }
 

@@ -40,7 +40,7 @@ fn a_record_with_a_list_of_groups_holds_each_and_one_with_none_is_reported() {
     let [first, second] = [(); 2].map(|()| site.run().finished().dead_node());
     site.insert("booking", doc! { "executions_id": [&first.id, &second.id], "state": Started });
     site.run().booking_with(Scheduled, -10, doc! { "executions_id": Bson::Null });
-    site.settle().complains("waiting bookings that name no group are left as they are: 1");
+    site.settle().complains("waiting bookings that have no executions_id are never expired: 1");
     assert_eq!(count_intact(&[first, second]), 2);
 }
 

@@ -19,7 +19,7 @@ fn after_a_month_without_a_scan_everything_gets_a_days_warning() {
 
     time.skip_to(30 * DAY);
     for scan in ["scan", "scan --apply"] {
-        let result = site.json(scan).exits(0).prints("waits for its warning period to end");
+        let result = site.json(scan).exits(0).prints("waiting for its warning period to end");
         assert_eq!(["node", "bucket"].map(|kind| due_in(&result, &run, kind)), [Some(31 * 24); 2]);
     }
     time.set(31 * DAY - 30);

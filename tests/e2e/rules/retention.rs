@@ -8,7 +8,7 @@ const CLOCKS: &str = "oc_watchdog_retention";
 fn by_default_a_run_loses_its_namespace_and_account_after_a_day_and_its_data_after_a_week() {
     let site = Site::shared().with_default_waits();
     let (run, time) = (site.run().ended(30 * 24).everything(), site.shift_time());
-    site.watchdog("scan").exits(0).prints("Add --apply to start the waits");
+    site.watchdog("scan").exits(0).prints("Add --apply to store the deadlines");
     assert_eq!(site.find(CLOCKS, doc! {}), []);
 
     let lines = site.settle().lines(&run);

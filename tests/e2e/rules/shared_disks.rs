@@ -174,6 +174,8 @@ fn a_disk_that_gets_another_user_just_before_the_delete_is_kept() {
     before_the_retry(&proxy, move || {
         drop(live.volume_on(&format!("import-{}", &new_id()[..8]), "Retain", &disk))
     });
-    assert_namespace_kept(&scan_a_month_later(&site, &site.shift_time()), &run, "import-");
+    let result = scan_a_month_later(&site, &site.shift_time());
+    assert_eq!(result.resource(&run, "namespace")["reason"]["code"], "shared_disk");
+    run.assert_intact();
     assert_eq!(proxy.count("DELETE", run.path("namespace")), 1);
 }

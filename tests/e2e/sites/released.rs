@@ -298,7 +298,7 @@ fn use_the_logins_of(release: &str) {
     finished.assert_gone();
     assert_eq!(overdue.booking_states(), [Failure]);
     assert_eq!(overdue.left(), ["bucket"]);
-    site.watchdog(&format!("release {} --apply --wait 2m", unclaimed.id)).exits(0);
+    site.watchdog(&format!("release {} --now --apply --wait 2m", unclaimed.id)).exits(0);
     unclaimed.assert_gone();
     let kept = site.run().running().namespace().bucket();
     let told = site.watchdog(&format!("keep {}", kept.id)).exits(0);

@@ -52,7 +52,7 @@ fn entries_are_versioned_and_expire_after_ninety_days() {
     let [entry] = run.journal().try_into().unwrap();
     let [at, expires_at] =
         ["at", "expires_at"].map(|field| entry.get_datetime(field).unwrap().timestamp_millis());
-    assert_eq!((entry.get_i32("v").unwrap(), expires_at - at), (1, 90 * DAY * 60_000));
+    assert_eq!((entry.get_i32("v").unwrap(), expires_at - at), (3, 90 * DAY * 60_000));
     let indexes =
         wait(site.database.run_command(doc! { "listIndexes": JOURNAL })).unwrap().to_string();
     assert!(indexes.contains(r#""name": "expires_at_1", "expireAfterSeconds": 0"#), "{indexes}");

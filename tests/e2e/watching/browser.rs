@@ -6,7 +6,7 @@ use crate::prelude::*;
 const MARKUP: &str = "<img src=x onerror=alert(1)></b><h1>nightly & co</h1>";
 
 #[track_caller]
-fn assert_tidy(browser: &Browser) {
+pub(super) fn assert_tidy(browser: &Browser) {
     let root = "document.documentElement";
     assert_eq!(browser.evaluate(&format!("{root}.scrollWidth - {root}.clientWidth")), 0);
     let counts = "['script', 'img', 'h1'].map(tag => document.querySelectorAll(tag).length)";
@@ -16,7 +16,7 @@ fn assert_tidy(browser: &Browser) {
 /// Opens the front page on both screens, where the first screen has to hold these texts in this order.
 #[track_caller]
 fn assert_first_screen(browser: &Browser, server: &str, state: &str, texts: &[&str]) {
-    let seen = "[...document.querySelectorAll('#pause, #health, .tiles a')]
+    let seen = "[...document.querySelectorAll('#banners > *, #health, .tiles a')]
         .filter(it => it.getBoundingClientRect().bottom <= innerHeight).map(it => it.innerText).join(' ')";
     for screen in [Browser::PHONE, Browser::DESKTOP] {
         browser.set_screen(screen);
@@ -38,7 +38,7 @@ fn until_idle(daemon: &Watchdog) {
 }
 
 /// Scans only at the start and after an order, which leaves the cores to the browser.
-fn quiet_daemon(site: &Site, arguments: &str) -> Watchdog {
+pub(super) fn quiet_daemon(site: &Site, arguments: &str) -> Watchdog {
     site.set("journal.instance", "dc1");
     site.set("schedule.bookings", "0 0 1 1 *");
     site.set("schedule.infra", "0 0 1 1 *");
@@ -51,7 +51,7 @@ fn quiet_daemon(site: &Site, arguments: &str) -> Watchdog {
 fn an_empty_site_one_paused_by_a_person_a_wrong_address_and_a_daemon_that_is_gone() {
     let site = site_with_own_cluster();
     let (daemon, browser) = (quiet_daemon(&site, "run"), Browser::start());
-    let nothing = ["Needs a person Nothing", "next day Nothing", "next week Nothing"];
+    let nothing = ["Needs attention Nothing", "next day Nothing", "next week Nothing"];
     assert_first_screen(
         &browser,
         &daemon.url(),
@@ -62,13 +62,13 @@ fn an_empty_site_one_paused_by_a_person_a_wrong_address_and_a_daemon_that_is_gon
     site.watchdog("pause --reason migration").exits(0);
     let paused =
         ["Paused by an operator on dc1: migration", "oc-watchdog resume", "The watchdog is paused"];
-    assert_first_screen(&browser, &daemon.url(), "paused", &[paused, nothing].concat());
+    assert_first_screen(&browser, &daemon.url(), "paused", &paused);
     paste(&format!("`{}`", browser.text("#pause .command"))).exits(0);
     browser.until_shown("h1", "The watchdog is healthy");
 
     for (path, status, heading) in [
         ("/a/wrong/path", 404, "There is no page at /a/wrong/path"),
-        (&format!("/group?id={}", new_id()), 404, "Nothing is known as"),
+        (&format!("/group?id={}", new_id()), 404, "No run was found for"),
         ("/group", 400, "Give a name"),
         (&format!("/group?id={}", "x".repeat(300)), 400, "Give a name"),
     ] {
@@ -100,9 +100,9 @@ fn a_healthy_site_reads_well_finds_a_run_by_name_and_gives_commands_that_work_as
     let (daemon, browser) = (quiet_daemon(&site, "run"), Browser::start());
     let texts = [
         "The watchdog is healthy",
-        "Needs a person 1 group",
-        "next day 1 group",
-        "next week 7 groups 121.0 GiB",
+        "Needs attention 1 run",
+        "next day 1 run",
+        "next week 7 runs frees 120.0 GiB volume capacity",
     ];
     assert_first_screen(&browser, &daemon.url(), "healthy", &texts);
 
@@ -121,7 +121,7 @@ fn a_healthy_site_reads_well_finds_a_run_by_name_and_gives_commands_that_work_as
         );
         assert!(
             browser.text("#upcoming .row").contains(&waiting.id)
-                && browser.text("#upcoming .row").contains("In 23h 5")
+                && browser.text("#upcoming .row").contains("in 23h 5")
         );
         assert_eq!(browser.evaluate("document.querySelectorAll('#deadlines .stack i').length"), 2);
         browser.click("nav a[href='#recent']");
@@ -132,20 +132,16 @@ fn a_healthy_site_reads_well_finds_a_run_by_name_and_gives_commands_that_work_as
 
         browser.type_into("input", "evaluation ete");
         browser.click("button");
-        browser.until_shown("h1", "1 group for “evaluation ete”");
+        browser.until_shown("h1", "1 run for “evaluation ete”");
         browser.screenshot("search");
         assert_tidy(&browser);
         browser.click(".row a");
         browser.until_shown("h1", &waiting.id);
         browser.screenshot("group");
         assert_tidy(&browser);
-        let next = browser.text("#next");
-        assert!(
-            ["In 23h 5", "namespace", "In 6d 23h", "volume · 1.0 GiB"]
-                .iter()
-                .all(|part| next.contains(part)),
-            "{next}"
-        );
+        let resources = browser.text("#resources");
+        let parts = ["in 23h 5", "namespace", "in 6d 23h", "volume · 1.0 GiB"];
+        assert!(parts.iter().all(|part| resources.contains(part)), "{resources}");
         assert!(browser.text("#story").contains("is SUCCESS"));
     }
     let booking = waiting.bookings()[0].get_str("_id").unwrap().to_owned();
@@ -153,8 +149,8 @@ fn a_healthy_site_reads_well_finds_a_run_by_name_and_gives_commands_that_work_as
         browser.open(&daemon.url(), &format!("/group?id={name}"));
         browser.until_shown("h1", &waiting.id);
     }
-    paste(&format!("`{}`", browser.text("#next .command"))).exits(0).prints("is kept");
-    browser.until_shown("#next", "No deadline");
+    paste(&format!("`{}`", browser.text("#results .command"))).exits(0).prints("is kept");
+    browser.until_shown("#results", "are kept until");
 
     browser.open(&daemon.url(), "/");
     browser.type_into("input", "half a na");
@@ -164,7 +160,7 @@ fn a_healthy_site_reads_well_finds_a_run_by_name_and_gives_commands_that_work_as
     assert!(remedies[0].as_str().unwrap().starts_with(&format!("oc-watchdog keep {}", stale.id)));
     paste(&format!("`{}`", remedies[1].as_str().unwrap())).exits(0);
     assert_eq!(stale.left(), ["namespace…"]);
-    browser.until_shown("#attention", "No group does");
+    browser.until_shown("#attention", "No run needs attention");
     let kept =
         "[document.querySelector('input').value, document.querySelector('#upcoming details').open]";
     assert_eq!(browser.evaluate(kept), json!(["half a na", true]));
@@ -181,10 +177,9 @@ fn a_site_that_the_breaker_has_paused_and_resume_names_its_groups() {
     let (daemon, browser) = (quiet_daemon(&site, "run"), Browser::start());
     eventually("it is paused", || daemon.metric("paused") == 1.0);
     let texts = [
-        "Paused by the breaker: pods still run in 3 groups",
+        "Paused by the breaker: pods are still running in 3 runs",
         "repair them",
         "The watchdog is paused",
-        "Needs a person 3 groups",
     ];
     assert_first_screen(&browser, &daemon.url(), "breaker", &texts);
 
@@ -203,8 +198,13 @@ fn a_dry_run_a_backend_that_is_down_and_wrong_settings() {
     let site = site_with_own_cluster();
     let run = site.run().finished().described("training", "ada").namespace().volume();
     let (daemon, browser) = (quiet_daemon(&site, "run --dry-run"), Browser::start());
-    let would_go = "Would go in the next day 1 group 1.0 GiB";
-    assert_first_screen(&browser, &daemon.url(), "dry-run", &["healthy, in a dry run", would_go]);
+    let would_go = "Would be deleted in the next day 1 run";
+    assert_first_screen(
+        &browser,
+        &daemon.url(),
+        "dry-run",
+        &["Dry run", "healthy, in a dry run", would_go],
+    );
 
     site.cluster.api_server.kill();
     eventually("it is unready", || daemon.get("/readyz").status == 503);
@@ -245,11 +245,21 @@ fn three_thousand_waiting_groups() {
         &browser,
         &daemon.url(),
         "crowded",
-        &["The watchdog is healthy", "next week 3000 groups 2.9 TiB"],
+        &["The watchdog is healthy", "next week 3000 runs"],
     );
     assert_eq!(browser.evaluate("document.querySelectorAll('#upcoming .row').length"), 100);
-    assert!(browser.text("#upcoming").contains("and 2900 more"));
+    assert!(browser.text("#upcoming").contains("To see 2900 more"));
     browser.open(&daemon.url(), "/search?q=team-3");
-    browser.until_shown("h1", "429 groups");
-    assert!(browser.text("main").contains("and 329 more"));
+    browser.until_shown("h1", "429 runs");
+    browser.screenshot("search-pages");
+    let mut found = Vec::new();
+    for page in 1..=5 {
+        browser.until_shown(".pages", &format!("Page {page} of 5"));
+        let names =
+            browser.evaluate("[...document.querySelectorAll('.about b')].map(it => it.innerText)");
+        found.append(&mut serde_json::from_value::<Vec<String>>(names).unwrap());
+        (page < 5).then(|| browser.click("a[rel=next]"));
+    }
+    let newest_first = (3..3000).step_by(7).map(|number| format!("sweep-{number}"));
+    assert_eq!(found, Vec::from_iter(newest_first));
 }

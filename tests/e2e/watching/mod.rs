@@ -5,6 +5,7 @@ mod daemon;
 mod monitoring;
 mod notices;
 mod one_answer;
+mod owner;
 mod page;
 mod pause_signs;
 mod reload;

@@ -31,7 +31,7 @@ fn metrics_status_and_page_tell_the_same_story_also_with_a_backend_down() {
     assert!(!daemon.get("/metrics").text().contains(&stale.id));
 
     let status = daemon.get("/status").json();
-    assert_eq!(status["headline"], "3 groups need attention");
+    assert_eq!(status["headline"], "3 runs need attention");
     assert_eq!(status["attention"]["reasons"]["stuck"]["first"][0]["group"], stuck.id);
     assert_eq!(status["held"]["reasons"]["keep_marker"]["first"][0]["group"], kept.id);
     assert_eq!(status["recent_teardowns"][0]["gone"][0]["name"], stuck.node_name());
@@ -62,7 +62,7 @@ fn the_page_lists_a_bounded_number_of_groups_and_counts_the_rest() {
     daemon.until_scanned(1);
     let page = daemon.get("/").text();
     assert_eq!(page.matches(r#"<code class="id">"#).count(), 100);
-    assert!(page.contains("130 groups need attention") && page.contains("and 30 more"));
+    assert!(page.contains("130 runs need attention") && page.contains("and 30 more"));
 }
 
 #[test]

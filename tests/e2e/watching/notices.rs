@@ -33,7 +33,8 @@ fn groups_in_use_stuck_or_near_deletion_are_told_once_in_one_message_with_outsid
         [3, 1, 1]
     );
     assert_eq!(hook.notices("stuck")[0]["group"], stuck.id);
-    let (ending, keep) = (&hook.notices("hold_ending")[0], format!("oc-watchdog keep {}", near.id));
+    let (ending, keep) =
+        (&hook.notices("hold_ending")[0], format!("oc-watchdog keep {} --for 30d", near.id));
     assert_eq!(
         ["group", "workflow", "creator", "command"].map(|field| &ending[field]),
         [&*near.id, name, "ada", &keep]
@@ -44,7 +45,7 @@ fn groups_in_use_stuck_or_near_deletion_are_told_once_in_one_message_with_outsid
     assert_eq!(texts.iter().filter(|text| text.contains("Still in use")).count(), 1, "{texts:?}");
     let text = texts.join("\n");
     assert!(
-        ["(3 groups)", "nightly", "`ada`", "1.0 GiB", &keep].iter().all(|part| text.contains(part)),
+        ["(3 runs)", "nightly", "`ada`", "1.0 GiB", &keep].iter().all(|part| text.contains(part)),
         "{text}"
     );
     assert!(!text.contains("<!channel>") && !text.contains("@here"), "{text}");
@@ -193,10 +194,10 @@ fn under_the_default_waits_groups_are_told_in_one_digest_by_creator_with_what_wa
     assert_eq!([&digest["counts"]["hold_ending"], &digest["digest"]["expired_bookings"]], [5, 1]);
     let text = digest["text"].as_str().unwrap();
     assert!(
-        text.contains("1 booking expired") && text.contains("Of `climate lab`: 5 groups"),
+        text.contains("1 booking expired") && text.contains("Created by `climate lab`: 5 runs"),
         "{text}"
     );
-    let (_, command) = text.split_once("To save all of theirs: ").unwrap();
+    let (_, command) = text.split_once("To keep all of them for 30 days: ").unwrap();
     paste(&command.replacen(
         "oc-watchdog",
         &format!("oc-watchdog --config {:?}", site.settings_file()),

@@ -48,7 +48,7 @@ fn a_delete_that_keeps_failing_has_the_same_reason_everywhere_until_it_works() {
     eventually("the delete has failed", || counts() == [1.0; 2]);
     assert_commands_agree();
     let page = page_of(&daemon, &run);
-    assert!(page.contains("not today") && !page.contains("At the next scan"), "{page}");
+    assert!(page.contains("not today") && !page.contains("due now"), "{page}");
 
     let scans = || daemon.metric(r#"scans_total{scan="infra",result="success"}"#);
     let tries = cluster.count("DELETE", "");
@@ -250,7 +250,8 @@ fn the_search_and_a_runs_page_make_no_call_to_kubernetes_or_minio() {
     assert!(page_of(&daemon, &runs[0]).contains(&volume) && search(&volume).contains("tides"));
     assert_eq!(daemon.get(&format!("/group?id={}", new_id())).status, 404);
     let calls = backends.iter().flat_map(Proxy::calls).filter(|call| call.at >= before);
-    // The daemon checks every few seconds that Kubernetes answers.
-    let paths = calls.map(|call| call.path).filter(|path| path != "/api/v1/namespaces?&limit=1");
+    // The daemon checks every few seconds that both answer.
+    const PINGS: [&str; 2] = ["/api/v1/namespaces?&limit=1", "/minio/health/cluster"];
+    let paths = calls.map(|call| call.path).filter(|path| !PINGS.contains(&path.as_str()));
     assert_eq!(Vec::from_iter(paths), [""; 0]);
 }

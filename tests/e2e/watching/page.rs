@@ -33,7 +33,7 @@ fn a_dry_runs_page_table_json_and_metrics_count_the_same_plan() {
         assert_eq!(daemon.metric(r#"backlog_groups{reason="foreign_volume"}"#), 3.0);
         let page = daemon.get("/").text();
         assert!(
-            page.contains("7 groups · 11 resources")
+            page.contains("7 runs · 11 resources")
                 && page.contains("1 overdue booking would be expired")
         );
     }
@@ -49,7 +49,7 @@ fn a_group_that_only_waits_for_the_warm_up_is_not_stale() {
     daemon.until_scanned(3);
     assert_eq!(daemon.metric(r#"backlog_groups{reason="warming_up"}"#), 1.0);
     assert_eq!(daemon.metric(r#"backlog_groups{reason="stale"}"#), 1.0);
-    assert_eq!(daemon.get("/status").json()["headline"], "1 group needs attention");
+    assert_eq!(daemon.get("/status").json()["headline"], "1 run needs attention");
     let log = daemon.stop().exits(0).stderr;
     let warned: Vec<_> = log.lines().filter(|line| line.contains("needs attention")).collect();
     assert!(warned.len() == 1 && warned[0].contains(&stale.id), "{log}");
@@ -59,7 +59,7 @@ fn a_group_that_only_waits_for_the_warm_up_is_not_stale() {
 fn the_chart_outlasts_a_restart_and_freed_bytes_are_counted_once() {
     let site = Site::on(Mongo::shared(), Cluster::start(ClusterOptions::default()));
     site.set("bookings.start_grace", "0s");
-    site.run().booking(Scheduled).erasable_volume("1Gi");
+    let erased = site.run().booking(Scheduled).erasable_volume("1Gi");
     site.run().finished().dead_node().volume();
     let charted = |daemon: &Watchdog| {
         let hours = daemon.get("/status").json()["activity"].as_array().unwrap().clone();
@@ -68,13 +68,15 @@ fn the_chart_outlasts_a_restart_and_freed_bytes_are_counted_once() {
         ["gone", "expired", "failed", "freed_bytes"].map(total)
     };
     let daemon = site.daemon();
-    eventually("it is charted", || charted(&daemon) == [3, 1, 0, 1 << 30]);
+    eventually("its namespace is gone", || erased.left() == ["volume"]);
+    site.cluster.delete(erased.path("volume"));
+    eventually("it is charted", || charted(&daemon) == [4, 1, 0, 1 << 30]);
     daemon.until_scanned(2);
     assert_eq!(daemon.metric(r#"freed_bytes_total{kind="volume"}"#), f64::from(1 << 30));
     daemon.stop().exits(0);
 
     let daemon = site.daemon();
-    eventually("it is charted again", || charted(&daemon) == [3, 1, 0, 1 << 30]);
+    eventually("it is charted again", || charted(&daemon) == [4, 1, 0, 1 << 30]);
     assert!(daemon.get("/").text().contains("1.0 GiB freed"));
 }
 

@@ -92,7 +92,7 @@ fn when_the_breaker_trips_its_pause_leads_and_each_group_in_use_has_an_event() {
     }
 
     site.update("booking", doc! {}, doc! { "state": Started });
-    daemon.until_logged("the groups that tripped the breaker were repaired");
+    daemon.until_logged("the runs that tripped the breaker were repaired");
     assert_eq!(daemon.metric("paused"), 0.0);
 }
 

@@ -38,7 +38,8 @@ impl Watchdog {
     pub fn url(&self) -> String {
         self.until_logged("started");
         let log = self.log();
-        let line = log.lines().rfind(|line| line.contains("started")).unwrap();
+        let line =
+            log.lines().rfind(|line| line.contains("started") && line.contains("dry_run")).unwrap();
         let (_, rest) = line.split_once("127.0.0.1:").unwrap();
         format!("http://127.0.0.1:{}", rest.split(|c: char| !c.is_ascii_digit()).next().unwrap())
     }

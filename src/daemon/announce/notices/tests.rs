@@ -210,7 +210,7 @@ fn a_flood_fits_in_a_message_is_counted_and_does_not_crowd_out_a_pause() {
     let text = message["text"].as_str().unwrap();
     assert!(json.len() < 300_000 && text.len() < 16_000, "{} and {} bytes", json.len(), text.len());
     assert!(
-        text.contains("paused by `the breaker`") && text.matches("(1000 groups)").count() == 3,
+        text.contains("paused by `the breaker`") && text.matches("(1000 runs)").count() == 3,
         "{text}"
     );
     assert_eq!(

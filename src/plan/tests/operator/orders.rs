@@ -109,7 +109,7 @@ fn bulk_release_leaves_a_stale_group_whose_bucket_is_filled_while_it_is_still_bo
         plan.seen.activity.filled_bucket = an_object();
         plan.objection(&Probe::Nothing, &Orders::default(), &world.policy, NOW)
     };
-    assert!(objection(at(10)).is_some_and(|why| why.contains("holds objects")));
+    assert!(objection(at(10)).is_some_and(|why| why.contains("contains objects")));
     assert_eq!(objection(at(-1)), None);
 }
 

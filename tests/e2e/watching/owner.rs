@@ -1,0 +1,202 @@
+//! The page and the output as a run's owner reads them, and a page that never misleads.
+
+use super::browser::{assert_tidy, quiet_daemon};
+use crate::prelude::*;
+
+/// Opens the run's page on both screens, and returns its first sentence, which has to be in view.
+#[track_caller]
+fn first_sentence(browser: &Browser, daemon: &Watchdog, run: &Run, state: &str) -> String {
+    for screen in [Browser::PHONE, Browser::DESKTOP] {
+        browser.set_screen(screen);
+        browser.open(&daemon.url(), &format!("/group?id={}", run.id));
+        browser.screenshot(&format!("run-{state}"));
+        assert_tidy(browser);
+        let bottom = "document.querySelector('#results .big').getBoundingClientRect().bottom";
+        assert_eq!(browser.evaluate(&format!("{bottom} < innerHeight")), true, "{state}");
+    }
+    browser.text("#results .big")
+}
+
+#[test]
+fn a_runs_page_opens_with_what_happens_to_its_results_and_whom_to_ask() {
+    let site = site_with_own_cluster().with_storage(Minio::start());
+    let (peer, described) = (new_id(), |run: Run| run.described("tides", "ada"));
+    let deleted = described(site.run().ended(3)).bucket();
+    site.watchdog("scan --apply").exits(0);
+    let site = site.with_default_waits();
+    site.set("http.contact", "<b>ops</b>@example.org");
+    site.insert("peer", doc! { "_id": &peer, "abstractobject": { "name": "Équipe climat" } });
+    let waiting = site.run().ended(3).described("ocean-model", &peer).namespace().volume();
+    let kept = described(site.run().ended(3)).bucket();
+    let marked = described(site.run().ended(3)).volume().keep("volume", "true");
+    let (running, stale) =
+        (described(site.run().running()).bucket(), described(site.run().stale()).bucket());
+    site.watchdog(&format!("keep {}", kept.id)).exits(0);
+    site.watchdog("scan --apply").exits(0);
+
+    let (daemon, browser) = (quiet_daemon(&site, "run"), Browser::start());
+    for (run, state, expected) in [
+        (&deleted, "deleted", "Its results (bucket) were deleted on "),
+        (&kept, "kept", "Its results (bucket) are kept with no end date."),
+        (
+            &stale,
+            "stale",
+            "Its results (bucket) have no deadline, and are not deleted for now. Stale",
+        ),
+        (&running, "running", "This run is running or is scheduled to run again"),
+        (&waiting, "waiting", "Its results (volume, 1.0 GiB volume capacity) will be deleted on "),
+    ] {
+        let sentence = first_sentence(&browser, &daemon, run, state);
+        assert!(sentence.starts_with(expected), "{state}: {sentence}");
+        let raw_times = browser.evaluate(r"/\dT\d\d:/.test(document.body.innerText)");
+        assert_eq!(
+            (raw_times, browser.text("main").contains("last run")),
+            (json!(false), state != "running")
+        );
+        site.watchdog(&format!("explain {}", run.id)).exits(0).prints(expected);
+    }
+    let due = due_at(&site.json("scan").exits(0), &waiting, "volume").unwrap();
+    let in_the_browsers_zone = format!(
+        "new Date('{due}').toLocaleDateString('en-GB', {{ day: 'numeric', month: 'long' }})"
+    );
+    let results = browser.text("#results");
+    assert!(
+        results.contains(browser.evaluate(&in_the_browsers_zone).as_str().unwrap()),
+        "{results}"
+    );
+    assert!(results.contains("at the earliest") && results.contains("ask: <b>ops</b>@example.org"));
+    assert!(
+        browser.text("main").contains("by Équipe climat") && browser.text("main").contains(&peer)
+    );
+
+    browser.click("#results button.copy");
+    browser.until_shown("#results button.copy", "Copied");
+    let copied = browser.evaluate("getSelection().toString()");
+    paste(&format!("`{}`", copied.as_str().unwrap()))
+        .exits(0)
+        .prints("It ends by itself in 30 days");
+    browser.until_shown("#results .big", "are kept until");
+
+    browser.open(&daemon.url(), "/search?q=equipe+climat");
+    let row = browser.text(".row");
+    assert!(row.contains(&waiting.id) && row.contains("Results are deleted: in 29d"), "{row}");
+
+    first_sentence(&browser, &daemon, &marked, "marked");
+    let remove = browser.text("#next .command");
+    let kubectl =
+        remove.replacen("kubectl", site.cluster.kubectl().get_program().to_str().unwrap(), 1);
+    output_of(
+        command("sh").env("KUBECONFIG", &site.cluster.admin_kubeconfig).args(["-c", &kubectl]),
+    );
+    assert_eq!(site.json("scan").exits(0).lines(&marked), ["volume kept retained"]);
+    daemon.stop().exits(0);
+
+    let sentence =
+        first_sentence(&browser, &quiet_daemon(&site, "run --dry-run"), &marked, "dry-run");
+    assert!(
+        sentence.ends_with("are not deleted, because the watchdog is in a dry run."),
+        "{sentence}"
+    );
+}
+
+#[test]
+fn every_page_and_its_title_say_when_a_backend_or_the_daemon_freezes_and_when_that_is_over() {
+    let site =
+        Site::on(Mongo::start(), Cluster::without_controllers()).with_storage(Minio::start());
+    let site = site.with_default_waits();
+    site.set_short_timeout("5s");
+    let run = site.run().ended(3).described("tides", "ada").bucket();
+    let (daemon, browser) = (quiet_daemon(&site, "run"), Browser::start());
+    let pages = [format!("/group?id={}", run.id), "/search?q=tides".to_owned(), "/".to_owned()];
+    browser.open(&daemon.url(), &pages[0]);
+    let title = || browser.evaluate("document.title").as_str().unwrap().to_owned();
+
+    for (process, said) in [
+        (&site.storage().server.process, "MinIO main cannot be read"),
+        (&site.mongo.process, "MongoDB cannot be read"),
+        (&daemon.process, "The watchdog does not answer"),
+    ] {
+        process.signal("STOP");
+        eventually(said, || title().contains(said));
+        assert!(browser.text("body").contains(said));
+        browser.screenshot(&format!("frozen-{}", said.split(' ').next().unwrap()));
+        for page in pages.iter().filter(|_| said.starts_with("MinIO")) {
+            assert_eq!(daemon.get(page).text().matches(said).count(), 2, "{page}");
+        }
+        process.signal("CONT");
+        eventually("it is over", || title() == "tides · oc-watchdog");
+        assert!(!browser.text("body").contains(said));
+    }
+}
+
+#[test]
+fn every_page_shows_a_pause_wrong_settings_and_a_dry_run() {
+    let site = site_with_own_cluster();
+    let run = site.run().running().described("tides", "ada").namespace();
+    let daemon = quiet_daemon(&site, "run --dry-run");
+    site.watchdog("pause --reason migration").exits(0);
+    site.set("retention.buckets", "7d");
+    daemon.process.signal("HUP");
+    eventually("they are refused", || daemon.metric("settings_valid") == 0.0);
+    for page in ["/", "/search?q=tides", &format!("/group?id={}", run.id), "/no/such/page"] {
+        let page = daemon.get(page).text();
+        let (head, body) = page.split_once("</title>").unwrap();
+        for text in ["The new settings are wrong", "Paused", "Dry run"] {
+            assert!(head.contains(text) && body.contains(text), "no {text} in {page}");
+        }
+    }
+}
+
+#[test]
+fn list_and_the_search_label_both_dates_and_a_long_scan_leaves_out_runs_that_only_wait() {
+    let site = site_with_own_cluster().with_default_waits();
+    let waiting =
+        several(59, || site.run().ended(3).described("tides", "ada").namespace().volume());
+    let stale = site.run().stale().dead_node();
+    let scan =
+        site.watchdog("scan --apply").exits(0).prints(&stale.id).prints("Not shown: 59 runs");
+    assert!(scan.stdout.lines().count() < 25, "{scan}");
+
+    let result = site.json("scan").exits(0);
+    let [first, data] =
+        ["namespace", "volume"].map(|kind| due_at(&result, &waiting[0], kind).unwrap());
+    let listed = site.watchdog(&format!("list {}", waiting[0].id)).exits(0);
+    listed.prints("FIRST DUE             DATA DUE").prints(&format!("{first:.0}  {data:.0}"));
+    let page = quiet_daemon(&site, "run").get(&format!("/search?q={}", waiting[0].id)).text();
+    for (label, due) in [("Results are deleted", data), ("The namespace is deleted", first)] {
+        let (_, rest) = page.split_once(label).unwrap();
+        assert!(
+            rest.split_once("datetime=\"").unwrap().1.starts_with(&format!("{due:.0}")),
+            "{label}"
+        );
+    }
+}
+
+#[test]
+fn a_keep_says_whether_it_replaces_an_earlier_one_and_a_mistyped_marker_has_its_remedy() {
+    let site = site_for_crowds();
+    let run = site.run().finished().namespace().target().keep("target", "yes");
+    let printed = site.watchdog(&format!("explain {}", run.id)).exits(0).stdout;
+    let correct = printed.split_once("To correct the marker").unwrap().1.split('`').nth(1).unwrap();
+    let kubectl =
+        correct.replacen("kubectl", site.cluster.kubectl().get_program().to_str().unwrap(), 1);
+    output_of(
+        command("sh").env("KUBECONFIG", &site.cluster.admin_kubeconfig).args(["-c", &kubectl]),
+    );
+    assert_eq!(site.json("scan").exits(0).lines(&run)[0], "target kept keep_marker");
+
+    let keep = |flags: &str| site.watchdog(&format!("keep {} {flags}", run.id)).exits(0);
+    assert!(!keep("--for 30d --reason review").mentions("earlier"));
+    keep("--for 1d").prints("Still in effect, since it lasts longer");
+    keep("").prints("This replaces an earlier keep and its reason").prints(": review");
+}
+
+#[test]
+fn the_recent_deletions_say_what_was_deleted_and_label_the_cause() {
+    let site = site_with_own_cluster();
+    site.run().finished().dead_node();
+    site.watchdog("scan --apply").exits(0);
+    let daemon = quiet_daemon(&site, "run");
+    eventually("it is shown", || daemon.get("/").text().contains(" ago</time>: node"));
+    assert!(daemon.get("/").text().contains("Why it was left behind: it ended, and OpenCloud"));
+}
