@@ -1,5 +1,5 @@
-//! Clients are made on first use, and made again when their credentials change or they fail.
-//! That is all it takes to survive a backend that is down at start-up, or a rotated secret.
+//! Creates each client on first use, and again when its credentials change or it fails. So the
+//! daemon survives a backend that is down at start-up, and a rotated secret.
 
 use std::sync::Arc;
 
@@ -25,7 +25,7 @@ impl Connections {
         Self { settings, store: Slot::empty(), cluster: Slot::empty(), servers }
     }
 
-    /// The settings that only a client can tell are wrong: a URL, a kubeconfig, a CA.
+    /// Checks the settings that only a client can validate: a URL, a kubeconfig, a CA.
     pub async fn bad_settings(&self) -> Vec<Error> {
         let mut errors: Vec<_> =
             [self.store().await.err(), self.cluster().await.err()].into_iter().flatten().collect();
@@ -63,7 +63,7 @@ impl Connections {
         futures::future::join_all(connect).await
     }
 
-    /// Drops the client of a backend that failed, so that its next use reads every file afresh.
+    /// Drops the client of a backend that failed, so that its next use reads every file again.
     pub async fn reset(&self, backend: &Backend) {
         match backend {
             Backend::MongoDb => self.store.clear().await,

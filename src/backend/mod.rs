@@ -16,5 +16,5 @@ pub use call::Retries;
 pub use connections::Connections;
 pub use error::{Backend, Error, Fault, Result};
 
-/// The most that one reply from Kubernetes or MinIO may hold. A page of a list is a few MiB.
+/// The size limit for one reply from Kubernetes or MinIO. A page of a list is a few MiB.
 const MAX_REPLY_BYTES: usize = 64 << 20;

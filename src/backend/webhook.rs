@@ -21,7 +21,7 @@ pub enum Error {
     Setting(String),
     #[error("the webhook cannot be reached: {0}")]
     Unreachable(String),
-    /// With the wait that it asked for.
+    /// With the delay that the server asked for.
     #[error("the webhook answered {0}")]
     Status(StatusCode, Option<Duration>),
 }
@@ -61,7 +61,7 @@ pub async fn post(url: &Secret, json: Bytes, timeout: Duration) -> Result<(), Er
     }
 }
 
-/// The header holds seconds or a date.
+/// The header contains seconds or a date.
 fn retry_after(headers: &HeaderMap) -> Option<Duration> {
     let text = headers.get(RETRY_AFTER)?.to_str().ok()?.trim();
     let until_then =

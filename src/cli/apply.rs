@@ -45,7 +45,7 @@ impl Application {
                 (all.is_complete, all.report.complete) = (false, false);
                 break;
             }
-            // A group that has lost its namespace and bucket by now must stay in view.
+            // A run that has lost its namespace and bucket by now must stay in view.
             let followed =
                 all.report.groups.iter().filter(|(_, group)| !group.resources.is_empty());
             request.named.extend(followed.map(|(id, _)| id.clone()));
@@ -63,7 +63,7 @@ impl Application {
     }
 }
 
-/// What is still on its way out, and the first thing that is known to hold any of it up.
+/// What is still being deleted, and the first known cause that blocks any of it.
 fn awaited(pending: &[Resource]) -> String {
     let mut kinds = BTreeMap::new();
     pending.iter().for_each(|resource| *kinds.entry(resource.kind()).or_insert(0) += 1);

@@ -1,5 +1,5 @@
-//! From what an operator typed to groups. Where one is wanted, several matches are listed and never
-//! guessed among.
+//! Resolves what an operator typed to runs. Where one run is needed and several match, they are
+//! listed: the command never guesses.
 
 use std::collections::BTreeSet;
 
@@ -25,7 +25,7 @@ pub(super) fn name(text: &str) -> Result<String, String> {
     }
 }
 
-/// Fails unless some group has that name.
+/// Fails unless some run has that name.
 pub(super) async fn find(engine: &Engine, name: &str) -> Result<Found, Failure> {
     let found = lookup::find(engine, name, None).await?;
     for error in &found.failures {
@@ -37,7 +37,7 @@ pub(super) async fn find(engine: &Engine, name: &str) -> Result<Found, Failure> 
     }
 }
 
-/// The group for a command that writes, which takes only its id or a prefix of that.
+/// The run for a command that writes, which takes only its id or a prefix of that.
 pub(super) async fn one_group(engine: &Engine, text: &str) -> Result<GroupId, Failure> {
     let usage = |problem: String| Err(Failure::Usage(vec![problem]));
     let text = &*match name(text) {
@@ -66,7 +66,7 @@ pub(super) async fn one_group(engine: &Engine, text: &str) -> Result<GroupId, Fa
     }
 }
 
-/// The groups that have all of the whole names that are given, or none if no name is.
+/// The runs that have all of the whole names that are given, or none if no name is.
 pub(super) async fn of_whole_names(
     engine: &Engine,
     workflow: Option<&str>,
@@ -99,7 +99,7 @@ pub(super) async fn of_whole_names(
     }
 }
 
-/// Fails for a group without records or resources, unless the journal shows that it once had some.
+/// Fails for a run without records or resources, unless the journal shows that it once had some.
 pub(super) async fn require_history(engine: &Engine, group: &GroupId) -> Result<(), Failure> {
     let known = engine.connections.store().await?.journalled(std::slice::from_ref(group)).await?;
     if known.is_empty() { Err(Failure::Usage(vec![unknown(group.as_str())])) } else { Ok(()) }

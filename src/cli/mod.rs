@@ -92,7 +92,7 @@ enum Command {
     },
 }
 
-/// Why a command did not go well.
+/// Why a command failed.
 #[derive(Debug)]
 enum Failure {
     /// Exit status 2: the command line or the settings are wrong.

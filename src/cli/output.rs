@@ -103,7 +103,7 @@ impl Output {
         }
     }
 
-    /// Text that goes with a table, and has no place in JSON.
+    /// Text that accompanies a table, and is left out of JSON.
     pub fn aside(&self, text: &Text) -> Result<(), Failure> {
         match self.output {
             Format::Table => to_stdout(|stdout| {
@@ -120,7 +120,8 @@ impl Output {
     }
 }
 
-/// The width of the terminal. Lines that go to a pipe stay whole, for `grep`, unless `COLUMNS` is set.
+/// The width of the terminal. Lines written to a pipe are not wrapped, for `grep`, unless `COLUMNS`
+/// is set.
 pub(super) fn columns() -> usize {
     let given = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
     let measured = || console::Term::stdout().size_checked().map(|(_, columns)| columns.into());
@@ -151,7 +152,7 @@ pub(super) fn complain(severity: &str, problem: &str) {
         (true, "error") => "<3>",
         (true, _) => "<4>",
     };
-    // With standard error closed there is nobody left to tell.
+    // If standard error is closed, there is nowhere to report that.
     let _ = writeln!(
         std::io::stderr(),
         "{priority}{label} {}",

@@ -13,7 +13,7 @@ use crate::plan::Reviewed;
 use crate::scan::{self, Engine};
 
 const VERSION: u32 = 1;
-/// Room for some 40,000 groups, where a scan takes on 200 by default.
+/// Room for some 40,000 runs, where a scan takes on 200 by default.
 const MAX_BYTES: u64 = 64 << 20;
 
 #[derive(Serialize, Deserialize)]
@@ -59,7 +59,7 @@ impl fmt::Display for Origin {
 }
 
 impl PlanFile {
-    /// Fails if `path` is a file that holds anything but a plan.
+    /// Fails if `path` is a file that contains anything but a plan.
     pub fn may_replace(path: &Path) -> Result<(), Failure> {
         let is_a_plan =
             || read_text_within(path, MAX_BYTES).is_ok_and(|text| Self::parse(&text).is_ok());

@@ -74,7 +74,7 @@ fn fault(key: &str, entry: &Entry, known: &BTreeSet<String>) -> Option<Fault> {
         Err(ConfigError::At { error, key: Some(at), .. }) if at == key => {
             Some(Fault::Wrong(error.to_string()))
         }
-        // The key goes on past a setting, as in `retention.bucket.days`.
+        // The key continues past a setting, as in `retention.bucket.days`.
         Err(_) => Some(Fault::Unknown),
     }
 }

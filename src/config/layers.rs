@@ -135,8 +135,8 @@ fn flatten(key: String, value: Value, origin: &Origin, layer: &mut Layer) -> Res
     }
 }
 
-/// The parser quotes the offending line, which may hold a secret, so only its first line (the
-/// position) and its last (the diagnosis) are kept.
+/// The parser quotes the offending line, which may contain a secret. So only the message's first
+/// line (the position) and its last (the diagnosis) are kept.
 fn syntax_error(message: &str) -> String {
     let mut lines = message.lines();
     let position = lines.next().unwrap_or("not valid TOML");

@@ -1,4 +1,4 @@
-//! The settings in force and where each came from, without any secret.
+//! The settings in effect and where each came from, without any secret.
 
 use std::collections::BTreeMap;
 
@@ -29,7 +29,7 @@ pub struct Row {
     /// For a duration, such as `6 minutes`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub in_words: Option<String>,
-    /// What `value` hides, to tell that it has changed.
+    /// What `value` hides. It is needed to notice a change.
     #[serde(skip)]
     secret: Option<SecretString>,
 }

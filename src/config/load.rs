@@ -1,4 +1,4 @@
-//! From the sources to [`Settings`]: what serde cannot check one key at a time is checked here.
+//! Builds [`Settings`] from the sources, and checks what serde cannot check one key at a time.
 
 use std::path::{Path, PathBuf};
 

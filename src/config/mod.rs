@@ -1,6 +1,7 @@
-//! Defaults, then oc-datacenter's file, then our own, then the environment, into validated settings.
+//! Merges the defaults, oc-datacenter's file, our own file and the environment, in this order, into
+//! validated settings.
 //!
-//! A key that nothing reads is refused, because a mistyped retention would destroy data.
+//! An unknown key is refused, because a mistyped retention period would destroy data.
 
 mod check;
 pub mod datacenter;
@@ -98,7 +99,7 @@ pub struct Minio {
     pub access_key: Secret,
     pub secret_key: Secret,
     pub ca_file: Option<PathBuf>,
-    /// `None` stands for the access key itself.
+    /// `None` means the access key itself.
     pub account_parents: Option<Vec<String>>,
     pub concurrency: usize,
 }
@@ -116,7 +117,7 @@ pub struct Limits {
 }
 
 impl Limits {
-    /// How much of a scan may go into listing buckets.
+    /// The limit on how much of a scan is spent listing buckets.
     pub fn time_for_looks(&self) -> Duration {
         (self.scan_timeout / 2).min(Duration::from_hours(24))
     }
@@ -133,7 +134,7 @@ pub struct Journal {
 #[derive(Debug)]
 pub struct Notify {
     pub url: Secret,
-    /// How long before a deadline to tell of it. A digest goes out every half of this.
+    /// How long before a deadline the notification is sent. A digest is sent every half of this.
     pub ahead: Duration,
 }
 

@@ -1,4 +1,4 @@
-//! The settings that the daemon needs in order to say that the others are wrong.
+//! The settings that the daemon needs in order to report that the other settings are wrong.
 
 use std::collections::BTreeSet;
 use std::net::SocketAddr;

@@ -36,7 +36,7 @@ impl Sources {
         let named = environment.get(FILE_VARIABLE).filter(|path| !path.is_empty());
         let file = file
             .or_else(|| named.map(|path| path.trim_end().into()))
-            // Where its existence cannot be told, reading it gives the error.
+            // If it is unknown whether the file exists, reading it gives the error.
             .or_else(|| {
                 Path::new(DEFAULT_FILE).try_exists().unwrap_or(true).then(|| DEFAULT_FILE.into())
             });

@@ -1,4 +1,5 @@
-//! A scan makes many small allocations and frees them all, and glibc would keep that memory.
+//! Returns freed memory to the system. A scan makes many small allocations and frees them all, and
+//! glibc would keep that memory.
 
 #[cfg(target_env = "gnu")]
 pub fn give_back() {

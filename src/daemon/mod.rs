@@ -1,11 +1,11 @@
-//! The daemon: two scan workers on a schedule, and what shows whether they are well.
+//! The daemon: two scan workers on a schedule, and the status that shows whether they work.
 //!
-//! Only a signal ends it. A scan that fails or panics is reported, and the next one starts afresh.
+//! Only a signal ends it. A scan that fails or panics is reported, and the next one starts again.
 //!
-//! `run` runs the scans, and each report then goes two ways:
+//! `run` runs the scans, and passes each report to two modules:
 //!
-//! - `status` keeps what stands, for `web` and systemd to show;
-//! - `announce` picks out what is new, and tells it.
+//! - `status` keeps the current status, for `web` and systemd to show;
+//! - `announce` finds what is new, and reports it.
 
 mod announce;
 mod memory;

@@ -12,7 +12,8 @@ pub(super) async fn examine(engine: &Engine, findings: &mut Findings) -> Invento
     let settings = &engine.settings;
     let connect = async {
         let Some(cluster) = engine.connections.cluster().await? else { return Ok(None) };
-        // Any authenticated user may ask this, so it tells a dead server from a missing right.
+        // Any authenticated user may ask this, so it distinguishes a dead server from a missing
+        // right.
         cluster.denied(&Right::to_publish_events()).await.map(|_| Some(cluster))
     };
     let remedy = "check kubernetes.kubeconfig, and that the API server is up";

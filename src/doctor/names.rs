@@ -1,4 +1,4 @@
-//! Buckets and volumes that hold a real group's id, but that `[naming]` does not match.
+//! Buckets and volumes whose names contain a real run's id, but that `[naming]` does not match.
 
 use std::collections::BTreeMap;
 

@@ -1,7 +1,8 @@
 //! The narrowest MinIO policy that covers the buckets of a `naming.bucket` pattern.
 //!
-//! In a policy `?` is any one character and `*` any run of them, `/` included. So a `*` in a bucket's
-//! place also matches the keys in other buckets, and is used only where the pattern has no bound.
+//! In a policy `?` is any one character and `*` any sequence of them, `/` included. So a `*` in a
+//! bucket's place also matches the keys in other buckets, and is used only where the pattern has no
+//! bound.
 
 use regex_syntax::hir::{Hir, HirKind, Repetition};
 use serde_json::Value;

@@ -1,4 +1,5 @@
-//! Whether the retention settings are what somebody meant, and what they leave for a person to do.
+//! Checks for retention settings that are probably a mistake, and for runs that they never clean
+//! up.
 
 use std::time::Duration;
 

@@ -1,4 +1,4 @@
-//! Whether this is the right site, and whether its orders are what somebody meant.
+//! Checks that this is the right site, and looks for orders that are probably a mistake.
 
 use super::findings::{Findings, Level};
 use crate::backend::mongo::Store;

@@ -267,8 +267,8 @@ impl Subject<'_> {
     }
 }
 
-/// A bucket outlasts its accounts once its group waits or has lost something, so only the other groups
-/// should have one. If MongoDB cannot tell, its own checks say why.
+/// Accounts are deleted before the bucket, so a run that is waiting or partly deleted may have
+/// none. Only the other runs are checked. If MongoDB cannot be read, its own checks say why.
 async fn not_yet_waiting(engine: &Engine, mut groups: Vec<GroupId>) -> Vec<GroupId> {
     let read = async {
         let store = engine.connections.store().await?;

@@ -1,4 +1,4 @@
-//! What was seen of a group's work: its pods, and what is written to its buckets.
+//! A run's activity: its pods, and what is written to its buckets.
 
 use std::fmt;
 
@@ -29,7 +29,7 @@ pub enum PodState {
     Running,
 }
 
-/// The pods of one namespace, told by one of them: the newest active pod, or else the newest
+/// The pods of one namespace, represented by one of them: the newest active pod, or else the newest
 /// unfinished one.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PodSighting {
@@ -42,7 +42,7 @@ pub struct PodSighting {
     pub last_end: Option<Timestamp>,
 }
 
-/// When a group's buckets were last written: objects, and unfinished uploads with their parts.
+/// When a run's buckets were last written: objects, and unfinished uploads with their parts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Writes {
     pub latest: Option<Timestamp>,
@@ -65,7 +65,7 @@ pub enum Reach {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Activity {
     pub pod: Probe<PodSighting>,
-    /// The name of a bucket of the group that holds an object.
+    /// The name of a bucket of the run that contains an object.
     pub filled_bucket: Probe<String>,
     pub writes: Probe<Writes>,
 }
@@ -159,7 +159,7 @@ impl fmt::Display for PodSighting {
 
 impl Activity {
     /// All that was seen, or `None` for nothing. Unlike the rules, this mentions a pod or an object
-    /// however old the booking: a person about to release the group wants to know.
+    /// however old the booking: a person about to release the run wants to know.
     pub fn describe(&self) -> Option<String> {
         let pod = match &self.pod {
             Probe::Found(pod) => Some(pod.to_string()),

@@ -1,4 +1,4 @@
-//! What keeps a deleted resource from going, and what the operator can do about it.
+//! What blocks the removal of a deleted resource, and what the operator can do about it.
 
 use std::fmt;
 

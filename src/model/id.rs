@@ -19,23 +19,23 @@ impl GroupId {
     pub const LEN: usize = 36;
     pub const PATTERN: &str = "[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}";
 
-    /// The group of a record, whatever its text.
+    /// The run of a record, whatever its text.
     pub fn of_record(text: &str) -> Self {
         Self(text.into())
     }
 
-    /// The group that `text` names, if all of it is a lower-case UUID.
+    /// The run that `text` names, if all of it is a lower-case UUID.
     pub fn parse(text: &str) -> Option<Self> {
         is_uuid(text).then(|| Self(text.into()))
     }
 
-    /// The group that `text` names in any spelling: any case, any punctuation, or as a URN.
+    /// The run that `text` names in any spelling: any case, any punctuation, or as a URN.
     pub fn however_spelt(text: &str) -> Option<Self> {
         let digits = text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
         Uuid::try_parse(digits.trim_start_matches("urnuuid")).ok().map(Self::from)
     }
 
-    /// Every group id inside `name`.
+    /// Every run id inside `name`.
     pub fn inside(name: &str) -> impl Iterator<Item = Self> {
         UUID.find_iter(name).map(|found| Self(found.as_str().into()))
     }

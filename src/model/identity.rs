@@ -21,7 +21,7 @@ impl fmt::Display for Identity {
     }
 }
 
-/// Why the database is probably another site's, if it has no record of any of many groups.
+/// Why the database is probably another site's, if it has no record of any of many runs.
 pub fn is_wrong_database(with_resources: usize, of_those_with_records: usize) -> Option<String> {
     (with_resources >= 10 && of_those_with_records == 0).then(|| {
         format!("{with_resources} runs have resources and none has a record, so this looks like the wrong database")

@@ -8,17 +8,17 @@ use strum::{Display, EnumIter, IntoStaticStr};
 
 use super::{About, Disk, GroupId, Kind, RecordKind, RecordRef, ResourceId, Space, State};
 
-/// On whose word something is done.
+/// Why the watchdog was allowed to act.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, Serialize, Deserialize)]
 #[strum(serialize_all = "snake_case")]
 #[serde(rename_all = "snake_case")]
 pub enum Authority {
     Verdict,
-    /// `release`, which also clears a stale or Unknown group.
+    /// `release`, which also clears a stale or Unknown run.
     Operator,
 }
 
-/// Why a group's leftovers were there.
+/// Why a run's leftovers were there.
 #[derive(
     Clone,
     Copy,
@@ -68,7 +68,7 @@ pub enum Outcome {
     Done,
     Failed,
     Blocked,
-    /// Some of a bucket's objects went before its teardown was stopped.
+    /// Some of a bucket's objects were deleted before its teardown was stopped.
     Partial,
     /// It had changed, so the server refused the write.
     Superseded,
@@ -78,7 +78,7 @@ pub enum Outcome {
     RemovedByOther,
 }
 
-/// A record as it stood when it justified an action.
+/// A copy of a record, from the time when it justified an action.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Evidence {
     pub kind: RecordKind,
@@ -100,7 +100,7 @@ pub struct Intent {
     pub cause: Cause,
     #[serde(flatten)]
     pub about: About,
-    /// The latest few of the group's `record_count` records.
+    /// The latest few of the run's `record_count` records.
     pub records: Vec<Evidence>,
     pub record_count: u32,
     /// A volume's manifest, as JSON.

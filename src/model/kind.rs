@@ -52,7 +52,7 @@ pub enum Kind {
 /// Where the resources of a kind are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Place {
-    /// Inside the group's namespace, which takes them with it.
+    /// Inside the run's namespace, which takes them with it.
     Namespace,
     /// In Kubernetes, outside any namespace.
     Cluster,

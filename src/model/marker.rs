@@ -1,5 +1,5 @@
-//! The keep marker. A value that cannot be understood keeps, and so does a key that is nearly right,
-//! since someone meant something by it.
+//! The keep marker. A value that cannot be understood protects the resource, and so does a misspelt
+//! key, since somebody meant to protect it.
 
 use std::collections::BTreeMap;
 

@@ -1,4 +1,4 @@
-//! What exists in the cluster, by name alone. This is all that a scan holds of a healthy group.
+//! What exists in the cluster, by name alone. This is all that a scan stores of a healthy run.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -9,16 +9,16 @@ use super::{GroupId, Kind};
 struct Name {
     kind: Kind,
     text: Arc<str>,
-    /// False when the name merely holds the id, as `pvc-<uid>` holds one that is no group's.
+    /// False when the name only contains the id, as `pvc-<uid>` contains an id that is no run's.
     may_be_owned: bool,
 }
 
-/// Names, by the group that they may belong to or that they mention.
+/// Names, by the run that they may belong to or that they mention.
 #[derive(Clone, Debug, Default)]
 pub struct Names(BTreeMap<GroupId, Vec<Name>>);
 
 impl Names {
-    /// Files the name under its likely `owner` and under every other group that it mentions.
+    /// Files the name under its likely `owner` and under every other run that it mentions.
     pub fn add(&mut self, kind: Kind, text: &str, owner: Option<GroupId>) {
         let is_the_id = owner.as_ref().filter(|owner| owner.as_str() == text);
         let shared = is_the_id.map_or_else(|| text.into(), GroupId::shared_text);
@@ -27,7 +27,7 @@ impl Names {
         let all =
             others.map(|group| (group, false)).chain(owner.clone().map(|owner| (owner, true)));
         for (group, may_be_owned) in all {
-            // Most groups have a namespace and little else; the default first growth is four.
+            // Most runs have a namespace and little else; the default first growth is four.
             let names = self.0.entry(group).or_insert_with(|| Vec::with_capacity(1));
             names.push(Name { kind, text: Arc::clone(&shared), may_be_owned });
         }

@@ -1,4 +1,4 @@
-//! Which group a name belongs to. A name that merely contains an id is a look-alike, never a match.
+//! Which run a name belongs to. A name that merely contains an id is a look-alike, never a match.
 
 use regex::Regex;
 
@@ -68,11 +68,11 @@ impl Naming {
     pub const DEFAULT_VOLUME: &str = ".*(?<id>[0-9a-f-]{36})";
 }
 
-/// How something relates to the groups.
+/// How something relates to the runs.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Attribution {
     Owned(GroupId),
-    /// It mentions these groups, if any, and belongs to none.
+    /// It mentions these runs, if any, and belongs to none.
     Mentions(Vec<GroupId>),
 }
 
@@ -88,7 +88,7 @@ impl Attribution {
         Self::Mentions(groups)
     }
 
-    /// The group in a name of the form `<prefix><id>-…`.
+    /// The run in a name of the form `<prefix><id>-…`.
     pub fn owner_after(prefix: &str, name: &str) -> Option<GroupId> {
         let (id, rest) = name.strip_prefix(prefix)?.split_at_checked(GroupId::LEN)?;
         GroupId::parse(id).filter(|_| rest.starts_with('-'))

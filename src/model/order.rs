@@ -1,4 +1,4 @@
-//! Orders: an operator's standing word, with who gave it, when and why.
+//! An order is a stored pause, keep or release, with who gave it, when and why.
 
 use std::fmt;
 
@@ -17,7 +17,7 @@ pub struct Order {
     pub why: Option<String>,
     #[serde(flatten)]
     pub directive: Directive,
-    /// Set once it no longer stands, unless its time simply ran out.
+    /// Set once it is no longer in effect, unless it simply expired.
     #[serde(default)]
     pub ended: Option<Ending>,
     /// When `ended` was set, which is the last time that its document was written.
@@ -28,7 +28,7 @@ pub struct Order {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Directive {
-    /// `tripped_by` is empty in an operator's pause, and names the groups in the breaker's.
+    /// `tripped_by` is empty in an operator's pause, and names the runs in the breaker's.
     Pause {
         until: Option<Timestamp>,
         tripped_by: Vec<GroupId>,
@@ -64,7 +64,7 @@ pub enum ChosenBy {
     WorkflowAndCreator,
 }
 
-/// What the operator saw of a group when releasing it.
+/// What the operator saw of a run when releasing it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Release {
     pub group: GroupId,
@@ -74,7 +74,7 @@ pub struct Release {
     pub records_once_expired: Option<Fingerprint>,
     pub newest_pod: Option<Timestamp>,
     pub resources: Vec<ResourceId>,
-    /// Whether the data goes without its wait.
+    /// Whether the data is deleted without waiting for its retention period.
     #[serde(default)]
     pub now: bool,
     /// Whether `volumes.erase_retained` was on, so that the preview showed which disks are erased.
@@ -118,11 +118,11 @@ pub struct DataWait {
 pub enum Ending {
     /// A later order names it.
     Countermanded,
-    /// The breaker's groups were repaired or have gone.
+    /// The runs that tripped the breaker were repaired or no longer exist.
     Lifted,
-    /// The released resources have gone.
+    /// The released resources have been deleted.
     Done,
-    /// The released group showed a sign of being in use again.
+    /// The released run showed a sign of being in use again.
     Lapsed,
 }
 
@@ -139,8 +139,8 @@ impl Order {
     /// The author of the pauses that the daemon gives itself.
     pub const BREAKER: &str = "the breaker";
 
-    /// The author of what stands in for a stored order that cannot be read: a keep of its group if
-    /// that much is clear, or else a pause.
+    /// The author of the replacement for a stored order that cannot be read. The replacement is a
+    /// keep if the run is known, or else a pause.
     pub const UNREADABLE: &str = "an unreadable order";
 
     pub fn is_unreadable(&self) -> bool {
@@ -157,7 +157,7 @@ impl Order {
         }
     }
 
-    /// When it stops standing by itself. One that only ends others is over as soon as it is given.
+    /// When it expires. An order that only ends others expires as soon as it is given.
     pub fn until(&self) -> Option<Timestamp> {
         match &self.directive {
             Directive::Pause { until, .. } | Directive::Keep { until, .. } => *until,
@@ -180,7 +180,7 @@ impl Order {
         }
     }
 
-    /// The groups that made the breaker give it.
+    /// The runs that made the breaker give it.
     pub fn tripped_by(&self) -> &[GroupId] {
         if let Directive::Pause { tripped_by, .. } = &self.directive { tripped_by } else { &[] }
     }

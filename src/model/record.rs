@@ -81,7 +81,7 @@ pub struct Execution {
     pub start: Option<Timestamp>,
 }
 
-/// A document that belongs to a group but could not be understood.
+/// A document that belongs to a run but could not be understood.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Unreadable {
     pub kind: RecordKind,

@@ -1,5 +1,5 @@
-//! Every record of one group. A recurring schedule has thousands, nearly all closed and alike, so
-//! those that no rule can tell apart are only counted.
+//! Every record of one run. A recurring schedule has thousands, nearly all closed and alike, so
+//! those that no rule distinguishes are only counted.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -44,18 +44,18 @@ pub enum PeerName {
     Unreadable,
 }
 
-/// What helps a person to recognise a group.
+/// What helps a person to recognise a run.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct About {
     pub workflow: Option<String>,
     pub creator: Option<String>,
     /// The name of the peer whose `_id` is `creator`.
     pub creator_name: Option<Arc<str>>,
-    /// The latest start or expected end that has passed, unless the group is healthy.
+    /// The latest start or expected end that has passed, unless the run is healthy.
     pub ended_at: Option<Timestamp>,
 }
 
-/// Stands for a group's records, so that a later scan can tell whether they have changed.
+/// A summary of a run's records, so that a later scan can detect that they have changed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Fingerprint(String);
 
@@ -195,7 +195,7 @@ impl Records {
         self.iter().flat_map(|record| [record.start, record.end]).flatten()
     }
 
-    /// Puts the records in one order, so that two reads of an unchanged group compare equal.
+    /// Puts the records in one order, so that two reads of an unchanged run compare equal.
     pub fn sort(&mut self) {
         self.bookings.sort_unstable();
         self.executions.sort_unstable();
@@ -235,7 +235,7 @@ impl Records {
 }
 
 /// Keeps the open records, the latest closed ones, and of the closed ones that share a `likeness`
-/// the one that ends last. Returns how many went, and adds them to `omitted`.
+/// the one that ends last. Returns how many were dropped, and adds them to `omitted`.
 fn thin_out<T: Ord + Checked, Likeness: Ord>(
     records: &mut Vec<T>,
     omitted: &mut Checksum,

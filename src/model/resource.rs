@@ -10,7 +10,7 @@ use super::{Attribution, Blocker, GroupId, Kind, Marker, ResourceId};
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Resource {
     pub id: ResourceId,
-    /// False for what only mentions the group, or is only claimed by it. That is never deleted.
+    /// False for what only mentions the run, or is only claimed by it. That is never deleted.
     pub owned: bool,
     /// The Kubernetes resource version.
     pub version: Option<String>,
@@ -46,12 +46,12 @@ impl Resource {
         self.id.kind
     }
 
-    /// Whether this is the group's own resource of that kind.
+    /// Whether this is the run's own resource of that kind.
     pub fn is(&self, kind: Kind) -> bool {
         self.owned && self.id.kind == kind
     }
 
-    /// What keeps it from going, once it is being deleted.
+    /// What blocks its removal, once it is being deleted.
     pub fn blockers(&self) -> Vec<Blocker> {
         match &self.detail {
             Detail::Namespace { blockers, .. } => blockers.clone(),
@@ -74,7 +74,7 @@ impl Resource {
         if let Detail::Claim { volume } = &self.detail { volume.as_deref() } else { None }
     }
 
-    /// Whether this is a volume that was claimed from the group's namespace, whoever owns it.
+    /// Whether this is a volume that was claimed from the run's namespace, whoever owns it.
     pub fn is_claimed_volume(&self) -> bool {
         self.volume().is_some_and(|volume| volume.claim.is_some())
     }
@@ -105,7 +105,7 @@ pub enum Detail {
     Pod {
         node: String,
     },
-    /// A pod that stands for one in another cluster.
+    /// A pod that represents one in another cluster.
     ProxyPod {
         /// Whether the watchdog has the right to.
         may_delete: bool,
@@ -122,11 +122,11 @@ pub enum Detail {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Volume {
-    /// The name of its claim, when that is in the group's namespace.
+    /// The name of its claim, when that is in the run's namespace.
     pub claim: Option<String>,
     /// Whether the data outlives the claim: the reclaim policy is Retain.
     pub retains_data: bool,
-    /// Who erases its disk once the claim has gone, under the reclaim policy Delete.
+    /// Who erases its disk after the claim is deleted, under the reclaim policy Delete.
     pub erased_by: Option<String>,
     /// Whether a provisioner made it for that very claim, so that it cannot be shared data.
     pub was_made_for_claim: bool,
@@ -176,7 +176,7 @@ pub enum Carrier {
     Ingress,
 }
 
-/// Listed resources, by the group that they belong to or mention.
+/// Listed resources, by the run that they belong to or mention.
 #[derive(Clone, Debug, Default)]
 pub struct Inventory(BTreeMap<GroupId, Vec<Resource>>);
 
@@ -201,7 +201,7 @@ impl Inventory {
     }
 
     pub fn push(&mut self, group: GroupId, resource: Resource) {
-        // Most groups have a namespace and little else; the default first growth is four.
+        // Most runs have a namespace and little else; the default first growth is four.
         self.0.entry(group).or_insert_with(|| Vec::with_capacity(1)).push(resource);
     }
 
@@ -215,7 +215,7 @@ impl Inventory {
         self.0.remove(group).unwrap_or_default()
     }
 
-    /// The groups that own something.
+    /// The runs that own something.
     pub fn owners(&self) -> impl Iterator<Item = &GroupId> {
         self.groups().filter(|group| self.of(group).iter().any(|resource| resource.owned))
     }

@@ -38,7 +38,7 @@ pub struct GroupPlan {
     pub seen: Observed,
     pub moment: Moment,
     pub verdict: Verdict,
-    /// Why the verdict protects the run's resources, unless it is Finished.
+    /// Why the verdict protects the run's resources, unless it is finished.
     pub verdict_hold: Option<Reason>,
     pub authority: Authority,
     /// Whether it is stale or unclaimed, and has deadlines all the same.
@@ -201,7 +201,7 @@ impl GroupPlan {
         &self.seen.id
     }
 
-    /// The clock of a Finished run, with the activity that was seen now.
+    /// The clock of a finished run, with the activity that was seen now.
     pub fn clock(&self) -> Option<Clock> {
         self.timers.as_ref()?.clock.filter(|_| self.verdict.is_finished())
     }

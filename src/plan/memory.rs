@@ -12,26 +12,26 @@ use crate::model::{GroupId, Location, Order, OrderId};
 pub struct Memory {
     /// The latest time that this process has stored in each backend's [`Heartbeat`](super::Heartbeat).
     pub heartbeats: BTreeMap<Location, Timestamp>,
-    /// The pauses and keeps that stood when last read.
+    /// The pauses and keeps that were in effect when last read.
     brakes: BTreeMap<OrderId, Order>,
     /// By MongoDB's clock.
     orders_read_at: Option<Timestamp>,
 }
 
 impl Memory {
-    /// The orders that a read for these groups must ask about even if they have ended.
+    /// The orders that a read for these runs must ask about even if they have ended.
     pub fn brakes(&self, groups: &[GroupId]) -> Vec<OrderId> {
         let groups = BTreeSet::from_iter(groups);
         let is_asked = |order: &&Order| order.group().is_none_or(|group| groups.contains(group));
         self.brakes.values().filter(is_asked).map(|order| order.id.clone()).collect()
     }
 
-    /// The groups whose keeps stood when last read.
+    /// The runs whose keeps were in effect when last read.
     pub fn kept(&self) -> impl Iterator<Item = &GroupId> {
         self.brakes.values().filter_map(Order::group)
     }
 
-    /// Takes in a read of the orders that asked about `asked`. Returns the orders in force, and
+    /// Takes in a read of the orders that asked about `asked`. Returns the orders in effect, and
     /// those that must be written again: a pause or a keep that is simply missing was lost in a
     /// restore, since one that is ended stays in the journal and says so.
     pub fn reconcile(
@@ -56,7 +56,7 @@ impl Memory {
         (orders, lost)
     }
 
-    /// The pauses that stood when the orders were last read. `None` if they never were.
+    /// The pauses that were in effect when the orders were last read. `None` if they never were.
     pub fn pauses(&self) -> Option<Vec<Order>> {
         let orders: Orders =
             self.brakes.values().filter(|it| it.group().is_none()).cloned().collect();

@@ -1,4 +1,4 @@
-//! All that is known of one group. A plan is made from the first read of it, and a clearance from the last.
+//! All that is known of one run. A plan is made from the first read of it, and a clearance from the last.
 
 use jiff::Timestamp;
 
@@ -15,7 +15,7 @@ pub struct Observed {
 }
 
 impl Observed {
-    /// A group of which only the records have been read.
+    /// A run of which only the records have been read.
     pub fn new(id: GroupId, records: Records, hosting: Hosting) -> Self {
         Self { id, records, hosting, activity: Activity::default(), resources: Vec::new() }
     }
@@ -30,7 +30,7 @@ impl Observed {
         self.hosting != Hosting::NotHere && self.is_booked(now)
     }
 
-    /// The group's own resources of that kind.
+    /// The run's own resources of that kind.
     pub fn own(&self, kind: Kind) -> impl Iterator<Item = &Resource> {
         self.resources.iter().filter(move |resource| resource.is(kind))
     }
@@ -43,7 +43,7 @@ impl Observed {
         self.namespace().is_some_and(|namespace| namespace.deleting_since.is_none())
     }
 
-    /// The pods of a namespace that is Terminating are being stopped, which is no work.
+    /// The pods of a namespace that is Terminating are being stopped, which is not activity.
     pub fn pods_that_count(&self) -> Option<&PodSighting> {
         self.activity.pod.found().filter(|_| self.has_standing_namespace())
     }

@@ -39,7 +39,7 @@ pub struct Retention {
     pub account: Duration,
     pub volume: Duration,
     pub bucket: Duration,
-    /// The longest that booked time holds a Finished group.
+    /// The longest time for which a booking's end date protects a finished run.
     pub booked: Duration,
     /// The longest that a pod which never ends does.
     pub in_use: Duration,
@@ -56,7 +56,7 @@ pub struct Moment {
 }
 
 impl Moment {
-    /// Whether a record's date has passed. OpenCloud goes by neither clock, so both have to agree.
+    /// Whether a record's date has passed. OpenCloud uses neither clock, so both have to agree.
     pub fn is_past(self, date: Timestamp) -> bool {
         date < self.now.min(self.host_now)
     }
@@ -70,7 +70,7 @@ impl Policy {
 }
 
 impl Retention {
-    /// How long a resource of that kind waits once its group is quiet.
+    /// The retention period of a resource of that kind.
     pub fn of(&self, kind: Kind) -> Duration {
         match kind {
             Kind::Secret | Kind::Target | Kind::Source | Kind::Namespace | Kind::Claim => {
@@ -88,7 +88,7 @@ impl Retention {
         self.namespace.max(self.account).max(self.volume).max(self.bucket)
     }
 
-    /// Whether a group without an unfinished pod can be made to wait at all.
+    /// Whether a run without an unfinished pod can be made to wait at all.
     pub fn has_waits(&self) -> bool {
         !self.longest().max(self.booked).is_zero()
     }

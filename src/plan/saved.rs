@@ -21,8 +21,8 @@ struct Writes {
     creator: Option<String>,
     bytes: Option<u64>,
     expire: Vec<Action>,
-    /// The records as they are once those bookings are closed. A run that came and went since may
-    /// have put new results in the same bucket, so any other records void the deletes.
+    /// The records as they are once those bookings are closed. A run that started and ended since
+    /// then may have put new results in the same bucket, so any other records cancel the deletes.
     records: Option<Fingerprint>,
     delete: Vec<ResourceId>,
 }

@@ -1,4 +1,4 @@
-//! Reads that are only for a person: one group in full, when its buckets were last written, and
+//! Reads that are only for a person: one run in full, when its buckets were last written, and
 //! the journal.
 
 use std::time::Duration;
@@ -17,7 +17,7 @@ use crate::plan::{
 use crate::report::{Explanation, Group, History, Period, Report};
 use crate::scan::{self, Engine, Progress, Scanned};
 
-/// One group's whole story: its records, what a scan would do with it now, and its history.
+/// One run's whole story: its records, what a scan would do with it now, and its history.
 pub async fn explain(engine: &Engine, group: &GroupId, progress: &Progress) -> Result<Explanation> {
     let request = Request { returns_plans: true, ..engine.request().about([group.clone()].into()) };
     let scanned = scan::run(engine, &request, &CancellationToken::new(), progress).await;

@@ -1,4 +1,4 @@
-//! Reads for `list` and `report`: a line for each group, and what the journal says was freed.
+//! Reads for `list` and `report`: a line for each run, and what the journal says was freed.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -93,7 +93,7 @@ async fn name_from_the_journal(
     Ok(())
 }
 
-/// The names of those of the groups that have records or are in the journal.
+/// The names of those of the runs that have records or are in the journal.
 pub async fn names(engine: &Engine, groups: &[GroupId]) -> Result<BTreeMap<GroupId, About>> {
     let store = engine.connections.store().await?;
     let (records, mut all) =

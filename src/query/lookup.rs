@@ -1,4 +1,4 @@
-//! Finds the groups that a person could mean: healthy, waiting or torn down. Every command and the
+//! Finds the runs that a person could mean: healthy, waiting or deleted. Every command and the
 //! page come here, so they cannot disagree. Choosing among several is left to the caller.
 
 use std::collections::BTreeSet;
@@ -20,7 +20,7 @@ pub struct Found {
     pub by_whole_name: BTreeSet<GroupId>,
     /// Whether the text is the beginning of their ids, and no name.
     pub is_by_prefix: bool,
-    /// The servers that could not be asked. They may have groups that the database does not know.
+    /// The servers that could not be asked. They may have runs that the database does not know.
     pub failures: Vec<Error>,
 }
 
@@ -34,7 +34,7 @@ impl Found {
         })
     }
 
-    /// The group that is meant, if that is clear.
+    /// The run that is meant, if that is clear.
     pub fn only(&self) -> Option<&GroupId> {
         [&self.groups, &self.by_whole_name].into_iter().find(|all| all.len() == 1)?.first()
     }
@@ -55,7 +55,7 @@ pub async fn find(engine: &Engine, text: &str, known: Option<WithResources>) -> 
     for spelling in BTreeSet::from([text, id.as_ref().map_or(&*lower, GroupId::as_str)]) {
         found.groups.append(&mut in_database(&store, spelling).await?);
     }
-    // Text that holds a whole id is no chance match, so the costly searches are spared.
+    // Text that contains a whole id is not a chance match, so the costly searches are skipped.
     let holds_an_id = id.is_some() || GroupId::inside(&lower).next().is_some();
     let Some(search) = Search::new(text).filter(|_| !holds_an_id || found.groups.is_empty()) else {
         return Ok(found);
@@ -91,7 +91,7 @@ pub async fn find(engine: &Engine, text: &str, known: Option<WithResources>) -> 
     Ok(found)
 }
 
-/// The groups that a group id, a record id or a name in the journal stands for.
+/// The runs that a run id, a record id or a name in the journal refers to.
 pub async fn in_database(store: &Store, text: &str) -> Result<BTreeSet<GroupId>> {
     let literal = GroupId::of_record(text);
     if store.records(std::slice::from_ref(&literal), Extent::Compact).await?.contains_key(&literal)
@@ -102,8 +102,8 @@ pub async fn in_database(store: &Store, text: &str) -> Result<BTreeSet<GroupId>>
     if groups.is_empty() { store.groups_in_journal(text).await } else { Ok(groups) }
 }
 
-/// The groups whose id starts with `prefix`, for a command that writes. A server that cannot be
-/// listed is an error, since the prefix might be another group's there.
+/// The runs whose id starts with `prefix`, for a command that writes. A server that cannot be
+/// listed is an error, since the prefix might be another run's there.
 pub async fn under(engine: &Engine, prefix: &str) -> Result<BTreeSet<GroupId>> {
     let mut groups = recorded_under(&engine.connections.store().await?, prefix).await?;
     groups.append(&mut with_resources_under(engine, prefix).await?);
@@ -132,7 +132,7 @@ async fn with_resources_under(engine: &Engine, prefix: &str) -> Result<BTreeSet<
     Ok(groups)
 }
 
-/// The groups that have a resource of this name, or failing that, whose ids are in it. Accounts come
+/// The runs that have a resource of this name, or failing that, whose ids are in it. Accounts come
 /// last, since listing them can take minutes.
 async fn with_resource(engine: &Engine, name: &str) -> Result<BTreeSet<GroupId>> {
     let (mut groups, lower) = (BTreeSet::new(), name.to_lowercase());

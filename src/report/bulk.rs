@@ -1,4 +1,4 @@
-//! What `release` adds to a report: which groups stand released, and what becomes of their data.
+//! What `release` adds to a report: which runs are released, and what happens to their data.
 
 use std::collections::BTreeSet;
 
@@ -13,9 +13,9 @@ use crate::plan::{GroupPlan, Reason};
 pub struct BulkRelease {
     #[serde(flatten)]
     pub report: Report,
-    /// The groups that got an order. It stands even if this command was cut short.
+    /// The runs that got an order. It stays in effect even if this command was interrupted.
     pub released: BTreeSet<GroupId>,
-    /// With `--apply`, the chosen groups that got none, or whose order lapsed.
+    /// With `--apply`, the chosen runs that got none, or whose order lapsed.
     pub not_released: BTreeSet<GroupId>,
     pub skipped: Vec<Skipped>,
 }
@@ -61,7 +61,7 @@ impl BulkRelease {
         text
     }
 
-    /// The groups that got no order because a keep or a marker holds them.
+    /// The runs that got no order because a keep or a marker protects them.
     pub fn refused(&self) -> impl Iterator<Item = (&GroupId, &Reason)> {
         self.not_released.iter().filter_map(|id| {
             let lines = self.report.groups.get(id)?.resources.iter();
@@ -70,8 +70,8 @@ impl BulkRelease {
         })
     }
 
-    /// Which groups stand released and which do not. The first are named only where the report
-    /// may not show them.
+    /// Which runs are released and which are not. The first are named only where the report may not
+    /// show them.
     pub fn standing(&self, text: &mut Text) {
         if !self.report.complete && !self.released.is_empty() {
             text.heading(&format!(

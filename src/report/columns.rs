@@ -5,7 +5,7 @@ use console::{Alignment, Style, measure_text_width, pad_str};
 use super::Text;
 use crate::model::text::printable;
 
-/// The columns that hold figures, which are aligned to the right.
+/// The columns that contain figures, which are aligned to the right.
 const FIGURES: [&str; 6] = ["SIZE", "RUNS", "RESOURCES", "BUCKETS", "VOLUME CAPACITY", "CAPACITY"];
 
 impl Text {

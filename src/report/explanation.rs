@@ -1,4 +1,4 @@
-//! One group in full, for `explain` and `release`.
+//! One run in full, for `explain` and `release`.
 
 use std::fmt;
 use std::time::Duration;
@@ -22,7 +22,7 @@ pub struct Explanation {
     pub records: Records,
     pub hosting: Hosting,
     pub about: About,
-    /// As the records stand, before any expiry in the plan.
+    /// By the current records, before any expiry in the plan.
     pub verdict: Verdict,
     /// Whether it shows that it has started. `None` when that is not known.
     pub is_alive: Option<bool>,

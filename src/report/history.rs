@@ -15,7 +15,7 @@ pub struct History {
     pub orders: Vec<Order>,
     /// Whether the limit left earlier entries or orders out.
     pub more: bool,
-    /// The pauses in force.
+    /// The pauses in effect.
     pub pauses: Vec<Order>,
     pub warnings: Vec<String>,
 }

@@ -17,7 +17,8 @@ pub struct Line {
     pub id: ResourceId,
     pub status: Status,
     pub reason: Option<Reason>,
-    /// When it may be deleted. `None` while a hold without an end stands, and once it has been.
+    /// When it may be deleted. `None` while something without an end protects it, and after it was
+    /// deleted.
     pub due_at: Option<Timestamp>,
     pub created_at: Option<Timestamp>,
     pub bytes: Option<u64>,
@@ -93,7 +94,7 @@ impl Line {
             && !matches!(self.reason, Some(Reason::Stuck { .. }))
     }
 
-    /// The code of its reason, or `due` if nothing holds it.
+    /// The code of its reason, or `due` if nothing protects it.
     pub fn code(&self) -> &'static str {
         self.reason.as_ref().map_or("due", Reason::code)
     }

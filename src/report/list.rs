@@ -1,4 +1,4 @@
-//! One line for each group, for `list`, `resume` and the page's search.
+//! One line for each run, for `list`, `resume` and the page's search.
 
 use std::cmp::Reverse;
 
@@ -25,12 +25,12 @@ pub struct Row {
     pub id: GroupId,
     #[serde(flatten)]
     pub about: About,
-    /// The verdict, or `gone` for a group that is over and has nothing left here.
+    /// The verdict, or `gone` for a run that is over and has nothing left here.
     pub verdict: &'static str,
     pub kinds: Vec<Kind>,
     #[serde(flatten)]
     pub space: Space,
-    /// The one that matters most. `None` when nothing holds the group.
+    /// The most important one. `None` when nothing protects the run.
     pub reason: Option<Reason>,
     /// The first of its resources' deadlines, and the first of its volumes' and buckets'.
     pub due_at: Option<Timestamp>,
@@ -52,12 +52,12 @@ pub enum Sort {
 
 pub struct List {
     pub groups: Vec<Row>,
-    /// How the scan went. Its groups have been taken out.
+    /// The scan's result, without its runs.
     pub scan: Report,
 }
 
 impl Row {
-    /// With a `code`, `None` unless the group has that reason. `saw_everything` is whether resources
+    /// With a `code`, `None` unless the run has that reason. `saw_everything` is whether resources
     /// that the scan did not list are absent.
     pub fn of(
         id: GroupId,
@@ -94,7 +94,7 @@ impl Row {
         })
     }
 
-    /// The reason's code, or `due` for a group that the next scan tears down.
+    /// The reason's code, or `due` for a run that the next scan tears down.
     pub fn code(&self) -> Option<&'static str> {
         self.reason.as_ref().map(Reason::code).or(self.due_at.map(|_| "due"))
     }
@@ -148,7 +148,7 @@ impl List {
         list
     }
 
-    /// Groups that lack what is sorted by come last, and the last of those are the ones that are gone.
+    /// Runs that lack what is sorted by come last, and the last of those are the ones that are gone.
     pub fn sort(&mut self, by: Sort) {
         let or_last = |time: Option<Timestamp>| time.unwrap_or(Timestamp::MAX);
         match by {

@@ -50,19 +50,19 @@ pub struct Report {
     /// When the scan began, by MongoDB's clock.
     pub started_at: Timestamp,
     pub coverage: Coverage,
-    /// Healthy Live groups, which are counted rather than listed.
+    /// Healthy live runs, which are counted rather than listed.
     pub live: BTreeSet<GroupId>,
-    /// Groups of which nothing is due, and that a bookings scan has only counted.
+    /// Runs of which nothing is due, and that a bookings scan has only counted.
     pub idle: BTreeSet<GroupId>,
     /// Overdue bookings of a backlog, which wait for later scans and are counted rather than listed.
     pub deferred_bookings: usize,
-    /// Whether some group's clock was started, or in a dry run would have been.
+    /// Whether some run's clock was started, or in a dry run would have been.
     pub begins_waits: bool,
-    /// The groups whose last release was found to have lapsed.
+    /// The runs whose last release was found to have lapsed.
     pub lapsed: BTreeSet<GroupId>,
     /// The deletes that this scan was the first to mark done, and so is the one to count.
     pub deleted: Vec<Deleted>,
-    /// The pauses in force. `None` when the orders could not be read.
+    /// The pauses in effect. `None` when the orders could not be read.
     pub pauses: Option<Vec<Order>>,
     pub warnings: BTreeSet<String>,
     pub errors: Vec<backend::Error>,
@@ -75,7 +75,7 @@ pub struct Group {
     pub about: About,
     pub signs_of_life: Option<String>,
     pub notes: Vec<Reason>,
-    /// Why the verdict protects its resources, unless it is Finished.
+    /// Why the verdict protects its resources, unless it is finished.
     pub verdict_hold: Option<Reason>,
     /// Set when only its expiry was decided, so that its resources are not known.
     pub is_partial: bool,
@@ -108,8 +108,8 @@ impl Report {
         self.complete && self.errors.is_empty() && self.count(Status::Failed) == 0
     }
 
-    /// Lays a later report over this one. With `saw_everything`, a resource that the later one does
-    /// not list has gone.
+    /// Merges a later report into this one. With `saw_everything`, a resource that the later one
+    /// does not list no longer exists.
     pub fn absorb(&mut self, later: Self, saw_everything: bool) {
         for (id, group) in &mut self.groups {
             if later.live.contains(id) {
@@ -165,7 +165,8 @@ impl Group {
         }
     }
 
-    /// The resources that take up room for nothing. What a healthy run has is in use, and not held.
+    /// The leftovers that take up space. The resources of a healthy run are in use, and are not
+    /// counted.
     pub fn held(&self) -> impl Iterator<Item = &Line> {
         let is_healthy = self.verdict.as_ref().is_some_and(Verdict::is_healthy);
         self.resources.iter().filter(move |line| !is_healthy && line.status != Status::Gone)
@@ -177,14 +178,15 @@ impl Group {
         held.filter_map(Line::kept_until).min()
     }
 
-    /// Every reason given in this group, once each.
+    /// Every reason given in this run, once each.
     pub fn reasons(&self) -> Vec<Reason> {
         let of_lines = self
             .resources
             .iter()
             .map(|line| &line.reason)
             .chain(self.expiries.iter().map(|line| &line.reason));
-        // A group that an operator has released or kept has the same verdict, which then holds nothing.
+        // A run that an operator has released or kept has the same verdict, which is then no longer
+        // the reason.
         let holds = |verdict: &Reason| {
             self.resources.is_empty()
                 || !self.expiries.is_empty()

@@ -17,18 +17,18 @@ const LISTED_GROUPS: usize = 20;
 pub struct Receipt {
     /// The first of `orders`. `None` when there was nothing to end.
     pub order: Option<Order>,
-    /// `keep` gives one for each group.
+    /// `keep` gives one for each run.
     pub orders: Vec<Order>,
-    /// The orders that they ended, as they stood.
+    /// The orders that they ended, as they were before.
     pub ended: Vec<Order>,
     pub pauses: Vec<Order>,
-    /// The groups that had tripped the breaker, for `resume`.
+    /// The runs that had tripped the breaker, for `resume`.
     pub accepted: Vec<Row>,
     /// The runs whose keeps were cleared, or after `resume` those that are due within a day.
     pub deadlines: Vec<Row>,
     /// The earlier keeps that have not ended. `keep --clear` leaves those that were given in another way.
     pub remaining: Vec<Order>,
-    /// The groups that `keep` kept or cleared.
+    /// The runs that `keep` kept or cleared.
     pub groups: Vec<Kept>,
     /// The resources that `keep` found.
     pub resources: Vec<ResourceId>,

@@ -1,4 +1,4 @@
-//! What a report comes to: sizes, and for a long one, its groups by outcome and reason.
+//! A report's totals: sizes, and for a long report, its runs by outcome and reason.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -13,7 +13,7 @@ use crate::model::text::{counted, size};
 use crate::model::{GroupId, Space};
 use crate::plan::Reason;
 
-/// A report with more groups than this ends with a summary.
+/// A report with more runs than this ends with a summary.
 pub(super) const LONG: usize = 8;
 const LARGEST: usize = 3;
 
@@ -25,7 +25,7 @@ pub struct Bytes {
     pub held: Option<u64>,
 }
 
-/// The groups that have one outcome for one reason.
+/// The runs that have one outcome for one reason.
 #[derive(Default)]
 struct Row<'a> {
     reason: Option<&'a Reason>,

@@ -1,4 +1,5 @@
-//! A report as a plan: by group, what goes and what stays, each with its reason, then totals.
+//! A report as a plan: for each run, what is deleted and what stays, each with its reason, then
+//! totals.
 
 use console::Style;
 use jiff::Timestamp;
@@ -102,7 +103,7 @@ pub(super) fn heading(text: &mut Text, id: &GroupId, verdict: Option<&Verdict>) 
     text.line([(Style::new().bold(), id.as_str()), (style, &label), (Style::new().dim(), &why)]);
 }
 
-/// Whose run it was and when it ended, or for a group without records, when it was `made`.
+/// Whose run it was and when it ended, or for a run without records, when it was `made`.
 pub(super) fn about(text: &mut Text, about: &About, made: Option<Timestamp>) {
     let when = about.ended_at.map(|at| ("last run", at)).or(made.map(|at| ("created", at)));
     let when = when.map(|(what, at)| format!("{what} {}", time(at))).unwrap_or_default();

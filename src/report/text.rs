@@ -59,7 +59,7 @@ impl Text {
         }
     }
 
-    /// Output that begins with the pauses in force, so that nobody can miss them.
+    /// Output that begins with the pauses in effect, so that nobody can miss them.
     pub fn under(pauses: &[Order]) -> Self {
         let mut text = Self::default();
         for pause in pauses {
@@ -69,8 +69,9 @@ impl Text {
         text
     }
 
-    /// A line that is wider than `columns` goes on below, further in. A command does so after a
-    /// backslash and never within a word, so that it can be pasted. `flags` are [added](with_flags).
+    /// A line that is wider than `columns` continues below, indented. A command continues after a
+    /// backslash and never within a word, so that it can be pasted. `flags` are
+    /// [added](with_flags).
     pub fn render(&self, columns: usize, flags: &str) -> impl Iterator<Item = String> {
         self.0.iter().map(move |pieces| {
             let first = pieces.first().map_or("", |(_, piece)| piece);

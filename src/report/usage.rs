@@ -24,7 +24,7 @@ pub struct Usage {
     when: Range<Timestamp>,
     freed: Freed,
     held: Shares,
-    /// How the scan for what is held went.
+    /// The result of the scan for what is held.
     pub scan: Report,
 }
 

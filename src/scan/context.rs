@@ -124,8 +124,8 @@ impl<'a> Context<'a> {
         })
     }
 
-    /// A Target's kubeconfig Secret, if it holds the namespace. The right to read Secrets is optional,
-    /// and only a plain refusal of it spares the read.
+    /// A Target's kubeconfig Secret, if its marker protects the namespace. The right to read
+    /// Secrets is optional, and the read is skipped only if that right is clearly denied.
     pub async fn marked_secret(&self, target: &Resource) -> Option<Resource> {
         let has_secret = target.detail != Detail::Target { kubeconfig_secret: None };
         let cluster = self.cluster.as_ref().filter(|_| has_secret)?;
@@ -205,7 +205,7 @@ impl<'a> Context<'a> {
         })
     }
 
-    /// Searches for records that misspell their group, unless this scan already has.
+    /// Searches for records that misspell their run, unless this scan already has.
     pub async fn find_misspelt(&self) -> Result<()> {
         self.has_found_misspelt.get_or_try_init(|| self.store.find_misspelt()).await.copied()
     }
@@ -218,7 +218,7 @@ impl<'a> Context<'a> {
         Some((link, link.client.as_ref().ok()?))
     }
 
-    /// Reports an error that the scan can go on after.
+    /// Reports an error after which the scan can continue.
     pub fn note(&self, error: &Error) {
         self.so_far().fail(error);
     }

@@ -61,7 +61,7 @@ impl Engine {
         Request::everything(Caps::new(limits.teardowns_per_scan, limits.expiries_per_scan, places))
     }
 
-    /// The orders in force, with the keeps of these `groups` only, and MongoDB's time. They include any
+    /// The orders in effect, with the keeps of these `groups` only, and MongoDB's time. They include any
     /// pause or keep that this process has seen and that a restore of the database has since lost,
     /// which with `rewrite` is stored again.
     pub async fn orders(&self, groups: &[GroupId], rewrite: bool) -> Result<(Orders, Timestamp)> {
@@ -102,7 +102,8 @@ impl Engine {
         errors
     }
 
-    /// Checks that each MinIO server answers. The bookings scan cannot tell, since it does not wait for one.
+    /// Checks that each MinIO server answers. The bookings scan cannot know, since it does not wait
+    /// for one.
     pub async fn ping_servers(&self) -> Vec<Error> {
         let ping = async |server: Result<Server>| server?.ping().await;
         let pings = join_all(self.connections.servers().await.into_iter().map(ping)).await;

@@ -52,8 +52,8 @@ impl Engine {
         Ok(standing)
     }
 
-    /// The server's id, if it tells it. Fails as [`Fault::Unbound`] if another server is bound under its
-    /// name. With `may_bind`, one that is new under its name is bound.
+    /// The server's id, if it gives one. Fails as [`Fault::Unbound`] if another server is bound
+    /// under its name. With `may_bind`, one that is new under its name is bound.
     pub async fn identify_server(
         &self,
         server: &Server,
@@ -87,7 +87,7 @@ with the deployment id {id}. If that is meant, `oc-watchdog doctor --bind` adds 
         Ok(())
     }
 
-    /// Adds the server under its name, if it tells its id.
+    /// Adds the server under its name, if it gives its id.
     pub async fn bind_server(&self, server: &Server) -> Result<()> {
         let store = self.connections.store().await?;
         let Some(id) = server.deployment_id().await? else { return Ok(()) };

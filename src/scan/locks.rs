@@ -1,5 +1,5 @@
-//! One teardown per group at a time. The maps hold only work in flight: all that a scan has in them
-//! goes when it ends, however it ends, and nothing is remembered as done.
+//! One teardown per run at a time. The maps contain only work in progress: a scan's entries are
+//! removed when it ends, however it ends, and nothing is remembered as done.
 
 use std::collections::HashSet;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -14,7 +14,7 @@ struct ScanId(Uuid);
 
 #[derive(Default)]
 pub(super) struct GroupLocks {
-    /// The groups that some scan is tearing down.
+    /// The runs that some scan is tearing down.
     claimed: DashSet<GroupId>,
     /// For each running scan, what other scans have tried to delete since it began.
     tried_meanwhile: DashMap<ScanId, HashSet<ResourceId>>,
@@ -40,8 +40,8 @@ impl GroupLocks {
 }
 
 impl<'a> ScanLocks<'a> {
-    /// `None` while another scan has the group. Also if one has tried any of `to_delete` since this
-    /// scan began, whose plan for the group is then out of date.
+    /// `None` while another scan has the run. Also if one has tried any of `to_delete` since this
+    /// scan began, whose plan for the run is then out of date.
     pub fn take<'r>(
         &self,
         group: &GroupId,
@@ -53,7 +53,7 @@ impl<'a> ScanLocks<'a> {
         (!to_delete.any(|resource| tried.contains(resource))).then_some(lock)
     }
 
-    /// Tells the other running scans of a delete. It must come before the group's lock is dropped.
+    /// Tells the other running scans of a delete. It must come before the run's lock is dropped.
     pub fn note_tried(&self, resource: &ResourceId) {
         let scans = self.locks.tried_meanwhile.iter_mut();
         for mut tried in scans.filter(|entry| *entry.key() != self.scan) {

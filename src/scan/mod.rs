@@ -184,7 +184,7 @@ async fn decide(
     Ok(groups)
 }
 
-/// Stores the runs' deadlines, deletes what is due, and stores how that went.
+/// Stores the runs' deadlines, deletes what is due, and stores the results.
 async fn tear_down(
     scan: &Context<'_>,
     stored: &Stored,

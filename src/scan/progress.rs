@@ -38,14 +38,14 @@ impl Progress {
             .await
     }
 
-    /// A spinner on a terminal. Elsewhere the message is printed as a line, if it is news.
+    /// A spinner on a terminal. Elsewhere the message is printed as a line, if it has changed.
     pub fn waiting(&self, message: &str, is_news: bool) -> ProgressBar {
         let message = printable(message).into_owned();
         let spinner = self.add(ProgressBar::no_length(), "{spinner} {wide_msg}");
         if !self.0.is_hidden() {
             spinner.enable_steady_tick(Duration::from_millis(120));
         } else if is_news {
-            // With standard error closed there is nobody left to tell.
+            // If standard error is closed, there is nowhere to report that.
             let _ = writeln!(std::io::stderr(), "{message}");
         }
         spinner.with_message(message)

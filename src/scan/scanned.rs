@@ -1,4 +1,4 @@
-//! What a scan hands back. It grows batch by batch, so a scan that is cut short still has one.
+//! The result of a scan. It grows batch by batch, so a scan that is interrupted still has one.
 
 use crate::backend::Error;
 use crate::model::Resource;

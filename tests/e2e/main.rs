@@ -33,7 +33,7 @@ mod prelude {
         Site::on(Mongo::shared(), Cluster::without_controllers())
     }
 
-    /// A site on a second shared cluster, for tests of many groups. It has no controllers, so
+    /// A site on a second shared cluster, for tests of many runs. It has no controllers, so
     /// deleted namespaces stay Terminating and cost nothing.
     pub fn site_for_crowds() -> Site {
         static CLUSTER: Shared<Cluster> = Shared::new(15, Cluster::without_controllers);

@@ -49,7 +49,7 @@ impl Right {
         ["get", "delete"].map(|verb| Self { verb, collection: Collection::PODS }).into()
     }
 
-    /// Without these a teardown goes on, but may leave delegate pods or a Ready virtual node.
+    /// Without these a teardown continues, but may leave delegate pods or a Ready virtual node.
     pub fn to_leave_admiralty_tidy() -> Vec<Self> {
         [Self::to_delete_pods(), vec![Self { verb: "patch", collection: Collection::TARGETS }]]
             .concat()

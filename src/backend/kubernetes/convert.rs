@@ -1,4 +1,4 @@
-//! API objects into resources, and the rules for whose they are.
+//! Converts API objects into resources, and finds which run each one belongs to.
 
 use k8s_openapi::api::core::v1::{
     NamespaceSpec, NamespaceStatus, NodeStatus, PersistentVolumeClaimSpec,
@@ -84,7 +84,7 @@ fn blockers(namespace: &Namespace) -> Vec<Blocker> {
     finalizers.chain(in_spec).chain(reported).collect()
 }
 
-/// What is in a group's namespace is the group's.
+/// What is in a run's namespace is the run's.
 pub(super) fn add_content(inventory: &mut Inventory, content: Resource) {
     if let Some(group) = content.id.location.as_deref().and_then(GroupId::parse) {
         inventory.push(group, content);

@@ -1,4 +1,4 @@
-//! Kubernetes Events about a group, attached to its namespace.
+//! Kubernetes Events about a run, attached to its namespace.
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::ObjectReference;
@@ -13,12 +13,13 @@ use crate::backend::call::patiently;
 use crate::model::GroupId;
 use crate::model::text::shortened;
 
-/// Where Events about cluster-scoped objects go. They also outlive the namespace there.
+/// The namespace for Events about cluster-scoped objects. Events there also outlive a run's
+/// namespace.
 pub(super) const NAMESPACE: &str = "default";
 
 #[derive(Clone, Debug)]
 pub struct NewEvent {
-    /// `None` for an Event about the whole site, which is attached to the namespace that it goes in.
+    /// `None` for an Event about the whole site, which is attached to the namespace that stores it.
     pub group: Option<GroupId>,
     pub namespace_uid: Option<String>,
     pub reason: &'static str,

@@ -1,4 +1,4 @@
-//! Closer looks, made only for the few groups that are about to be acted on.
+//! Detailed reads, made only for the few runs that are about to be acted on.
 
 use std::collections::BTreeSet;
 

@@ -1,4 +1,4 @@
-//! Reads resources in full. The first read of a group and the one before a write both come here.
+//! Reads resources in full. The first read of a run and the one before a write both come here.
 
 use std::collections::BTreeSet;
 
@@ -13,7 +13,7 @@ use crate::backend::call::patiently;
 use crate::backend::{Fault, Result};
 use crate::model::{Detail, GroupId, Inventory, Kind};
 
-/// Up to this many objects or namespaces are read by name, so that one kept group does not cost a
+/// Up to this many objects or namespaces are read by name, so that one kept run does not cost a
 /// list of the whole cluster. More take one list.
 pub(super) const FEW: usize = 8;
 
@@ -94,7 +94,7 @@ impl Cluster {
         }
     }
 
-    /// The groups whose namespaces hold a claim, a Target or a Source of this name.
+    /// The runs whose namespaces contain a claim, a Target or a Source of this name.
     pub async fn groups_holding(&self, name: &str) -> Result<BTreeSet<GroupId>> {
         let collections = [Collection::CLAIMS, Collection::TARGETS, Collection::SOURCES];
         let mut groups = BTreeSet::new();
@@ -106,7 +106,7 @@ impl Cluster {
         Ok(groups)
     }
 
-    /// Every resource that belongs to a group, or mentions one.
+    /// Every resource that belongs to a run, or mentions one.
     pub async fn everything(&self) -> Result<Inventory> {
         let names = self.all_names().await?;
         self.resources(&names.of_all(names.groups()), &names.groups().cloned().collect()).await
@@ -156,7 +156,7 @@ impl Cluster {
         self.list(collection, None, add_if_inside).await
     }
 
-    /// What tells this cluster from any other: the UID of a namespace that cannot be deleted.
+    /// Identifies this cluster: the UID of a namespace that cannot be deleted.
     pub async fn uid(&self) -> Result<String> {
         let namespace = self.get::<Metadata>(Collection::NAMESPACES, None, "kube-system").await?;
         let uid = namespace.and_then(|namespace| namespace.metadata.uid);

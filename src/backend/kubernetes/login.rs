@@ -1,4 +1,4 @@
-//! A kubeconfig's `exec` login helper. The client library would wait on one for ever, and could not
+//! A kubeconfig's `exec` login helper. The client library would wait on one forever, and could not
 //! end it, so it is run from here: with no terminal, and killed when its caller gives up.
 
 use std::process::Stdio;

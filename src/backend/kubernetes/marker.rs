@@ -1,4 +1,4 @@
-//! The keep marker that `keep` writes, as an annotation: a label cannot hold a time.
+//! The keep marker that `keep` writes. It is an annotation, because a label cannot contain a time.
 
 use http::StatusCode;
 use kube::api::{Patch, PatchParams};
@@ -14,7 +14,7 @@ use crate::model::{MarkerEdit, Marking, Resource};
 const TRIES: usize = 3;
 
 impl Cluster {
-    /// Returns the edit that it took. A resource that has gone takes none.
+    /// Returns the edit that was needed. A resource that no longer exists needs none.
     pub async fn mark(&self, resource: &Resource, marking: &Marking) -> Result<MarkerEdit> {
         let (action, name) =
             (format!("change the keep marker of {}", resource.id), &resource.id.name);

@@ -1,5 +1,6 @@
-//! Learns what exists from tables, which take a seventh of the bytes of the objects themselves.
-//! Claims, snapshots, Targets and Sources need no list of their own, since they cannot outlive a namespace.
+//! Lists what exists as server-side tables, which take a seventh of the bytes of the objects
+//! themselves. Claims, snapshots, Targets and Sources need no list of their own, since they cannot
+//! outlive a namespace.
 
 use futures::future::try_join_all;
 use serde::Deserialize;

@@ -1,4 +1,4 @@
-//! The pods in groups' namespaces: whether work is going on, and what a deleted namespace waits for.
+//! The pods in runs' namespaces: whether a run is active, and what a deleted namespace waits for.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -71,7 +71,7 @@ pub struct Pods {
     pub blockers: Vec<Blocker>,
     /// Admiralty's proxy pods, with no right to delete them assumed.
     pub proxies: Vec<Resource>,
-    /// Those that carry a keep marker, which holds their namespace.
+    /// The pods that have a keep marker, which protects their namespace.
     pub marked: Vec<Resource>,
 }
 
@@ -86,8 +86,9 @@ impl Pod {
             .flat_map(|it| it.init_container_statuses.iter().chain(&it.container_statuses))
     }
 
-    /// A pod that is being deleted was stopped, perhaps by the watchdog, so its end is no work.
-    /// Nor is a crash from which a container is restarted, or a forgotten pod would never go.
+    /// A pod that is being deleted was stopped, perhaps by the watchdog, so its end is not
+    /// activity. Neither is a crash after which a container restarts, or a forgotten pod would
+    /// never be deleted.
     fn ended_at(&self) -> Option<Timestamp> {
         let ends =
             self.containers().filter_map(|it| it.state.terminated.as_ref()?.finished_at.as_ref());
@@ -124,7 +125,8 @@ impl Pod {
         }
     }
 
-    /// A forced delete sets the grace period to zero; after that only finalizers hold the pod.
+    /// A forced delete sets the grace period to zero; after that only finalizers block the pod's
+    /// removal.
     fn awaited_node(&self) -> Option<String> {
         let node = self.spec.as_ref()?.node_name.clone();
         node.filter(|_| self.metadata.deletion_grace_period_seconds != Some(0))
@@ -184,14 +186,14 @@ impl Cluster {
         }
     }
 
-    /// The UIDs of the pods in the group's namespace.
+    /// The UIDs of the pods in the run's namespace.
     pub async fn pod_uids(&self, group: &GroupId) -> Result<BTreeSet<String>> {
         let add = |uids: &mut BTreeSet<_>, pod: Metadata| uids.extend(pod.metadata.uid);
         self.list(Collection::PODS, Some(group.as_str()), add).await
     }
 
-    /// The same as [`Self::pods`], with the pods that came and went between two scans. The scheduler's
-    /// Events show those for an hour, to a login that may list them.
+    /// The same as [`Self::pods`], plus the pods that started and were removed between two scans.
+    /// The scheduler's Events show those for an hour, if the login may list Events.
     pub async fn pods_past_and_present(
         &self,
         groups: &BTreeSet<GroupId>,
@@ -214,7 +216,7 @@ impl Cluster {
         all
     }
 
-    /// Each group's pod that was scheduled last, as one that has ended.
+    /// Each run's pod that was scheduled last, as one that has ended.
     async fn scheduled(
         &self,
         groups: &BTreeSet<GroupId>,
@@ -246,8 +248,8 @@ impl Cluster {
         Ok(try_join_all(lists).await?.into_iter().flatten().collect())
     }
 
-    /// A result for each group, so that a namespace that cannot be read holds only its own. A group
-    /// without pods may be left out.
+    /// A result for each run, so that a namespace that cannot be read blocks only its own run. A
+    /// run without pods may be left out.
     pub async fn pods(&self, groups: &BTreeSet<GroupId>) -> BTreeMap<GroupId, Result<Pods>> {
         if groups.len() <= FEW {
             let each = groups.iter().map(async |group| (group.clone(), self.pods_in(group).await));

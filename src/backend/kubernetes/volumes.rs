@@ -1,4 +1,5 @@
-//! PersistentVolumes into resources: whose each is, who erases it, its size and its manifest.
+//! Converts PersistentVolumes into resources: the run, who erases the disk, the size and the
+//! manifest.
 
 use std::sync::LazyLock;
 
@@ -18,8 +19,8 @@ pub(super) type Listed = Object<PersistentVolumeSpec, PersistentVolumeStatus>;
 
 impl Shape for Listed {}
 
-/// A volume is a group's when both its name and its claim say so. The group that claims it is
-/// told of it either way, since its keep marker and its data bear on that group's namespace.
+/// A volume belongs to a run when both its name and its claim say so. It is always listed with the
+/// run that claims it, since its keep marker and its data affect that run's namespace.
 pub(super) fn add_volume(
     inventory: &mut Inventory,
     Object { metadata, spec, status }: Listed,

@@ -1,5 +1,5 @@
-//! Service accounts. Reading one's policy costs an Argon2 derivation, so whose it is gets
-//! remembered. That memory only ever finds candidates: the policy is read again before a revocation.
+//! Service accounts. Reading an account's policy costs an Argon2 derivation, so each account's run
+//! is cached. The cache only finds candidates: the policy is read again before a revocation.
 
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
@@ -47,7 +47,7 @@ struct AccountInfo {
 }
 
 impl Server {
-    /// `progress` is told how many unknown policies have been read, and how many there are.
+    /// `progress` receives how many unknown policies have been read, and how many there are.
     pub async fn accounts(&self, progress: impl Fn(usize, usize)) -> Result<Inventory> {
         let mut keys = BTreeSet::new();
         for parent in &self.account_parents {
@@ -89,7 +89,8 @@ impl Server {
         Ok(inventory)
     }
 
-    /// Whose the account is by its policy as it stands, or `None` if it no longer exists.
+    /// The run that the account's current policy points to, or `None` if the account no longer
+    /// exists.
     pub async fn owner_now(&self, access_key: &str) -> Result<Option<Attribution>> {
         let action = format!("read service account {access_key}");
         let Some(reply) = self.info(&action, access_key).await? else { return Ok(None) };

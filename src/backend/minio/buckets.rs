@@ -140,7 +140,7 @@ impl Server {
         patiently(write).await.map(|_| edit)
     }
 
-    /// A server that is not MinIO may not know the question. Its word for that is taken only where
+    /// A server that is not MinIO may answer "not implemented". That answer is accepted only where
     /// `account_parents = []` allows for such a server.
     async fn replication(&self, bucket: &str) -> Result<Option<Replication>> {
         let action = format!("read the replication of bucket {bucket}");

@@ -1,5 +1,5 @@
-//! The calls that destroy a bucket. Each is one request under one clearance; the order in which
-//! they are made is the teardown's business.
+//! The calls that destroy a bucket. Each is one request under one clearance.
+//! `scan/execute/bucket.rs` decides their order.
 
 use std::collections::BTreeSet;
 use std::time::Instant;
@@ -44,7 +44,7 @@ pub struct Version {
     pub(super) written: Option<Timestamp>,
 }
 
-/// Where a listing of versions goes on.
+/// The marker from which a listing of versions continues.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Cursor {
     key: Option<String>,
@@ -154,7 +154,8 @@ impl Server {
         if !self.versions(bucket, &Cursor::default()).await?.0.is_empty() {
             return self.plain_delete(bucket, clearance, &[NO_SUCH_BUCKET, "BucketNotEmpty"]).await;
         }
-        // That delete would succeed and strand the bucket's uploads, so the policy has to tell.
+        // That delete would succeed and leave the bucket's uploads behind, so the policy is checked
+        // first.
         let denied = self.denied(&["s3:DeleteBucket"], &bucket.id.name).await;
         Ok(!denied.is_ok_and(|denied| !denied.is_empty()))
     }

@@ -47,8 +47,8 @@ impl Server {
         }
     }
 
-    /// What tells this server from any other, and outlasts a restart. `None` for a login without
-    /// `admin:ServerInfo`, and for a server that is not MinIO.
+    /// Identifies this server, also after a restart. `None` for a login without `admin:ServerInfo`,
+    /// and for a server that is not MinIO.
     pub async fn deployment_id(&self) -> Result<Option<DeploymentId>> {
         #[derive(Deserialize)]
         struct Info {

@@ -164,7 +164,7 @@ impl Server {
                 };
                 let fault = error.raw_response().and_then(|reply| {
                     match reply.status().as_u16() {
-                        // The refusal itself has told the server's region, so another try will do.
+                        // The refusal named the server's region, so a retry will succeed.
                         400 if self.region.get() != signed_for => {
                             Some(Fault::Throttled(Duration::ZERO))
                         }

@@ -1,5 +1,5 @@
-//! IAM policies. An account is a group's only if its policy is plainly about that group's buckets
-//! and nothing else; whatever is not understood makes it nobody's.
+//! IAM policies. An account belongs to a run only if its policy is clearly about that run's buckets
+//! and nothing else. With a policy that is not understood, it belongs to no run.
 
 use serde_json::Value;
 

@@ -21,7 +21,7 @@ pub enum Look {
 }
 
 impl Server {
-    /// `now` is what tells a date in the future from a real one.
+    /// `now` is needed to recognise a date in the future.
     pub async fn writes<'a>(
         &self,
         buckets: impl Iterator<Item = &'a Resource>,

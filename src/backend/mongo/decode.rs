@@ -65,7 +65,7 @@ pub(super) fn label(document: &Row<'_>, path: &str) -> Option<String> {
     Some(shortened(text, 200).into_owned())
 }
 
-/// Most groups have a record or two, and a vector's first growth would make room for four.
+/// Most runs have a record or two, and a vector's first growth would make room for four.
 fn push<T>(records: &mut Vec<T>, record: T) -> &T {
     if records.is_empty() {
         records.reserve_exact(1);
@@ -88,7 +88,7 @@ pub(super) fn group(document: &Row<'_>, schema: &Schema) -> Decoded<GroupId> {
     group_text(document, schema).map(GroupId::of_record)
 }
 
-/// The groups that the document names in any spelling: as text, as a binary UUID in any of the
+/// The runs that the document names in any spelling: as text, as a binary UUID in any of the
 /// drivers' byte orders, or inside a list or a document.
 pub(super) fn groups_however_spelt(document: &Row<'_>, schema: &Schema) -> Vec<GroupId> {
     let mut values = Vec::from_iter(field(document, &schema.fields.executions_id).ok().flatten());
@@ -128,8 +128,8 @@ fn group_text<'a>(document: &Row<'a>, schema: &Schema) -> Decoded<&'a str> {
     }
 }
 
-/// The groups that a query by id would find the document under. MongoDB looks inside arrays, so
-/// one with an array of ids has to hold each of those groups.
+/// The runs that a query by id would find the document under. MongoDB looks inside arrays, so a
+/// document with an array of ids has to protect each of those runs.
 pub(super) fn groups(document: &Row<'_>, schema: &Schema) -> Vec<GroupId> {
     match field(document, &schema.fields.executions_id) {
         Ok(Some(RawBsonRef::Array(ids))) => {

@@ -3,7 +3,7 @@
 use mongodb::bson::Document;
 use mongodb::error::{Error, ErrorKind, InsertManyError, WriteFailure};
 
-/// What to do about the failures that the driver tells apart only by their text.
+/// Advice for the failures that the driver distinguishes only by their text.
 const ADVICE: [(&str, &str); 3] = [
     (
         "Authentication failed",

@@ -1,4 +1,4 @@
-//! Finds groups from what an operator types. The text is only ever compared, never interpreted.
+//! Finds runs from what an operator types. The text is only ever compared, never interpreted.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -14,11 +14,11 @@ use crate::backend::Result;
 use crate::model::text::Search;
 use crate::model::{GroupId, RecordId, RecordKind};
 
-/// A look-up stops gathering groups once it has more than this many.
+/// A look-up stops gathering runs once it has more than this many.
 pub const MOST_MATCHES: usize = 100_000;
 const LATEST_RECORDS: i64 = 10_000;
 
-/// The groups that have a name of which a search is a part, and those of which it is all.
+/// The runs that have a name of which a search is a part, and those of which it is all.
 #[derive(Default)]
 pub struct Labelled {
     pub partly: BTreeSet<GroupId>,
@@ -26,7 +26,7 @@ pub struct Labelled {
 }
 
 impl Store {
-    /// The group of the booking or execution with this `_id`.
+    /// The run of the booking or execution with this `_id`.
     pub async fn groups_of_record(&self, id: &RecordId) -> Result<BTreeSet<GroupId>> {
         self.groups_of_records(doc! { "_id": { "$in": id_spellings(id) } }, FindOptions::default())
             .await
@@ -92,7 +92,7 @@ impl Store {
         Ok(found)
     }
 
-    /// The groups in the records or the journal whose id starts so.
+    /// The runs in the records or the journal whose id starts so.
     pub async fn groups_starting(&self, prefix: &str) -> Result<BTreeSet<GroupId>> {
         let starts = doc! { "$gte": prefix, "$lt": format!("{prefix}{}", char::MAX) };
         let (mut groups, mut more) = tokio::try_join!(
@@ -107,7 +107,7 @@ impl Store {
         Ok(groups)
     }
 
-    /// The groups whose journal entries name this group, resource or booking.
+    /// The runs whose journal entries name this run, resource or booking.
     pub async fn groups_in_journal(&self, name: &str) -> Result<BTreeSet<GroupId>> {
         let named = ["group", "resource.name", "booking"].map(|field| doc! { field: name });
         self.groups_of_entries(doc! { "$or": named.to_vec() }).await

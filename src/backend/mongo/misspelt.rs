@@ -1,6 +1,6 @@
-//! Records that name their group in another spelling or type. A query by id misses them, and the
-//! group would be judged without them. Finding them takes a walk of both collections, so what was
-//! found is kept until the next search, and holds its group as an unreadable record.
+//! Records that name their run in another spelling or type. A query by id misses them, and the run
+//! would be judged without them. Finding them takes a full scan of both collections, so the result
+//! is kept until the next search. Each one protects its run, like an unreadable record.
 
 use std::collections::BTreeMap;
 
@@ -43,7 +43,7 @@ impl Store {
         self.fold(collection, filter, projecting([&**field]), Misspelt::new(), visit).await
     }
 
-    /// Adds the misspelt records of these groups, except those that were read with them anyway.
+    /// Adds the misspelt records of these runs, except those that were read with them anyway.
     pub(super) fn add_misspelt(&self, groups: &[GroupId], all: &mut BTreeMap<GroupId, Records>) {
         let misspelt = self.misspelt.borrow();
         for (group, found) in groups.iter().filter_map(|group| misspelt.get_key_value(group)) {

@@ -45,7 +45,7 @@ const MONGO: Backend = Backend::MongoDb;
 /// Ids in one `$in`. Without an index each query reads the whole collection, so few large ones
 /// cost far less than many small ones; this many fit in half a MiB.
 pub const BATCH: usize = 10_000;
-/// Groups in one query that has an index. MongoDB gives a query one core, so several are faster.
+/// Runs in one query that has an index. MongoDB gives a query one core, so several are faster.
 const INDEXED_BATCH: usize = 1000;
 const DOCUMENTS_PER_REPLY: u32 = 2500;
 
@@ -59,7 +59,8 @@ pub struct Store {
     pub unknown_options: Arc<[String]>,
     timeout: Duration,
     scan_timeout: Duration,
-    /// How long an order stays once it is over. A pause must outlast the waits that it has moved.
+    /// How long an order is stored after it has ended. A pause must outlast the deadlines that it
+    /// has moved.
     order_lifetime: Duration,
     /// How many queries for records may be in flight.
     concurrency: usize,
@@ -84,7 +85,7 @@ impl Store {
         let mut options = within(timeout, &MONGO, "resolve mongo.url", resolve).await?;
         options.app_name = Some("oc-watchdog".to_owned());
         options.selection_criteria = Some(ReadPreference::Primary.into());
-        // Without a limit the server waits for a lost majority for ever, and keeps the connection.
+        // Without a limit the server waits for a lost majority forever, and keeps the connection.
         let mut majority = WriteConcern::majority();
         majority.w_timeout = Some(at_most_an_hour(timeout / 2));
         options.write_concern = Some(majority);

@@ -14,7 +14,7 @@ use crate::backend::Result;
 use crate::model::{GroupId, PeerId, Phase, RecordId, RecordKind, Records, State, Unreadable};
 use crate::plan::{BacklogPage, Clearance, Expire, Expiry};
 
-/// How many of a group's closed records are read.
+/// How many of a run's closed records are read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Extent {
     /// None, unless it is unreadable. They stay on the server.
@@ -24,7 +24,7 @@ pub enum Extent {
     Whole,
 }
 
-/// Some of the waiting bookings that are overdue, or have no date to tell by.
+/// Some of the scheduled bookings that are overdue, or that have no usable date.
 #[derive(Debug, Default)]
 pub struct Overdue {
     pub bookings: usize,
@@ -33,7 +33,7 @@ pub struct Overdue {
 }
 
 impl Store {
-    /// The records of these groups. A group that has none is left out.
+    /// The records of these runs. A run that has none is left out.
     pub async fn records(
         &self,
         groups: &[GroupId],
@@ -87,7 +87,7 @@ impl Store {
             records.unreadable.append(&mut more.unreadable);
             records.labels.learn(more.labels);
         }
-        // An array of ids can name groups of which only that one document was read.
+        // An array of ids can name runs of which only that one document was read.
         found.retain(|group, records| records.unreadable.is_empty() || groups.contains(group));
         self.add_misspelt(groups, &mut found);
         found.values_mut().for_each(Records::sort);

@@ -15,8 +15,8 @@ use crate::model::text;
 const POLL: Duration = Duration::from_millis(100);
 
 impl Store {
-    /// Waits for a majority to hold the primary's latest write, as a write of ours would. `None` for
-    /// a server that is not in a set; otherwise, the members with data that do not answer.
+    /// Waits for a majority to have the primary's latest write, as a write of ours would. `None`
+    /// for a server that is not in a set; otherwise, the members with data that do not answer.
     ///
     /// An idle primary writes a no-op every ten seconds, so a lost majority soon shows.
     pub async fn check_majority(&self) -> Result<Option<Vec<String>>> {

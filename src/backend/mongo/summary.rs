@@ -1,4 +1,5 @@
-//! Enough of each group's records to tell that it is healthy, while its history stays on the server.
+//! Reads just enough of each run's records to know that it is healthy. Its history stays on the
+//! server.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -12,11 +13,11 @@ use crate::backend::Result;
 use crate::model::{GroupId, Phase, RecordKind, Records, State};
 
 impl Store {
-    /// The open and unreadable records of these groups. Where it matters, closed executions are
-    /// stood for by a count of one. A group that has neither is left out.
+    /// The open and unreadable records of these runs. Where it matters, a count of one represents
+    /// the closed executions. A run that has neither is left out.
     pub async fn summaries(&self, groups: &[GroupId]) -> Result<BTreeMap<GroupId, Records>> {
         let mut all = self.read_both(groups, Extent::Open).await?;
-        // A booking left running holds a group only if no execution has been closed.
+        // A booking left running protects a run only if no execution has been closed.
         let doubtful = all.iter().filter(|(_, records)| records.executions.is_empty());
         let doubtful: Vec<_> = doubtful.map(|(group, _)| group.clone()).collect();
         for group in self.having(RecordKind::Execution, &doubtful).await? {
@@ -52,11 +53,11 @@ impl Store {
         Ok(found)
     }
 
-    /// True of a record only if it is closed and `decode` is sure to read it. It may miss some that
-    /// are, which then travel for nothing; it must never hold for one that is not.
+    /// True of a record only if it is closed and `decode` is sure to read it. It may miss some such
+    /// records, which are then transferred for nothing. It must never be true of any other record.
     ///
-    /// It is an expression because MongoDB tests those after the group's id. Query operators would
-    /// come first, and double the time of a walk without an index.
+    /// It is an expression because MongoDB tests those after the run's id. Query operators would
+    /// come first, and double the time of a collection scan without an index.
     pub(super) fn closed_and_readable(&self, kind: RecordKind) -> Document {
         const NUMBER: &[&str] = &["int", "long", "null"];
         const DATE: &[&str] = &["date", "null"];

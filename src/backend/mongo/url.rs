@@ -1,7 +1,7 @@
-//! The MongoDB URL is shared with Go programs, so it is read by the Go driver's rules and then put
-//! in the terms of ours.
+//! The MongoDB URL is shared with Go programs, so it is parsed by the Go driver's rules and then
+//! converted for the Rust driver.
 //!
-//! No error quotes the URL: a mistake in one usually lies in its password.
+//! No error quotes the URL: a mistake in one is usually in its password.
 
 use std::collections::BTreeMap;
 

@@ -1,5 +1,5 @@
-//! Certificates, by Go's rule: a server's must bear its name, be in date and be meant for a server,
-//! and either chain to a trusted certificate or be one itself.
+//! Verifies certificates as Go does. A server's certificate must have the server's name, be in date
+//! and be meant for a server. It must also chain to a trusted certificate, or be one itself.
 
 use std::sync::Arc;
 
@@ -29,7 +29,7 @@ pub(in crate::backend) enum Trust {
 }
 
 impl Trust {
-    /// What a bundle holds besides well-formed certificates is passed over.
+    /// Anything in a bundle that is not a well-formed certificate is ignored.
     pub fn only(pem: &[u8]) -> Result<Self, &'static str> {
         let certificates: Vec<_> = CertificateDer::pem_slice_iter(pem).flatten().collect();
         match roots(&certificates).is_empty() {

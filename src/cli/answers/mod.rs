@@ -1,4 +1,4 @@
-//! The commands that only answer: where a run is, what became of it, and what was freed.
+//! The read-only commands: the status of a run, what was done to it, and what was freed.
 
 pub mod explain;
 pub mod history;

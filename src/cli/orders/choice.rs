@@ -1,4 +1,4 @@
-//! `release --all`: which groups it takes, and which it leaves to a person.
+//! `release --all`: which runs it selects, and which it skips because a person should look at them.
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
@@ -18,7 +18,7 @@ use crate::scan::{self, Engine, Progress};
 pub(super) struct Wanted {
     pub kind: Bulk,
     pub older_than: Option<Duration>,
-    /// Take the largest groups, until they come to this many bytes.
+    /// Take the largest runs, until they come to this many bytes.
     pub free: Option<u64>,
     pub with_volumes: bool,
 }

@@ -1,4 +1,4 @@
-//! `oc-watchdog keep`: for each group an order in the journal, and a marker on the resources themselves.
+//! `oc-watchdog keep`: for each run an order in the journal, and a marker on the resources themselves.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -59,7 +59,7 @@ pub struct Args {
     output: Output,
 }
 
-/// What the database says of the chosen groups.
+/// What the database says of the chosen runs.
 struct Chosen {
     all: BTreeSet<GroupId>,
     /// Those that may yet get resources, and so can be kept without having any.
@@ -119,7 +119,7 @@ impl Args {
         refusal
     }
 
-    /// A group gets its order as soon as anything shows that there is something to keep.
+    /// A run gets its order as soon as anything shows that there is something to keep.
     async fn keep(
         &self,
         engine: &Engine,
@@ -150,7 +150,8 @@ impl Args {
         };
         order(chosen.to_come.iter().cloned().collect()).await?;
         let mut marked = marking::mark(engine, &chosen.all, &order).await;
-        // A name has many runs that are long gone, and an account alone holds no results.
+        // A name matches many runs that were deleted long ago, and an account alone contains no
+        // results.
         if !self.ids.is_empty() && (&chosen.all - &chosen.to_come).iter().any(|it| marked.lacks(it))
         {
             let bare = chosen.all.iter().filter(|group| marked.lacks(group)).cloned().collect();
@@ -160,14 +161,14 @@ impl Args {
         Ok((given.into_inner().0, marked))
     }
 
-    /// The markers go even where a restore has lost the order that wrote them. They go first, since a
-    /// daemon looks again as soon as it sees the order.
+    /// The markers are removed even if a restore has lost the order that wrote them. They are
+    /// removed first, since a daemon scans again as soon as it sees the order.
     async fn clear(
         &self,
         engine: &Engine,
         chosen: &Chosen,
     ) -> Result<(Vec<Order>, Marked), Failure> {
-        // The markers are what holds a group against a wrong database or cluster.
+        // The markers protect a run even when the database or the cluster is the wrong one.
         if let Standing::Refused(error) = engine.identify(false).await? {
             return Err(Failure::from(error).and("nothing was cleared"));
         }
@@ -216,7 +217,8 @@ self.chosen_by() == ChosenBy::Id || matches!(keep.directive, Directive::Keep { c
 })
     }
 
-    /// Fails for the groups that were asked for in vain. The others' orders stand all the same.
+    /// Fails if some of the requested runs could not be kept. The orders of the others stay in
+    /// effect.
     fn refusal(&self, chosen: &Chosen, given: &[Order], marked: &Marked) -> Result<(), Failure> {
         let ordered: BTreeSet<_> = given.iter().filter_map(Order::group).collect();
         let missed = chosen.all.iter().filter(|it| !ordered.contains(it) && marked.lacks(it));

@@ -1,5 +1,5 @@
-//! Puts `keep`'s marker on groups' resources, or takes it off. The marker outlasts the database:
-//! no restore and no wrong setting can lose it.
+//! Sets `keep`'s marker on runs' resources, or removes it. The marker does not depend on the
+//! database, so no restore and no wrong setting can lose it.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -17,7 +17,7 @@ pub type Markings = BTreeMap<GroupId, Marking>;
 
 #[derive(Default)]
 pub struct Marked {
-    /// Each group's resources that are not on their way out.
+    /// Each run's resources that are not on their way out.
     pub standing: BTreeMap<GroupId, Vec<ResourceId>>,
     pub changed: BTreeSet<ResourceId>,
     /// What could not be marked, and why.
@@ -26,7 +26,7 @@ pub struct Marked {
     pub failures: Vec<Error>,
 }
 
-/// Looks for the groups' resources, on every server at once. `markings` is called with the groups
+/// Looks for the runs' resources, on every server at once. `markings` is called with the runs
 /// that a server has as soon as they are known, so that an order need not wait for one that is slow.
 pub async fn mark(
     engine: &Engine,
@@ -56,7 +56,7 @@ pub async fn mark(
     all
 }
 
-/// The groups' accounts, which can carry no marker. Listing them can take minutes.
+/// The runs' accounts, which can carry no marker. Listing them can take minutes.
 pub async fn accounts_of(engine: &Engine, groups: &BTreeSet<GroupId>) -> Result<Marked> {
     let mut all = Marked::default();
     for server in engine.connections.servers().await {
@@ -74,8 +74,8 @@ fn standing<'a>(
     found.iter().filter(|(group, resource)| groups.contains(*group) && stands(resource)).collect()
 }
 
-/// A marker goes on the buckets and the namespace, or with none on the volumes. It is taken off
-/// wherever it is.
+/// A marker is set on the buckets and the namespace, or on the volumes if there is no namespace. It
+/// is removed from every resource.
 async fn mark_each(
     found: &Inventory,
     groups: &BTreeSet<GroupId>,
@@ -131,7 +131,7 @@ impl Marked {
         }
     }
 
-    /// Whether the group is known to have nothing.
+    /// Whether the run is known to have nothing.
     pub fn lacks(&self, group: &GroupId) -> bool {
         self.failures.is_empty() && !self.standing.contains_key(group)
     }

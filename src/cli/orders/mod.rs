@@ -1,4 +1,4 @@
-//! The commands that give orders, and what they have in common.
+//! The commands that store an order (a pause, a keep or a release), and the code that they share.
 
 mod choice;
 pub mod keep;
@@ -87,7 +87,7 @@ async fn give(
     Ok(orders)
 }
 
-/// How these runs stand once an order is stored. What cannot be read by then is only a warning.
+/// The status of these runs after an order was stored. A read that fails now is only a warning.
 async fn rows(engine: &Engine, request: Request) -> Vec<Row> {
     let request = Request { minio_time: Request::SHORT_MINIO_TIME, ..request };
     let (rows, problems) = match query::list(engine, &request, None).await {

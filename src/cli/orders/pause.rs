@@ -63,7 +63,8 @@ impl Pause {
             tripped_by: Vec::new(),
         };
         let given = give(engine, vec![pause], &self.author, Some(self.reason), now).await?;
-        // The pause stands even if the other orders cannot be read, so that is only a warning.
+        // The pause is in effect even if the other orders cannot be read, so that is only a
+        // warning.
         let pauses = engine.pauses().await.unwrap_or_else(|error| {
             complain("warning", &error.to_string());
             given.clone()

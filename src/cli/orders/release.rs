@@ -1,7 +1,7 @@
 //! `oc-watchdog release`
 //!
 //! A release is previewed as a dry run. With `--apply`, what the preview showed becomes an order for
-//! each group, and an ordinary scan obeys those orders, as later scans will until the work is done.
+//! each run, and an ordinary scan obeys those orders, as later scans will until the work is done.
 
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
@@ -27,7 +27,7 @@ use crate::report::{
 };
 use crate::scan::{self, Engine, Progress, Scanned, Standing};
 
-/// With a shorter prefix, a slip of the finger is too likely to name another group.
+/// With a shorter prefix, a slip of the finger is too likely to name another run.
 const SHORTEST_PREFIX_FOR_NOW: usize = 8;
 /// For each run. Of a larger bucket, the preview gives the last write that it has found by then.
 const TIME_FOR_A_PREVIEWS_LOOK: Duration = Duration::from_secs(10);
@@ -177,7 +177,7 @@ impl Args {
         }
         what_becomes_of_the_data(&release.report, &mut text);
         release.standing(&mut text);
-        // A second run would choose afresh, and could take groups that this one has not shown.
+        // A second run would choose again, and could take runs that this one has not shown.
         let is_enough = self.free.is_some_and(|wanted| bytes_to_free(&release.report) >= wanted);
         if is_enough && !self.application.apply {
             let ids = Vec::from_iter(release.report.groups.keys().map(GroupId::as_str)).join(" ");
@@ -211,7 +211,7 @@ impl Args {
         problems
     }
 
-    /// Fails if the scan went well, and yet what was asked for did not happen.
+    /// Fails if the scan succeeded, but what was asked for did not happen.
     fn fall_short(&self, release: &BulkRelease) -> Result<(), Failure> {
         let lapsed =
             release.report.lapsed.iter().map(|id| format!("{id}: {}", Reason::ReleaseLapsed));
@@ -262,7 +262,7 @@ impl Args {
         }
         engine.require_own_servers().await?;
 
-        // The order is for the groups as the preview saw them, which was later than they were chosen.
+        // The order is for the runs as the preview saw them, which was later than they were chosen.
         if let Some(all) = self.all {
             for group in &candidates {
                 let why = match group.is_among(all.into()) {
@@ -299,7 +299,7 @@ impl Args {
             .see_through(engine, request.about(released.clone()), stop)
             .await
             .report;
-        // For a group that got no order, the preview is what says why.
+        // For a run that got no order, the preview is what says why.
         result.groups.extend(report.groups.into_iter().filter(|(id, _)| !released.contains(id)));
         result.lapsed.retain(|id| released.contains(id));
         let released = &released - &result.lapsed;

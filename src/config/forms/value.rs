@@ -144,7 +144,7 @@ pub fn web_address(text: &str) -> Result<(), String> {
     }
 }
 
-/// Never quotes the value, which may wrongly hold credentials.
+/// Never quotes the value, which may contain credentials by mistake.
 pub fn endpoint(text: &str) -> Result<String, String> {
     let uri: Option<http::Uri> = text.trim_end_matches('/').parse().ok();
     let parts = uri

@@ -1,5 +1,5 @@
-//! Picks out of each report what is new. A thing that merely persists, such as a stale run, a stuck
-//! namespace or a dry run's plan, is reported when it first appears, and not in every scan.
+//! Finds what is new in each report. A lasting condition, such as a stale run, a stuck namespace or
+//! a dry run's plan, is reported when it first appears, and not in every scan.
 
 use std::collections::BTreeSet;
 
@@ -26,12 +26,12 @@ pub enum Change<'a> {
         group: &'a Group,
         reason: Reason,
     },
-    /// This scan sent deletes for the group.
+    /// This scan sent deletes for the run.
     TearingDown {
         id: &'a GroupId,
         group: &'a Group,
     },
-    /// So many groups, and so many bookings whose groups were not read, wait behind a cap.
+    /// So many runs, and so many bookings whose runs were not read, wait behind a cap.
     Deferred {
         groups: usize,
         bookings: usize,
@@ -67,7 +67,7 @@ pub fn in_report<'a>(report: &'a Report, state: &State) -> Vec<Change<'a>> {
         }
         let mut known = BTreeSet::from_iter(last.reasons().iter().map(topic));
         for reason in group.reasons() {
-            // These two hold many runs for one cause, which is reported once for them all.
+            // These two block many runs for one cause, which is reported once for them all.
             let is_of_site = matches!(reason, Reason::CapReached | Reason::Paused(_));
             if !reason.is_passing() && !is_of_site && known.insert(topic(&reason)) {
                 changes.push(Change::Held { id, group, reason });
@@ -87,7 +87,7 @@ pub fn deferred(state: &State) -> Option<(usize, usize)> {
     Some((all - state.backlog.deferred_bookings, state.backlog.deferred_bookings))
 }
 
-/// A failure, its back-off and its retries are one topic, and so are told once.
+/// A failure, its back-off and its retries are one topic, and so are reported once.
 pub fn topic(reason: &Reason) -> &'static str {
     if is_failure(reason) { "failure" } else { reason.code() }
 }

@@ -29,7 +29,7 @@ impl Events {
     }
 
     /// Logs the change, and queues its Event if it has one and there is room. When the breaker trips, there
-    /// may be more groups in use than the queue holds, so its last places are kept for the pause.
+    /// may be more runs in use than the queue holds, so its last places are kept for the pause.
     pub fn announce(&self, change: &Change<'_>, settings: &Settings) {
         change.log();
         let is_on = self.apply && settings.kubernetes.as_ref().is_some_and(|it| it.events);
@@ -40,7 +40,7 @@ impl Events {
         }
     }
 
-    /// Publishes what is queued, for ever, with whichever engine is in force.
+    /// Publishes what is queued, forever, with whichever engine is in effect.
     pub async fn publish(&self, engine: impl Fn() -> Arc<Engine>) {
         let mut receiver = self.receiver.lock().await;
         let mut was_failing = false;

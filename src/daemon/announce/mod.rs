@@ -1,4 +1,5 @@
-//! What people are told: each change once to the log and Kubernetes Events, and notices to the webhook.
+//! Reports changes to people: each change once in the log and as a Kubernetes Event, and
+//! notifications to the webhook.
 
 pub mod changes;
 pub mod events;

@@ -1,5 +1,5 @@
-//! Whether the site is paused, and how that has changed. Scans obey the orders by themselves; this
-//! only makes sure that people hear of a pause within seconds, and not at the next scan.
+//! Tracks whether the site is paused. Scans read the orders themselves; this only makes sure that
+//! people are notified of a pause within seconds, and not at the next scan.
 
 use jiff::Timestamp;
 
@@ -8,7 +8,7 @@ use crate::daemon::status::state::Resumed;
 use crate::model::{Ending, Order};
 use crate::plan::Orders;
 
-/// How the last pause ended, unless one stands.
+/// How the last pause ended, unless one is in effect.
 pub fn resumed(orders: &Orders, now: Timestamp) -> Option<Resumed> {
     let pause = orders.last_ended_pause(now)?;
     let why = match pause.ended {
@@ -19,7 +19,8 @@ pub fn resumed(orders: &Orders, now: Timestamp) -> Option<Resumed> {
     Some(Resumed { pause: pause.id.clone(), by: orders.resume_of(pause).cloned(), why })
 }
 
-/// What happened between a read that found the `earlier` pauses and one that found those `standing`.
+/// What happened between a read that found the `earlier` pauses and one that found the `standing`
+/// ones.
 pub fn changes<'a>(
     earlier: &[Order],
     standing: &'a [Order],

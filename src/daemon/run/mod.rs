@@ -1,4 +1,4 @@
-//! What keeps the daemon going: its schedule and workers, its settings, signals and systemd.
+//! Runs the daemon: its schedule and workers, its settings, signals and systemd.
 
 pub mod follower;
 pub mod logging;

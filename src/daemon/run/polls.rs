@@ -1,4 +1,4 @@
-//! The small reads that keep the daemon's state true between scans.
+//! The small reads that keep the daemon's state up to date between scans.
 
 use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, Mutex};

@@ -1,4 +1,4 @@
-//! One worker for each scan, so that a scan never overlaps itself, and the chores beside them.
+//! One worker for each scan, so that a scan never overlaps itself, and the background tasks.
 
 use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, Mutex};
@@ -111,7 +111,7 @@ impl<'a> Workers<'a> {
             .report
     }
 
-    /// Runs a scan, and makes known how it went. One that panics has failed, like any other.
+    /// Runs a scan, and publishes its result. A scan that panics has failed, like any other.
     pub async fn record(&self, kind: ScanKind, scan: impl Future<Output = Report>) {
         let started = Instant::now();
         lock(&self.shared.state).scan_began(kind);

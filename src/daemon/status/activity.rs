@@ -60,7 +60,8 @@ impl Activity {
         Timestamp::UNIX_EPOCH + SignedDuration::from_hours(hour_of(now) - hours)
     }
 
-    /// `latest` are newest first. What went over several scans is gathered into one teardown.
+    /// `latest` are newest first. The deletes of one run over several scans are joined into one
+    /// teardown.
     pub fn update(&mut self, since: Timestamp, counts: BTreeMap<i64, Counts>, latest: &[Deleted]) {
         let all = self.counts.get_or_insert_default();
         all.retain(|hour, _| (hour_of(since) - DAYS * HOURS..hour_of(since)).contains(hour));

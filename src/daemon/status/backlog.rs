@@ -12,7 +12,7 @@ use crate::model::{About, GroupId, Kind, Space};
 use crate::plan::{Choice, Reason};
 use crate::report::{Group, Line, Status};
 
-/// Groups listed under each heading. The rest are counted, which bounds a reply on any site.
+/// Runs listed under each heading. The rest are counted, which bounds a reply on any site.
 const LISTED: usize = 100;
 
 #[derive(Default, Serialize)]
@@ -56,12 +56,12 @@ pub struct Category {
     pub resources: usize,
     #[serde(flatten)]
     pub space: Space,
-    /// The one command that deals with all of these groups, if there is one.
+    /// The one command that deals with all of these runs, if there is one.
     pub command: Option<String>,
     pub first: Vec<Item>,
 }
 
-/// Those of a group's resources that share a reason or a status.
+/// Those of a run's resources that share a reason or a status.
 #[derive(Serialize)]
 pub struct Item {
     pub group: GroupId,
@@ -88,7 +88,7 @@ impl Backlog {
         let (live_groups, deferred_bookings) = (runs.count_healthy(), runs.deferred_bookings);
         let mut backlog = Self { live_groups, deferred_bookings, ..Self::default() };
         backlog.upcoming.title = "Will be deleted unless somebody keeps them";
-        // Their groups are not known, so each counts as one. The alert on the cap depends on this.
+        // Their runs are not known, so each counts as one. The alert on the cap depends on this.
         backlog.groups_by_reason.insert(Reason::CapReached.code(), deferred_bookings);
         for (id, group) in runs.groups() {
             backlog.add(id, group);
@@ -130,8 +130,8 @@ impl Backlog {
             group.expiries.iter().filter(|line| line.status == Status::Planned).count();
     }
 
-    /// One item for each of the group's deadlines. In a pause without an end there are none, and
-    /// what only waits is listed last.
+    /// One item for each of the run's deadlines. During a pause without an end there are no
+    /// deadlines, and the runs that only wait are listed last.
     fn add_upcoming(&mut self, id: &GroupId, group: &Group) {
         let deadline = |line: &Line| {
             let reason = line.reason.as_ref()?;
@@ -239,7 +239,7 @@ impl Item {
         let item = Self::new(id, group, reason.code(), reason.to_string(), |line| {
             line.reason.as_ref() == Some(reason)
         });
-        // An id that is not a UUID is any text that a record holds, and must not reach a shell.
+        // An id that is not a UUID can be any text from a record, and must not reach a shell.
         let command = reason.remedy(id, false).filter(|_| id.can_own_resources());
         Self { until: reason.until(), command, choices: reason.choices(id), ..item }
     }

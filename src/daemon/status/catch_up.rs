@@ -1,5 +1,5 @@
-//! Lets a visitor wait for a read of the journal that began after they came, so that a page agrees
-//! with a command that has just ended.
+//! Lets a page request wait for a read of the journal that began after the request, so that a page
+//! agrees with a command that has just ended.
 
 use std::time::{Duration, Instant};
 
@@ -12,7 +12,7 @@ pub struct CatchUp {
     read_from: watch::Sender<Option<Instant>>,
 }
 
-/// A read. Dropping it tells the visitors, however it went.
+/// A read. Dropping it wakes the waiting requests, whether it succeeded or not.
 pub struct Read<'a>(&'a CatchUp, Instant);
 
 impl CatchUp {
@@ -24,7 +24,7 @@ impl CatchUp {
     pub async fn until_read(&self) {
         let asked_at = Some(Instant::now());
         self.read_soon();
-        // The sender is a field of `self`, so it cannot have gone.
+        // The sender is a field of `self`, so it cannot have been dropped.
         let _ = self.read_from.subscribe().wait_for(|began| *began >= asked_at).await;
     }
 

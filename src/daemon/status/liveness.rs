@@ -1,5 +1,5 @@
-//! Whether a scan worker is wedged. A backend that is down does not wedge one, since every call
-//! has a deadline; so a wedge is a fault in this process, and a restart is the cure.
+//! Detects a scan worker that hangs. A backend that is down cannot cause that, since every call has
+//! a timeout. So a hang is a fault in this process, and a restart fixes it.
 
 use std::time::{Duration, Instant};
 

@@ -1,4 +1,5 @@
-//! What stands on the site and in the daemon, kept for the page, the probes, notices and systemd.
+//! The current status of the site and of the daemon, for the page, the probes, notifications and
+//! systemd.
 
 pub mod activity;
 pub mod backlog;

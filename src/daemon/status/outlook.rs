@@ -1,4 +1,4 @@
-//! How much goes when, unless somebody acts.
+//! How much will be deleted and when, unless somebody acts.
 
 use std::collections::BTreeMap;
 

@@ -67,7 +67,7 @@ pub fn headline(state: &State) -> String {
     }
 }
 
-/// How the groups stand, whatever is wrong with the watchdog.
+/// The status of the runs, apart from any problem of the watchdog itself.
 fn site_summary(state: &State) -> String {
     if !state.has_totals() {
         return "Scanning for the first time".to_owned();
@@ -90,7 +90,7 @@ fn failed_scans(state: &State) -> impl Iterator<Item = Problem> {
     state.workers.iter().filter_map(|(kind, worker)| failed_scan(*kind, worker.last.as_ref()?))
 }
 
-/// A failed step is not among these, since it is listed with its group.
+/// A failed step is not among these, since it is listed with its run.
 fn failed_scan(kind: ScanKind, last: &LastScan) -> Option<Problem> {
     let (cause, details, advice, command) = match last.errors.first() {
         _ if last.panicked => (

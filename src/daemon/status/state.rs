@@ -35,11 +35,11 @@ pub struct State {
     pub wrong_settings: Vec<String>,
     /// The keys of settings that have changed, but are read only at start-up.
     pub restart_needed_for: Vec<&'static str>,
-    /// The pauses in force when they were last read, oldest first.
+    /// The pauses in effect when they were last read, oldest first.
     pub pauses: Vec<Order>,
     /// When that read began, by MongoDB's clock.
     pub pauses_read_at: Option<Timestamp>,
-    /// How the last pause ended, unless one stands.
+    /// How the last pause ended, unless one is in effect.
     pub resumed: Option<Resumed>,
     /// How far MongoDB's clock is ahead of this host's.
     pub skew: SignedDuration,
@@ -189,7 +189,7 @@ impl State {
         self.backlog = Backlog::of(&self.runs, self.site_time()).into();
     }
 
-    /// MongoDB's time, by which every deadline goes.
+    /// MongoDB's time, which every deadline uses.
     pub fn site_time(&self) -> Timestamp {
         Timestamp::now().checked_add(self.skew).unwrap_or(Timestamp::MAX)
     }

@@ -65,7 +65,7 @@ impl Server {
 async fn accept(mut listener: TcpListener, routes: Router) {
     let mut connections = VecDeque::<AbortOnDropHandle<()>>::new();
     loop {
-        // axum's `accept` waits out errors, such as a want of descriptors.
+        // axum's `accept` retries after errors, such as too many open files.
         let (stream, _) = Listener::accept(&mut listener).await;
         connections.retain(|connection| !connection.is_finished());
         if connections.len() == MAX_CONNECTIONS

@@ -24,7 +24,7 @@ pub(super) struct Summary {
     pub headline: String,
     #[serde(skip)]
     pub site_flags: String,
-    /// MongoDB's time, by which deadlines go.
+    /// MongoDB's time, which every deadline uses.
     #[serde(skip)]
     pub site_time: Timestamp,
     /// Whether an order has been given that the last scans do not show yet.
@@ -55,7 +55,7 @@ pub(super) struct Pause {
     pub why: Option<String>,
     pub at: Timestamp,
     pub until: Option<Timestamp>,
-    /// How many groups tripped the breaker. Zero for a person's pause.
+    /// How many runs tripped the breaker. Zero for a person's pause.
     pub tripped_by: usize,
 }
 

@@ -101,7 +101,7 @@ pub fn total(sizes: impl IntoIterator<Item = Option<u64>>) -> Option<u64> {
     sizes.into_iter().flatten().reduce(u64::saturating_add)
 }
 
-/// One word for a shell.
+/// Quotes the text as one word for a shell.
 pub fn quoted(text: &str) -> String {
     let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"./_-".contains(&byte);
     match !text.is_empty() && text.bytes().all(is_plain) {

@@ -19,7 +19,7 @@ impl Search {
         folded(name) == self.0
     }
 
-    /// A name in printable ASCII can only match if it holds this, in either case.
+    /// A name in printable ASCII can only match if it contains this, in upper or lower case.
     pub fn longest_word(&self) -> &str {
         self.0.split(' ').max_by_key(|word| word.len()).unwrap_or_default()
     }

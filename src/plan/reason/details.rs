@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use crate::model::{PodSighting, RecordRef};
 
-/// The records that keep a group Live: the first few, and how many there are.
+/// The records that keep a run live: the first few, and how many there are.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Holders {
     pub first: Vec<RecordRef>,
@@ -56,11 +56,12 @@ impl fmt::Display for Sign {
     }
 }
 
-/// What shows a Finished group to be in use.
+/// What shows a finished run to be in use.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Use {
     Pod(PodSighting),
-    /// Other work, last seen at that time, which has gone on for longer than `retention.in_use`.
+    /// Other activity, last seen at that time, which has continued for longer than
+    /// `retention.in_use`.
     Work(Timestamp),
 }
 

@@ -49,7 +49,7 @@ pub enum Reason {
         resource: String,
         times: u32,
     },
-    // The operator's brakes.
+    // What an operator has set to prevent deletion.
     Paused(Signature),
     KeepOrder(Signature),
     NotInPlan,
@@ -115,7 +115,7 @@ impl Reason {
         self.into()
     }
 
-    /// Whether it is the plain wait that every Finished group has.
+    /// Whether it is the plain wait that every finished run has.
     pub fn is_waiting(&self) -> bool {
         matches!(self, Self::Booked { .. } | Self::Retained { .. })
     }
@@ -125,7 +125,7 @@ impl Reason {
         matches!(self, Self::KeepOrder(_) | Self::KeepMarker { .. } | Self::MalformedMarker { .. })
     }
 
-    /// The time at which it lapses by itself. A hold that has none leaves its resource no deadline.
+    /// The time at which it ends by itself. A reason without one leaves its resource no deadline.
     pub fn until(&self) -> Option<Timestamp> {
         match self {
             Self::Paused(order) | Self::KeepOrder(order) => order.until,

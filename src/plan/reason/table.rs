@@ -19,7 +19,8 @@ enum Concern {
 enum OnRelease {
     /// The release overrules it, or it passes.
     Yields,
-    /// It is a brake, or might hide one; or the resource is not the operator's to release.
+    /// It protects the resource or might hide something that does, or the resource is not the
+    /// operator's to release.
     Holds,
 }
 
@@ -28,9 +29,9 @@ pub(super) enum Remedy {
     /// It passes by itself.
     Nothing,
     OfSite(&'static str),
-    /// The words before and after the group's id.
+    /// The words before and after the run's id.
     OfGroup(&'static str, &'static str),
-    /// `release`, of the group or of all of this kind.
+    /// `release`, of the run or of all of this kind.
     ReleaseAll(&'static str),
 }
 
@@ -38,7 +39,7 @@ const EXPLAIN: Remedy = Remedy::OfGroup("explain", "");
 const DOCTOR: Remedy = Remedy::OfSite("doctor");
 
 impl Reason {
-    /// The last column is a heading over the groups that have the reason.
+    /// The last column is a heading over the runs that have the reason.
     #[rustfmt::skip]
     fn row(&self) -> (Status, Concern, OnRelease, Remedy, &'static str) {
         use {Concern::*, OnRelease::*, Remedy::*, Status::*};

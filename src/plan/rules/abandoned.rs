@@ -1,5 +1,5 @@
-//! A stale or an unclaimed run is *abandoned* if the settings give such runs a deadline and nothing
-//! suggests that it is still at work. It then has a clock like a finished run, with a longer retention.
+//! A stale or an unclaimed run is *abandoned* if the settings give such runs a deadline and it
+//! shows no activity. It then has a clock like a finished run, with a longer retention period.
 
 use std::time::Duration;
 
@@ -15,7 +15,7 @@ impl GroupPlan {
     ) -> Option<Duration> {
         let (seen, rules) = (&self.seen, &policy.retention_rules);
         let has_pod = seen.pods_that_count().is_some_and(|pod| pod.is_unfinished());
-        // A long run becomes stale while its booked time goes on, and has no pod between two steps.
+        // A long run becomes stale before its booked time ends, and has no pod between two steps.
         let is_booked = (seen.records.open())
             .any(|it| it.state.phase() == Phase::Running && it.end > Some(self.moment.now));
         match self.verdict_hold {

@@ -1,4 +1,4 @@
-//! A backlog of overdue bookings is taken a page at a time, and never delays today's work.
+//! A backlog of overdue bookings is taken a page at a time, and never delays today's bookings.
 
 use std::cmp::Reverse;
 
@@ -18,7 +18,7 @@ pub struct BacklogPage {
 }
 
 impl BacklogPage {
-    /// Larger than the cap, so that bookings which are held do not leave it unused.
+    /// Larger than the cap, so that the cap is still reached when some bookings are protected.
     pub fn first(expiries_per_scan: usize) -> Self {
         Self { skip: 0, size: expiries_per_scan.saturating_mul(2).max(100) }
     }

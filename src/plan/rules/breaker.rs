@@ -1,9 +1,9 @@
-//! The breaker: when running pods contradict the records of many groups, the other records may be
-//! wrong too, so the daemon pauses the site.
+//! The circuit breaker: when running pods contradict the records of many runs, the other records
+//! may be wrong too, so the daemon pauses the site.
 //!
-//! A group is **contradicted** when a pod that is still working holds it as in use,
-//! `breaker.after` after it was first seen Finished. The count comes from one scan and the clocks,
-//! so it is the same after a restart, for a slow write, and in every instance.
+//! A run is **contradicted** when it still has an active pod, `breaker.after` after it was first
+//! seen finished. The count comes from one scan and the clocks, so it is the same after a restart,
+//! for a slow write, and in every instance.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -20,7 +20,8 @@ use crate::plan::{
 /// What the runs of one scan mean for the breaker.
 #[derive(Default)]
 pub struct BreakerCount {
-    /// The runs that a started pod has held for `breaker.after`, each with when it was first seen Finished.
+    /// The runs that a started pod has protected for `breaker.after`, each with when it was first
+    /// seen finished.
     in_use: BTreeMap<GroupId, Timestamp>,
     /// The runs that tripped it and have been repaired or deleted since.
     cleared: BTreeSet<GroupId>,
@@ -87,7 +88,7 @@ impl BreakerCount {
         let trips =
             (1..=count).contains(&breaker.min_groups) && count * 100 >= breaker.percent * all;
         trips.then(|| Order {
-            // Two scans or two instances that count the same groups give one pause.
+            // Two scans or two instances that count the same runs give one pause.
             id: OrderId::new(&format!("breaker-{first}-{}", first_seen.as_millisecond())),
             at: now,
             by: Order::BREAKER.to_owned(),
@@ -105,7 +106,7 @@ impl BreakerCount {
     }
 }
 
-/// A keep or a marker takes the place of that reason, and a release ends it, so those groups are left out.
+/// A keep or a marker takes the place of that reason, and a release ends it, so those runs are left out.
 fn is_held_by_a_started_pod(group: &GroupPlan) -> bool {
     group.steps.iter().any(|step| {
         step.resource.is(Kind::Namespace)
@@ -113,8 +114,8 @@ fn is_held_by_a_started_pod(group: &GroupPlan) -> bool {
     })
 }
 
-/// Whether a group that tripped the breaker still gives cause for its pause. A group that cannot be
-/// judged does, since records come and go in the middle of a restore.
+/// Whether a run that tripped the breaker is still a cause for the pause. A run that cannot be
+/// judged is one, since records appear and disappear during a restore.
 fn keeps_the_pause(group: &GroupPlan, policy: &Policy) -> bool {
     let (GroupPlan { seen, verdict, .. }, moment) = (group, group.moment);
     let is_alive = matches!(

@@ -1,4 +1,4 @@
-//! How many groups one scan may tear down, and how many bookings it may close.
+//! How many runs one scan may tear down, and how many bookings it may close.
 
 use std::collections::{BTreeMap, BTreeSet};
 

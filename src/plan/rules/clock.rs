@@ -1,7 +1,8 @@
-//! A Finished group's clock: since when it has had these very records, and when it last did any work.
+//! A finished run's clock: since when its records are unchanged, and when it was last active.
 //!
-//! An idle group with wrong records looks just like one that is over, and only time tells them apart.
-//! So the clock is stored, ends with any change to the records, and otherwise only ever moves later.
+//! An idle run with wrong records looks just like one that is over, and only waiting shows the
+//! difference. So the clock is stored, ends with any change to the records, and otherwise only ever
+//! moves later.
 
 use std::time::Duration;
 
@@ -13,7 +14,7 @@ use crate::plan::{Moment, Observed, Reason, Verdict};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Clock {
-    /// When the group was first seen Finished with these records.
+    /// When the run was first seen finished with these records.
     pub first_seen: Timestamp,
     pub records: RecordsSeen,
     /// The latest expected end among its bookings.
@@ -26,7 +27,7 @@ pub struct Clock {
     pub downtime_ended_at: Option<Timestamp>,
 }
 
-/// Enough of a group's records to tell that they have changed.
+/// Enough of a run's records to detect that they have changed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct RecordsSeen {
     pub count: usize,
@@ -35,21 +36,21 @@ pub struct RecordsSeen {
     pub checksum: Option<Checksum>,
 }
 
-/// An operator's word that the records' dates are true.
+/// An operator's confirmation that the records' dates are true.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Backdate {
     pub given_at: Timestamp,
-    /// The group's latest past start or expected end.
+    /// The run's latest past start or expected end.
     pub to: Timestamp,
 }
 
-/// When each kind of work was last seen. It has to be stored, since Argo removes pods.
+/// When each kind of activity was last seen. It has to be stored, since Argo removes pods.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Work {
-    /// A resource was created, after the group was first seen Finished.
+    /// A resource was created, after the run was first seen finished.
     pub resource_made: Option<Timestamp>,
     pub pod_made: Option<Timestamp>,
-    /// A pod held the group as in use.
+    /// The run had an unfinished pod.
     pub pod_unfinished: Option<Timestamp>,
     /// A pod ended, or a bucket was written.
     pub output: Option<Timestamp>,
@@ -116,13 +117,13 @@ impl Clock {
         work.output = work.output.max(output);
     }
 
-    /// The first backdate stands, since the records that it is about cannot have changed.
+    /// The first backdate stays in effect, since the records that it is about cannot have changed.
     pub(in crate::plan) fn backdate(&mut self, records: &Records, now: Timestamp) {
         let backdate = records.last_date(now).map(|to| Backdate { given_at: now, to });
         self.backdate = self.backdate.or(backdate);
     }
 
-    /// Whether a group that is not Finished now has ended this clock. One whose records are the
+    /// Whether a run that is not finished now has ended this clock. One whose records are the
     /// same, and that only cannot be judged just now, has not: or each restart would end it.
     pub(in crate::plan) fn is_ended_by(
         &self,

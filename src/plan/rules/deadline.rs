@@ -61,8 +61,8 @@ impl Deadline {
 }
 
 impl Warning<'_> {
-    /// Applies the formula to what the rules give, which is the end of these `holds`. Returns the
-    /// end of the warning if that is later, and the deadline to store.
+    /// Applies the formula to the deadline that the rules give, which is the end of these `holds`.
+    /// Returns the end of the warning if that is later, and the deadline to store.
     pub fn apply(self, holds: &[Reason], was_read: bool) -> (Option<Timestamp>, Option<Deadline>) {
         let Self { location, resource, pauses, now, released_at, .. } = self;
         let stored =

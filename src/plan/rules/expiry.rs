@@ -35,7 +35,7 @@ pub fn assume_closed<'a>(records: &mut Records, closed: impl Iterator<Item = &'a
     records.sort();
 }
 
-/// The group's overdue bookings, and why they must wait, if they must.
+/// The run's overdue bookings, and why they must wait, if they must.
 pub fn expiries(seen: &Observed, policy: &Policy, moment: Moment) -> (Vec<Expiry>, Option<Reason>) {
     let mut due: Vec<_> = (seen.records.bookings.iter())
         .filter(|booking| policy.is_overdue(&(*booking).into(), moment))

@@ -1,6 +1,6 @@
-//! A warning counts only if somebody was watching. So each applying scan stores when it read each
-//! backend, and after an unusual gap that backend's stored deadlines no longer count. A restore of
-//! an old backup looks like such a gap.
+//! A warning counts only while the watchdog is running. So each applying scan stores when it read
+//! each backend, and after unusual downtime that backend's stored deadlines no longer count. A
+//! restore of an old backup looks like such downtime.
 
 use std::collections::BTreeMap;
 use std::time::Duration;

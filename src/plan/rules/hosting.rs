@@ -1,4 +1,4 @@
-//! A bucket is this peer's to delete only if the group booked storage on this peer.
+//! This peer may delete a bucket only if the run booked storage on this peer.
 
 use std::collections::BTreeSet;
 

@@ -72,14 +72,15 @@ impl Terms<'_> {
         Some(Reason::ProxyPodRemains(first.clone()))
     }
 
-    /// Waits while the namespace is going, and stays for the namespace's reason while that stays.
+    /// Waits while the namespace is being deleted. If the namespace stays, it stays for the same
+    /// reason.
     fn following_namespace(&self, waiting: Reason) -> Fate {
         let namespace = self.seen.own(Kind::Namespace).next().map(|namespace| self.fate(namespace));
         Fate { instead: Some(waiting), ..namespace.unwrap_or_default() }
     }
 
     /// Admiralty creates a node again for as long as its Target exists, so the node follows that.
-    /// It is Ready until the agent has restarted, which needs a person only if that does not come.
+    /// It is Ready until the agent has restarted, which needs attention only if that does not come.
     fn node(&self, node: &Resource) -> Fate {
         let mut fate = Fate::held(self.retained(node));
         let mut targets: Vec<_> = self.seen.own(Kind::Target).collect();
@@ -110,7 +111,7 @@ impl Terms<'_> {
             (self.policy.erases_by_patch(resource), volume.is_provisioned_and_retained());
         let is_adopted = (can_be_released && self.is_released(resource))
             || (is_erased_by_us && self.wait.is_some());
-        // Removing the object before its provisioner has acted would leave the disk for ever.
+        // Removing the object before its provisioner has acted would leave the disk forever.
         if let (None, Some(provisioner)) = (claim, &volume.erased_by) {
             return Fate::waiting(self.left_to(provisioner, resource, volume));
         }
@@ -161,7 +162,7 @@ impl Terms<'_> {
 
     pub(super) fn storage_hold(&self, resource: &Resource) -> Option<Reason> {
         let Observed { hosting, records, .. } = self.seen;
-        // With no booking to say where the storage is, the operator's word stands in for one.
+        // If no booking says where the storage is, the operator's release replaces that check.
         let is_vouched_for = self.is_released(resource)
             && !records.has(RecordKind::Booking)
             && records.unreadable.is_empty();
@@ -191,7 +192,7 @@ impl Terms<'_> {
         }
     }
 
-    /// Named for the group, and either gone or listed as its own and not Ready.
+    /// Named for the run, and either gone or listed as its own and not Ready.
     fn is_dead_virtual_node(&self, name: &str) -> bool {
         let mut listed = self
             .seen

@@ -1,4 +1,4 @@
-//! Signs of life: the evidence that a run launched although its "started" event was missed.
+//! Evidence that a run has launched, although its "started" event was missed.
 
 use jiff::Timestamp;
 

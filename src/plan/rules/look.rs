@@ -36,7 +36,7 @@ impl GroupPlan {
         match due().next() {
             Some(first) => (caps.has_room(self.id(), &first.resource.id.backend(), stored))
                 .then(|| BucketLook::Due { checks_writes: due().any(|step| step.checks_writes) }),
-            // The first page must not stand in for a bucket that is too large to list.
+            // The first page must not be taken for the whole of a bucket that is too large to list.
             None if self.timers.as_ref().is_some_and(|it| it.look_again_at.is_some()) => None,
             None => (self.authority == Authority::Operator).then_some(BucketLook::Released),
         }

@@ -1,4 +1,4 @@
-//! What a keep marker holds.
+//! What a keep marker protects.
 
 use std::collections::BTreeMap;
 
@@ -31,8 +31,8 @@ pub fn goes_with_namespace(resource: &Resource) -> bool {
     }
 }
 
-/// The markers on anything that goes with the namespace. What could not be read may carry one, so it
-/// holds too.
+/// The markers on anything that is deleted with the namespace. What could not be read may have one,
+/// so it protects too.
 pub fn namespace_marker_holds(resources: &[Resource], now: Timestamp) -> Vec<Reason> {
     let hold = |resource: &Resource| {
         marker_hold(resource, now).or_else(|| resource.unreadable.clone().map(Reason::ReadFailed))

@@ -1,4 +1,4 @@
-//! Which orders stand, and what they hold or allow.
+//! Which orders are in effect, and what they protect or allow.
 
 use std::collections::BTreeMap;
 
@@ -54,7 +54,7 @@ impl Orders {
         })
     }
 
-    /// The pause that ended last, unless another stands.
+    /// The pause that ended last, unless another is in effect.
     pub fn last_ended_pause(&self, now: Timestamp) -> Option<&Order> {
         let end = |pause: &&Order| pause.ended_at.into_iter().chain(pause.until()).min();
         self.all_pauses().max_by_key(end).filter(|_| self.pauses(now).next().is_none())
@@ -77,7 +77,7 @@ impl Orders {
         Pauses::of(self.all_pauses(), now)
     }
 
-    /// For each group that has tripped the breaker, the last time that a `resume` accepted it.
+    /// For each run that has tripped the breaker, the last time that a `resume` accepted it.
     pub(in crate::plan) fn accepted(&self) -> BTreeMap<&GroupId, Timestamp> {
         let accepted = self.site.iter().flat_map(|order| {
             let groups: &[_] = if let Directive::Resume { accepts, .. } = &order.directive {
@@ -90,7 +90,7 @@ impl Orders {
         accepted.collect()
     }
 
-    /// Every release of the group, whether or not it has lapsed.
+    /// Every release of the run, whether or not it has lapsed.
     pub fn releases(&self, group: &GroupId) -> impl Iterator<Item = (&Order, &Release)> {
         self.about(group).iter().filter_map(|order| match &order.directive {
             Directive::Release(release) => Some((order, release)),
@@ -98,23 +98,23 @@ impl Orders {
         })
     }
 
-    /// The groups whose fate could end an order.
+    /// The runs whose fate could end an order.
     pub(in crate::plan) fn awaited(&self) -> impl Iterator<Item = &GroupId> {
         let released = self.groups.keys().filter(|group| self.releases(group).next().is_some());
         released.chain(self.tripped_by())
     }
 
-    /// The groups that the breaker has paused the site for.
+    /// The runs that the breaker has paused the site for.
     pub(in crate::plan) fn tripped_by(&self) -> impl Iterator<Item = &GroupId> {
         self.all_pauses().filter(|pause| pause.ended.is_none()).flat_map(Order::tripped_by)
     }
 
-    /// What stands in for the orders that cannot be read.
+    /// The replacements for the orders that cannot be read.
     pub fn unreadable(&self) -> impl Iterator<Item = &Order> {
         self.site.iter().chain(self.groups.values().flatten()).filter(|order| order.is_unreadable())
     }
 
-    /// The pauses and keeps that stand: what a restore of the database must not undo.
+    /// The pauses and keeps in effect, which a restore of the database must not undo.
     pub(in crate::plan) fn brakes(&self, now: Timestamp) -> impl Iterator<Item = &Order> {
         self.pauses(now).chain(self.groups.keys().flat_map(move |group| self.keeps(group, now)))
     }

@@ -7,7 +7,8 @@ use jiff::Timestamp;
 use crate::model::Order;
 use crate::plan::{after, elapsed};
 
-/// Each pause's start and end, by start. One that stands and has no end is taken to end now.
+/// Each pause's start and end, sorted by start. A pause in effect without an end is taken to end
+/// now.
 #[derive(Clone, Debug, Default)]
 pub struct Pauses(Vec<(Timestamp, Timestamp)>);
 

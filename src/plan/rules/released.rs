@@ -1,5 +1,6 @@
-//! What a release allows. It ends every wait but the data's, and with `--now` that one too. It is
-//! about the group as the operator saw it, so any sign that the group is in use again ends it.
+//! What a release allows. It ends every retention period except the data's, and with `--now` that
+//! one too. It applies to the run as the operator saw it, so any sign that the run is in use again
+//! ends it.
 
 use std::time::Duration;
 
@@ -14,13 +15,13 @@ pub const PLAUSIBLY_AHEAD: Duration = Duration::from_hours(24);
 /// A release that has not been given yet.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Preview {
-    /// Whether it takes in the Retain volumes that were provisioned for the groups.
+    /// Whether it takes in the Retain volumes that were provisioned for the runs.
     pub with_volumes: bool,
-    /// Whether the data goes without its wait.
+    /// Whether the data is deleted without waiting for its retention period.
     pub now: bool,
 }
 
-/// One release of a group that stands, or the preview of one.
+/// One release of a run that is in effect, or the preview of one.
 #[derive(Clone, Copy, Debug)]
 pub struct Released<'a> {
     covers: Cover<'a>,
@@ -73,7 +74,7 @@ impl<'a> Released<'a> {
         }
     }
 
-    /// The clock and the periods of a released run that is not Finished, and so has no clock.
+    /// The clock and the periods of a released run that is not finished, and so has no clock.
     pub fn clock(&self, today: Retention) -> (Clock, Retention) {
         let period = |seconds: i64| Duration::from_secs(seconds.unsigned_abs());
         let periods = Retention {

@@ -1,4 +1,4 @@
-//! What a release covers, and which groups a bulk release must leave to a closer look.
+//! What a release covers, and which runs a bulk release must skip.
 
 use std::time::Duration;
 
@@ -13,7 +13,7 @@ use crate::plan::{
     before, expiries,
 };
 
-/// The kinds of group that can be released in bulk.
+/// The kinds of run that can be released in bulk.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Bulk {
     Stale,
@@ -41,7 +41,7 @@ impl GroupPlan {
         fits && self.resources().next().is_some()
     }
 
-    /// Whether some of it waits, where the rest may be held for any reason.
+    /// Whether some resource is waiting for its retention period, whatever protects the rest.
     pub fn waits(&self) -> bool {
         self.holds().any(|hold| hold.is_waiting() || *hold == Reason::TooLarge)
     }
@@ -95,7 +95,7 @@ impl GroupPlan {
             Life::Unchecked(cause) => Some(Reason::LifeUnchecked(cause)),
             Life::Alive(_) | Life::Quiet | Life::NotLookedFor => None,
         };
-        // One that has yet to start is no sign of life, but the run may be about to go on.
+        // A booking that has not started is not activity, but the run may be about to continue.
         let pod = self.seen.activity.pod.found().filter(|pod| pod.is_unfinished());
         let life =
             (pod.map(|pod| format!("it may be in use: {pod}"))).or(life.map(|it| it.to_string()));
@@ -121,13 +121,14 @@ impl GroupPlan {
         held.as_ref().or(promised).map(ToString::to_string).or(life).or(written)
     }
 
-    /// Whether the cap left the group out of this preview of a release.
+    /// Whether the cap left the run out of this preview of a release.
     pub fn is_deferred(&self) -> bool {
         self.steps.iter().any(|step| step.decision == Decision::Keep(Reason::CapReached))
     }
 
-    /// The order that this preview of a release stands for, if it would delete anything. It leaves
-    /// out what a brake holds now, so lifting the brake later deletes nothing by surprise.
+    /// The order for this preview of a release, if it would delete anything. It leaves out what a
+    /// keep or a marker protects now, so removing that protection later deletes nothing by
+    /// surprise.
     pub fn release(&self, preview: Preview, policy: &Policy) -> Option<Release> {
         let Preview { now, with_volumes } = preview;
         let needs_the_flag =

@@ -1,6 +1,6 @@
 //! Which retention periods a run gets. For each kind of resource, a matching rule replaces the
-//! default, and the longest of several rules wins. Where it cannot be told whether a rule matches,
-//! the run gets the longer of both outcomes.
+//! default, and the longest of several rules wins. If it is unknown whether a rule matches, the run
+//! gets the longer of both outcomes.
 
 use std::time::Duration;
 

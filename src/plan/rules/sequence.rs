@@ -5,7 +5,7 @@ use crate::model::{Detail, Kind, Resource};
 use crate::plan::{Attempt, Attempts, Decision, GroupPlan, Reason, Step};
 
 impl Attempts {
-    /// Why `resource` must not be tried, given what became of its group's earlier steps.
+    /// Why `resource` must not be tried, given what became of its run's earlier steps.
     pub fn hold_on(&self, resource: &Resource, group: &GroupPlan) -> Option<Reason> {
         let attempt = |step: &Step| self.deletes.get(&step.resource.id);
         let earlier = || group.steps.iter().take_while(|step| step.resource.id != resource.id);
@@ -27,7 +27,7 @@ impl Attempts {
         if let (Some(pod), Kind::Target | Kind::Namespace) = (lingering, resource.kind()) {
             return Some(Reason::ProxyPodRemains(pod.resource.id.name.clone()));
         }
-        // Its controller can make another for as long as the namespace stands.
+        // Its controller can create another for as long as the namespace exists.
         if matches!(resource.detail, Detail::ProxyPod { is_replaced: true, .. }) {
             let namespace = earlier().find(|step| step.resource.is(Kind::Namespace))?;
             return attempt(namespace)?.reason().map(|_| Reason::WithNamespace);
@@ -49,7 +49,8 @@ impl Attempts {
         (!is_accepted).then_some(Reason::WithNamespace)
     }
 
-    /// A namespace that changed may be a new run's, so its group loses nothing more in this scan.
+    /// A namespace that changed may be a new run's, so nothing more of its run is deleted in this
+    /// scan.
     fn namespace_conflict(&self, group: &GroupPlan) -> Option<&Reason> {
         match self.deletes.get(&group.seen.namespace()?.id)? {
             Attempt::Conflict(reason) => Some(reason),

@@ -23,7 +23,8 @@ pub enum Decision {
 pub struct Step {
     pub resource: Resource,
     pub decision: Decision,
-    /// When it may be deleted. `None` while a hold without an end stands, and once it has been.
+    /// When it may be deleted. `None` while something without an end protects it, and after it was
+    /// deleted.
     pub due_at: Option<Timestamp>,
     /// Whether it may be deleted only after the run's buckets were checked for writes.
     pub checks_writes: bool,
@@ -32,7 +33,7 @@ pub struct Step {
     pub retry: Retry,
 }
 
-/// What a group's resources are decided under.
+/// What a run's resources are decided under.
 pub struct Terms<'a> {
     pub seen: &'a Observed,
     pub verdict: &'a Verdict,
@@ -61,7 +62,7 @@ pub struct Terms<'a> {
 }
 
 impl Authority {
-    /// Why this authority may not tear down a group with that verdict.
+    /// Why this authority may not tear down a run with that verdict.
     pub fn refusal(self, verdict: &Verdict) -> Option<Reason> {
         match (self, verdict) {
             (Self::Operator, Verdict::Unknown(_) | Verdict::Live { stale: true, .. }) => None,
@@ -87,19 +88,19 @@ pub fn steps(terms: &Terms<'_>) -> (Vec<Step>, Vec<Deadline>) {
     (resources.into_iter().map(step).collect(), deadlines)
 }
 
-/// Proxy pods go while Admiralty's agent still has their Target. One that would be replaced goes
-/// just after its namespace, in which nothing can then be created.
+/// Proxy pods are deleted while Admiralty's agent still has their Target. One that its controller
+/// would replace is deleted just after its namespace, in which nothing can then be created.
 fn order(resource: &Resource) -> impl Ord {
     let is_first = matches!(resource.detail, Detail::ProxyPod { is_replaced: false, .. });
     (!is_first, &resource.id)
 }
 
-/// All that stands between a resource and its delete.
+/// Everything that prevents a resource's delete.
 #[derive(Default)]
 pub(super) struct Fate {
     /// The first is the one that is shown.
     pub holds: Vec<Reason>,
-    /// Why the watchdog sends no delete even with nothing to hold it.
+    /// Why the watchdog sends no delete even if nothing protects the resource.
     pub instead: Option<Reason>,
     /// The deadline to store.
     pub deadline: Option<Deadline>,
@@ -216,7 +217,7 @@ impl Terms<'_> {
         match (self.is_released(resource), &seen.activity.pod) {
             (true, Probe::Failed(cause)) => vec![Reason::LifeUnchecked(cause.clone())],
             (true, _) => Vec::new(),
-            // A release does not cover a volume that is not the group's, which has its own reason.
+            // A release does not cover a volume that is not the run's, which has its own reason.
             (false, _) if !resource.owned && wait.is_none() => Vec::new(),
             (false, _) => match wait {
                 Some(wait) => wait.group_holds(seen).collect(),
@@ -250,7 +251,8 @@ impl Terms<'_> {
         self.release_of(resource).is_some()
     }
 
-    /// Released data waits as its run does, or from the release if the run is not finished.
+    /// Released data keeps its run's deadline. If the run is not finished, its retention period
+    /// starts at the release.
     fn wait_of(&self, resource: &Resource) -> Option<Wait<'_>> {
         let Self { wait, periods, pauses, now, .. } = *self;
         let Some(released) = self.release_of(resource) else { return wait.copied() };
@@ -306,7 +308,7 @@ impl Terms<'_> {
         kinds.filter_map(|kind| wait.retained(*kind)).max_by_key(Reason::until)
     }
 
-    /// A look into the group's buckets that did not show whether they are still written.
+    /// A look into the run's buckets that did not show whether they are still written.
     fn unseen_writes(&self) -> Option<Reason> {
         match &self.seen.activity.writes {
             Probe::Failed(cause) => Some(Reason::ReadFailed(cause.clone())),

@@ -1,4 +1,4 @@
-//! The verdict on a group. It is judged whole: no single record ever releases it.
+//! The verdict on a run. All of its records decide it together, never a single one.
 
 use std::fmt;
 
@@ -37,8 +37,9 @@ pub fn judge(seen: &Observed, policy: &Policy, moment: Moment) -> Verdict {
     let all_closed = |kind| !open.iter().any(|record| record.kind == kind);
 
     if records.has(RecordKind::Execution) && all_closed(RecordKind::Execution) {
-        // A booking left running is what a missed "done" event looks like, so it holds nothing.
-        // An overdue one does during the warm-up, since its scheduler may be about to launch it.
+        // A booking left running is what a missed "done" event looks like, so it protects nothing.
+        // An overdue booking protects the run during the warm-up, since its scheduler may be about
+        // to launch it.
         open.retain(|booking| {
             booking.state.phase() == Phase::Waiting && (moment.warming_up || !overdue(booking))
         });
@@ -65,13 +66,13 @@ fn is_stale(record: &RecordRef, policy: &Policy, moment: Moment) -> bool {
 }
 
 impl Observed {
-    /// Whether signs of life had a say in the verdict or an expiry, whatever they showed.
+    /// Whether activity had a say in the verdict or an expiry, whatever they showed.
     pub fn rests_on_activity(&self, policy: &Policy, moment: Moment) -> bool {
         Self::new(self.id.clone(), self.records.clone(), self.hosting)
             .needs_activity(policy, moment)
     }
 
-    /// Whether the verdict or an expiry waits for a look into the group's buckets.
+    /// Whether the verdict or an expiry waits for a look into the run's buckets.
     pub fn needs_objects(&self, policy: &Policy, moment: Moment) -> bool {
         self.activity.filled_bucket == Probe::NotMade
             && self.bucket_shows_life(moment.now)
@@ -79,7 +80,7 @@ impl Observed {
             && Life::of_pods(self, moment.now) == Life::Quiet
     }
 
-    /// Whether signs of life could change the verdict or an expiry.
+    /// Whether activity could change the verdict or an expiry.
     pub fn needs_activity(&self, policy: &Policy, moment: Moment) -> bool {
         let records = &self.records;
         records.iter().any(|record| policy.is_overdue(&record, moment))
@@ -89,7 +90,7 @@ impl Observed {
 }
 
 impl Verdict {
-    /// Why the group's resources stay, unless it is Finished.
+    /// Why the run's resources stay, unless it is finished.
     pub fn hold(&self) -> Option<Reason> {
         match self {
             Self::Unknown(reason) => Some(reason.clone()),

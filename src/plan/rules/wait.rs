@@ -1,5 +1,5 @@
-//! What a Finished group waits for, given its clock: its booked time, its work, and then each
-//! resource's period of quiet.
+//! What a finished run waits for, given its clock: the end of its booked time, the end of its
+//! activity, and then each resource's retention period.
 
 use std::time::Duration;
 
@@ -26,7 +26,8 @@ impl<'a> Wait<'a> {
         Self { clock, periods, pauses, now, is_released: false }
     }
 
-    /// An unfinished pod is work for as long as it holds the group, so its whole hold is counted in.
+    /// An unfinished pod counts as activity for as long as it protects the run, so all of that time
+    /// is included.
     pub fn with_pods_of(mut self, seen: &Observed) -> Self {
         let until = self.pod_hold(seen).and_then(|hold| hold.until());
         self.clock.work.pod_unfinished = self.clock.work.pod_unfinished.max(until);
@@ -38,19 +39,19 @@ impl<'a> Wait<'a> {
         Self { is_released: true, ..self }
     }
 
-    /// How long a resource of that kind waits.
+    /// The retention period of a resource of that kind.
     pub fn period(&self, of: Kind) -> Duration {
         if self.is_released && !of.is_data() { Duration::ZERO } else { self.periods.of(of) }
     }
 
-    /// The clock to store: of a pod's hold, only what has passed.
+    /// The clock to store. It includes pod activity only up to now.
     pub fn clock(&self, mut earlier: Clock) -> Clock {
         let passed = self.clock.work.pod_unfinished.map(|until| until.min(self.now));
         earlier.work.pod_unfinished = earlier.work.pod_unfinished.max(passed);
         earlier
     }
 
-    /// What holds the whole group, whatever its periods.
+    /// What protects the whole run, whatever its retention periods.
     pub fn group_holds(&self, seen: &Observed) -> impl Iterator<Item = Reason> + use<> {
         let booked = self.booked_end().map(|until| Reason::Booked { until });
         let dated = [self.pod_hold(seen), booked].map(|hold| hold.filter(|it| self.stands(it)));
@@ -70,7 +71,7 @@ impl<'a> Wait<'a> {
         Some(hold).filter(|hold| self.stands(hold))
     }
 
-    /// Whether the clock of a group that has no resources here may be dropped.
+    /// Whether the clock of a run that has no resources here may be dropped.
     pub fn is_long_over(&self) -> bool {
         let last = self.after(self.quiet_since(), self.periods.longest());
         let last = last.max(self.after(self.clock.first_seen, self.periods.longest()));
@@ -92,12 +93,13 @@ impl<'a> Wait<'a> {
         Some(end.min(self.after(self.clock.first_seen, self.periods.booked)))
     }
 
-    /// From when work is unexpected.
+    /// The time after which activity is unexpected.
     fn expected_end(&self) -> Timestamp {
         self.booked_end().into_iter().fold(self.clock.first_seen, Timestamp::max)
     }
 
-    /// The hold is long but not endless, since a pod can also be forgotten. It may have run out.
+    /// A pod protects its run for a long time but not for ever, since a pod can also be forgotten.
+    /// That time may have ended.
     fn pod_hold(&self, seen: &Observed) -> Option<Reason> {
         let pod = seen.pods_that_count().filter(|pod| pod.is_unfinished())?;
         let since = self.clock.work.pod_made.into_iter().fold(self.expected_end(), Timestamp::max);
@@ -105,7 +107,8 @@ impl<'a> Wait<'a> {
         (!self.periods.in_use.is_zero()).then(|| Reason::InUse { by: Use::Pod(pod.clone()), until })
     }
 
-    /// Work that has gone on for longer than a pod may, such as a leftover writer's.
+    /// Activity that has continued for longer than a pod's may, such as a forgotten process that
+    /// still writes.
     fn late_work(&self) -> Option<Timestamp> {
         let (work, in_use) = (self.clock.work, self.periods.in_use);
         let last = work.resource_made.max(work.pod_made).max(work.output)?;

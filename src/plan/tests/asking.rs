@@ -27,7 +27,7 @@ impl World {
         stored_of(from_ref(self))
     }
 
-    /// An applying scan that lists healthy groups too.
+    /// An applying scan that lists healthy runs too.
     fn request(&self) -> Request {
         Request { preview: self.preview, selection: Selection::All, ..applying(200) }
     }
@@ -51,7 +51,7 @@ impl World {
         endings(settle_teardowns(&plans, &attempts, &self.stored(), &coverage(of_server)))
     }
 
-    /// The group as a read just before a write would find it.
+    /// The run as a read just before a write would find it.
     pub fn reread(&self, good_until: Instant) -> Reread {
         let orders = Arc::new(self.orders.iter().cloned().collect());
         Reread { moment: self.moment, good_until, orders, seen: self.seen() }

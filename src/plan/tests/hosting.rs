@@ -1,4 +1,4 @@
-//! Whether this peer hosts a group's storage.
+//! Whether this peer hosts a run's storage.
 
 use super::*;
 

@@ -1,4 +1,4 @@
-//! The rules, tested with plain values. A [`World`] is one group, and its plan is a list of lines
+//! The rules, tested with plain values. A [`World`] is one run, and its plan is a list of lines
 //! such as `keep bucket <id>: live`, so that a test states all that went and all that stayed.
 //!
 //! Unless a test says otherwise, records were due ten minutes ago, bookings last an hour and are
@@ -131,7 +131,7 @@ fn pause(until: Option<Timestamp>) -> Directive {
     Directive::Pause { until, tripped_by: Vec::new() }
 }
 
-/// So many groups like `world`, numbered from `first`, each with ids of its own.
+/// So many runs like `world`, numbered from `first`, each with ids of its own.
 fn many(first: usize, count: usize, world: &World) -> Vec<World> {
     let numbered = |number: usize| {
         let mut world =
@@ -150,7 +150,7 @@ struct World {
     id: GroupId,
     records: Records,
     resources: Vec<Resource>,
-    /// What a look for signs of life would find.
+    /// What a look for activity would find.
     activity: Activity,
     site: Site,
     policy: Policy,
@@ -196,7 +196,7 @@ fn world() -> World {
     }
 }
 
-/// A group that ran to its end and has its storage on this peer.
+/// A run that ran to its end and has its storage on this peer.
 fn finished() -> World {
     world().execution(Success).storage(Success)
 }
@@ -327,7 +327,7 @@ impl World {
         self
     }
 
-    /// As if the group, with the records that it has so far, was first seen Finished at [`NOW`].
+    /// As if the run, with the records that it has so far, was first seen finished at [`NOW`].
     /// No deadline is stored until it is [`scanned`](Self::scanned).
     fn retaining(self, periods: Retention) -> Self {
         let clock = Some(Clock::of(None, &self.seen(), None, NOW));

@@ -1,4 +1,4 @@
-//! Resources and probes as the backends report them. `<id>` in a name stands for the group's id.
+//! Resources and probes as the backends report them. `<id>` in a name stands for the run's id.
 
 use super::*;
 
@@ -142,7 +142,7 @@ pub fn timed_out<T>() -> Probe<T> {
 
 pub trait Variants {
     fn called(self, name: &str) -> Self;
-    /// It only mentions the group, or is only claimed by it.
+    /// It only mentions the run, or is only claimed by it.
     fn foreign(self) -> Self;
     fn marked(self, value: &str) -> Self;
     fn terminating(self, since: Timestamp) -> Self;

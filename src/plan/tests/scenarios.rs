@@ -1,4 +1,4 @@
-//! Whole scans of the groups that a site meets: records and resources in, the exact plan out.
+//! Whole scans of the runs that a site meets: records and resources in, the exact plan out.
 
 use super::*;
 

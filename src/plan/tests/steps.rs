@@ -143,7 +143,7 @@ fn failed_read_of_a_bucket_holds_only_the_bucket() {
     ]);
 }
 
-/// A Finished group whose namespace has been Terminating for the 30 minutes of `unstick_after`.
+/// A Finished run whose namespace has been Terminating for the 30 minutes of `unstick_after`.
 fn stuck() -> World {
     let mut world = finished().with([namespace().terminating(at(-30))]);
     world.policy.unstick_after = Some(minutes(30));

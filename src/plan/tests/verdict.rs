@@ -1,4 +1,4 @@
-//! Unknown, Live, stale or Finished, and the boundaries between them.
+//! Unknown, live, stale or finished, and the boundaries between them.
 
 use super::*;
 use crate::plan::rules::verdict::Finish;

@@ -10,7 +10,7 @@ use crate::plan::{Decision, GroupPlan, Reason, Status, Step};
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Attempt {
     NotSent(Reason),
-    /// Some of a bucket's objects went, and then this stopped it.
+    /// Some of a bucket's objects were deleted, and then this stopped the teardown.
     PartlyDone(Reason),
     /// The server took the delete, and the resource is still there.
     Accepted,

@@ -1,9 +1,9 @@
 //! Every write to the site needs a clearance: proof that the rules still allow it on fresh evidence
 //! of every kind. Its fields are private, so the two constructors here are the only way to get one.
 //!
-//! The read that the plan was made from never serves, however young. It is no snapshot, and can pair
-//! yesterday's executions with a booking that has just started. A second read that agrees with it
-//! shows that the records really stood so.
+//! The read that the plan was made from is never enough, however recent. It is not a snapshot, and
+//! can pair yesterday's executions with a booking that has just started. A second read that agrees
+//! with it shows that the records really were in that state.
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -26,20 +26,20 @@ pub struct Teardown(ResourceId);
 #[derive(Debug)]
 pub struct Expire(Vec<Expiry>);
 
-/// One group as it was read again just before a write.
+/// One run as it was read again just before a write.
 #[derive(Clone, Debug)]
 pub struct Reread {
     pub moment: Moment,
     pub good_until: Instant,
     pub orders: Arc<Orders>,
-    /// Its resources are the namespace and all that goes with it, and the bucket or account that is
-    /// to be deleted.
+    /// Its resources are the namespace and all that is deleted with it, and the bucket or account
+    /// that is to be deleted.
     pub seen: Observed,
 }
 
 impl Clearance<Teardown> {
-    /// Clears one delete of the plan, or says how that delete ends instead. The group is planned
-    /// again from the fresh evidence, so every rule that can hold a step also withdraws one.
+    /// Allows one delete of the plan, or says how that delete ends instead. The run is planned
+    /// again from the fresh evidence, so every rule that can block a step can also cancel one.
     pub fn to_tear_down(
         resource: &Resource,
         planned: &GroupPlan,
@@ -102,7 +102,7 @@ fn has_new_reference(subject: &Resource, now: &Observed, planned: &Observed) -> 
     !now.own(Kind::Claim).chain(targets).all(was_seen)
 }
 
-/// The group's resources with the `fresh` ones in place of what was planned from. Fails if the
+/// The run's resources with the `fresh` ones in place of what was planned from. Fails if the
 /// namespace, or the bucket or account in question, is no longer the one that was seen.
 fn as_they_are(
     subject: &Resource,
@@ -154,7 +154,7 @@ fn as_they_are(
 }
 
 impl Clearance<Expire> {
-    /// Clears all of the group's overdue bookings at once, since that means judging the whole group.
+    /// Clears all of the run's overdue bookings at once, since that means judging the whole run.
     pub fn to_expire(fresh: Reread, rules: Rules<'_>) -> Result<Self, Attempt> {
         let Reread { moment, good_until, orders, seen } = fresh;
         let (due, wait) = crate::plan::expiries(&seen, rules.policy, moment);

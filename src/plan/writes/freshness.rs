@@ -1,8 +1,8 @@
 //! How old the evidence behind a write may be.
 //!
-//! Each read must have been *asked for* within the last two seconds: the answer to a slow read may
-//! be as old as the question. A server that is slower than that would stop all progress, so it is
-//! asked first, the prompt ones after it, and the write follows at once.
+//! Each read must have been *requested* within the last two seconds: the answer to a slow read may
+//! be as old as the request. A server that is slower than that would stop all progress, so it is
+//! asked first, the fast ones after it, and the write follows at once.
 
 use std::cmp::Reverse;
 use std::time::{Duration, Instant};
@@ -13,7 +13,7 @@ pub const PROMPT: Duration = Duration::from_secs(1);
 /// How long a round with a slow read stays good after its end.
 const AT_ONCE: Duration = Duration::from_millis(500);
 
-/// Something that could hold a write, and that is read again before it.
+/// Something that could block a write, and that is read again before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Evidence {
     Records,

@@ -1,4 +1,4 @@
-//! What the journal is told before a group's writes are sent.
+//! What is stored in the journal before a run's writes are sent.
 
 use std::cmp::Reverse;
 
@@ -10,7 +10,7 @@ use crate::model::{Kind, Phase, RecordRef, Records, Resource, State};
 use crate::plan::{Decision, GroupPlan, Reason, Step, Verdict};
 
 impl GroupPlan {
-    /// One for each write. `last_expired` is the latest start among the group's bookings that the
+    /// One for each write. `last_expired` is the latest start among the run's bookings that the
     /// watchdog has expired.
     pub fn intents(&self, instance: &str, last_expired: Option<Timestamp>) -> Vec<Intent> {
         let records = &self.seen.records;
@@ -58,7 +58,8 @@ impl GroupPlan {
         expiries.chain(deletes).collect()
     }
 
-    /// An expired booking reads FAILURE like one that ran and failed, so only the journal tells them apart.
+    /// An expired booking has the state FAILURE, like one that ran and failed, so only the journal
+    /// distinguishes them.
     fn cause(&self, last_expired: Option<Timestamp>) -> Cause {
         let records = || self.seen.records.iter();
         let last_start = |is_such: fn(&RecordRef) -> bool| {

@@ -57,7 +57,8 @@ pub fn settle_teardowns(
         for (order, release) in stored.orders.releases(group.id()) {
             let is_absent =
                 |id: &ResourceId| coverage.presence(&group.seen, id) == Presence::Absent;
-            // What showed a lapse may be gone by the next scan, so the lapse is stored now.
+            // The cause of a lapse may no longer be visible in the next scan, so the lapse is
+            // stored now.
             let lapsed = group.has_lapsed(attempts)
                 || has_lapsed(order, release, &group.seen, group.moment.now);
             let ending = (release.resources.iter().all(is_absent).then_some(Ending::Done))

@@ -42,7 +42,7 @@ impl TimerChanges {
     }
 
     /// Drops the timers of the runs that are healthy again, and of those that have had no resources
-    /// for long. Only a scan that has listed the whole site can tell the second.
+    /// for long. Only a scan that has listed the whole site can know the second.
     pub fn of_unselected(
         selected: &Selected,
         stored: &Stored,

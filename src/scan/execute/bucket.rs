@@ -62,7 +62,7 @@ impl Removal<'_> {
         let (server, bucket, mut aborted) = (self.server, self.bucket, Vec::new());
         loop {
             let uploads = server.uploads(bucket).await.map_err(read_failed)?;
-            // MinIO lists these from a cache, which can go on showing ones that are gone.
+            // MinIO lists these from a cache, which can keep showing ones that were removed.
             if uploads.is_empty() || uploads == aborted {
                 return Ok(());
             }
@@ -118,8 +118,9 @@ impl Removal<'_> {
         Ok(locked)
     }
 
-    /// Before the first such write, makes sure that the bucket itself may go, and tells the journal,
-    /// so that it never calls a half-emptied bucket untouched, even after a crash.
+    /// Before the first such write, checks that the bucket itself may be deleted, and records that
+    /// in the journal. So the journal never calls a half-emptied bucket untouched, even after a
+    /// crash.
     async fn delete_contents<T>(
         &self,
         write: impl AsyncFn(&Clearance<Teardown>) -> backend::Result<T>,

@@ -1,4 +1,4 @@
-//! Closes one group's overdue bookings, each on condition that it is still as it was read.
+//! Closes one run's overdue bookings, each on condition that it is still as it was read.
 
 use std::time::Instant;
 
@@ -22,7 +22,7 @@ pub(super) async fn close_bookings(reads: &GroupReads<'_>) -> Attempts {
     attempts
 }
 
-/// One clearance serves a group's bookings for as long as it is good.
+/// One clearance serves a run's bookings for as long as it is good.
 async fn close(
     reads: &GroupReads<'_>,
     expiry: &Expiry,
@@ -43,7 +43,7 @@ async fn close(
         match scan.store.expire(expiry, clearance).await {
             Ok(true) => return Ok(Attempt::Done),
             Ok(false) => {
-                // Its run may have started, so the group's other bookings need another look.
+                // Its run may have started, so the run's other bookings need another look.
                 *held = None;
                 reads.shared.distrust_records().await;
                 return Err(Attempt::Conflict(Reason::RecordsChanged));

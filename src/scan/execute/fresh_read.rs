@@ -1,5 +1,5 @@
-//! One kind of evidence, read again as it ages. However many writes are asking, one read serves all,
-//! and the others go on with the last answer while one of them fetches the next.
+//! One kind of evidence, read again when it gets old. One read serves all writes, and the others
+//! continue with the last answer while one of them fetches the next.
 
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};

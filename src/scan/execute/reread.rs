@@ -1,4 +1,4 @@
-//! Reads again, just before a write, everything that could hold it.
+//! Reads again, just before a write, everything that could block it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -27,7 +27,7 @@ use crate::scan::observe::{filled_bucket, writes};
 type InStorage = (Option<Resource>, Probe<String>, Probe<Writes>);
 type InCluster = (Inventory, BTreeMap<GroupId, Result<Pods>>);
 
-/// The reads that serve all the groups that have writes at one backend.
+/// The reads that serve all the runs that have writes at one backend.
 pub(super) struct SharedReads<'a> {
     pub scan: &'a Context<'a>,
     pub location: Location,
@@ -39,7 +39,7 @@ pub(super) struct SharedReads<'a> {
     orders: FreshRead<Orders>,
     /// `None` if it took so long that it would have been old when it came.
     cluster: FreshRead<Option<InCluster>>,
-    /// Cleared by such a read, after which each group makes its own. MinIO's deletes are so slow
+    /// Cleared by such a read, after which each run makes its own. MinIO's deletes are so slow
     /// that they do from the start.
     shares_cluster: AtomicBool,
     buckets: FreshRead<Inventory>,
@@ -47,7 +47,7 @@ pub(super) struct SharedReads<'a> {
     disk_users: FreshRead<BTreeMap<String, DiskUser>>,
 }
 
-/// The reads for one group's writes.
+/// The reads for one run's writes.
 pub(super) struct GroupReads<'a> {
     pub shared: &'a SharedReads<'a>,
     pub group: &'a GroupPlan,
@@ -129,7 +129,7 @@ impl<'a> GroupReads<'a> {
         Ok(Reread { moment, good_until: good_until(&asked, Instant::now()), orders, seen })
     }
 
-    /// Each kind of evidence that could hold the write, with how long its read took last time.
+    /// Each kind of evidence that could block the write, with how long its read took last time.
     fn evidence(&self, subject: Option<&Resource>) -> Vec<(Evidence, Duration)> {
         let shared = self.shared;
         let mut all = vec![
@@ -280,7 +280,7 @@ impl<'a> GroupReads<'a> {
         shared.disk_users.get(self.margin(), read).await.map(Some)
     }
 
-    /// The kubeconfig Secrets that hold a delete in the cluster.
+    /// The kubeconfig Secrets whose markers block a delete in the cluster.
     async fn read_secrets(&self) -> Result<Vec<Resource>> {
         let is_in_cluster = self.shared.location == Location::Cluster;
         let targets = self.group.seen.own(Kind::Target).filter(|_| is_in_cluster);
@@ -357,7 +357,7 @@ impl<'a> GroupReads<'a> {
     }
 }
 
-/// The groups' pods, and whatever could carry a marker that holds one of their deletes.
+/// The runs' pods, and whatever could have a marker that blocks one of their deletes.
 async fn read_cluster(
     cluster: &Cluster,
     groups: &[&GroupPlan],

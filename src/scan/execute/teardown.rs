@@ -1,4 +1,4 @@
-//! Sends one group's deletes, in order. A failure stops only the steps that depend on it.
+//! Sends one run's deletes, in order. A failure stops only the steps that depend on it.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
@@ -19,7 +19,7 @@ const PROXY_POD_POLL: Duration = Duration::from_millis(500);
 /// The resource versions that our own patches gave objects, by UID.
 type Patched = BTreeMap<String, String>;
 
-/// `earlier` has the attempts at other backends. `is_last` says that no other group is being torn down beside this one or after it.
+/// `earlier` has the attempts at other backends. `is_last` says that no other run is being deleted beside this one or after it.
 pub(super) async fn tear_down(
     reads: &GroupReads<'_>,
     earlier: Option<&Attempts>,
@@ -71,15 +71,16 @@ pub(super) async fn tear_down(
     attempts
 }
 
-/// Gives Admiralty's agent one `call_timeout` to remove the delegates, after which it lets each
-/// proxy pod go. Every attempt so far is a proxy pod's, and those seen absent become done.
+/// Gives Admiralty's agent one `call_timeout` to remove the delegates, after which the agent lets
+/// each proxy pod be removed. Every attempt so far is a proxy pod's, and those seen absent become
+/// done.
 async fn await_proxy_pods(reads: &GroupReads<'_>, attempts: &mut Attempts) {
     let scan = reads.shared.scan;
     let Some(cluster) = &scan.cluster else { return };
     let watch = async {
         while attempts.deletes.values().any(|attempt| *attempt == Attempt::Accepted) {
             tokio::time::sleep(PROXY_POD_POLL).await;
-            // A failed read leaves the pods as not seen to go, which is reported.
+            // After a failed read, the pods are reported as not confirmed to be deleted.
             let Ok(present) = cluster.pod_uids(reads.group.id()).await else { continue };
             for (pod, attempt) in &mut attempts.deletes {
                 let is_absent = pod.uid.as_ref().is_some_and(|uid| !present.contains(uid));

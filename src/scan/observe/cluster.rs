@@ -90,7 +90,7 @@ async fn add_disk_users(
     Ok(())
 }
 
-/// Proxy pods matter only while their namespace and a Target stand.
+/// Proxy pods matter only while their namespace and a Target exist.
 async fn add_proxy_pods(
     cluster: &Cluster,
     resources: &mut Inventory,

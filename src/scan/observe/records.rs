@@ -9,9 +9,9 @@ use crate::model::{Activity, GroupId, Records, Resource};
 use crate::plan::{BacklogPage, Moment, Observed, Site, before};
 use crate::scan::context::Context;
 
-/// The groups of this scan's page of the overdue bookings, and if there are more, how many in all.
-/// A backlog never hides today's work: the survey finds the groups that have resources, and the
-/// recent bookings get a page of their own.
+/// The runs of this scan's page of the overdue bookings, and if there are more, how many in all. A
+/// backlog never hides today's runs: those that have resources are found from them, and the recent
+/// bookings get a page of their own.
 pub(super) async fn overdue(scan: &Context<'_>) -> Result<(BTreeSet<GroupId>, Option<usize>)> {
     let (store, policy, now) = (&scan.store, &scan.engine.settings.policy, scan.started_at);
     let ago = |period| before(now, period);
@@ -36,7 +36,7 @@ pub(super) async fn overdue(scan: &Context<'_>) -> Result<(BTreeSet<GroupId>, Op
     Ok((found.groups, backlog))
 }
 
-/// Reads the groups' records, and joins them to what was `seen` of each before.
+/// Reads the runs' records, and joins them to what was `seen` of each before.
 pub(super) async fn observe(
     scan: &Context<'_>,
     groups: &[GroupId],
@@ -60,7 +60,7 @@ pub(super) async fn observe(
     Ok((moment, observed.collect()))
 }
 
-/// What it takes to tell which of these groups have their storage here.
+/// Reads what is needed to know which of these runs have their storage here.
 pub async fn site<'a>(
     store: &Store,
     settings: &Settings,

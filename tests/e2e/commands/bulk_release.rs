@@ -69,7 +69,7 @@ fn all_stale_groups_go_but_those_with_signs_of_life_markers_orders_or_fresh_obje
     skipped[3].assert_gone();
 }
 
-/// On a shared cluster or MinIO server, this would release every other test's groups.
+/// On a shared cluster or MinIO server, this would release every other test's runs.
 #[test]
 fn all_unclaimed_groups_go_but_those_in_use_or_marked() {
     let site = site_with_own_cluster();
@@ -129,7 +129,7 @@ fn every_kind_of_bulk_release_skips_a_bucket_that_is_being_uploaded_to_or_was_ju
         let (quiet, uploading, written) = (bucket(), bucket(), bucket().object_named("result"));
         let upload = s3.create_multipart_upload().bucket(&uploading.id).key("result");
         let upload = wait(upload.send()).unwrap().upload_id;
-        // So the writes come before the first scan that finds a run Finished.
+        // So the writes come before the first scan that finds a run finished.
         site.settle();
 
         let result = site.json(&format!("release --all {kind} --now --apply")).exits(0);

@@ -18,7 +18,7 @@ fn trouble(outcome: &Outcome) -> Vec<String> {
     trouble
 }
 
-/// Other tests' groups are in this cluster too. With no group of its own, it would look like the wrong database.
+/// Other tests' runs are in this cluster too. With no run of its own, it would look like the wrong database.
 fn site_with_a_run() -> Site {
     let site = Site::shared();
     site.run().execution(Started).dead_node();

@@ -4,7 +4,7 @@ use crate::prelude::*;
 
 const BIND: &str = "oc-watchdog doctor --bind";
 
-/// A site that has been scanned, and so bound, and a group of it that is due.
+/// A site that has been scanned, and so bound, and a run of it that is due.
 fn bound_site() -> (Site, Run) {
     let site = site_for_crowds();
     site.settle();

@@ -2,7 +2,7 @@
 
 use crate::prelude::*;
 
-/// Each share as `name groups bytes`.
+/// Each share as `name runs bytes`.
 fn shares(section: &Value, by: &str) -> Vec<String> {
     let all = section[format!("by_{by}")].as_array().unwrap().iter();
     all.map(|it| {

@@ -1,4 +1,4 @@
-//! Records as nobody meant them. One that cannot be read holds its own group and no other.
+//! Records as nobody meant them. One that cannot be read holds its own run and no other.
 
 use mongodb::bson::oid::ObjectId;
 use mongodb::bson::{Bson, DateTime};
@@ -129,7 +129,7 @@ fn outside_text_cannot_steer_a_terminal_or_forge_a_log_line() {
     }
 }
 
-/// Every kind of value, in every field that is read, of one closed record of a running group.
+/// Every kind of value, in every field that is read, of one closed record of a running run.
 #[test]
 fn the_summary_and_the_full_records_give_the_same_verdict() {
     let site = site_with_own_cluster();
@@ -158,7 +158,7 @@ fn the_summary_and_the_full_records_give_the_same_verdict() {
         let run = site.run().booking(Started).dead_node();
         let mut closed = run.booking_document(Success, -DAY);
         closed.insert(*field, *value);
-        // MongoDB itself refuses some of these as an `_id`, which leaves that group undamaged.
+        // MongoDB itself refuses some of these as an `_id`, which leaves that run undamaged.
         let _ = wait(site.collection(collection).insert_one(closed));
         run
     });
@@ -171,7 +171,7 @@ fn the_summary_and_the_full_records_give_the_same_verdict() {
     };
     let by_summary = verdicts();
 
-    // An unsettled entry makes a scan read its group in full.
+    // An unsettled entry makes a scan read its run in full.
     let resource = doc! { "kind": "secret", "name": "old", "location": null, "uid": "u1" };
     let entry = |run: &Run| {
         doc! { "group": &run.id, "outcome": "open", "updated_at": date, "action": "delete", "resource": &resource }

@@ -9,7 +9,7 @@ fn impatient_site() -> Site {
     site
 }
 
-/// The same, where three groups are many.
+/// The same, where three runs are many.
 fn small_site() -> Site {
     let site = impatient_site();
     site.set("breaker.min_groups", 3);
@@ -65,7 +65,7 @@ fn half_of_the_closed_groups_have_pods_so_the_other_half_stay_until_resume() {
     daemon.until_scanned(3);
     assert_never_tripped(&site);
 
-    // It is a daemon that never saw them Live that counts them.
+    // It is a daemon that never saw them live that counts them.
     daemon.stop().exits(0);
     time.set(6);
     let daemon = watching(&site);

@@ -1,4 +1,4 @@
-//! A plan that a person can judge: whose each group is, how old and how large, and what to do next.
+//! A plan that a person can judge: whose each run is, how old and how large, and what to do next.
 
 use crate::prelude::*;
 

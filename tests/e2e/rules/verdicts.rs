@@ -1,4 +1,4 @@
-//! What goes and what stays, by the group's records.
+//! What goes and what stays, by the run's records.
 
 use crate::prelude::*;
 

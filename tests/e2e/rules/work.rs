@@ -1,4 +1,4 @@
-//! Work outranks the records: pods, objects and uploads move a group's clock.
+//! Work outranks the records: pods, objects and uploads move a run's clock.
 
 use crate::prelude::*;
 

@@ -1,4 +1,4 @@
-//! With default settings, a mistake in the records that is put right within a day costs nothing.
+//! With default settings, a mistake in the records that is corrected within a day costs nothing.
 
 use mongodb::bson::Document;
 

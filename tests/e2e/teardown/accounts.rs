@@ -1,4 +1,4 @@
-//! MinIO service accounts are revoked only when their own policy names the group's bucket alone.
+//! MinIO service accounts are revoked only when their own policy names the run's bucket alone.
 
 use crate::prelude::*;
 

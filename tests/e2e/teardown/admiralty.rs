@@ -16,7 +16,7 @@ struct Admiralty {
     runs: Vec<Run>,
     /// The Targets as they were when the agent last started. It never reads them again.
     loaded: Targets,
-    /// The groups that have a delegate pod in the other cluster.
+    /// The runs that have a delegate pod in the other cluster.
     delegates: BTreeSet<String>,
     restarts: usize,
     is_down: bool,

@@ -65,7 +65,7 @@ fn many_groups_are_read_in_one_walk_or_in_several_indexed_queries_to_the_same_en
     let mut runs = Vec::from_iter((0..1200).map(|_| site.run()));
     runs.sort_by(|one, other| one.id.cmp(&other.id));
     site.insert_many("booking", runs.iter().map(|run| run.booking_document(Draft, -90 * DAY)));
-    // It is unreadable, and holds a group in the first batch and one in the last.
+    // It is unreadable, and holds a run in the first batch and one in the last.
     let both = doc! { "executions_id": [&runs[0].id, &runs[1199].id] };
     site.run().booking_with(Success, -10, both);
 

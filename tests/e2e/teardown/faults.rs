@@ -36,7 +36,7 @@ fn a_wrong_database_or_a_missing_collection_is_an_error() {
 #[test]
 fn nothing_goes_while_one_collection_cannot_be_read() {
     let site = site_with_own_mongo();
-    // Its bookings alone would make it Finished.
+    // Its bookings alone would make it finished.
     let run = site.run().execution(Started).storage_booking(Success).namespace().bucket();
     let finished = site.run().finished().namespace().bucket();
     site.set_short_timeout("3s");

@@ -1,4 +1,4 @@
-//! What is oversized is refused by name, or holds only its own group.
+//! What is oversized is refused by name, or holds only its own run.
 
 use crate::prelude::*;
 

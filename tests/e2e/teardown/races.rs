@@ -28,7 +28,7 @@ fn a_booking_that_starts_before_the_update_stays_started() {
 fn start_amid_a_read(site: &Site, read: i32) -> (Run, Outcome) {
     let run =
         site.run().execution_at(Success, -DAY).booking_with(Scheduled, 1, doc! {}).namespace();
-    // An unsettled entry makes the scan read the group in full, although it is healthy.
+    // An unsettled entry makes the scan read the run in full, although it is healthy.
     let resource = doc! { "kind": "secret", "name": "old", "location": &run.id, "uid": "u1" };
     site.insert("oc_watchdog_journal", doc! {
         "group": &run.id, "outcome": "accepted", "updated_at": minutes_from_now(-DAY), "action": "delete", "resource": resource,

@@ -1,4 +1,4 @@
-//! Nobody may miss a pause or a group in use: not on the page, in systemd, in metrics or in Events.
+//! Nobody may miss a pause or a run in use: not on the page, in systemd, in metrics or in Events.
 
 use super::daemon::under_systemd;
 use crate::prelude::*;

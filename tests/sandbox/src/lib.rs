@@ -1,7 +1,7 @@
 //! Real MongoDB, Kubernetes and MinIO on loopback, and a way to build a datacenter on them.
 //!
 //! A [`Site`] is one peer: a database, a cluster, perhaps a MinIO server, and the settings that point
-//! the watchdog at them. A [`Run`] is a group on a site. The watchdog inherits no environment
+//! the watchdog at them. A [`Run`] is a run on a site. The watchdog inherits no environment
 //! variable, and runs under exactly the Kubernetes role and the MinIO policy in `deploy/`.
 //!
 //! So that a test need not wait a week, a site has every wait at zero until it is given others.

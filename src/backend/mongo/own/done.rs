@@ -73,7 +73,7 @@ impl Store {
         self.fold_deleted(done("delete", when), FindOptions::default(), state, visit).await
     }
 
-    /// Those of these groups of which a Target was seen deleted since then.
+    /// Those of these runs of which a Target was seen deleted since then.
     pub async fn targets_deleted(
         &self,
         groups: &[GroupId],
@@ -155,7 +155,7 @@ impl Store {
         .await
     }
 
-    /// For each of these groups, the latest start among its bookings that were expired.
+    /// For each of these runs, the latest start among its bookings that were expired.
     pub async fn last_expired(&self, groups: &[GroupId]) -> Result<BTreeMap<GroupId, Timestamp>> {
         let was_expired = doc! { "action": "expire", "outcome": Outcome::Done.to_string() };
         let note = |last: &mut Timestamp, entry: &RawDocument| {
@@ -165,7 +165,7 @@ impl Store {
         self.by_group(groups, was_expired, &["start"], note).await
     }
 
-    /// Those of these groups that have an entry, each with the names that it was given there.
+    /// Those of these runs that have an entry, each with the names that it was given there.
     pub async fn journalled(&self, groups: &[GroupId]) -> Result<BTreeMap<GroupId, About>> {
         let note = |about: &mut About, entry: &RawDocument| {
             about.fill_from(parse(entry).unwrap_or_default())

@@ -34,7 +34,7 @@ pub struct HistoryFilter {
 }
 
 impl HistoryFilter {
-    /// The filter and options for the latest documents, whose group is in `group_field`.
+    /// The filter and options for the latest documents, whose run is in `group_field`.
     pub(in crate::backend::mongo) fn query(&self, group_field: &str) -> (Document, FindOptions) {
         let mut filter = doc! {};
         if let Some(groups) = &self.groups {
@@ -166,7 +166,7 @@ impl Store {
         .await
     }
 
-    /// Notes, before it happens, that a bucket is about to lose some of its objects.
+    /// Records in advance that some of a bucket's objects are about to be deleted.
     pub async fn record_emptying(&self, key: &str) -> Result<()> {
         let update = doc! { "q": { "_id": key }, "u": { "$set": { "emptying_began": true } } };
         self.update_all(JOURNAL, "write the journal", vec![update]).await
@@ -201,7 +201,8 @@ impl Store {
                 | Outcome::Blocked
                 | Outcome::Partial
                 | Outcome::RemovedByOther => &[Outcome::Done, Outcome::Accepted],
-                // Another instance's failed delete may have gone through, so it has to stay unsettled.
+                // Another instance's failed delete may have succeeded after all, so it has to stay
+                // unsettled.
                 Outcome::Superseded | Outcome::Withdrawn => {
                     &[Outcome::Done, Outcome::Accepted, Outcome::Failed, Outcome::Partial]
                 }

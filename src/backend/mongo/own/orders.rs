@@ -19,7 +19,7 @@ struct NewOrder<'a> {
     _id: String,
     v: i32,
     updated_at: DateTime,
-    /// Absent while it stands with no end in time.
+    /// Absent while the order is in effect and has no end time.
     #[serde(skip_serializing_if = "Option::is_none")]
     expires_at: Option<DateTime>,
     order: &'a Order,
@@ -49,7 +49,8 @@ fn is_not_ended() -> Document {
     doc! { "$nin": Vec::from_iter(Ending::iter().map(<&str>::from)) }
 }
 
-/// The order, or for one that cannot be read, a hold on all that it might cover.
+/// The order. One that cannot be read is replaced by an order that protects all that it might
+/// cover.
 fn decode(stored: &RawDocument) -> Order {
     let updated_at = stored.get_datetime("updated_at").map_or(Timestamp::UNIX_EPOCH, from_date);
     let problem = match parse(stored) {
@@ -86,7 +87,7 @@ impl Store {
         Ok(self.collections().await?.iter().any(|name| name == JOURNAL))
     }
 
-    /// Every pause, those of `also`, and every order that has not been ended. Keeps last for ever
+    /// Every pause, those of `also`, and every order that has not been ended. Keeps last forever
     /// and may be many, so only those about these `groups` are read.
     pub async fn orders(&self, groups: &[GroupId], also: &[OrderId]) -> Result<Vec<Order>> {
         let also: Vec<_> = also.iter().flat_map(keys).collect();
@@ -102,13 +103,13 @@ impl Store {
         self.find_orders(doc! { "$or": wanted.to_vec() }, FindOptions::default(), |_| true).await
     }
 
-    /// What stands in for each order that cannot be read and has not been ended, whatever its group.
+    /// The replacement for each unreadable order that has not been ended, whatever its run.
     pub async fn unreadable_orders(&self) -> Result<Vec<Order>> {
         let filter = doc! { "order.ended": is_not_ended() };
         self.find_orders(filter, FindOptions::default(), Order::is_unreadable).await
     }
 
-    /// Some of the groups whose ids start so and that have an order which has not been ended.
+    /// Some of the runs whose ids start so and that have an order which has not been ended.
     pub async fn ordered_under(&self, prefix: &str) -> Result<Vec<GroupId>> {
         let starts_so = doc! { "$gte": prefix, "$lt": format!("{prefix}~") };
         let filter = doc! { "order.ended": is_not_ended(), "order.group": starts_so };

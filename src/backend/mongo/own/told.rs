@@ -1,5 +1,5 @@
-//! What the webhook has been told, so that a restart or another instance does not tell it again. Each
-//! is a key with a time, in the journal's collection. A time only ever moves later.
+//! Stores which notifications were sent, so that a restart or another instance does not send them
+//! again. Each is a key with a time, in the journal's collection. A time only ever moves later.
 
 use jiff::Timestamp;
 use mongodb::bson::{RawDocument, doc, rawdoc};

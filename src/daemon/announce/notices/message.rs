@@ -1,4 +1,5 @@
-//! Many notices as one message: JSON whose `text` suits a Slack or a Mattermost webhook.
+//! Joins many notifications into one message: JSON whose `text` suits a Slack or a Mattermost
+//! webhook.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -15,7 +16,7 @@ const LISTED: usize = 500;
 const NOTICES_BYTES: usize = 250_000;
 /// Mattermost splits a post at 16,383 characters.
 const TEXT_BYTES: usize = 16_000;
-/// How many groups the text spells out for a topic, how many creators, and how many groups of each.
+/// How many runs the text spells out for a topic, how many creators, and how many runs of each.
 const IN_TEXT: usize = 8;
 const OF_EACH_CREATOR: usize = 3;
 const LONGEST_QUOTE: usize = 200;
@@ -151,7 +152,7 @@ fn amount(groups: &[OfGroup<'_>]) -> String {
     format!("{}{}", counted(groups.len(), "run"), bytes.unwrap_or_default())
 }
 
-/// Those who stand to lose the most come first.
+/// The creators with the most data to lose come first.
 fn by_creator(groups: &[OfGroup<'_>]) -> Vec<String> {
     let mut creators = BTreeMap::<_, Vec<_>>::new();
     groups.iter().for_each(|group| creators.entry(group.1.about.owner()).or_default().push(*group));
@@ -204,8 +205,9 @@ fn about_group(notice: &Notice, subject: &Subject) -> String {
     parts.into_iter().flatten().collect()
 }
 
-/// Outside text as inline code, in which neither Slack nor Mattermost applies markup. Look-alikes
-/// stand in for what could end the code, and for what Slack reads as a mention or a link even there.
+/// Outside text as inline code, in which neither Slack nor Mattermost applies markup.
+/// Similar-looking characters replace those that could end the code, and those that Slack reads as
+/// a mention or a link even there.
 fn quoted(text: &str) -> String {
     let harmless = |character| match character {
         '`' => '\'',

@@ -1,7 +1,8 @@
-//! Notices, for a site without Prometheus: what a person should hear of is posted to `notify.url`.
+//! Posts notifications to `notify.url`, for a site without Prometheus.
 //!
-//! One task works out the [`News`] from the daemon's state, sends it as one message, and stores what
-//! was told. Scans only wake it, so a hook that is down can neither delay one nor fill the memory.
+//! One task computes the [`News`] from the daemon's state, sends them as one message, and stores
+//! what was sent. Scans only wake that task, so a webhook that is down can neither delay a scan nor
+//! fill the memory.
 
 mod message;
 mod news;
@@ -35,8 +36,8 @@ use crate::scan::{Engine, lock};
 const GATHER_FOR: Duration = Duration::from_secs(2);
 /// With nothing to wake it, the task looks this often for what time alone brings.
 const LOOK_EVERY: Duration = Duration::from_secs(10);
-/// The waits between tries start at a second, and double up to the first of these. A hook that asks
-/// for more gets up to the second.
+/// The delay between retries starts at a second, and doubles up to the first of these. A webhook
+/// that asks for a longer delay gets up to the second.
 const LONGEST_WAITS: (Duration, Duration) = (Duration::from_mins(5), Duration::from_hours(1));
 /// A message counts as dropped at once if the hook refuses it, and after this many failures if it is down.
 const PATIENCE: u32 = 10;
@@ -58,7 +59,7 @@ struct Sender {
     failures: u32,
 }
 
-/// Where a message goes, and who it is from.
+/// The destination and the sender of a message.
 struct Hook<'a> {
     url: &'a Secret,
     instance: &'a str,
@@ -101,7 +102,7 @@ impl Notices {
         self.wake();
     }
 
-    /// Tells, for ever, under whichever settings are in force.
+    /// Tells, forever, under whichever settings are in effect.
     pub async fn send(&self, engine: impl Fn() -> Arc<Engine>) {
         let mut sender = self.sender.lock().await;
         loop {
@@ -140,7 +141,7 @@ impl Notices {
 
     /// Sends what is new. Returns how long to wait if that has to be tried again.
     ///
-    /// Where the journal cannot be used, telling twice is better than not telling.
+    /// If the journal cannot be used, a duplicate notification is better than none.
     async fn round(&self, sender: &mut Sender, engine: &Engine) -> Option<Duration> {
         let (settings, timing) = (&engine.settings, Timing::of(&engine.settings));
         let (url, instance) = (&settings.notify.as_ref()?.url, &*settings.journal.instance);

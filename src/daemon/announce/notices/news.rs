@@ -1,5 +1,6 @@
-//! What there is to tell: all that stands, less what has been told. Nothing is queued, so what the hook
-//! refuses is told again for as long as it is true, and no longer.
+//! Computes the notifications to send: all current conditions, minus those that were already sent.
+//! Nothing is queued, so a notification that the webhook refuses is sent again for as long as it is
+//! true, and no longer.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -21,7 +22,7 @@ use crate::report::{Group, Line};
 const FAILING_AFTER: (u32, Duration) = (3, Duration::from_mins(10));
 /// Settings that are wrong for less than this are probably still being written.
 const IDLE_AFTER: Duration = Duration::from_secs(30);
-/// Something that comes back within this time of its end is not told again.
+/// A condition that returns within this time of its end is not sent again.
 const SAME_IF_BACK_WITHIN: Duration = Duration::from_hours(24);
 
 /// Where there is no digest, more runs that need attention for the same reason are sent this often.
@@ -29,10 +30,10 @@ const ATTENTION_EVERY: Duration = Duration::from_hours(12);
 /// A notice names at most this many runs that need attention.
 const NAMED_RUNS: usize = 100;
 
-/// What the settings say of when to tell.
+/// The settings for when notifications are sent.
 #[derive(Clone, Copy)]
 pub(super) struct Timing {
-    /// `notify.ahead`. With zero, no deadline is told and there is no digest.
+    /// `notify.ahead`. With zero, no deadline is announced and there is no digest.
     pub ahead: Duration,
     /// How long it takes to be sure that trouble has ended, or that it will not end by itself.
     pub calm: Duration,
@@ -46,7 +47,7 @@ pub(super) struct Troubles {
     reasons: BTreeMap<&'static str, Timestamp>,
 }
 
-/// Failures with less than [`Timing::calm`] between them.
+/// One outage: failures with less than [`Timing::calm`] between them.
 struct FailedScans {
     count: u32,
     first: Timestamp,
@@ -57,7 +58,7 @@ struct FailedScans {
 #[derive(Default)]
 pub(super) struct News {
     pub notices: Vec<Notice>,
-    /// What counts as told once they are sent.
+    /// What to record as sent, once the webhook has accepted them.
     pub marks: Vec<Mark>,
     /// When a digest is due: the time since which it counts what was done.
     pub digest_since: Option<Timestamp>,
@@ -109,7 +110,7 @@ impl News {
         round.pauses(state);
         round.scans(state, troubles);
         round.many_expired(state);
-        // A dry run starts no clock and deletes nothing, so none of its holds is about to end.
+        // A dry run stores no deadline and deletes nothing, so it has no deletion to announce.
         let has_deadlines = state.apply && !timing.ahead.is_zero();
         if has_deadlines {
             round.digest(state);
@@ -181,7 +182,8 @@ impl Round<'_> {
         }
     }
 
-    /// Any instance that still fails puts off the end, so that one which works does not tell of it.
+    /// Any instance that still fails postpones the end, so that an instance that works does not
+    /// announce a recovery.
     fn scans(&mut self, state: &State, troubles: &Troubles) {
         let [failing, recovered] =
             ["failing", "recovered"].map(|event| format!("{OF_SITE}{event}"));
@@ -300,9 +302,9 @@ impl Round<'_> {
         }
     }
 
-    /// The resources that are due within `notify.ahead`. The run's and the data's are told once each,
-    /// however their deadlines slide, and again for each keep or marker that is about to end,
-    /// and for each new warning about data.
+    /// The resources that are due within `notify.ahead`. The run's deadline and the data's are
+    /// announced once each, even if they move. They are announced again for each keep or marker
+    /// that is about to end, and for each new warning about data.
     fn untold_endings<'g>(&mut self, id: &GroupId, group: &'g Group) -> Vec<(&'g Line, Mark)> {
         let horizon = after(self.now, self.timing.ahead);
         let ending = |line: &'g Line| {

@@ -1,4 +1,4 @@
-//! One thing that a person is told. Its fields are a promise to scripts: add, but never rename.
+//! One notification. Its fields are a promise to scripts: add, but never rename.
 
 use jiff::Timestamp;
 use serde::Serialize;
@@ -30,7 +30,7 @@ pub(super) struct Notice {
     /// Who gave the order.
     pub by: Option<String>,
     pub why: Option<String>,
-    /// When the pause or the hold ends.
+    /// When the pause or the keep ends.
     pub until: Option<Timestamp>,
     /// What to run about it.
     pub command: Option<String>,
@@ -41,7 +41,7 @@ pub(super) struct Notice {
     pub subject: Option<Subject>,
 }
 
-/// The group that a notice is about.
+/// The run that a notice is about.
 #[derive(Serialize)]
 pub(super) struct Subject {
     pub group: GroupId,

@@ -60,7 +60,7 @@ impl Daemon {
     }
 }
 
-/// Each minute, of every tenth in four days, at which something is told of a group that has these lines.
+/// Each minute, of every tenth in four days, at which something is told of a run that has these lines.
 fn told_of(lines: impl Fn(i64) -> Vec<Line>) -> Vec<(i64, Topic)> {
     let (mut daemon, mut told) = (Daemon::new(), Told::default());
     let each = (0..96 * HOUR).step_by(10).flat_map(|minute| {

@@ -1,6 +1,6 @@
-//! What has been told: a time for each key. For something that stands, it is the time until which the
-//! telling counts, and it is put off for as long as the thing is still seen. For an event, it is when
-//! that was told.
+//! Which notifications were sent: a time for each key. For a lasting condition, it is the time
+//! until which the notification counts as sent, and it is extended for as long as the condition is
+//! seen. For an event, it is when the notification was sent.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -9,7 +9,7 @@ use jiff::Timestamp;
 
 use crate::plan::{after, elapsed};
 
-/// The keys of the site's own news start so. They are remembered for a year.
+/// The prefix of the keys of notifications about the whole site. They are remembered for a year.
 pub(super) const OF_SITE: &str = "site/";
 const SITE_NEWS_KEPT_FOR: Duration = Duration::from_hours(365 * 24);
 
@@ -31,8 +31,8 @@ impl Told {
         self.times.get(key).copied()
     }
 
-    /// Whether something that stands, and would count as told `until` then, has been told. If so, its
-    /// time is put off, though only by steps that are worth a write.
+    /// Whether this notification was already sent. If so, also extends its expiry to `until`, but
+    /// only in steps that are large enough to be worth a write.
     pub fn stands(&mut self, (key, until): &Mark, now: Timestamp) -> bool {
         let Some(told_until) = self.time(key).filter(|told_until| now <= *told_until) else {
             return false;

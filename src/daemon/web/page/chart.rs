@@ -19,7 +19,7 @@ struct Bar {
     layers: Vec<(&'static str, u64)>,
     above: String,
     below: Vec<Markup>,
-    /// What it stands for, in words.
+    /// What the bar shows, in words.
     title: String,
 }
 

@@ -30,7 +30,7 @@ pub(super) struct Page {
     pub status: StatusCode,
 
     title: String,
-    /// What the search box holds.
+    /// The text in the search box.
     query: String,
     /// How many folders below the front page its address is.
     depth: usize,

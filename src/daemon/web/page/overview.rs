@@ -16,7 +16,7 @@ use crate::model::text::{self, counted, printable, span};
 
 /// A list shows this many rows, and folds the rest.
 const UNFOLDED: usize = 5;
-/// The reasons whose groups are all under "To be deleted", and so not again under "Kept".
+/// The reasons whose runs are all under "To be deleted", and so not again under "Kept".
 const ONLY_DELAYS: [&str; 4] = ["booked", "retained", "cap_reached", "paused"];
 
 type Section = (&'static str, &'static str, fn(&Summary) -> Markup);
@@ -104,7 +104,7 @@ fn why(text: &str) -> Markup {
     html! { span.sentence { (prose(text, Format::Moment)) } }
 }
 
-/// `filter` makes `list` show the same groups.
+/// `filter` makes `list` show the same runs.
 fn list(
     status: &Summary,
     name: &str,

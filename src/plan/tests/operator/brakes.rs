@@ -1,4 +1,4 @@
-//! What holds back a Finished group: keep markers and the cap.
+//! What holds back a finished run: keep markers and the cap.
 
 use crate::plan::tests::*;
 

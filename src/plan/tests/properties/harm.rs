@@ -25,7 +25,7 @@ const WEEK: i64 = 7 * DAY;
 
 #[derive(Clone, Debug)]
 enum Episode {
-    /// What really happens to a group, truly recorded.
+    /// What really happens to a run, truly recorded.
     Truth(usize, Change),
     Backup,
     Ordinary(Step),
@@ -35,7 +35,7 @@ enum Episode {
         now: bool,
     },
     Backdate,
-    /// Every run of that group ends. Its records stay open, or they are deleted.
+    /// Every run of that run ends. Its records stay open, or they are deleted.
     Abandon {
         group: usize,
         keeps_records: bool,
@@ -91,7 +91,7 @@ enum Length {
     Long,
 }
 
-/// What a script, a migration or a restore can do: to one group's records, or with `None` to all.
+/// What a script, a migration or a restore can do: to one run's records, or with `None` to all.
 #[derive(Clone, Debug)]
 enum Damage {
     None,
@@ -103,7 +103,7 @@ enum Damage {
     Add(RecordKind, State, i64),
     Restore(Option<RecordKind>),
     RestoreClocks,
-    /// An operator releases the wrong group, without `--now`, and later takes that back with `keep`.
+    /// An operator releases the wrong run, without `--now`, and later takes that back with `keep`.
     Release(usize),
 }
 
@@ -203,7 +203,7 @@ struct Trial<'a> {
     length: Length,
     /// While the peer's records are wrong: since when, and the true ones.
     mistake: Option<(i64, [Vec<Row>; GROUPS])>,
-    /// The groups that are wrongly released, which may cost them all but their data.
+    /// The runs that are wrongly released, which may cost them all but their data.
     released: BTreeSet<usize>,
     /// When a scan could last see that each run had an unfinished pod.
     pod_seen_at: [i64; GROUPS],

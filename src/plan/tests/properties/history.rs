@@ -43,7 +43,7 @@ pub enum Change {
     Launch { state: State, missed: Missed },
     /// The first run that is not over ends, whether or not it launched.
     End { state: State, missed: Missed },
-    /// The resource at that index is marked for that many minutes, or for ever.
+    /// The resource at that index is marked for that many minutes, or forever.
     Mark { index: usize, lasting: Option<i64> },
     /// Every marker is removed.
     Unmark,

@@ -50,7 +50,7 @@ fn for_any_history(cases: u32, check: impl Fn(&History, &mut Situations)) -> Sit
     met.into_inner()
 }
 
-/// Checks each group as it stands before each scan of each history.
+/// Checks each run as it stands before each scan of each history.
 fn for_any_scan(cases: u32, check: impl Fn(&Peer, &Group, Faults, &mut Situations)) -> Situations {
     for_any_history(cases, |history, met| {
         Peer::play(history, |peer, faults| {
@@ -59,7 +59,7 @@ fn for_any_scan(cases: u32, check: impl Fn(&Peer, &Group, Faults, &mut Situation
     })
 }
 
-/// What a scan with room under its cap would write for the group now.
+/// What a scan with room under its cap would write for the run now.
 fn written(peer: &Peer, group: &Group, read: Option<FailedRead>) -> Written {
     let mut peer = peer.clone();
     // Retries get only their place's share of it, and there are two places.
@@ -148,7 +148,7 @@ fn site_converges_once_the_faults_stop() {
         let mut peer = Peer::play(history, |_, _| {});
         let before = peer.groups.each_ref().map(|group| group.resources.len());
         peer.groups.iter_mut().for_each(Group::end_all_runs);
-        // One scan starts the clocks. Then each group takes two, as a volume follows its claim.
+        // One scan starts the clocks. Then each run takes two, as a volume follows its claim.
         for _ in 0..2 + 2 * GROUPS {
             peer.wait(2 * 60, None);
             peer.scan(Scan::Bookings, Faults::default());

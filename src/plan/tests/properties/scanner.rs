@@ -15,7 +15,7 @@ pub enum Scan {
     Backdate,
 }
 
-/// What one scan wrote for one group.
+/// What one scan wrote for one run.
 #[derive(Debug, Default)]
 pub struct Written {
     pub expired: Vec<(RecordId, State)>,

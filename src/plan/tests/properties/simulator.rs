@@ -185,7 +185,7 @@ impl Peer {
         })
     }
 
-    /// The group as a scan reads it, without the watchdog's own documents.
+    /// The run as a scan reads it, without the watchdog's own documents.
     pub fn read(&self, group: &Group, failure: Option<FailedRead>) -> World {
         let mut world =
             World { id: group.id(), ..world() }.at(at(self.now)).with(group.resources.clone());

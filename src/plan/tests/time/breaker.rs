@@ -2,18 +2,18 @@
 
 use crate::plan::tests::*;
 
-/// Closed records and a running pod, ten minutes after the group was first seen so.
+/// Closed records and a running pod, ten minutes after the run was first seen so.
 fn contradicted() -> World {
     let world = world().booking(Failure).setting(default_waits()).with([namespace()]);
     world.pod(running_pod())
 }
 
-/// So many groups like `world`, each first seen at [`NOW`], as they are at that time.
+/// So many runs like `world`, each first seen at [`NOW`], as they are at that time.
 fn marked(count: usize, world: &World, now: Timestamp) -> Vec<World> {
     many(0, count, world).into_iter().map(|world| world.scanned().at(now)).collect()
 }
 
-/// The pause that one scan of these groups gives, beside so many healthy ones.
+/// The pause that one scan of these runs gives, beside so many healthy ones.
 fn trip(worlds: &[World], healthy: usize) -> Option<Order> {
     breaker(worlds, healthy, Selection::Unhealthy, Listing::Complete).trip
 }

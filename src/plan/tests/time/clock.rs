@@ -2,7 +2,7 @@
 
 use crate::plan::tests::*;
 
-/// A group first seen Finished at [`NOW`], five minutes on.
+/// A run first seen finished at [`NOW`], five minutes on.
 fn waiting() -> World {
     finished().retaining(retention(10, 0, 60)).with([namespace(), bucket()]).scanned().at(at(5))
 }

@@ -1,4 +1,4 @@
-//! How long a Finished group's resources are retained, and the one deadline of each.
+//! How long a finished run's resources are retained, and the one deadline of each.
 
 use crate::plan::tests::*;
 
@@ -96,7 +96,7 @@ fn last_date_is_not_known_when_cancelled_future_runs_have_pushed_it_out() {
     assert_eq!(world.records.last_date(NOW), None);
 }
 
-/// First seen Finished at [`NOW`] under the default waits, with a booking that ends at that minute.
+/// First seen finished at [`NOW`] under the default waits, with a booking that ends at that minute.
 fn marked(booked_end: i64) -> World {
     let resources = [namespace(), dead_node(), retain_volume("scratch-<id>"), account(), bucket()];
     finished().ending(Some(at(booked_end))).retaining(default_waits()).with(resources).scanned()

@@ -1,4 +1,4 @@
-//! A group: its records, and the resources that oc-datacenter and Admiralty would make for it.
+//! A run: its records, and the resources that oc-datacenter and Admiralty would make for it.
 
 use mongodb::bson::{Bson, DateTime, Document, doc};
 use serde_json::{Value, json};
@@ -127,7 +127,7 @@ impl Run {
         self.bookings().iter().map(State::of).collect()
     }
 
-    /// Its stored clock, if a scan has found it Finished.
+    /// Its stored clock, if a scan has found it finished.
     pub fn clock(&self) -> Option<Document> {
         self.site.find("oc_watchdog_retention", doc! { "_id": &self.id }).pop()
     }

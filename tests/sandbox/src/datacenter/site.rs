@@ -71,7 +71,7 @@ impl Site {
         self.with_waits(Value::Null)
     }
 
-    /// A new group, with no records or resources yet.
+    /// A new run, with no records or resources yet.
     pub fn run(&self) -> Run {
         self.run_named(&new_id())
     }

@@ -101,7 +101,7 @@ impl Run {
         self
     }
 
-    /// The volume that a provisioner makes for the claim `data`. Its name is not the group's.
+    /// The volume that a provisioner makes for the claim `data`. Its name is not the run's.
     pub fn provisioned_volume(self, reclaim_policy: &str, size: &str) -> Self {
         self.provisioned(&new_id(), reclaim_policy, size, json!({}))
     }

@@ -73,7 +73,7 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    /// A group without records is never touched, so sites with a database each can share this.
+    /// A run without records is never touched, so sites with a database each can share this.
     pub fn shared() -> Arc<Self> {
         static SHARED: Shared<Cluster> =
             Shared::new(40, || Cluster::start(ClusterOptions::default()));
