@@ -68,7 +68,7 @@ pub async fn run(find_sources: impl Fn() -> Sources, options: Options) -> Result
     let state = Arc::clone(&shared.state);
     let notices = Notices::new(Arc::clone(&state), Arc::clone(&shared.metrics));
 
-    // The server and the supervisor are tasks apart from the scans, so that they outlive a wedge.
+    // The server and the supervisor are tasks apart from the scans, so that they keep working when a scan hangs.
     let mut server = Server::new(web::routes(shared.clone()));
     let supervisor = systemd::supervise(Arc::clone(&state), signals.stop.clone());
     let _supervisor = AbortOnDropHandle::new(tokio::spawn(supervisor));

@@ -17,7 +17,7 @@ use super::web::{self, Server, Shared};
 use crate::backend::Backend;
 use crate::config::{self, Settings, Sources};
 use crate::model::{GroupId, Kind, Location, ResourceId, ServerName};
-use crate::plan::{Coverage, Listing, Reason};
+use crate::plan::{Completeness, Coverage, Reason};
 use crate::report::{Group, Line, Report, Status};
 use crate::scan::Engine;
 
@@ -208,7 +208,7 @@ fn what_is_on_a_server_that_cannot_be_read_stays_with_the_time_when_it_was_last_
     let read_at = |state: &State| state.runs.status(&id("a")).unwrap().read_at.as_second();
     scanned(&mut state, Infra, found(10, vec![held(Kind::Node, "old"), bucket]));
 
-    let listings = [(Location::Server(ServerName::new("main")), Listing::Incomplete)].into();
+    let listings = [(Location::Server(ServerName::new("main")), Completeness::Incomplete)].into();
     let coverage = Coverage { listings, ..Coverage::default() };
     scanned(&mut state, Infra, Report { coverage, ..found(20, vec![held(Kind::Node, "new")]) });
     assert_eq!((standing(&state), read_at(&state)), (vec!["new", "bucket"], 10));

@@ -3,7 +3,7 @@
 use super::findings::{Findings, Level};
 use crate::backend::mongo::Store;
 use crate::model::{Inventory, is_wrong_database};
-use crate::scan::{Engine, Standing};
+use crate::scan::{Engine, IdentityCheck};
 
 pub(super) async fn identity(engine: &Engine, bind: bool, findings: &mut Findings) {
     let (check, remedy) = ("site.identity", "correct the failures above, and run this again");
@@ -11,13 +11,13 @@ pub(super) async fn identity(engine: &Engine, bind: bool, findings: &mut Finding
         return;
     }
     match findings.need(Level::Failure, check, engine.identify(false).await, remedy) {
-        Some(Standing::Bound(here)) => {
+        Some(IdentityCheck::Bound(here)) => {
             findings.ok(check, format!("the journal is bound to {here}"))
         }
-        Some(Standing::New(here)) => {
+        Some(IdentityCheck::New(here)) => {
             findings.ok(check, format!("the first applying scan binds the journal to {here}"))
         }
-        Some(Standing::Refused(error)) => {
+        Some(IdentityCheck::Refused(error)) => {
             findings.add(
                 Level::Failure,
                 check,
@@ -26,7 +26,7 @@ pub(super) async fn identity(engine: &Engine, bind: bool, findings: &mut Finding
             );
         }
         // The checks of Kubernetes have said why.
-        Some(Standing::ClusterUnread(_)) | None => {}
+        Some(IdentityCheck::ClusterUnread(_)) | None => {}
     }
 }
 

@@ -80,7 +80,7 @@ pub enum Outcome {
 
 /// A copy of a record, from the time when it justified an action.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Evidence {
+pub struct RecordCopy {
     pub kind: RecordKind,
     pub id: String,
     pub state: State,
@@ -101,7 +101,7 @@ pub struct Intent {
     #[serde(flatten)]
     pub about: About,
     /// The latest few of the run's `record_count` records.
-    pub records: Vec<Evidence>,
+    pub records: Vec<RecordCopy>,
     pub record_count: u32,
     /// A volume's manifest, as JSON.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -243,7 +243,7 @@ impl fmt::Display for Action {
     }
 }
 
-impl From<RecordRef> for Evidence {
+impl From<RecordRef> for RecordCopy {
     fn from(record: RecordRef) -> Self {
         Self {
             kind: record.kind,

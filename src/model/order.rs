@@ -166,7 +166,7 @@ impl Order {
         }
     }
 
-    pub fn stands(&self, now: Timestamp) -> bool {
+    pub fn is_in_effect(&self, now: Timestamp) -> bool {
         self.ended.is_none() && self.until().is_none_or(|until| now < until)
     }
 

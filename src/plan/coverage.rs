@@ -8,13 +8,13 @@ use crate::model::{Kind, Location, ResourceId};
 #[derive(Clone, Debug, Default)]
 pub struct Coverage {
     /// Has every backend that is in the settings.
-    pub listings: BTreeMap<Location, Listing>,
+    pub listings: BTreeMap<Location, Completeness>,
     /// Accounts that still exist although no listing gives them to their run.
     pub strays: BTreeSet<ResourceId>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Listing {
+pub enum Completeness {
     Complete,
     /// It took longer than the request allows, or it failed.
     Incomplete,
@@ -30,12 +30,12 @@ pub(super) enum Presence {
 
 impl Coverage {
     pub fn listed(&self) -> impl Iterator<Item = &Location> {
-        self.listings.iter().filter(|(_, it)| **it == Listing::Complete).map(|(at, _)| at)
+        self.listings.iter().filter(|(_, it)| **it == Completeness::Complete).map(|(at, _)| at)
     }
 
     /// Whether that backend is in the settings, and may have resources that were not seen.
     pub fn misses(&self, location: &Location) -> bool {
-        self.listings.get(location) == Some(&Listing::Incomplete)
+        self.listings.get(location) == Some(&Completeness::Incomplete)
     }
 
     pub fn is_whole(&self) -> bool {
@@ -43,7 +43,7 @@ impl Coverage {
     }
 
     pub(super) fn presence(&self, seen: &Observed, id: &ResourceId) -> Presence {
-        if self.listings.get(&id.backend()) != Some(&Listing::Complete) {
+        if self.listings.get(&id.backend()) != Some(&Completeness::Complete) {
             return Presence::NotKnown;
         }
         // Not all of these are read, but none can outlive its namespace.

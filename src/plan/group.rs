@@ -30,7 +30,7 @@ pub(super) struct RunState<'a> {
     pub timers: Option<&'a Timers>,
     pub unsettled: &'a [Unsettled],
     pub awaits_agent: bool,
-    pub is_database_in_doubt: bool,
+    pub is_database_suspect: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -103,7 +103,7 @@ impl GroupPlan {
             timers: stored.timers_of(&seen.id),
             unsettled: stored.unsettled_of(&seen.id),
             awaits_agent: stored.awaits_agent(&seen.id),
-            is_database_in_doubt: stored.is_database_in_doubt,
+            is_database_suspect: stored.is_database_suspect,
         };
         Self::of(seen, &state, rules, moment)
     }
@@ -123,7 +123,7 @@ impl GroupPlan {
 
         let lasting = stored.clock.filter(|it| !it.is_ended_by(seen, &plan.verdict, moment));
         // A finished run that cannot be judged just now looks stale, and must keep its clock.
-        let abandoned_for = (plan.abandoned_for(policy, state.is_database_in_doubt))
+        let abandoned_for = (plan.abandoned_for(policy, state.is_database_suspect))
             .filter(|_| lasting.is_none_or(|it| it.abandoned_for.is_some()));
         plan.is_abandoned = abandoned_for.is_some();
         let mut clock = (plan.verdict.is_finished() || plan.is_abandoned)

@@ -26,7 +26,7 @@ impl Observed {
     }
 
     /// Whether an object in its bucket would be a sign of life.
-    pub fn bucket_shows_life(&self, now: Timestamp) -> bool {
+    pub fn bucket_counts_as_activity(&self, now: Timestamp) -> bool {
         self.hosting != Hosting::NotHere && self.is_booked(now)
     }
 
@@ -39,13 +39,13 @@ impl Observed {
         self.own(Kind::Namespace).next()
     }
 
-    pub fn has_standing_namespace(&self) -> bool {
+    pub fn has_remaining_namespace(&self) -> bool {
         self.namespace().is_some_and(|namespace| namespace.deleting_since.is_none())
     }
 
     /// The pods of a namespace that is Terminating are being stopped, which is not activity.
     pub fn pods_that_count(&self) -> Option<&PodSighting> {
-        self.activity.pod.found().filter(|_| self.has_standing_namespace())
+        self.activity.pod.found().filter(|_| self.has_remaining_namespace())
     }
 
     /// Whether deleting the namespace would destroy a snapshot or a volume's data. A claim whose volume was not

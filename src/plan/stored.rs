@@ -25,7 +25,7 @@ pub struct Stored {
     pub damaged: Vec<GroupId>,
     pub heartbeats: BTreeMap<Location, Heartbeat>,
     /// Whether so many runs have no record that this is probably the wrong database.
-    pub is_database_in_doubt: bool,
+    pub is_database_suspect: bool,
 }
 
 /// All that is stored about when one run is due. A run has these while it is finished, abandoned

@@ -11,8 +11,8 @@ use crate::backend::mongo::{Extent, HistoryFilter};
 use crate::backend::{Backend, Result};
 use crate::model::{About, GroupId, Kind, Probe, Records, Resource, ResourceId, Writes};
 use crate::plan::{
-    GroupPlan, Hosting, Life, Moment, Observed, Policy, RETAINED_KINDS, Request, Source, Verdict,
-    judge,
+    GroupPlan, Hosting, LaunchCheck, Moment, Observed, Policy, RETAINED_KINDS, Request, Source,
+    Verdict, judge,
 };
 use crate::report::{Explanation, Group, History, Period, Report};
 use crate::scan::{self, Engine, Progress, Scanned};
@@ -95,10 +95,10 @@ async fn with_records(engine: &Engine, mut seen: Observed) -> Result<Explanation
     seen.records = all.remove(&seen.id).unwrap_or_default();
     let moment = Moment { now, host_now: Timestamp::now(), warming_up: false };
     let verdict = judge(&seen, &engine.settings.policy, moment);
-    let is_alive = match Life::of(&seen, now) {
-        Life::Alive(_) => Some(true),
-        Life::Quiet => Some(false),
-        Life::NotLookedFor | Life::Unchecked(_) => None,
+    let is_alive = match LaunchCheck::of(&seen, now) {
+        LaunchCheck::Active(_) => Some(true),
+        LaunchCheck::Idle => Some(false),
+        LaunchCheck::NotLookedFor | LaunchCheck::Unchecked(_) => None,
     };
     let Observed { id, records, hosting, activity, .. } = seen;
     let retention = periods(&engine.settings.policy, &records, &verdict);

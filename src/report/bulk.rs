@@ -72,7 +72,7 @@ impl BulkRelease {
 
     /// Which runs are released and which are not. The first are named only where the report may not
     /// show them.
-    pub fn standing(&self, text: &mut Text) {
+    pub fn write_released(&self, text: &mut Text) {
         if !self.report.complete && !self.released.is_empty() {
             text.heading(&format!(
                 "Released, and later scans will finish deleting: {}",

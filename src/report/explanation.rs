@@ -74,7 +74,7 @@ impl Explanation {
         }
         self.records(&mut text);
         text.heading("Activity");
-        text.plain(&format!("  {}", self.signs_of_life()));
+        text.plain(&format!("  {}", self.activity()));
         if !self.has_nothing() {
             text.heading("Retention periods");
             self.retention.iter().for_each(|period| text.plain(&format!("  {period}")));
@@ -115,7 +115,7 @@ impl Explanation {
         }
     }
 
-    pub fn signs_of_life(&self) -> String {
+    pub fn activity(&self) -> String {
         self.activity.clone().unwrap_or_else(|| "none".to_owned())
     }
 
@@ -207,7 +207,7 @@ impl Serialize for Explanation {
             "unreadable_records": self.records.unreadable,
             "storage_host": self.hosting,
             "alive": self.is_alive,
-            "signs_of_life": self.signs_of_life(),
+            "signs_of_life": self.activity(),
             "applied": self.report.applied,
             "plan": GroupJson::new(&self.id, self.group().unwrap_or(&nothing)),
             "history": self.history.as_ref().map(|history| &history.entries),

@@ -66,7 +66,7 @@ impl Engine {
     /// which with `rewrite` is stored again.
     pub async fn orders(&self, groups: &[GroupId], rewrite: bool) -> Result<(Orders, Timestamp)> {
         let store = self.connections.store().await?;
-        let asked = self.memory().brakes(groups);
+        let asked = self.memory().protective_orders(groups);
         let (read, now) = tokio::try_join!(store.orders(groups, &asked), store.time())?;
         let (orders, lost) = self.memory().reconcile(&asked, read, now);
         if rewrite && self.is_at_home() {

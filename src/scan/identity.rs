@@ -7,7 +7,7 @@ use crate::backend::minio::Server;
 use crate::backend::{Backend, Error, Fault, Result};
 use crate::model::{DeploymentId, Identity};
 
-pub enum Standing {
+pub enum IdentityCheck {
     Bound(Identity),
     /// Nothing has been bound yet, and this pair would be.
     New(Identity),
@@ -18,7 +18,7 @@ pub enum Standing {
 
 impl Engine {
     /// With `may_bind`, a new site is bound.
-    pub async fn identify(&self, may_bind: bool) -> Result<Standing> {
+    pub async fn identify(&self, may_bind: bool) -> Result<IdentityCheck> {
         let store = self.connections.store().await?;
         let (bound, here) = tokio::join!(store.identities(), self.identity());
         let (mut bound, known) = (bound?, self.binding().known.clone());
@@ -32,24 +32,24 @@ impl Engine {
             bound = store.identities().await?;
         }
         let database = &self.settings.mongo.database;
-        let standing = match (bound.or(known.map(|known| vec![known])), here) {
-            (None, Ok(here)) => Standing::New(here),
-            (Some(bound), Ok(here)) if bound.contains(&here) => Standing::Bound(here),
-            (Some(bound), Ok(here)) => Standing::Refused(refusal(&bound, database, &here)),
+        let check = match (bound.or(known.map(|known| vec![known])), here) {
+            (None, Ok(here)) => IdentityCheck::New(here),
+            (Some(bound), Ok(here)) if bound.contains(&here) => IdentityCheck::Bound(here),
+            (Some(bound), Ok(here)) => IdentityCheck::Refused(refusal(&bound, database, &here)),
             (Some(bound), Err(_)) if !bound.iter().any(|pair| pair.database == *database) => {
-                Standing::Refused(refusal(&bound, database, &format!("database {database}")))
+                IdentityCheck::Refused(refusal(&bound, database, &format!("database {database}")))
             }
-            (_, Err(error)) => Standing::ClusterUnread(error),
+            (_, Err(error)) => IdentityCheck::ClusterUnread(error),
         };
         let mut binding = self.binding();
-        match &standing {
-            Standing::Bound(here) => {
+        match &check {
+            IdentityCheck::Bound(here) => {
                 *binding = Binding { known: Some(here.clone()), is_refused: false }
             }
-            Standing::Refused(_) => binding.is_refused = true,
-            Standing::New(_) | Standing::ClusterUnread(_) => {}
+            IdentityCheck::Refused(_) => binding.is_refused = true,
+            IdentityCheck::New(_) | IdentityCheck::ClusterUnread(_) => {}
         }
-        Ok(standing)
+        Ok(check)
     }
 
     /// The server's id, if it gives one. Fails as [`Fault::Unbound`] if another server is bound

@@ -22,7 +22,7 @@ use tokio_util::sync::CancellationToken;
 
 pub use context::skew;
 pub use engine::{Engine, new_order_id};
-pub use identity::Standing;
+pub use identity::IdentityCheck;
 pub use locks::lock;
 pub use observe::site;
 pub use progress::Progress;

@@ -24,7 +24,7 @@ pub(super) struct Wanted {
 }
 
 #[derive(Default)]
-pub(super) struct Choice {
+pub(super) struct BulkSelection {
     pub groups: BTreeSet<GroupId>,
     pub skipped: Vec<Skipped>,
     /// For `--free`: where the runs of that kind have space that a release does not free.
@@ -35,7 +35,7 @@ pub(super) async fn choose(
     engine: &Engine,
     wanted: Wanted,
     stop: &CancellationToken,
-) -> Result<Choice, Failure> {
+) -> Result<BulkSelection, Failure> {
     let (Wanted { kind, older_than, free, with_volumes }, settings) = (wanted, &engine.settings);
     let request = Request { expire: false, returns_plans: true, ..engine.request() };
     let scanned = scan::run(engine, &request, stop, &Progress::on_terminal()).await;
@@ -63,7 +63,8 @@ pub(super) async fn choose(
     groups.retain(|group| kind != Bulk::Retained || group.waits());
     groups.retain(|group| free.is_none() || group.bytes_to_free(with_volumes) > 0);
     groups.sort_by_cached_key(|group| Reverse(group.bytes_to_free(with_volumes)));
-    let (mut choice, mut chosen_bytes) = (Choice { space_elsewhere, ..Choice::default() }, 0_u64);
+    let (mut choice, mut chosen_bytes) =
+        (BulkSelection { space_elsewhere, ..BulkSelection::default() }, 0_u64);
     for group in groups {
         let is_full = choice.groups.len() >= settings.limits.teardowns_per_scan;
         if free.is_some_and(|bytes| chosen_bytes >= bytes || is_full) {

@@ -15,7 +15,7 @@ use crate::cli::output::{Output, columns, complain};
 use crate::model::{About, Activity, ChosenBy, Directive, GroupId, Marking, Order, Probe};
 use crate::plan::{Hosting, Moment, Observed, Orders, after, judge};
 use crate::report::{Kept, Receipt};
-use crate::scan::{Engine, Standing};
+use crate::scan::{Engine, IdentityCheck};
 
 /// Protect runs from deletion by the watchdog; this also cancels a release
 #[derive(clap::Args)]
@@ -110,7 +110,7 @@ impl Args {
                 ),
             );
         }
-        if let Ok(Standing::Refused(error)) = engine.identify(false).await {
+        if let Ok(IdentityCheck::Refused(error)) = engine.identify(false).await {
             complain(
                 "warning",
                 &format!("the keep or its markers may have missed the run: {error}"),
@@ -169,7 +169,7 @@ impl Args {
         chosen: &Chosen,
     ) -> Result<(Vec<Order>, Marked), Failure> {
         // The markers protect a run even when the database or the cluster is the wrong one.
-        if let Standing::Refused(error) = engine.identify(false).await? {
+        if let IdentityCheck::Refused(error) = engine.identify(false).await? {
             return Err(Failure::from(error).and("nothing was cleared"));
         }
         engine
@@ -284,7 +284,7 @@ impl Chosen {
                 .keeps(id, self.now)
                 .chain(self.orders.releases(id).map(|(order, _)| order));
             ended.extend(earlier.filter(|order| ends.contains(&order.id)).cloned());
-            let resources = marked.standing.remove(id).unwrap_or_default();
+            let resources = marked.existing.remove(id).unwrap_or_default();
             if ordered.contains(id) || !resources.is_empty() {
                 groups.push(Kept {
                     id: id.clone(),

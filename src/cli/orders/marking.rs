@@ -18,7 +18,7 @@ pub type Markings = BTreeMap<GroupId, Marking>;
 #[derive(Default)]
 pub struct Marked {
     /// Each run's resources that are not on their way out.
-    pub standing: BTreeMap<GroupId, Vec<ResourceId>>,
+    pub existing: BTreeMap<GroupId, Vec<ResourceId>>,
     pub changed: BTreeSet<ResourceId>,
     /// What could not be marked, and why.
     pub problems: Vec<String>,
@@ -60,18 +60,18 @@ pub async fn mark(
 pub async fn accounts_of(engine: &Engine, groups: &BTreeSet<GroupId>) -> Result<Marked> {
     let mut all = Marked::default();
     for server in engine.connections.servers().await {
-        all.note(&standing(&server?.accounts(|_, _| ()).await?, groups));
+        all.note(&existing(&server?.accounts(|_, _| ()).await?, groups));
     }
     Ok(all)
 }
 
-fn standing<'a>(
+fn existing<'a>(
     found: &'a Inventory,
     groups: &BTreeSet<GroupId>,
 ) -> Vec<(&'a GroupId, &'a Resource)> {
-    let stands =
+    let exists =
         |it: &Resource| (it.owned || it.is_claimed_volume()) && it.deleting_since.is_none();
-    found.iter().filter(|(group, resource)| groups.contains(*group) && stands(resource)).collect()
+    found.iter().filter(|(group, resource)| groups.contains(*group) && exists(resource)).collect()
 }
 
 /// A marker is set on the buckets and the namespace, or on the volumes if there is no namespace. It
@@ -82,12 +82,12 @@ async fn mark_each(
     markings: impl AsyncFn(Vec<GroupId>) -> Result<Markings>,
     write: impl AsyncFn(&Resource, &Marking) -> Result<MarkerEdit>,
 ) -> Result<Marked> {
-    let (mut marked, standing) = (Marked::default(), standing(found, groups));
-    marked.note(&standing);
-    let markings = markings(marked.standing.keys().cloned().collect()).await?;
-    let carriers = standing.into_iter().filter_map(|(group, resource)| {
+    let (mut marked, existing) = (Marked::default(), existing(found, groups));
+    marked.note(&existing);
+    let markings = markings(marked.existing.keys().cloned().collect()).await?;
+    let carriers = existing.into_iter().filter_map(|(group, resource)| {
         let marking = markings.get(group)?;
-        let has_namespace = marked.standing[group].iter().any(|it| it.kind == Kind::Namespace);
+        let has_namespace = marked.existing[group].iter().any(|it| it.kind == Kind::Namespace);
         let carries = match resource.kind() {
             Kind::Volume => !has_namespace || !matches!(marking, Marking::Set { .. }),
             kind => matches!(kind, Kind::Namespace | Kind::Bucket),
@@ -111,17 +111,17 @@ async fn mark_each(
 }
 
 impl Marked {
-    fn note(&mut self, standing: &[(&GroupId, &Resource)]) {
-        for (group, resource) in standing {
-            self.standing.entry((*group).clone()).or_default().push(resource.id.clone());
+    fn note(&mut self, existing: &[(&GroupId, &Resource)]) {
+        for (group, resource) in existing {
+            self.existing.entry((*group).clone()).or_default().push(resource.id.clone());
         }
     }
 
     pub fn add(&mut self, part: Result<Self>) {
         match part {
-            Ok(Self { standing, changed, problems, failures }) => {
-                for (group, resources) in standing {
-                    self.standing.entry(group).or_default().extend(resources);
+            Ok(Self { existing, changed, problems, failures }) => {
+                for (group, resources) in existing {
+                    self.existing.entry(group).or_default().extend(resources);
                 }
                 self.changed.extend(changed);
                 self.problems.extend(problems);
@@ -133,7 +133,7 @@ impl Marked {
 
     /// Whether the run is known to have nothing.
     pub fn lacks(&self, group: &GroupId) -> bool {
-        self.failures.is_empty() && !self.standing.contains_key(group)
+        self.failures.is_empty() && !self.existing.contains_key(group)
     }
 
     pub fn all_problems(&self) -> Vec<String> {

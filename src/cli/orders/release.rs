@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use futures::{StreamExt, stream};
 use tokio_util::sync::CancellationToken;
 
-use super::choice::{Choice, Wanted, choose};
+use super::choice::{BulkSelection, Wanted, choose};
 use super::{Author, give, reason};
 use crate::backend::minio::Look;
 use crate::cli::apply::Application;
@@ -25,7 +25,7 @@ use crate::query;
 use crate::report::{
     BulkRelease, LastWrite, LoneRelease, Report, Skipped, Status, Text, what_becomes_of_the_data,
 };
-use crate::scan::{self, Engine, Progress, Scanned, Standing};
+use crate::scan::{self, Engine, IdentityCheck, Progress, Scanned};
 
 /// With a shorter prefix, a slip of the finger is too likely to name another run.
 const SHORTEST_PREFIX_FOR_NOW: usize = 8;
@@ -104,7 +104,8 @@ impl From<All> for Bulk {
 
 impl Args {
     pub async fn execute(self, engine: &Engine) -> Result<(), Failure> {
-        let mut choice = Choice { groups: self.named(engine).await?, ..Choice::default() };
+        let mut choice =
+            BulkSelection { groups: self.named(engine).await?, ..BulkSelection::default() };
         let signals = stop_on_signal()?;
         if let Some(kind) = self.all.map(Bulk::from) {
             let wanted = Wanted {
@@ -176,7 +177,7 @@ impl Args {
             text.plain(&format!("Only runs that are older than {} were included.", in_words(age)));
         }
         what_becomes_of_the_data(&release.report, &mut text);
-        release.standing(&mut text);
+        release.write_released(&mut text);
         // A second run would choose again, and could take runs that this one has not shown.
         let is_enough = self.free.is_some_and(|wanted| bytes_to_free(&release.report) >= wanted);
         if is_enough && !self.application.apply {
@@ -193,7 +194,7 @@ impl Args {
     }
 
     /// Why this preview does not free what `--free` asks for, and where the space is. Empty if it does.
-    fn shortfall(&self, preview: &Report, choice: &Choice) -> Vec<String> {
+    fn shortfall(&self, preview: &Report, choice: &BulkSelection) -> Vec<String> {
         let freed = bytes_to_free(preview);
         let Some(wanted) = self.free.filter(|wanted| freed < *wanted) else { return Vec::new() };
         let [freed, wanted] = [freed, wanted].map(text::size);
@@ -229,7 +230,7 @@ impl Args {
     async fn release(
         &self,
         engine: &Engine,
-        choice: &Choice,
+        choice: &BulkSelection,
         request: Request,
         preview: Scanned,
         stop: &CancellationToken,
@@ -255,7 +256,7 @@ impl Args {
                 format!("nothing is released while the site is paused {}", pause.signature());
             return Err(Failure::Site(vec![problem]));
         }
-        if let Standing::Refused(error) | Standing::ClusterUnread(error) =
+        if let IdentityCheck::Refused(error) | IdentityCheck::ClusterUnread(error) =
             engine.identify(true).await?
         {
             return Err(error.into());

@@ -19,19 +19,19 @@ pub fn resumed(orders: &Orders, now: Timestamp) -> Option<Resumed> {
     Some(Resumed { pause: pause.id.clone(), by: orders.resume_of(pause).cloned(), why })
 }
 
-/// What happened between a read that found the `earlier` pauses and one that found the `standing`
+/// What happened between a read that found the `earlier` pauses and one that found the `current`
 /// ones.
 pub fn changes<'a>(
     earlier: &[Order],
-    standing: &'a [Order],
+    current: &'a [Order],
     resumed: Option<&'a Resumed>,
 ) -> Vec<Change<'a>> {
-    if standing.is_empty() && !earlier.is_empty() {
+    if current.is_empty() && !earlier.is_empty() {
         let (by, why) = resumed.map_or((None, "the pause is no longer in the database"), |it| {
             (it.by.as_ref(), it.why)
         });
         return vec![Change::Resumed { by, why }];
     }
     let is_new = |pause: &&Order| !earlier.iter().any(|other| other.id == pause.id);
-    standing.iter().filter(is_new).map(Change::Paused).collect()
+    current.iter().filter(is_new).map(Change::Paused).collect()
 }

@@ -81,15 +81,15 @@ impl Follower<'_> {
         let groups =
             BTreeSet::from_iter(recent.iter().filter(is_new).filter_map(Order::group).cloned());
         let (orders, now) = engine.orders(&Vec::from_iter(groups.iter().cloned()), apply).await?;
-        let (standing, resumed) =
+        let (current, resumed) =
             (Vec::from_iter(orders.pauses(now).cloned()), pauses::resumed(&orders, now));
         let earlier = {
             let mut state = lock(self.state);
             (state.skew, state.resumed) = (now.duration_since(Timestamp::now()), resumed.clone());
             state.pauses_read_at = Some(began);
-            std::mem::replace(&mut state.pauses, standing.clone())
+            std::mem::replace(&mut state.pauses, current.clone())
         };
-        let changes = pauses::changes(&earlier, &standing, resumed.as_ref());
+        let changes = pauses::changes(&earlier, &current, resumed.as_ref());
         for change in &changes {
             self.events.announce(change, &engine.settings);
             self.notices.wake();

@@ -25,7 +25,7 @@ pub fn reloading() {
     }
 }
 
-/// Keeps the status line current, and pings the watchdog for as long as no worker is wedged.
+/// Keeps the status line current, and pings the watchdog for as long as no worker hangs.
 pub async fn supervise(state: Arc<Mutex<State>>, stop: CancellationToken) {
     if std::env::var_os("NOTIFY_SOCKET").is_none() {
         return;
@@ -34,11 +34,11 @@ pub async fn supervise(state: Arc<Mutex<State>>, stop: CancellationToken) {
     let period = watchdog.map_or(STATUS_EVERY, |timeout| (timeout / 3).min(STATUS_EVERY));
     let mut shown = String::new();
     while stop.run_until_cancelled(tokio::time::sleep(period)).await.is_some() {
-        let (is_wedged, line) = {
+        let (is_hung, line) = {
             let state = lock(&state);
-            (state.is_wedged(), status_line(&state))
+            (state.is_hung(), status_line(&state))
         };
-        if watchdog.is_some() && !is_wedged {
+        if watchdog.is_some() && !is_hung {
             notify(&[NotifyState::Watchdog]);
         }
         if line != shown {

@@ -18,7 +18,7 @@ const HOURS: i64 = 24;
 const DAYS: i64 = 30;
 
 #[derive(Default)]
-pub struct Activity {
+pub struct RecentActions {
     /// Newest first.
     pub teardowns: Vec<Teardown>,
     /// By hours since the epoch. `None` until the journal has been counted.
@@ -52,7 +52,7 @@ fn hour_of(time: Timestamp) -> i64 {
     time.as_second() / 3600
 }
 
-impl Activity {
+impl RecentActions {
     /// From when the journal has to be counted. What is over a day old no longer changes, so it is
     /// counted only once.
     pub fn uncounted_since(&self, now: Timestamp) -> Timestamp {

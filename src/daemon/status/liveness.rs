@@ -54,7 +54,7 @@ impl Liveness {
         self.schedule.next_after(now)
     }
 
-    pub fn is_wedged(&self, monotonic: Instant, wall: Timestamp) -> bool {
+    pub fn is_hung(&self, monotonic: Instant, wall: Timestamp) -> bool {
         match self.phase {
             Phase::Scanning { since, allowed } => {
                 monotonic.saturating_duration_since(since) > allowed
@@ -87,18 +87,18 @@ mod tests {
     }
 
     #[test]
-    fn a_slow_scan_is_wedged_only_past_every_deadline() {
+    fn a_slow_scan_is_hung_only_past_every_deadline() {
         let start = Instant::now();
-        assert!(!liveness(start).is_wedged(start + 650 * SECOND, Timestamp::UNIX_EPOCH));
-        assert!(liveness(start).is_wedged(start + 651 * SECOND, Timestamp::UNIX_EPOCH));
+        assert!(!liveness(start).is_hung(start + 650 * SECOND, Timestamp::UNIX_EPOCH));
+        assert!(liveness(start).is_hung(start + 651 * SECOND, Timestamp::UNIX_EPOCH));
     }
 
     #[test]
-    fn an_idle_worker_is_wedged_once_it_misses_its_tick() {
+    fn an_idle_worker_is_hung_once_it_misses_its_tick() {
         let start = Instant::now();
         let mut liveness = liveness(start);
         liveness.ended("2030-01-01T00:01:00Z".parse().unwrap());
-        assert!(!liveness.is_wedged(start, "2030-01-01T00:05:10Z".parse().unwrap()));
-        assert!(liveness.is_wedged(start, "2030-01-01T00:05:11Z".parse().unwrap()));
+        assert!(!liveness.is_hung(start, "2030-01-01T00:05:10Z".parse().unwrap()));
+        assert!(liveness.is_hung(start, "2030-01-01T00:05:11Z".parse().unwrap()));
     }
 }

@@ -19,7 +19,7 @@ pub struct Problem {
 }
 
 pub fn problems(state: &State) -> Vec<Problem> {
-    let wedge = state.is_wedged().then(|| Problem {
+    let hang = state.is_hung().then(|| Problem {
         summary: "A scan has hung".to_owned(),
         details: Vec::new(),
         advice: "Restart the watchdog. Under systemd or Kubernetes, that happens automatically.",
@@ -41,7 +41,7 @@ pub fn problems(state: &State) -> Vec<Problem> {
     let scans =
         failed_scans(state).filter(|_| state.outage().is_none() && state.server_errors.is_empty());
     let others = wrong_settings(state).into_iter().chain(many_expired(state));
-    wedge.into_iter().chain(outage).chain(servers).chain(scans).chain(others).collect()
+    hang.into_iter().chain(outage).chain(servers).chain(scans).chain(others).collect()
 }
 
 pub fn many_expired(state: &State) -> Option<Problem> {

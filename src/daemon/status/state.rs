@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
-use super::activity::Activity;
+use super::activity::RecentActions;
 use super::backlog::Backlog;
 
 use super::expiries::RecentExpiries;
@@ -52,7 +52,7 @@ pub struct State {
     /// The pauses that the last infra scan to reach its end was decided under.
     scanned_pauses: Vec<Order>,
     pub backlog: Arc<Backlog>,
-    pub activity: Activity,
+    pub activity: RecentActions,
     pub expiries: RecentExpiries,
     /// The MinIO servers that did not answer their last ping.
     pub server_errors: Vec<backend::Error>,
@@ -109,7 +109,7 @@ impl State {
             read_at: None,
             scanned_pauses: Vec::new(),
             backlog: Arc::default(),
-            activity: Activity::default(),
+            activity: RecentActions::default(),
             expiries: RecentExpiries::default(),
             server_errors: Vec::new(),
             ping_errors: None,
@@ -202,9 +202,9 @@ impl State {
         self.workers.is_empty() && !self.wrong_settings.is_empty()
     }
 
-    pub fn is_wedged(&self) -> bool {
+    pub fn is_hung(&self) -> bool {
         let (monotonic, wall) = (Instant::now(), Timestamp::now());
-        self.workers.values().any(|worker| worker.liveness.is_wedged(monotonic, wall))
+        self.workers.values().any(|worker| worker.liveness.is_hung(monotonic, wall))
     }
 
     /// The latest failure of MongoDB or Kubernetes, without which nothing can be judged.

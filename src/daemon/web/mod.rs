@@ -136,7 +136,7 @@ async fn scrape(shared: Context) -> impl IntoResponse {
 }
 
 async fn healthz(shared: Context) -> impl IntoResponse {
-    probe(lock(&shared.state).is_wedged().then(|| "a scan has hung".to_owned()))
+    probe(lock(&shared.state).is_hung().then(|| "a scan has hung".to_owned()))
 }
 
 async fn readyz(shared: Context) -> impl IntoResponse {

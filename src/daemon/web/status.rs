@@ -88,7 +88,7 @@ impl Summary {
             dry_run: !state.apply,
             now,
             started_at: state.started_at,
-            healthy: !state.is_wedged(),
+            healthy: !state.is_hung(),
             ready: state.unready().is_none(),
             headline: headline(state),
             site_flags: state.site_flags.clone(),

@@ -62,7 +62,7 @@ pub enum Use {
     Pod(PodSighting),
     /// Other activity, last seen at that time, which has continued for longer than
     /// `retention.in_use`.
-    Work(Timestamp),
+    Activity(Timestamp),
 }
 
 /// What is wrong with a keep marker.

@@ -41,7 +41,7 @@ impl fmt::Display for Reason {
             Self::InUse { by: Use::Pod(pod), .. } => {
                 write!(f, "in use: {pod}, although the run should be over")
             }
-            Self::InUse { by: Use::Work(at), .. } => {
+            Self::InUse { by: Use::Activity(at), .. } => {
                 write!(f, "in use: still active at {}, although the run should be over", time(*at))
             }
             Self::Booked { .. } => f.write_str("waiting for its booked time to end"),

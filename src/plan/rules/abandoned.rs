@@ -11,7 +11,7 @@ impl GroupPlan {
     pub(in crate::plan) fn abandoned_for(
         &self,
         policy: &Policy,
-        is_database_in_doubt: bool,
+        is_database_suspect: bool,
     ) -> Option<Duration> {
         let (seen, rules) = (&self.seen, &policy.retention_rules);
         let has_pod = seen.pods_that_count().is_some_and(|pod| pod.is_unfinished());
@@ -21,7 +21,7 @@ impl GroupPlan {
         match self.verdict_hold {
             _ if has_pod || is_booked => None,
             Some(Reason::Stale(_)) => rules.stale,
-            Some(Reason::Unclaimed) if !is_database_in_doubt => rules.unclaimed,
+            Some(Reason::Unclaimed) if !is_database_suspect => rules.unclaimed,
             _ => None,
         }
     }

@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
-use super::markers::goes_with_namespace;
+use super::markers::is_deleted_with_namespace;
 use crate::model::text::counted;
 use crate::model::{Directive, Ending, GroupId, Kind, Order, OrderId, Resource};
 use crate::plan::{
@@ -124,15 +124,15 @@ fn keeps_the_pause(group: &GroupPlan, policy: &Policy) -> bool {
     );
     let is_live_by_its_records = matches!(verdict, Verdict::Live { .. })
         && seen.records.open().any(|record| !policy.is_overdue(&record, moment));
-    has_standing_resources(seen) && !is_alive && !is_live_by_its_records
+    has_remaining_resources(seen) && !is_alive && !is_live_by_its_records
 }
 
-fn has_standing_resources(seen: &Observed) -> bool {
+fn has_remaining_resources(seen: &Observed) -> bool {
     let is_terminating = |resource: &Resource| resource.deleting_since.is_some();
     let namespace_is_going = seen.namespace().is_some_and(is_terminating);
     seen.resources.iter().any(|resource| {
         resource.owned
             && !is_terminating(resource)
-            && !(namespace_is_going && goes_with_namespace(resource))
+            && !(namespace_is_going && is_deleted_with_namespace(resource))
     })
 }

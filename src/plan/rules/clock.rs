@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::life;
+use super::launch;
 use crate::model::{Checksum, Records};
 use crate::plan::{Moment, Observed, Reason, Verdict};
 
@@ -22,7 +22,7 @@ pub struct Clock {
     /// For an abandoned run, its shortest retention. `first_seen` is then when it was first seen so.
     pub abandoned_for: Option<Duration>,
     pub backdate: Option<Backdate>,
-    pub work: Work,
+    pub work: LastActivity,
     /// Set only by the migration of an old clock: nothing is due until `retention.namespace` after this.
     pub downtime_ended_at: Option<Timestamp>,
 }
@@ -46,7 +46,7 @@ pub struct Backdate {
 
 /// When each kind of activity was last seen. It has to be stored, since Argo removes pods.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Work {
+pub struct LastActivity {
     /// A resource was created, after the run was first seen finished.
     pub resource_made: Option<Timestamp>,
     pub pod_made: Option<Timestamp>,
@@ -133,7 +133,7 @@ impl Clock {
     ) -> bool {
         let is_in_doubt = matches!(verdict, Verdict::Live { stale: true, .. })
             && matches!(
-                life::doubt(seen, moment),
+                launch::doubt(seen, moment),
                 Some(Reason::WarmingUp | Reason::LifeUnchecked(_))
             );
         !(is_in_doubt && self.records.are(RecordsSeen::of(&seen.records)))

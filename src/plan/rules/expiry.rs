@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 
-use super::life;
+use super::launch;
 use crate::model::journal::Action;
 use crate::model::{RecordId, Records, State};
 use crate::plan::{Moment, Observed, Policy, Reason, Verdict, judge};
@@ -47,7 +47,7 @@ pub fn expiries(seen: &Observed, policy: &Policy, moment: Moment) -> (Vec<Expiry
     due.sort_unstable();
     let wait = match judge(seen, policy, moment) {
         Verdict::Unknown(reason) => Some(reason),
-        Verdict::Live { .. } => life::doubt(seen, moment),
+        Verdict::Live { .. } => launch::doubt(seen, moment),
         Verdict::Finished(_) => None,
     };
     (due, wait)

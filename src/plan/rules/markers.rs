@@ -19,7 +19,7 @@ pub fn marker_hold(resource: &Resource, now: Timestamp) -> Option<Reason> {
 }
 
 /// Whether this is the namespace, or something that deleting it would destroy or release.
-pub fn goes_with_namespace(resource: &Resource) -> bool {
+pub fn is_deleted_with_namespace(resource: &Resource) -> bool {
     match resource.kind() {
         Kind::Secret | Kind::Target | Kind::Source | Kind::Namespace | Kind::Claim => {
             resource.owned
@@ -37,8 +37,9 @@ pub fn namespace_marker_holds(resources: &[Resource], now: Timestamp) -> Vec<Rea
     let hold = |resource: &Resource| {
         marker_hold(resource, now).or_else(|| resource.unreadable.clone().map(Reason::ReadFailed))
     };
-    let holds: BTreeMap<_, _> = (resources.iter().filter(|resource| goes_with_namespace(resource)))
-        .filter_map(|resource| Some((&resource.id, hold(resource)?)))
-        .collect();
+    let holds: BTreeMap<_, _> =
+        (resources.iter().filter(|resource| is_deleted_with_namespace(resource)))
+            .filter_map(|resource| Some((&resource.id, hold(resource)?)))
+            .collect();
     holds.into_values().collect()
 }

@@ -1,7 +1,7 @@
 //! The rules, one subject in each file.
 //!
 //! - Which runs a scan takes: `selection`, `backlog`, `caps` and `look`.
-//! - Whether a run is over: `verdict`, `life`, `expiry`, `abandoned` and `breaker`.
+//! - Whether a run is over: `verdict`, `launch`, `expiry`, `abandoned` and `breaker`.
 //! - When it is due: `retention`, `clock`, `wait` and `pauses` give a time, `deadline` adds the warning, and
 //!   `heartbeat` says when a stored deadline no longer counts.
 //! - When waiting will not end by itself: `repeats`.
@@ -18,7 +18,7 @@ pub mod expiry;
 pub mod heartbeat;
 pub mod hosting;
 pub mod kinds;
-pub mod life;
+pub mod launch;
 pub mod look;
 pub mod markers;
 pub mod orders;

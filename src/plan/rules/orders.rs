@@ -41,7 +41,7 @@ impl Orders {
     }
 
     pub fn pauses(&self, now: Timestamp) -> impl Iterator<Item = &Order> {
-        self.all_pauses().filter(move |order| order.stands(now))
+        self.all_pauses().filter(move |order| order.is_in_effect(now))
     }
 
     pub fn keeps<'a>(
@@ -50,7 +50,7 @@ impl Orders {
         now: Timestamp,
     ) -> impl Iterator<Item = &'a Order> + use<'a> {
         (self.about(group).iter()).filter(move |order| {
-            matches!(order.directive, Directive::Keep { .. }) && order.stands(now)
+            matches!(order.directive, Directive::Keep { .. }) && order.is_in_effect(now)
         })
     }
 
@@ -115,7 +115,10 @@ impl Orders {
     }
 
     /// The pauses and keeps in effect, which a restore of the database must not undo.
-    pub(in crate::plan) fn brakes(&self, now: Timestamp) -> impl Iterator<Item = &Order> {
+    pub(in crate::plan) fn protective_orders(
+        &self,
+        now: Timestamp,
+    ) -> impl Iterator<Item = &Order> {
         self.pauses(now).chain(self.groups.keys().flat_map(move |group| self.keeps(group, now)))
     }
 }

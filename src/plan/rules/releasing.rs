@@ -9,8 +9,8 @@ use super::markers::marker_hold;
 use crate::model::text::{time, total};
 use crate::model::{Detail, Probe, Reach, Release, Resource, Writes};
 use crate::plan::{
-    Decision, GroupPlan, Life, Orders, Policy, Preview, Reason, Status, Step, Verdict, after,
-    before, expiries,
+    Decision, GroupPlan, LaunchCheck, Orders, Policy, Preview, Reason, Status, Step, Verdict,
+    after, before, expiries,
 };
 
 /// The kinds of run that can be released in bulk.
@@ -90,10 +90,10 @@ impl GroupPlan {
         now: Timestamp,
     ) -> Option<String> {
         let is_doubted = !self.verdict.is_finished();
-        let life = match Life::of(&self.seen, now) {
-            Life::Alive(sign) if is_doubted => Some(Reason::SignsOfLife(sign)),
-            Life::Unchecked(cause) => Some(Reason::LifeUnchecked(cause)),
-            Life::Alive(_) | Life::Quiet | Life::NotLookedFor => None,
+        let life = match LaunchCheck::of(&self.seen, now) {
+            LaunchCheck::Active(sign) if is_doubted => Some(Reason::SignsOfLife(sign)),
+            LaunchCheck::Unchecked(cause) => Some(Reason::LifeUnchecked(cause)),
+            LaunchCheck::Active(_) | LaunchCheck::Idle | LaunchCheck::NotLookedFor => None,
         };
         // A booking that has not started is not activity, but the run may be about to continue.
         let pod = self.seen.activity.pod.found().filter(|pod| pod.is_unfinished());
@@ -113,11 +113,12 @@ impl GroupPlan {
         };
         let promised =
             self.holds().find(|hold| matches!(hold, Reason::Booked { .. } | Reason::InUse { .. }));
-        let brake = |resource: &Resource| {
+        let protection = |resource: &Resource| {
             marker_hold(resource, now)
                 .or_else(|| resource.unreadable.clone().map(Reason::ReadFailed))
         };
-        let held = orders.keep_hold(self.id(), now).or_else(|| self.resources().find_map(brake));
+        let held =
+            orders.keep_hold(self.id(), now).or_else(|| self.resources().find_map(protection));
         held.as_ref().or(promised).map(ToString::to_string).or(life).or(written)
     }
 

@@ -1,6 +1,6 @@
 //! What the outcome of one delete means for the same run's later deletes.
 
-use super::markers::goes_with_namespace;
+use super::markers::is_deleted_with_namespace;
 use crate::model::{Detail, Kind, Resource};
 use crate::plan::{Attempt, Attempts, Decision, GroupPlan, Reason, Step};
 
@@ -12,11 +12,11 @@ impl Attempts {
         // A conflict may be a new keep marker, and deleting the namespace would destroy what has it.
         let conflicts =
             || earlier().filter(|step| matches!(attempt(step), Some(Attempt::Conflict(_))));
-        let takes_content = resource.kind() == Kind::Binding || goes_with_namespace(resource);
+        let takes_content = resource.kind() == Kind::Binding || is_deleted_with_namespace(resource);
         let is_halted = self.namespace_conflict(group).is_some()
             || conflicts()
                 .any(|step| attempt(step) == Some(&Attempt::Conflict(Reason::ReleaseLapsed)))
-            || (takes_content && conflicts().any(|step| goes_with_namespace(&step.resource)));
+            || (takes_content && conflicts().any(|step| is_deleted_with_namespace(&step.resource)));
         if is_halted {
             return conflicts().find_map(|step| attempt(step)?.reason().cloned());
         }
@@ -43,7 +43,7 @@ impl Attempts {
     /// The cluster's last Target is emptied, which cannot be undone. So that waits until its namespace's
     /// delete has been accepted, after which nothing can spare the Target.
     pub fn hold_on_last_target(&self, group: &GroupPlan) -> Option<Reason> {
-        let namespace = group.seen.namespace().filter(|_| group.seen.has_standing_namespace())?;
+        let namespace = group.seen.namespace().filter(|_| group.seen.has_remaining_namespace())?;
         let is_accepted =
             matches!(self.deletes.get(&namespace.id), Some(Attempt::Accepted | Attempt::Done));
         (!is_accepted).then_some(Reason::WithNamespace)

@@ -168,7 +168,7 @@ impl Terms<'_> {
     fn add_warning(&self, resource: &Resource, fate: &mut Fate) {
         let Self { seen, released, reviewed, periods, pauses, now, .. } = *self;
         let subject = match resource.kind().place() {
-            Place::Namespace => seen.namespace().filter(|_| seen.has_standing_namespace()),
+            Place::Namespace => seen.namespace().filter(|_| seen.has_remaining_namespace()),
             Place::Cluster | Place::Minio => Some(resource),
         };
         let Some(subject) = subject.filter(|_| !fate.is_deleted()) else { return };

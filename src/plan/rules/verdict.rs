@@ -2,9 +2,9 @@
 
 use std::fmt;
 
-use super::life;
+use super::launch;
 use crate::model::{Phase, Probe, RecordKind, RecordRef};
-use crate::plan::{Holders, Life, Moment, Observed, Policy, Reason, after};
+use crate::plan::{Holders, LaunchCheck, Moment, Observed, Policy, Reason, after};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Verdict {
@@ -47,7 +47,7 @@ pub fn judge(seen: &Observed, policy: &Policy, moment: Moment) -> Verdict {
             return Verdict::Finished(Finish::ExecutionsClosed);
         }
     } else if records.has(RecordKind::Booking) && all_closed(RecordKind::Booking) {
-        let never_ran = || open.iter().all(overdue) && life::doubt(seen, moment).is_none();
+        let never_ran = || open.iter().all(overdue) && launch::doubt(seen, moment).is_none();
         if open.is_empty() || never_ran() {
             return Verdict::Finished(Finish::BookingsClosed);
         }
@@ -75,9 +75,9 @@ impl Observed {
     /// Whether the verdict or an expiry waits for a look into the run's buckets.
     pub fn needs_objects(&self, policy: &Policy, moment: Moment) -> bool {
         self.activity.filled_bucket == Probe::NotMade
-            && self.bucket_shows_life(moment.now)
+            && self.bucket_counts_as_activity(moment.now)
             && self.needs_activity(policy, moment)
-            && Life::of_pods(self, moment.now) == Life::Quiet
+            && LaunchCheck::of_pods(self, moment.now) == LaunchCheck::Idle
     }
 
     /// Whether activity could change the verdict or an expiry.

@@ -54,7 +54,8 @@ impl<'a> Wait<'a> {
     /// What protects the whole run, whatever its retention periods.
     pub fn group_holds(&self, seen: &Observed) -> impl Iterator<Item = Reason> + use<> {
         let booked = self.booked_end().map(|until| Reason::Booked { until });
-        let dated = [self.pod_hold(seen), booked].map(|hold| hold.filter(|it| self.stands(it)));
+        let dated =
+            [self.pod_hold(seen), booked].map(|hold| hold.filter(|it| self.is_in_effect(it)));
         self.unread_pods(seen).into_iter().chain(dated.into_iter().flatten())
     }
 
@@ -62,23 +63,23 @@ impl<'a> Wait<'a> {
     pub fn retained(&self, of: Kind) -> Option<Reason> {
         let period = Some(self.period(of)).filter(|period| !period.is_zero());
         let downtime = self.clock.downtime_ended_at.filter(|_| !self.is_released || of.is_data());
-        let until = (period.map(|period| self.after(self.quiet_since(), period)))
+        let until = (period.map(|period| self.after(self.idle_since(), period)))
             .max(downtime.map(|ended_at| self.after(ended_at, self.periods.namespace)))?;
         let hold = match self.late_work().filter(|_| !self.is_released) {
-            Some(at) => Reason::InUse { by: Use::Work(at), until },
+            Some(at) => Reason::InUse { by: Use::Activity(at), until },
             None => Reason::Retained { of, until, is_warning: false },
         };
-        Some(hold).filter(|hold| self.stands(hold))
+        Some(hold).filter(|hold| self.is_in_effect(hold))
     }
 
     /// Whether the clock of a run that has no resources here may be dropped.
     pub fn is_long_over(&self) -> bool {
-        let last = self.after(self.quiet_since(), self.periods.longest());
+        let last = self.after(self.idle_since(), self.periods.longest());
         let last = last.max(self.after(self.clock.first_seen, self.periods.longest()));
         after(last, KEPT_FOR) <= self.now
     }
 
-    fn quiet_since(&self) -> Timestamp {
+    fn idle_since(&self) -> Timestamp {
         let Clock { first_seen, backdate, work, .. } = self.clock;
         let start = backdate.map_or(first_seen, |backdate| backdate.to.min(first_seen));
         let made = (work.resource_made)
@@ -122,7 +123,7 @@ impl<'a> Wait<'a> {
             Probe::NotMade => "pods were not listed",
             Probe::Found(_) | Probe::Nothing => return None,
         };
-        (do_pods_matter && seen.has_standing_namespace())
+        (do_pods_matter && seen.has_remaining_namespace())
             .then(|| Reason::LifeUnchecked(cause.to_owned()))
     }
 
@@ -130,7 +131,7 @@ impl<'a> Wait<'a> {
         self.pauses.after(start, period)
     }
 
-    fn stands(&self, hold: &Reason) -> bool {
+    fn is_in_effect(&self, hold: &Reason) -> bool {
         hold.until().is_some_and(|until| self.now < until)
     }
 }

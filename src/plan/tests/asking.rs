@@ -46,7 +46,7 @@ impl World {
     }
 
     /// How the orders end that a scan of it ends.
-    pub fn orders_ended(&self, of_server: Listing) -> Vec<Ending> {
+    pub fn orders_ended(&self, of_server: Completeness) -> Vec<Ending> {
         let (plans, attempts) = ([self.group_plan()], Attempts::default());
         endings(settle_teardowns(&plans, &attempts, &self.stored(), &coverage(of_server)))
     }

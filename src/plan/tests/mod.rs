@@ -90,8 +90,8 @@ fn applying(teardowns: usize) -> Request {
 }
 
 /// The cluster was listed, and the MinIO server as given.
-fn coverage(of_server: Listing) -> Coverage {
-    let listings = [(Location::Cluster, Listing::Complete), (server(), of_server)].into();
+fn coverage(of_server: Completeness) -> Coverage {
+    let listings = [(Location::Cluster, Completeness::Complete), (server(), of_server)].into();
     Coverage { listings, ..Coverage::default() }
 }
 
@@ -109,7 +109,12 @@ fn stored_of(worlds: &[World]) -> Stored {
 }
 
 /// What the breaker makes of one scan of these runs, beside so many healthy ones.
-fn breaker(worlds: &[World], healthy: usize, selection: Selection, server: Listing) -> Settlement {
+fn breaker(
+    worlds: &[World],
+    healthy: usize,
+    selection: Selection,
+    server: Completeness,
+) -> Settlement {
     let (stored, request) = (stored_of(worlds), Request { selection, ..applying(200) });
     let rules = Rules { request: &request, policy: &worlds[0].policy };
     let decide = |world: &World| GroupPlan::decide(world.seen(), &stored, rules, world.moment);
@@ -349,7 +354,7 @@ impl World {
 
     /// An operator ends every order that is in effect.
     fn cleared(mut self) -> Self {
-        for order in self.orders.iter_mut().filter(|order| order.stands(self.moment.now)) {
+        for order in self.orders.iter_mut().filter(|order| order.is_in_effect(self.moment.now)) {
             (order.ended, order.ended_at) = (Some(Ending::Countermanded), Some(self.moment.now));
         }
         self

@@ -11,7 +11,7 @@ use std::time::Instant;
 use crate::model::journal::Authority;
 use crate::model::{Detail, Kind, Resource, ResourceId};
 use crate::plan::group::RunState;
-use crate::plan::rules::markers::goes_with_namespace;
+use crate::plan::rules::markers::is_deleted_with_namespace;
 use crate::plan::{Attempt, Decision, Expiry, GroupPlan, Moment, Observed, Orders, Reason, Rules};
 
 #[derive(Debug)]
@@ -57,7 +57,7 @@ impl Clearance<Teardown> {
             timers: planned.timers.as_ref(),
             unsettled: &[],
             awaits_agent: false,
-            is_database_in_doubt: !planned.is_abandoned,
+            is_database_suspect: !planned.is_abandoned,
         };
         let now = GroupPlan::of(seen, &state, rules, moment);
         let seen = &now.seen;
@@ -76,7 +76,7 @@ impl Clearance<Teardown> {
         match step.filter(|_| seen.id.can_own_resources()).map(|step| step.decision) {
             // A claim or a Target that is new may have a marked volume or Secret, which was not read.
             Some(Decision::Delete)
-                if goes_with_namespace(resource)
+                if is_deleted_with_namespace(resource)
                     && has_new_reference(resource, seen, &planned.seen) =>
             {
                 stop(Reason::Changed)

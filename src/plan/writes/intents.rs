@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use jiff::Timestamp;
 
-use crate::model::journal::{Action, Authority, Cause, Evidence, Intent};
+use crate::model::journal::{Action, Authority, Cause, Intent, RecordCopy};
 use crate::model::text::time;
 use crate::model::{Kind, Phase, RecordRef, Records, Resource, State};
 use crate::plan::{Decision, GroupPlan, Reason, Step, Verdict};
@@ -16,7 +16,8 @@ impl GroupPlan {
         let records = &self.seen.records;
         let mut latest: Vec<_> = records.iter().collect();
         latest.sort_by_key(|record| Reverse(record.start));
-        let quoted: Vec<_> = latest.into_iter().take(Records::LATEST).map(Evidence::from).collect();
+        let quoted: Vec<_> =
+            latest.into_iter().take(Records::LATEST).map(RecordCopy::from).collect();
         let intent = |action, authority, why, cause| Intent {
             instance: instance.to_owned(),
             group: self.id().clone(),

@@ -163,7 +163,7 @@ impl<'a> GroupReads<'a> {
     }
 
     fn rests_on_objects(&self) -> bool {
-        self.rests_on_activity() && self.group.seen.bucket_shows_life(self.group.moment.now)
+        self.rests_on_activity() && self.group.seen.bucket_counts_as_activity(self.group.moment.now)
     }
 
     /// How long the reads take that are made for each single write.

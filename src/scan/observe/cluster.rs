@@ -98,9 +98,9 @@ async fn add_proxy_pods(
 ) -> Result<()> {
     let mut found = Vec::new();
     for (group, pods) in pods {
-        let stands =
+        let exists =
             |kind| resources.of(group).iter().any(|it| it.is(kind) && it.deleting_since.is_none());
-        if let (Ok(pods), true) = (pods, stands(Kind::Namespace) && stands(Kind::Target)) {
+        if let (Ok(pods), true) = (pods, exists(Kind::Namespace) && exists(Kind::Target)) {
             found.extend(pods.proxies.drain(..).map(|pod| (group.clone(), pod)));
         }
     }

@@ -17,7 +17,7 @@ pub(super) use self::select::{Survey, while_listing_servers};
 pub(super) use self::storage::{add_needed_objects, filled_bucket, look_into_buckets, writes};
 pub(super) use self::whole::{Listings, note_returned};
 use super::context::Context;
-use super::identity::Standing;
+use super::identity::IdentityCheck;
 use crate::backend::mongo::LocationKeys;
 use crate::backend::{Error, Result};
 use crate::model::journal::Action;
@@ -28,10 +28,10 @@ use crate::plan::{Orders, Stored};
 pub(super) async fn identity(scan: &Context<'_>) -> Result<(LocationKeys, Option<Error>)> {
     let (mut cluster, mut unread) = (None, None);
     match scan.engine.identify(scan.request.apply).await? {
-        Standing::Refused(error) if scan.request.apply => return Err(error),
-        Standing::Refused(error) => scan.warn(error.to_string()),
-        Standing::ClusterUnread(error) => unread = Some(error),
-        Standing::Bound(here) | Standing::New(here) => cluster = here.cluster,
+        IdentityCheck::Refused(error) if scan.request.apply => return Err(error),
+        IdentityCheck::Refused(error) => scan.warn(error.to_string()),
+        IdentityCheck::ClusterUnread(error) => unread = Some(error),
+        IdentityCheck::Bound(here) | IdentityCheck::New(here) => cluster = here.cluster,
     }
     Ok((LocationKeys::new(cluster.as_deref(), scan.servers.iter().map(|it| &it.name)), unread))
 }

@@ -10,7 +10,7 @@ use crate::backend::minio::Look;
 use crate::backend::{Error, Fault, Result};
 use crate::model::journal::Action;
 use crate::model::{GroupId, Inventory, Kind, Probe, Reach, Resource, ResourceId, Writes};
-use crate::plan::{BucketLook, Listing, Moment, Observed, Stored};
+use crate::plan::{BucketLook, Completeness, Moment, Observed, Stored};
 use crate::scan::context::{Context, ServerLink};
 
 /// `None` if it took longer than the request allows.
@@ -58,9 +58,9 @@ pub(super) async fn list(
     server: &ServerLink,
     stored: &Stored,
     groups: &BTreeSet<GroupId>,
-) -> (Listing, Vec<ResourceId>) {
+) -> (Completeness, Vec<ResourceId>) {
     let (Some(Ok(buckets)), Ok(client)) = (buckets(scan, server).await, &server.client) else {
-        return (Listing::Incomplete, Vec::new());
+        return (Completeness::Incomplete, Vec::new());
     };
     // No rule needs a size, so a server that will not give them leaves them unknown.
     if buckets.groups().any(|group| groups.contains(group)) {
@@ -68,10 +68,10 @@ pub(super) async fn list(
         let _ = server.sizes.set(sizes.and_then(Result::ok).unwrap_or_default());
     }
     if groups.is_empty() && !server.accounts.initialized() {
-        return (Listing::Complete, Vec::new());
+        return (Completeness::Complete, Vec::new());
     }
     let Some(Ok(accounts)) = accounts(scan, server).await else {
-        return (Listing::Incomplete, Vec::new());
+        return (Completeness::Incomplete, Vec::new());
     };
     let mut strays = Vec::new();
     for (group, entries) in stored.unsettled.iter().filter(|(group, _)| groups.contains(*group)) {
@@ -86,7 +86,7 @@ pub(super) async fn list(
             }
         }
     }
-    (Listing::Complete, strays)
+    (Completeness::Complete, strays)
 }
 
 /// Adds the run's buckets and accounts. A server that was not listed may have one of its buckets, so

@@ -13,7 +13,7 @@ use crate::backend::mongo::BATCH;
 use crate::backend::{Fault, Result};
 use crate::model::{GroupId, Inventory, Kind, Location, Names, is_wrong_database};
 use crate::plan::{
-    AGENT_RESTARTS_WITHIN, Coverage, Expiry, GroupPlan, Listing, Moment, Observed, Stored,
+    AGENT_RESTARTS_WITHIN, Completeness, Coverage, Expiry, GroupPlan, Moment, Observed, Stored,
     assume_closed, before, judge,
 };
 use crate::scan::context::Context;
@@ -53,13 +53,13 @@ impl Listings {
             stored.orders = super::orders(scan, &Vec::from_iter(groups.iter().cloned())).await?;
         }
         if scan.rules().policy.retention_rules.unclaimed.is_some() && !groups.is_empty() {
-            stored.is_database_in_doubt = is_database_in_doubt(scan, &names).await?;
+            stored.is_database_suspect = is_database_suspect(scan, &names).await?;
         }
 
         let mut coverage = Coverage::default();
         coverage
             .listings
-            .extend(scan.cluster.as_ref().map(|_| (Location::Cluster, Listing::Complete)));
+            .extend(scan.cluster.as_ref().map(|_| (Location::Cluster, Completeness::Complete)));
         for (server, (listing, strays)) in scan.servers.iter().zip(servers) {
             coverage.listings.insert(server.location(), listing);
             coverage.strays.extend(strays);
@@ -111,7 +111,7 @@ impl Listings {
 
 /// Whether the database has no record of any run that has resources, although there are many. Ids are
 /// random, so the first thousand stand for all.
-async fn is_database_in_doubt(scan: &Context<'_>, names: &Names) -> Result<bool> {
+async fn is_database_suspect(scan: &Context<'_>, names: &Names) -> Result<bool> {
     let buckets = scan.servers.iter().filter_map(|it| it.buckets.get()?.as_ref()?.as_ref().ok());
     let mut owners = BTreeSet::from_iter(buckets.flat_map(Inventory::owners));
     owners.extend(names.groups().filter(|it| names.may_own_something(it)));

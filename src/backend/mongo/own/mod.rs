@@ -7,5 +7,5 @@ pub mod identity;
 pub mod journal;
 mod migration;
 pub mod orders;
+pub mod sent_notices;
 pub mod timers;
-pub mod told;

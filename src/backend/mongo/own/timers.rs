@@ -15,8 +15,8 @@ use crate::backend::Result;
 use crate::backend::mongo::{BATCH, Store, among, from_date, to_date};
 use crate::model::{Checksum, GroupId, Location, ServerName};
 use crate::plan::{
-    Backdate, Clock, Deadline, RecordsSeen, Restarts, Retention, Stored, TimerChanges, Timers,
-    TimersUpdate, Work,
+    Backdate, Clock, Deadline, LastActivity, RecordsSeen, Restarts, Retention, Stored,
+    TimerChanges, Timers, TimersUpdate,
 };
 
 pub const RETENTION: &str = "oc_watchdog_retention";
@@ -157,7 +157,7 @@ impl StoredTimers {
             booked_end: time(self.booked_end),
             backdate: (time(self.backdated_at).zip(time(self.backdated_to)))
                 .map(|(given_at, to)| Backdate { given_at, to }),
-            work: Work {
+            work: LastActivity {
                 resource_made: time(self.resource_made),
                 pod_made: time(self.pod_made),
                 pod_unfinished: time(self.pod_unfinished),

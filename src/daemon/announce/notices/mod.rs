@@ -1,15 +1,15 @@
 //! Posts notifications to `notify.url`, for a site without Prometheus.
 //!
-//! One task computes the [`News`] from the daemon's state, sends them as one message, and stores
+//! One task computes the [`PendingNotices`] from the daemon's state, sends them as one message, and stores
 //! what was sent. Scans only wake that task, so a webhook that is down can neither delay a scan nor
 //! fill the memory.
 
 mod message;
-mod news;
 mod notice;
+mod pending;
+mod sent;
 #[cfg(test)]
 mod tests;
-mod told;
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -20,9 +20,9 @@ use tracing::{debug, info, warn};
 use uuid::Uuid;
 
 use self::message::Message;
-use self::news::{News, Timing, Troubles};
 use self::notice::Digest;
-use self::told::Told;
+use self::pending::{OngoingProblems, PendingNotices, Timing};
+use self::sent::SentNotices;
 use crate::backend::mongo::Store;
 use crate::backend::{self, webhook};
 use crate::config::{Reporting, Secret, Settings};
@@ -45,7 +45,7 @@ const PATIENCE: u32 = 10;
 pub struct Notices {
     state: Arc<Mutex<State>>,
     metrics: Arc<Metrics>,
-    troubles: Mutex<Troubles>,
+    ongoing: Mutex<OngoingProblems>,
     sender: tokio::sync::Mutex<Sender>,
     changed: Notify,
 }
@@ -53,7 +53,7 @@ pub struct Notices {
 struct Sender {
     /// Tells this process from other instances, which may have the same name.
     process: String,
-    told: Told,
+    sent: SentNotices,
     has_read_the_journal: bool,
     /// How many posts in a row have failed.
     failures: u32,
@@ -69,25 +69,29 @@ struct Hook<'a> {
 impl Timing {
     fn of(settings: &Settings) -> Self {
         // After a failure of MongoDB, an expiry is not tried again until the warm-up is over.
-        let calm = settings
+        let alert_delay = settings
             .policy
             .infra_interval
             .saturating_mul(2)
             .saturating_add(settings.policy.start_grace);
         let ahead = settings.notify.as_ref().map_or(Duration::ZERO, |notify| notify.ahead);
-        Self { ahead, calm: calm.clamp(LOOK_EVERY, Duration::from_hours(1)) }
+        Self { ahead, alert_delay: alert_delay.clamp(LOOK_EVERY, Duration::from_hours(1)) }
     }
 }
 
 impl Notices {
     pub fn new(state: Arc<Mutex<State>>, metrics: Arc<Metrics>) -> Self {
         let process = Uuid::new_v4().to_string();
-        let sender =
-            Sender { process, told: Told::default(), has_read_the_journal: false, failures: 0 };
+        let sender = Sender {
+            process,
+            sent: SentNotices::default(),
+            has_read_the_journal: false,
+            failures: 0,
+        };
         Self {
             state,
             metrics,
-            troubles: Mutex::default(),
+            ongoing: Mutex::default(),
             sender: sender.into(),
             changed: Notify::new(),
         }
@@ -98,7 +102,12 @@ impl Notices {
     }
 
     pub fn scan_ended(&self, state: &State, failed: bool, settings: &Settings) {
-        lock(&self.troubles).note(state, failed, Timing::of(settings).calm, state.site_time());
+        lock(&self.ongoing).note(
+            state,
+            failed,
+            Timing::of(settings).alert_delay,
+            state.site_time(),
+        );
         self.wake();
     }
 
@@ -119,24 +128,26 @@ impl Notices {
         &self,
         reporting: impl Fn() -> Reporting,
     ) -> std::convert::Infallible {
-        let (mut sender, timing) =
-            (self.sender.lock().await, Timing { ahead: Duration::ZERO, calm: LOOK_EVERY * 2 });
+        let (mut sender, timing) = (
+            self.sender.lock().await,
+            Timing { ahead: Duration::ZERO, alert_delay: LOOK_EVERY * 2 },
+        );
         loop {
             sleep(GATHER_FOR).await;
-            let (news, Reporting { hook, instance, call_timeout, .. }) =
-                (self.news(&mut sender.told, timing), reporting());
-            if let Some(url) = hook.as_ref().filter(|_| !news.is_empty()) {
+            let (pending, Reporting { hook, instance, call_timeout, .. }) =
+                (self.pending(&mut sender.sent, timing), reporting());
+            if let Some(url) = hook.as_ref().filter(|_| !pending.is_empty()) {
                 let hook = Hook { url, instance: &instance, timeout: call_timeout };
-                sleep(self.post(&mut sender, news, None, hook).await.unwrap_or_default()).await;
+                sleep(self.post(&mut sender, pending, None, hook).await.unwrap_or_default()).await;
             }
         }
     }
 
-    fn news(&self, told: &mut Told, timing: Timing) -> News {
+    fn pending(&self, sent: &mut SentNotices, timing: Timing) -> PendingNotices {
         let state = lock(&self.state);
-        let (troubles, now) = (&mut lock(&self.troubles), state.site_time());
-        troubles.note(&state, false, timing.calm, now);
-        News::gather(&state, troubles, told, timing, now)
+        let (ongoing, now) = (&mut lock(&self.ongoing), state.site_time());
+        ongoing.note(&state, false, timing.alert_delay, now);
+        PendingNotices::gather(&state, ongoing, sent, timing, now)
     }
 
     /// Sends what is new. Returns how long to wait if that has to be tried again.
@@ -146,8 +157,8 @@ impl Notices {
         let (settings, timing) = (&engine.settings, Timing::of(&engine.settings));
         let (url, instance) = (&settings.notify.as_ref()?.url, &*settings.journal.instance);
         let hook = Hook { url, instance, timeout: settings.limits.call_timeout };
-        let has_news = !self.news(&mut sender.told, timing).is_empty();
-        if !has_news && sender.has_read_the_journal && sender.told.unsaved().is_empty() {
+        let has_news = !self.pending(&mut sender.sent, timing).is_empty();
+        if !has_news && sender.has_read_the_journal && sender.sent.unsaved().is_empty() {
             return None;
         }
         let may_write = lock(&self.state).apply && engine.may_store_notes();
@@ -156,8 +167,8 @@ impl Notices {
             false => None,
         };
         let Some(store) = store else {
-            let news = self.news(&mut sender.told, timing);
-            return self.post(sender, news, None, hook).await;
+            let pending = self.pending(&mut sender.sent, timing);
+            return self.post(sender, pending, None, hook).await;
         };
 
         let turn = hook.timeout.saturating_mul(3);
@@ -165,24 +176,25 @@ impl Notices {
             return Some(GATHER_FOR);
         }
         if let Ok(stored) = store
-            .told()
+            .sent_notices()
             .await
             .inspect_err(|error| debug!(%error, "cannot read which notices were sent"))
         {
-            sender.told.learn(stored);
+            sender.sent.learn(stored);
             sender.has_read_the_journal = true;
         }
-        let (news, now) = (self.news(&mut sender.told, timing), lock(&self.state).site_time());
-        let digest = match news.digest_since {
+        let (pending, now) =
+            (self.pending(&mut sender.sent, timing), lock(&self.state).site_time());
+        let digest = match pending.digest_since {
             Some(since) => query::freed(engine, &(since..now))
                 .await
                 .ok()
                 .and_then(|freed| Digest::of(since, freed)),
             None => None,
         };
-        let retry = self.post(sender, news, digest, hook).await;
-        match store.store_told(&sender.told.unsaved()).await {
-            Ok(()) => sender.told.saved(),
+        let retry = self.post(sender, pending, digest, hook).await;
+        match store.store_sent_notices(&sender.sent.unsaved()).await {
+            Ok(()) => sender.sent.saved(),
             Err(error) => debug!(%error, "cannot store which notices were sent"),
         }
         // If this fails, the turn ends by itself.
@@ -204,11 +216,11 @@ impl Notices {
     async fn post(
         &self,
         sender: &mut Sender,
-        news: News,
+        pending: PendingNotices,
         digest: Option<Digest>,
         hook: Hook<'_>,
     ) -> Option<Duration> {
-        let message = Message::new(news.notices, digest, hook.instance, lock(&self.state).apply);
+        let message = Message::new(pending.notices, digest, hook.instance, lock(&self.state).apply);
         if !message.is_empty() {
             if let Err(error) = webhook::post(hook.url, message.json().into(), hook.timeout).await {
                 if sender.failures == 0 {
@@ -230,7 +242,7 @@ impl Notices {
             }
         }
         sender.failures = 0;
-        sender.told.mark(news.marks);
+        sender.sent.mark(pending.marks);
         None
     }
 }

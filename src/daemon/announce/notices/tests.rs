@@ -1,4 +1,4 @@
-//! What is told when, and how a message reads, without any server.
+//! What is sent when, and how a message reads, without any server.
 
 use std::time::Duration;
 
@@ -7,9 +7,9 @@ use proptest::prelude::*;
 use serde_json::Value;
 
 use super::message::Message;
-use super::news::{News, Timing, Troubles};
 use super::notice::{Notice, Topic};
-use super::told::Told;
+use super::pending::{OngoingProblems, PendingNotices, Timing};
+use super::sent::SentNotices;
 use crate::backend::Backend;
 use crate::daemon::status::scan_kind::ScanKind;
 use crate::daemon::status::state::State;
@@ -21,7 +21,8 @@ use crate::testing::seeded;
 
 const ID: &str = "6f1c0b0e-8a3d-4c57-9d3e-2b7a51e0c9aa";
 const HOUR: i64 = 60;
-const TIMING: Timing = Timing { ahead: Duration::from_hours(24), calm: Duration::from_mins(11) };
+const TIMING: Timing =
+    Timing { ahead: Duration::from_hours(24), alert_delay: Duration::from_mins(11) };
 
 fn at(minute: i64) -> Timestamp {
     Timestamp::from_second(1_800_000_000 + minute * 60).unwrap()
@@ -37,36 +38,36 @@ fn marked(kind: Kind, minute: i64) -> Line {
     Line { reason: Some(reason), ..retained(kind, minute) }
 }
 
-/// An instance, without what has been told, which instances share.
-struct Daemon(State, Troubles);
+/// An instance, without what has been sent, which instances share.
+struct Daemon(State, OngoingProblems);
 
 impl Daemon {
     fn new() -> Self {
         let mut state = State::new(true, String::new());
         state.use_settings(&settings());
-        Self(state, Troubles::default())
+        Self(state, OngoingProblems::default())
     }
 
-    /// The topics that are told after both scans have given this report.
-    fn after(&mut self, report: &Report, told: &mut Told, minute: i64) -> Vec<Topic> {
-        let Self(state, troubles) = self;
+    /// The topics that are sent after both scans have given this report.
+    fn after(&mut self, report: &Report, sent: &mut SentNotices, minute: i64) -> Vec<Topic> {
+        let Self(state, ongoing) = self;
         for kind in ScanKind::ALL {
             scanned(state, kind, report.clone());
-            troubles.note(state, !report.errors.is_empty(), TIMING.calm, at(minute));
+            ongoing.note(state, !report.errors.is_empty(), TIMING.alert_delay, at(minute));
         }
-        let news = News::gather(state, troubles, told, TIMING, at(minute));
-        told.mark(news.marks);
-        news.notices.iter().map(|notice| notice.topic).collect()
+        let pending = PendingNotices::gather(state, ongoing, sent, TIMING, at(minute));
+        sent.mark(pending.marks);
+        pending.notices.iter().map(|notice| notice.topic).collect()
     }
 }
 
-/// Each minute, of every tenth in four days, at which something is told of a run that has these lines.
-fn told_of(lines: impl Fn(i64) -> Vec<Line>) -> Vec<(i64, Topic)> {
-    let (mut daemon, mut told) = (Daemon::new(), Told::default());
+/// Each minute, of every tenth in four days, at which something is sent of a run that has these lines.
+fn sent_for(lines: impl Fn(i64) -> Vec<Line>) -> Vec<(i64, Topic)> {
+    let (mut daemon, mut sent) = (Daemon::new(), SentNotices::default());
     let each = (0..96 * HOUR).step_by(10).flat_map(|minute| {
         let standing =
             lines(minute).into_iter().filter(|line| line.due_at.is_none_or(|due| at(minute) < due));
-        let topics = daemon.after(&whole([(ID, standing.collect())]), &mut told, minute);
+        let topics = daemon.after(&whole([(ID, standing.collect())]), &mut sent, minute);
         topics.into_iter().map(move |topic| (minute, topic))
     });
     each.collect()
@@ -80,24 +81,24 @@ fn from(start: i64, lines: Vec<Line>) -> impl Fn(i64) -> Vec<Line> {
 fn a_deadline_waits_for_the_digest_that_leaves_half_of_the_time() {
     let lines = vec![retained(Kind::Namespace, 25 * HOUR), retained(Kind::Bucket, 80 * HOUR)];
     assert_eq!(
-        told_of(from(HOUR, lines)),
+        sent_for(from(HOUR, lines)),
         [12 * HOUR, 60 * HOUR].map(|it| (it, Topic::HoldEnding))
     );
 }
 
 #[test]
-fn a_deadline_that_the_digest_would_tell_too_late_is_told_at_once_whichever_hold_ends() {
+fn a_deadline_that_the_digest_would_announce_too_late_is_sent_at_once_whichever_hold_ends() {
     let soon = [retained, marked]
         .map(|held| vec![held(Kind::Namespace, 23 * HOUR), held(Kind::Bucket, 23 * HOUR)]);
     for lines in soon {
-        assert_eq!(told_of(from(HOUR, lines)), [(HOUR, Topic::HoldEnding)]);
+        assert_eq!(sent_for(from(HOUR, lines)), [(HOUR, Topic::HoldEnding)]);
     }
 }
 
 #[test]
-fn a_deadline_that_slides_is_told_once_and_a_keep_gets_a_reminder_of_its_own() {
+fn a_deadline_that_slides_is_sent_once_and_a_keep_gets_a_reminder_of_its_own() {
     assert_eq!(
-        told_of(|minute| vec![retained(Kind::Bucket, minute + 5 * HOUR)]),
+        sent_for(|minute| vec![retained(Kind::Bucket, minute + 5 * HOUR)]),
         [(0, Topic::HoldEnding)]
     );
     let kept = |minute| {
@@ -107,11 +108,11 @@ fn a_deadline_that_slides_is_told_once_and_a_keep_gets_a_reminder_of_its_own() {
             marked(Kind::Bucket, 4 * HOUR)
         }]
     };
-    assert_eq!(told_of(kept), [0, HOUR].map(|it| (it, Topic::HoldEnding)));
+    assert_eq!(sent_for(kept), [0, HOUR].map(|it| (it, Topic::HoldEnding)));
 }
 
 #[test]
-fn a_reason_that_stops_the_clean_up_is_told_once_it_has_lasted_and_only_once() {
+fn a_reason_that_stops_the_clean_up_is_sent_once_it_has_lasted_and_only_once() {
     let failing = |minute| match minute {
         0..10 | 100..2000 => {
             vec![line(Kind::Node, "node", Some(Reason::Failed("denied".to_owned())))]
@@ -119,20 +120,20 @@ fn a_reason_that_stops_the_clean_up_is_told_once_it_has_lasted_and_only_once() {
         2100.. => vec![line(Kind::Node, "node", Some(Reason::DeleteDenied))],
         _ => Vec::new(),
     };
-    assert_eq!(told_of(failing), [(120, Topic::NeedsAttention)]);
+    assert_eq!(sent_for(failing), [(120, Topic::NeedsAttention)]);
 }
 
 #[test]
-fn scans_that_fail_on_and_off_are_told_once_and_so_is_their_recovery_with_two_instances() {
+fn scans_that_fail_on_and_off_are_sent_once_and_so_is_their_recovery_with_two_instances() {
     let working = whole::<&str>([]);
     let failing =
         Report { errors: vec![Backend::MongoDb.error("write", "refused")], ..working.clone() };
-    let (mut unwell, mut well, mut told, mut all) =
-        (Daemon::new(), Daemon::new(), Told::default(), Vec::new());
+    let (mut unwell, mut well, mut sent, mut all) =
+        (Daemon::new(), Daemon::new(), SentNotices::default(), Vec::new());
     for minute in 0..200 {
         let fails = minute == 5 || ((50..100).contains(&minute) && minute % 4 == 0);
-        let mut topics = unwell.after(if fails { &failing } else { &working }, &mut told, minute);
-        topics.extend(well.after(&working, &mut told, minute));
+        let mut topics = unwell.after(if fails { &failing } else { &working }, &mut sent, minute);
+        topics.extend(well.after(&working, &mut sent, minute));
         all.extend(topics.into_iter().map(|topic| (minute, topic)));
     }
     assert_eq!(all, [(56, Topic::ScansFailing), (109, Topic::ScansRecovered)]);

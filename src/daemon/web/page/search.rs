@@ -26,7 +26,7 @@ pub(in crate::daemon::web) fn matches(
         h1 { (counted(if last > 1 { total } else { rows.len() }, "run")) " for “" (printable(text)) "”" }
         p.muted { "Newest first. Open a run to see what happens to its results." }
         div.list {
-            @for it in rows { (row(&it.id, &it.about, &it.kinds, it.space, standing(it, viewer))) }
+            @for it in rows { (row(&it.id, &it.about, &it.kinds, it.space, status(it, viewer))) }
         }
         @if last > 1 {
             p.pages {
@@ -39,7 +39,7 @@ pub(in crate::daemon::web) fn matches(
     answer(StatusCode::OK, text, content)
 }
 
-fn standing(row: &Row, viewer: &Viewer) -> Markup {
+fn status(row: &Row, viewer: &Viewer) -> Markup {
     let (due, code) = ([row.due_at, row.data_due_at], row.code().unwrap_or_default());
     html! {
         p {

@@ -69,13 +69,13 @@ fn brake_that_is_missing_is_lost_and_one_that_has_ended_is_forgotten() {
     assert_eq!(memory.pauses(), None);
     memory.reconcile(&[], given.clone(), NOW);
 
-    let (orders, lost) = memory.reconcile(&memory.brakes(&groups), Vec::new(), NOW);
+    let (orders, lost) = memory.reconcile(&memory.protective_orders(&groups), Vec::new(), NOW);
     assert_eq!((orders.pauses(NOW).count(), lost), (1, given.clone()));
 
     let ended =
         given.iter().map(|order| Order { ended: Some(Ending::Countermanded), ..order.clone() });
-    memory.reconcile(&memory.brakes(&groups), ended.collect(), NOW);
-    assert_eq!(memory.reconcile(&memory.brakes(&groups), Vec::new(), NOW).1, []);
+    memory.reconcile(&memory.protective_orders(&groups), ended.collect(), NOW);
+    assert_eq!(memory.reconcile(&memory.protective_orders(&groups), Vec::new(), NOW).1, []);
     assert_eq!(memory.pauses(), Some(Vec::new()));
 }
 
@@ -91,13 +91,13 @@ fn release_ends_although_a_marker_keeps_a_target_and_so_its_node() {
     let kept = vec![namespace(), target("t").marked("true"), dead_node()];
     let world = with_release(world().with(kept.clone()).with([bucket()]), false);
     let world = World { resources: kept, ..world };
-    assert_eq!(world.orders_ended(Listing::Complete), [Ending::Done]);
+    assert_eq!(world.orders_ended(Completeness::Complete), [Ending::Done]);
 }
 
 #[test]
 fn lapse_is_recorded_while_a_server_is_down() {
     let world = with_release(world().with([namespace()]), false).pod(running_pod());
-    assert_eq!(world.orders_ended(Listing::Incomplete), [Ending::Lapsed]);
+    assert_eq!(world.orders_ended(Completeness::Incomplete), [Ending::Lapsed]);
 }
 
 #[test]

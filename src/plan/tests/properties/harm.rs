@@ -482,7 +482,7 @@ impl Trial<'_> {
         let (now, group) = (at(self.peer.now), index.map(|index| self.peer.groups[index].id()));
         let mut has_ended = false;
         for order in self.peer.orders.iter_mut().filter(|it| it.group() == group.as_ref()) {
-            if order.stands(now) && is_such(&order.directive) {
+            if order.is_in_effect(now) && is_such(&order.directive) {
                 (order.ended, order.ended_at) = (Some(Ending::Countermanded), Some(now));
                 has_ended = true;
             }

@@ -35,8 +35,8 @@ struct Scanner<'a> {
 
 fn coverage_despite(failure: Option<FailedRead>) -> Coverage {
     coverage(match failure {
-        Some(FailedRead::Server) => Listing::Incomplete,
-        _ => Listing::Complete,
+        Some(FailedRead::Server) => Completeness::Incomplete,
+        _ => Completeness::Complete,
     })
 }
 

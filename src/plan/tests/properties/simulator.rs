@@ -136,13 +136,13 @@ impl Peer {
     }
 
     pub fn is_paused(&self) -> bool {
-        self.orders.iter().any(|order| order.group().is_none() && order.stands(at(self.now)))
+        self.orders.iter().any(|order| order.group().is_none() && order.is_in_effect(at(self.now)))
     }
 
     fn is_kept(&self, group: &Group) -> bool {
         let is_keep = |order: &&Order| matches!(order.directive, Directive::Keep { .. });
         let mut keeps = self.orders.iter().filter(is_keep);
-        keeps.any(|keep| keep.group() == Some(&group.id()) && keep.stands(at(self.now)))
+        keeps.any(|keep| keep.group() == Some(&group.id()) && keep.is_in_effect(at(self.now)))
     }
 
     fn is_marked(&self, resource: &Resource) -> bool {

@@ -15,7 +15,7 @@ fn marked(count: usize, world: &World, now: Timestamp) -> Vec<World> {
 
 /// The pause that one scan of these runs gives, beside so many healthy ones.
 fn trip(worlds: &[World], healthy: usize) -> Option<Order> {
-    breaker(worlds, healthy, Selection::Unhealthy, Listing::Complete).trip
+    breaker(worlds, healthy, Selection::Unhealthy, Completeness::Complete).trip
 }
 
 fn tripped_by(worlds: &[World], healthy: usize) -> usize {
@@ -91,14 +91,14 @@ fn pause_lifts_for_groups_that_are_gone_only_once_their_accounts_were_looked_for
     let tripped_by = worlds.iter().map(|world| world.id.clone()).collect();
     worlds[0] = worlds[0].clone().ordered(Directive::Pause { until: None, tripped_by });
     let ended = |server| endings(breaker(&worlds, 0, Selection::Unhealthy, server));
-    assert_eq!(ended(Listing::Complete), [Ending::Lifted]);
-    assert_eq!(ended(Listing::Incomplete), []);
+    assert_eq!(ended(Completeness::Complete), [Ending::Lifted]);
+    assert_eq!(ended(Completeness::Incomplete), []);
 }
 
 #[test]
 fn only_a_scan_of_every_group_counts_and_it_does_so_without_a_server_too() {
     let worlds = marked(12, &contradicted(), at(10));
-    for server in [Listing::Complete, Listing::Incomplete] {
+    for server in [Completeness::Complete, Completeness::Incomplete] {
         let trips = |selection| breaker(&worlds, 0, selection, server.clone()).trip.is_some();
         assert_eq!([Selection::Due, Selection::NamedOnly].map(trips), [false; 2]);
         assert_eq!([Selection::Unhealthy, Selection::All].map(trips), [true; 2]);

@@ -118,7 +118,7 @@ fn backdate_counts_from_the_records_and_stands_but_not_over_later_work() {
 fn it_outlives_its_resources_until_a_day_after_its_last_deadline() {
     let dropped_at = |now| {
         let world = World { resources: Vec::new(), ..waiting().at(now) };
-        let (nothing, listed) = (Selected::default(), coverage(Listing::Complete));
+        let (nothing, listed) = (Selected::default(), coverage(Completeness::Complete));
         let changes = world.by_its_rules(|rules| {
             TimerChanges::of_unselected(&nothing, &world.stored(), &listed, rules, now)
         });

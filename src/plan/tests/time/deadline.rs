@@ -177,8 +177,8 @@ fn scan_replaces_only_the_deadlines_that_changed_at_backends_that_it_has_listed(
         let changes = TimerChanges::of(&[world.group_plan()], &world.stored(), &coverage(server));
         Vec::from_iter(changes.updated.into_iter().flat_map(|update| update.locations))
     };
-    assert_eq!(replaced(waiting().at(at(30 * DAY)), Listing::Complete), []);
-    assert_eq!(replaced(cleared(), Listing::Complete), [Location::Cluster, server()]);
+    assert_eq!(replaced(waiting().at(at(30 * DAY)), Completeness::Complete), []);
+    assert_eq!(replaced(cleared(), Completeness::Complete), [Location::Cluster, server()]);
     let without_minio = World { resources: vec![namespace()], ..cleared() };
-    assert_eq!(replaced(without_minio, Listing::Incomplete), [Location::Cluster]);
+    assert_eq!(replaced(without_minio, Completeness::Incomplete), [Location::Cluster]);
 }

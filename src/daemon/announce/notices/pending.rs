@@ -8,7 +8,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::notice::{Notice, Topic};
-use super::told::{Mark, OF_SITE, Told};
+use super::sent::{Mark, OF_SITE, SentNotices};
 use crate::daemon::announce::changes::topic;
 use crate::daemon::status::problems::{many_expired, problems, scan_failure};
 
@@ -35,19 +35,19 @@ const NAMED_RUNS: usize = 100;
 pub(super) struct Timing {
     /// `notify.ahead`. With zero, no deadline is announced and there is no digest.
     pub ahead: Duration,
-    /// How long it takes to be sure that trouble has ended, or that it will not end by itself.
-    pub calm: Duration,
+    /// How long it takes to be sure that an outage has ended, or that it will not end by itself.
+    pub alert_delay: Duration,
 }
 
 /// Since when things have been wrong, as this process has seen them.
 #[derive(Default)]
-pub(super) struct Troubles {
+pub(super) struct OngoingProblems {
     scans: Option<FailedScans>,
     /// Since when each [`topic`] has had runs that no notice has covered.
     reasons: BTreeMap<&'static str, Timestamp>,
 }
 
-/// One outage: failures with less than [`Timing::calm`] between them.
+/// One outage: failures with less than [`Timing::alert_delay`] between them.
 struct FailedScans {
     count: u32,
     first: Timestamp,
@@ -56,7 +56,7 @@ struct FailedScans {
 }
 
 #[derive(Default)]
-pub(super) struct News {
+pub(super) struct PendingNotices {
     pub notices: Vec<Notice>,
     /// What to record as sent, once the webhook has accepted them.
     pub marks: Vec<Mark>,
@@ -64,17 +64,17 @@ pub(super) struct News {
     pub digest_since: Option<Timestamp>,
 }
 
-impl Troubles {
+impl OngoingProblems {
     /// Notes the state at the end of a scan, which has `failed` or not, or at any other time.
-    pub fn note(&mut self, state: &State, failed: bool, calm: Duration, now: Timestamp) {
-        let is_halted = state.is_wedged() || state.is_waiting_for_settings();
+    pub fn note(&mut self, state: &State, failed: bool, alert_delay: Duration, now: Timestamp) {
+        let is_halted = state.is_hung() || state.is_waiting_for_settings();
         let cause = match problems(state).into_iter().next().filter(|_| is_halted) {
             Some(problem) => Some(
                 [problem.summary].into_iter().chain(problem.details).collect::<Vec<_>>().join("; "),
             ),
             None => scan_failure(state),
         };
-        self.scans.take_if(|scans| cause.is_none() && elapsed(scans.last, now) > calm);
+        self.scans.take_if(|scans| cause.is_none() && elapsed(scans.last, now) > alert_delay);
         if let Some(cause) = cause {
             let (count, first) =
                 self.scans.as_ref().map_or((0, now), |scans| (scans.count, scans.first));
@@ -86,46 +86,46 @@ impl Troubles {
     }
 }
 
-impl News {
+impl PendingNotices {
     pub fn is_empty(&self) -> bool {
         self.marks.is_empty()
     }
 
     pub fn gather(
         state: &State,
-        troubles: &mut Troubles,
-        told: &mut Told,
+        ongoing: &mut OngoingProblems,
+        sent: &mut SentNotices,
         timing: Timing,
         now: Timestamp,
     ) -> Self {
-        told.forget_the_old(now);
+        sent.forget_expired(now);
         let mut round = Round {
-            news: Self::default(),
-            told,
+            pending: Self::default(),
+            sent,
             timing,
             now,
             next_digest: now,
             has_sent_a_digest: false,
         };
         round.pauses(state);
-        round.scans(state, troubles);
+        round.scans(state, ongoing);
         round.many_expired(state);
         // A dry run stores no deadline and deletes nothing, so it has no deletion to announce.
         let has_deadlines = state.apply && !timing.ahead.is_zero();
         if has_deadlines {
             round.digest(state);
         }
-        round.attention(state, troubles);
+        round.attention(state, ongoing);
         for (id, group) in state.runs.groups().filter(|(id, _)| id.can_own_resources()) {
             round.group(id, group, has_deadlines);
         }
-        round.news
+        round.pending
     }
 }
 
 struct Round<'a> {
-    news: News,
-    told: &'a mut Told,
+    pending: PendingNotices,
+    sent: &'a mut SentNotices,
     timing: Timing,
     now: Timestamp,
     /// `now` if this round has the digest.
@@ -135,9 +135,9 @@ struct Round<'a> {
 }
 
 impl Round<'_> {
-    fn tell(&mut self, notice: Notice, marks: impl IntoIterator<Item = Mark>) {
-        self.news.notices.push(notice);
-        self.news.marks.extend(marks);
+    fn add(&mut self, notice: Notice, marks: impl IntoIterator<Item = Mark>) {
+        self.pending.notices.push(notice);
+        self.pending.marks.extend(marks);
     }
 
     fn pauses(&mut self, state: &State) {
@@ -147,7 +147,7 @@ impl Round<'_> {
         let is_known = |sent_at: Option<Timestamp>| sent_at < state.pauses_read_at;
         for pause in &state.pauses {
             let [paused, resumed] =
-                ["paused", "resumed"].map(|it| self.told.time(&key(it, &pause.id)));
+                ["paused", "resumed"].map(|it| self.sent.time(&key(it, &pause.id)));
             let is_forgotten = |sent_at| {
                 let every =
                     Some(self.timing.ahead).filter(|it| !it.is_zero() && pause.until().is_none());
@@ -160,51 +160,52 @@ impl Round<'_> {
             if is_due {
                 let notice =
                     Notice { until: pause.until(), ..Notice::of_order(Topic::Paused, pause) };
-                self.tell(notice, [(key("paused", &pause.id), self.now)]);
+                self.add(notice, [(key("paused", &pause.id), self.now)]);
             }
         }
         let Some(resumed) = &state.resumed else { return };
         let [paused, ended] = ["paused", "resumed"].map(|event| key(event, &resumed.pause));
-        if self.told.time(&paused) > self.told.time(&ended) && is_known(self.told.time(&paused)) {
+        if self.sent.time(&paused) > self.sent.time(&ended) && is_known(self.sent.time(&paused)) {
             let notice = match &resumed.by {
                 Some(resume) => Notice::of_order(Topic::Resumed, resume),
                 None => Notice::about_site(Topic::Resumed, Some(resumed.why)),
             };
-            self.tell(notice, [(ended, self.now)]);
+            self.add(notice, [(ended, self.now)]);
         }
     }
 
     fn many_expired(&mut self, state: &State) {
         let mark = ("many_expired".to_owned(), after(self.now, SAME_IF_BACK_WITHIN));
-        if let Some(problem) = many_expired(state).filter(|_| !self.told.stands(&mark, self.now)) {
+        if let Some(problem) = many_expired(state).filter(|_| !self.sent.was_sent(&mark, self.now))
+        {
             let notice = Notice::about_site(Topic::ManyExpired, Some(&problem.summary));
-            self.tell(Notice { command: problem.command.map(str::to_owned), ..notice }, [mark]);
+            self.add(Notice { command: problem.command.map(str::to_owned), ..notice }, [mark]);
         }
     }
 
     /// Any instance that still fails postpones the end, so that an instance that works does not
     /// announce a recovery.
-    fn scans(&mut self, state: &State, troubles: &Troubles) {
+    fn scans(&mut self, state: &State, ongoing: &OngoingProblems) {
         let [failing, recovered] =
             ["failing", "recovered"].map(|event| format!("{OF_SITE}{event}"));
-        let is_open = self.told.time(&failing) > self.told.time(&recovered);
-        match &troubles.scans {
+        let is_open = self.sent.time(&failing) > self.sent.time(&recovered);
+        match &ongoing.scans {
             Some(scans) => {
-                let mark = (failing, after(scans.last, self.timing.calm).max(self.now));
+                let mark = (failing, after(scans.last, self.timing.alert_delay).max(self.now));
                 let has_lasted = scans.count >= FAILING_AFTER.0
                     || elapsed(scans.first, scans.last) >= FAILING_AFTER.1;
-                if is_open && !self.told.stands(&mark, self.now) {
-                    self.told.mark([mark]);
+                if is_open && !self.sent.was_sent(&mark, self.now) {
+                    self.sent.mark([mark]);
                 } else if !is_open && has_lasted {
                     let notice = Notice::about_site(Topic::ScansFailing, Some(&scans.cause));
-                    self.tell(
+                    self.add(
                         Notice { command: Some("oc-watchdog doctor".to_owned()), ..notice },
                         [mark],
                     );
                 }
             }
-            None if is_open && has_scanned(state) && self.told.time(&failing) < Some(self.now) => {
-                self.tell(Notice::about_site(Topic::ScansRecovered, None), [(recovered, self.now)]);
+            None if is_open && has_scanned(state) && self.sent.time(&failing) < Some(self.now) => {
+                self.add(Notice::about_site(Topic::ScansRecovered, None), [(recovered, self.now)]);
             }
             None => {}
         }
@@ -212,7 +213,7 @@ impl Round<'_> {
 
     /// One notice for all the runs that newly need attention for one reason. The first is sent once the
     /// reason has lasted, and later ones wait for the digest.
-    fn attention(&mut self, state: &State, troubles: &mut Troubles) {
+    fn attention(&mut self, state: &State, ongoing: &mut OngoingProblems) {
         let stops_the_clean_up = |reason: &Reason| match reason {
             Reason::InUse { .. } | Reason::Stuck { .. } => false,
             _ => reason.needs_attention() || *reason == Reason::CapReached,
@@ -223,7 +224,7 @@ impl Round<'_> {
                 topics.entry(topic(&reason)).or_insert((reason, BTreeSet::new())).1.insert(id);
             }
         }
-        let (earlier, now) = (std::mem::take(&mut troubles.reasons), self.now);
+        let (earlier, now) = (std::mem::take(&mut ongoing.reasons), self.now);
         for (topic, (reason, all)) in topics {
             // Which runs wait behind the cap changes with every scan, so they count as one.
             let is_of_site = reason == Reason::CapReached;
@@ -231,16 +232,18 @@ impl Round<'_> {
                 let id = if is_of_site { "" } else { id.as_str() };
                 (format!("attention/{topic}/{id}"), after(now, SAME_IF_BACK_WITHIN))
             };
-            let new =
-                Vec::from_iter(all.iter().copied().filter(|id| !self.told.stands(&mark(id), now)));
+            let new = Vec::from_iter(
+                all.iter().copied().filter(|id| !self.sent.was_sent(&mark(id), now)),
+            );
             if new.is_empty() {
                 continue;
             }
             let since = earlier.get(topic).copied().unwrap_or(now);
-            troubles.reasons.insert(topic, since);
+            ongoing.reasons.insert(topic, since);
             let key = format!("reason/{topic}");
-            let is_due = elapsed(since, now) >= self.timing.calm && self.told.time(&key).is_none();
-            if !is_due && !(self.news.digest_since.is_some() && self.has_sent_a_digest) {
+            let is_due =
+                elapsed(since, now) >= self.timing.alert_delay && self.sent.time(&key).is_none();
+            if !is_due && !(self.pending.digest_since.is_some() && self.has_sent_a_digest) {
                 continue;
             }
             let count = match all.len() - new.len() {
@@ -254,23 +257,24 @@ impl Round<'_> {
                 ..Notice::about_site(Topic::NeedsAttention, Some(&why))
             };
             let marks = BTreeSet::from_iter(new.into_iter().map(mark));
-            self.tell(notice, marks.into_iter().chain([(key, after(now, ATTENTION_EVERY))]));
+            self.add(notice, marks.into_iter().chain([(key, after(now, ATTENTION_EVERY))]));
         }
     }
 
     fn digest(&mut self, state: &State) {
         let (key, every) = (format!("{OF_SITE}digest"), self.timing.ahead / 2);
-        let last = self.told.time(&key);
+        let last = self.sent.time(&key);
         self.has_sent_a_digest = last.is_some();
         self.next_digest = last.map_or(self.now, |last| after(last, every).max(self.now));
         if self.next_digest == self.now && has_scanned(state) {
-            self.news.digest_since = Some(last.unwrap_or(before(self.now, every)));
-            self.news.marks.push((key, self.now));
+            self.pending.digest_since = Some(last.unwrap_or(before(self.now, every)));
+            self.pending.marks.push((key, self.now));
         }
     }
 
     fn group(&mut self, id: &GroupId, group: &Group, has_deadlines: bool) {
-        let mut endings = if has_deadlines { self.untold_endings(id, group) } else { Vec::new() };
+        let mut endings =
+            if has_deadlines { self.unannounced_deadlines(id, group) } else { Vec::new() };
         for (topic, code) in [(Topic::InUse, "in_use"), (Topic::Stuck, "stuck")] {
             let has_it = |line: &Line| line.reason.as_ref().is_some_and(|it| it.code() == code);
             let lines = Vec::from_iter(group.resources.iter().filter(|line| has_it(line)));
@@ -278,11 +282,11 @@ impl Round<'_> {
                 continue;
             };
             let mark = (format!("{code}/{id}"), after(self.now, SAME_IF_BACK_WITHIN));
-            if !self.told.stands(&mark, self.now) {
+            if !self.sent.was_sent(&mark, self.now) {
                 // This notice gives the deadline too.
                 let covered =
                     endings.extract_if(.., |(line, _)| has_it(line)).map(|(_, mark)| mark);
-                self.tell(
+                self.add(
                     Notice::about_group(topic, id, group, reason, &lines),
                     Vec::from_iter(covered.chain([mark])),
                 );
@@ -296,16 +300,20 @@ impl Round<'_> {
         };
         let cannot_wait = elapsed(self.next_digest, due) < self.timing.ahead / 2
             || endings.iter().any(|(line, _)| is_warned_data(line));
-        if cannot_wait || self.news.digest_since.is_some() {
+        if cannot_wait || self.pending.digest_since.is_some() {
             let (lines, marks): (Vec<_>, Vec<_>) = endings.into_iter().unzip();
-            self.tell(Notice::about_group(Topic::HoldEnding, id, group, reason, &lines), marks);
+            self.add(Notice::about_group(Topic::HoldEnding, id, group, reason, &lines), marks);
         }
     }
 
     /// The resources that are due within `notify.ahead`. The run's deadline and the data's are
     /// announced once each, even if they move. They are announced again for each keep or marker
     /// that is about to end, and for each new warning about data.
-    fn untold_endings<'g>(&mut self, id: &GroupId, group: &'g Group) -> Vec<(&'g Line, Mark)> {
+    fn unannounced_deadlines<'g>(
+        &mut self,
+        id: &GroupId,
+        group: &'g Group,
+    ) -> Vec<(&'g Line, Mark)> {
         let horizon = after(self.now, self.timing.ahead);
         let ending = |line: &'g Line| {
             let due = line.kept_until().filter(|due| *due <= horizon)?;
@@ -330,7 +338,7 @@ impl Round<'_> {
                 format!("ending/{id}/{part}{hold}"),
                 after(due.max(self.now), self.timing.ahead / 2),
             );
-            (!self.told.stands(&mark, self.now)).then_some((line, mark))
+            (!self.sent.was_sent(&mark, self.now)).then_some((line, mark))
         };
         group.resources.iter().filter_map(ending).collect()
     }

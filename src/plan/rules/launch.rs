@@ -6,18 +6,18 @@ use crate::model::{Phase, Probe};
 use crate::plan::{Moment, Observed, Reason, Sign};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Life {
-    Quiet,
-    Alive(Sign),
+pub enum LaunchCheck {
+    Idle,
+    Active(Sign),
     NotLookedFor,
     /// With the error.
     Unchecked(String),
 }
 
-impl Life {
+impl LaunchCheck {
     pub fn of(seen: &Observed, now: Timestamp) -> Self {
         match Self::of_pods(seen, now) {
-            Self::Quiet if seen.bucket_shows_life(now) => {
+            Self::Idle if seen.bucket_counts_as_activity(now) => {
                 read(&seen.activity.filled_bucket, |bucket| Some(Sign::Objects(bucket.clone())))
             }
             of_pods => of_pods,
@@ -32,12 +32,12 @@ impl Life {
     }
 }
 
-fn read<T>(probe: &Probe<T>, sign: impl FnOnce(&T) -> Option<Sign>) -> Life {
+fn read<T>(probe: &Probe<T>, sign: impl FnOnce(&T) -> Option<Sign>) -> LaunchCheck {
     match probe {
-        Probe::NotMade => Life::NotLookedFor,
-        Probe::Failed(cause) => Life::Unchecked(cause.clone()),
-        Probe::Nothing => Life::Quiet,
-        Probe::Found(found) => sign(found).map_or(Life::Quiet, Life::Alive),
+        Probe::NotMade => LaunchCheck::NotLookedFor,
+        Probe::Failed(cause) => LaunchCheck::Unchecked(cause.clone()),
+        Probe::Nothing => LaunchCheck::Idle,
+        Probe::Found(found) => sign(found).map_or(LaunchCheck::Idle, LaunchCheck::Active),
     }
 }
 
@@ -47,10 +47,12 @@ pub fn doubt(seen: &Observed, moment: Moment) -> Option<Reason> {
     if let Some(record) = running.min() {
         return Some(Reason::Overrunning(record));
     }
-    match Life::of(seen, moment.now) {
-        Life::Alive(sign) => Some(Reason::SignsOfLife(sign)),
-        Life::Unchecked(cause) => Some(Reason::LifeUnchecked(cause)),
-        Life::NotLookedFor => Some(Reason::LifeUnchecked("they were not looked for".to_owned())),
-        Life::Quiet => moment.warming_up.then_some(Reason::WarmingUp),
+    match LaunchCheck::of(seen, moment.now) {
+        LaunchCheck::Active(sign) => Some(Reason::SignsOfLife(sign)),
+        LaunchCheck::Unchecked(cause) => Some(Reason::LifeUnchecked(cause)),
+        LaunchCheck::NotLookedFor => {
+            Some(Reason::LifeUnchecked("they were not looked for".to_owned()))
+        }
+        LaunchCheck::Idle => moment.warming_up.then_some(Reason::WarmingUp),
     }
 }

@@ -13,7 +13,7 @@ const PREFIX: &str = "told/";
 const TURN: &str = "turn_to_tell";
 
 impl Store {
-    pub async fn told(&self) -> Result<Vec<(String, Timestamp)>> {
+    pub async fn sent_notices(&self) -> Result<Vec<(String, Timestamp)>> {
         let visit = |all: &mut Vec<_>, stored: &RawDocument| {
             let key = stored.get_str("_id").ok().and_then(|key| key.strip_prefix(PREFIX));
             all.extend(key.map(str::to_owned).zip(stored.get_datetime("time").ok().map(from_date)));
@@ -23,7 +23,7 @@ impl Store {
     }
 
     /// Each key comes with its time, and with when it may be forgotten.
-    pub async fn store_told(&self, told: &[(String, Timestamp, Timestamp)]) -> Result<()> {
+    pub async fn store_sent_notices(&self, sent: &[(String, Timestamp, Timestamp)]) -> Result<()> {
         self.index_journal().await?;
         let update = |(key, time, expires_at): &(String, Timestamp, Timestamp)| {
             let times = doc! { "time": to_date(*time), "expires_at": to_date(*expires_at) };
@@ -31,7 +31,7 @@ impl Store {
             let update = doc! { "$max": times, "$set": { "v": 2, "order": null } };
             doc! { "q": { "_id": format!("{PREFIX}{key}") }, "u": update, "upsert": true }
         };
-        self.update_all(JOURNAL, "store which notices were sent", told.iter().map(update).collect())
+        self.update_all(JOURNAL, "store which notices were sent", sent.iter().map(update).collect())
             .await
     }
 

@@ -11,33 +11,33 @@ use crate::plan::{after, elapsed};
 
 /// The prefix of the keys of notifications about the whole site. They are remembered for a year.
 pub(super) const OF_SITE: &str = "site/";
-const SITE_NEWS_KEPT_FOR: Duration = Duration::from_hours(365 * 24);
+const SITE_NOTICES_KEPT_FOR: Duration = Duration::from_hours(365 * 24);
 
 pub(super) type Mark = (String, Timestamp);
 
 #[derive(Default)]
-pub(super) struct Told {
+pub(super) struct SentNotices {
     times: BTreeMap<String, Timestamp>,
     /// The keys that the journal does not have yet.
     unsaved: BTreeSet<String>,
 }
 
 fn forgotten_at(key: &str, time: Timestamp) -> Timestamp {
-    if key.starts_with(OF_SITE) { after(time, SITE_NEWS_KEPT_FOR) } else { time }
+    if key.starts_with(OF_SITE) { after(time, SITE_NOTICES_KEPT_FOR) } else { time }
 }
 
-impl Told {
+impl SentNotices {
     pub fn time(&self, key: &str) -> Option<Timestamp> {
         self.times.get(key).copied()
     }
 
     /// Whether this notification was already sent. If so, also extends its expiry to `until`, but
     /// only in steps that are large enough to be worth a write.
-    pub fn stands(&mut self, (key, until): &Mark, now: Timestamp) -> bool {
-        let Some(told_until) = self.time(key).filter(|told_until| now <= *told_until) else {
+    pub fn was_sent(&mut self, (key, until): &Mark, now: Timestamp) -> bool {
+        let Some(sent_until) = self.time(key).filter(|sent_until| now <= *sent_until) else {
             return false;
         };
-        if elapsed(told_until, *until) > elapsed(now, *until) / 10 {
+        if elapsed(sent_until, *until) > elapsed(now, *until) / 10 {
             self.mark([(key.clone(), *until)]);
         }
         true
@@ -58,7 +58,7 @@ impl Told {
         }
     }
 
-    pub fn forget_the_old(&mut self, now: Timestamp) {
+    pub fn forget_expired(&mut self, now: Timestamp) {
         self.times.retain(|key, time| now <= forgotten_at(key, *time));
         self.unsaved.retain(|key| self.times.contains_key(key));
     }
