@@ -11,6 +11,7 @@ mod buckets;
 mod datacenter;
 mod growth;
 mod measure;
+mod quarter;
 mod realistic;
 mod results;
 mod scale;
@@ -25,7 +26,7 @@ use results::Results;
 
 type Part = (&'static str, fn(&mut Results));
 
-const USUAL: [Part; 9] = [
+const USUAL: [Part; 10] = [
     ("teardown", realistic::teardown),
     ("waiting", realistic::waiting),
     ("scans", scans::run),
@@ -33,6 +34,7 @@ const USUAL: [Part; 9] = [
     ("history", growth::history),
     ("scale", scale::run),
     ("stored", stored::run),
+    ("quarter", quarter::run),
     ("buckets", buckets::run),
     ("accounts", accounts::run),
 ];

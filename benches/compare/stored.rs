@@ -67,7 +67,7 @@ pub fn run(results: &mut Results) {
 }
 
 /// Has MongoDB copy the `model` for each number, with `fields` set from its twelve digits in `$n`.
-fn multiply(
+pub fn multiply(
     site: &Site,
     collection: &str,
     model: &Document,
