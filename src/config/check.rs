@@ -13,13 +13,14 @@ use crate::model::text::shortened;
 /// The parts of the longest key. It bounds the recursion that outside text can cause.
 const DEEPEST: usize = 4;
 
-/// What people set as a variable although it is a flag, and what to use instead.
-const FLAGS: [(&str, &str); 5] = [
+/// What people expect to be a setting although it is none, and what to use instead.
+const NOT_SETTINGS: [(&str, &str); 6] = [
     ("apply", "`scan --apply`"),
     ("config", "OC_WATCHDOG_CONFIG"),
     ("config_file", "OC_WATCHDOG_CONFIG"),
     ("datacenter_config", "`--datacenter-config`"),
     ("dry_run", "`run --dry-run`"),
+    ("http.port", "the setting http.listen"),
 ];
 
 #[derive(Default)]
@@ -108,7 +109,7 @@ fn unknown(key: &str, origin: &Origin, known: &BTreeSet<String>) -> String {
         _ => key.to_owned(),
     };
     let settings = known.iter().map(|known| (&**known, format!("did you mean {}?", spell(known))));
-    let flags = FLAGS.map(|(name, instead)| (name, format!("use {instead}")));
+    let flags = NOT_SETTINGS.map(|(name, instead)| (name, format!("use {instead}")));
     let typed = shortened(key, 100);
     let nearest = settings.chain(flags).min_by_key(|(known, _)| distance(&typed, known));
     format!("{}: is not a setting; {}", spell(key), nearest.unwrap_or_default().1)

@@ -125,7 +125,7 @@ fn any_other_variable_with_our_prefix_is_refused_with_what_to_use() {
         ("RETENTON_BUCKET", "did you mean OC_WATCHDOG_RETENTION__BUCKET?"),
         ("RETENTION", "did you mean OC_WATCHDOG_RETENTION__STALE?"),
         ("RETENTION__BUCKET__DAYS", "did you mean OC_WATCHDOG_RETENTION__BUCKET?"),
-        ("HTTP__PORT", "did you mean OC_WATCHDOG_HTTP__LISTEN?"),
+        ("HTTP__PORT", "use the setting http.listen"),
     ] {
         let name = format!("OC_WATCHDOG_{name}");
         assert_eq!(
@@ -309,7 +309,7 @@ fn a_syntax_error_gives_its_line_and_never_the_secret() {
     }
     let problem = problem("[minio.main]\nendpoint = 'https://user:hunter2@s3'", &[]);
     assert!(
-        problem.contains("must not hold credentials") && !problem.contains("hunter2"),
+        problem.contains("must not contain credentials") && !problem.contains("hunter2"),
         "{problem}"
     );
 }

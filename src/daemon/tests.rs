@@ -99,7 +99,9 @@ async fn when_every_scan_panics_the_page_the_metrics_and_the_log_say_that_scans_
     for kind in ScanKind::ALL {
         workers.record(kind, async { Report::default() }).await;
     }
-    assert!(get(&server, "/").await.contains("The infra scan failed: it was cut short"));
+    assert!(
+        get(&server, "/").await.contains("The infra scan failed: it was stopped before its end")
+    );
     for kind in ScanKind::ALL {
         workers.record(kind, async { Report { complete: true, ..Report::default() } }).await;
     }

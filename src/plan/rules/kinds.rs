@@ -87,12 +87,14 @@ impl Terms<'_> {
         targets.sort_by_key(|target| &target.id);
         for target in targets {
             let remains = Reason::TargetRemains(target.id.name.clone());
-            let Fate { holds, instead, .. } = self.fate(target);
+            let Fate { mut holds, instead, .. } = self.fate(target);
+            // The Target can be deleted with its namespace before its own retry time.
+            let is_retried = holds.pop_if(|hold| matches!(hold, Reason::BackingOff { .. }));
             let passed_on = |hold: Reason| {
                 if hold.until().is_some() || hold.only_delays() { hold } else { remains.clone() }
             };
             fate.holds.extend(holds.into_iter().map(passed_on));
-            fate.instead = fate.instead.or(instead.map(|_| remains));
+            fate.instead = fate.instead.or(instead.or(is_retried).map(|_| remains));
         }
         if node.detail != (Detail::Node { ready: false }) {
             let is_going = |it: &Resource| it.deleting_since.is_some();

@@ -47,7 +47,8 @@ fn stuck_reason_lists_every_blocker() {
     assert_eq!(
         Reason::Stuck { since: NOW, blockers }.to_string(),
         "stuck terminating since 2026-06-01T12:00:00Z; \
-         an APIService does not answer: metrics.k8s.io; pod step waits for node worker-1"
+         an APIService does not answer: metrics.k8s.io; \
+         pod step is waiting for node worker-1 to confirm that it has stopped"
     );
 }
 

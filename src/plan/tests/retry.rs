@@ -69,3 +69,14 @@ fn journal_shows_that_admiralty_is_restarting() {
     let plan = world.by_its_rules(|it| GroupPlan::decide(world.seen(), &stored, it, world.moment));
     assert_eq!(plan.steps[0].decision, Decision::Wait(Reason::AgentRestarting));
 }
+
+#[test]
+fn node_waits_for_a_target_whose_delete_failed_and_does_not_show_its_retry_time() {
+    let world = finished()
+        .with([namespace(), target("peer"), dead_node()])
+        .tried(&target("peer"), Outcome::Failed);
+    let plan = world.plan_for(&applying(1));
+    let node = plan.steps.iter().find(|step| step.resource.is(Kind::Node)).unwrap();
+    assert!(matches!(node.decision, Decision::Wait(Reason::TargetRemains(_))), "{node:?}");
+    assert_eq!(node.due_at, Some(world.moment.now));
+}

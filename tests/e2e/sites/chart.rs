@@ -216,6 +216,14 @@ fn alerts_link_to_the_runbook_where_the_site_serves_it() {
 }
 
 #[test]
+fn a_site_sets_retention_rules_and_the_threshold_for_attention() {
+    let template = "template deploy/chart --set existingSecret=site,prometheusRule.enabled=true \
+        --set prometheusRule.attentionThreshold=5 \
+        --set settings.retention.rules.ci.workflow=ci-.*,settings.retention.rules.ci.bucket=2h";
+    Cluster::shared().helm(template).exits(0).prints("attention_groups > 5").prints("ci-.*");
+}
+
+#[test]
 fn wrong_values_are_refused_by_name() {
     for (values, problem) in [
         ("existingSecret=", "existingSecret must name"),
@@ -254,7 +262,9 @@ fn its_role_has_exactly_the_rights_in_the_manifests() {
         .filter(|file| file.file_name().to_string_lossy().starts_with("rbac"));
     let every: Vec<_> = manifests.flat_map(|file| objects_in(&file.path())).collect();
     assert_eq!(
-        rights(&rendered("--set settings.admiralty.unstick_after=30m,rbac.secrets=true")),
+        rights(&rendered(
+            "--set settings.admiralty.unstick_after=30m,rbac.secrets=true,settings.volumes.erase_retained=true"
+        )),
         rights(&every)
     );
 }

@@ -190,11 +190,13 @@ fn a_creator_gets_one_command_for_all_of_theirs_if_their_name_can_stand_in_it() 
         )
         .text()
     };
-    assert!(text("Équipe climat").contains("`oc-watchdog keep --creator='Équipe climat'`"));
+    assert!(
+        text("Équipe climat").contains("`oc-watchdog keep --creator='Équipe climat' --for 30d`")
+    );
     assert!(text("ada").contains("and 2 more"));
     assert!(
         !text("@here").contains("--creator")
-            && text("@here").contains(&format!("`oc-watchdog keep {ID}`"))
+            && text("@here").contains(&format!("`oc-watchdog keep {ID} --for 30d`"))
     );
 }
 

@@ -35,7 +35,7 @@ enum Episode {
         now: bool,
     },
     Backdate,
-    /// Every run of that run ends. Its records stay open, or they are deleted.
+    /// That run ends. Its records stay open, or they are deleted.
     Abandon {
         group: usize,
         keeps_records: bool,
@@ -490,7 +490,7 @@ impl Trial<'_> {
         has_ended
     }
 
-    /// Gives the order that the preview stands for, and says whether there was one.
+    /// Gives the order that the preview shows, and says whether there was one.
     fn release(&mut self, index: usize, now: bool) -> bool {
         let preview = Preview { with_volumes: false, now };
         let plans = self.peer.list(Some(preview));
