@@ -221,6 +221,10 @@ fn spare_the_last_target(
     (run, result)
 }
 
+fn spared_with(namespace: &str) -> [&str; 3] {
+    ["target kept with_namespace", namespace, "node pending target_remains"]
+}
+
 /// Asks for a retry after longer than a clearance lasts.
 fn try_later() -> Option<Reply> {
     let mut reply = refusal(429, "too many requests")?;
@@ -231,7 +235,7 @@ fn try_later() -> Option<Reply> {
 #[test]
 fn the_last_target_is_unchanged_when_its_namespaces_delete_is_refused() {
     let (run, result) = spare_the_last_target(|_, _, _| refusal(403, "denied by a policy"));
-    assert_eq!(result.exits(1).lines(&run), [""]);
+    assert_eq!(result.exits(1).lines(&run), spared_with("namespace failed failed"));
 }
 
 #[test]
@@ -240,7 +244,7 @@ fn the_last_target_is_unchanged_when_a_keep_comes_just_before_its_namespaces_del
         site.watchdog(&format!("keep {} --for 1d", run.id)).exits(0);
         None
     });
-    assert_eq!(result.exits(0).lines(&run), [""]);
+    assert_eq!(result.exits(0).lines(&run), spared_with("namespace superseded changed"));
 }
 
 #[test]
@@ -249,7 +253,7 @@ fn the_last_target_is_unchanged_when_a_new_run_starts_just_before_its_namespaces
         run.clone().running();
         try_later()
     });
-    assert_eq!(result.exits(0).lines(&run), [""]);
+    assert_eq!(result.exits(0).lines(&run), spared_with("namespace kept live"));
 }
 
 #[test]
@@ -288,6 +292,10 @@ fn a_node_that_is_still_ready_just_after_its_teardown_is_waited_for_and_needs_no
     eventually("only the node is left", || run.left() == ["node"]);
     daemon.until_scanned(2);
     assert!(!daemon.log().contains("node_ready"), "{}", daemon.log());
+    assert_eq!(site.json("scan").exits(0).lines(&run), ["node pending agent_restarting"]);
+    daemon.stop().exits(0);
+
+    site.shift_time().set(30);
     site.watchdog("scan").exits(0).prints("kubectl rollout restart");
 }
 
