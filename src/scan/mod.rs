@@ -95,7 +95,7 @@ async fn whole_scan(scan: &Context<'_>) -> Result<(), Halt> {
     let mut breaker = BreakerCount::default();
     for batch in queue.chunks(BATCH) {
         let (moment, groups) =
-            scan.unless_stopped(listings.read_whole(scan, batch, &assumed)).await?;
+            scan.unless_stopped(listings.read_whole(scan, &stored, batch, &assumed)).await?;
 
         let groups =
             scan.unless_stopped(async { Ok(decide(scan, &stored, groups, moment).await) }).await?;

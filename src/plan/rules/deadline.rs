@@ -10,8 +10,8 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use crate::model::{Location, ResourceId};
-use crate::plan::{Pauses, Reason, after, elapsed};
+use crate::model::{GroupId, Kind, Location, ResourceId};
+use crate::plan::{Pauses, Reason, Stored, after, elapsed};
 
 /// The warning period is this, or the resource's retention if that is shorter.
 pub const LONGEST_WARNING: Duration = Duration::from_hours(24);
@@ -90,6 +90,17 @@ impl Warning<'_> {
             }),
         };
         (due.filter(|_| due > by_rules), to_store)
+    }
+}
+
+impl Stored {
+    /// Whether a bucket of the run may be in its warning period. Every scan must then read its tags,
+    /// because a marker that no scan has seen gives no new warning when it is lost.
+    pub fn warns_of_a_bucket(&self, group: &GroupId, now: Timestamp) -> bool {
+        let deadlines = self.timers_of(group).into_iter().flat_map(|timers| &timers.deadlines);
+        let kind: &str = Kind::Bucket.into();
+        let of_buckets = deadlines.filter(|it| it.resource.starts_with(kind));
+        of_buckets.filter_map(|it| it.due_at).any(|due| due <= after(now, LONGEST_WARNING))
     }
 }
 

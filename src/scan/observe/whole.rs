@@ -66,6 +66,7 @@ impl Listings {
     pub async fn read_whole(
         &mut self,
         scan: &Context<'_>,
+        stored: &Stored,
         groups: &[GroupId],
         assumed_closed: &BTreeMap<GroupId, Vec<Expiry>>,
     ) -> Result<(Moment, Vec<Observed>)> {
@@ -84,7 +85,9 @@ impl Listings {
                 seen.resources.extend(Box::pin(scan.marked_secret(&target)).await);
             }
             let in_buckets = async {
-                storage::add_tags(scan, &mut seen, Duration::MAX).await;
+                let is_warned = stored.warns_of_a_bucket(&seen.id, moment.now);
+                let oldest = if is_warned { scan.began.elapsed() } else { Duration::MAX };
+                storage::add_tags(scan, &mut seen, oldest).await;
                 if !verdict.is_finished() {
                     storage::add_objects(scan, &mut seen, moment).await;
                 }

@@ -68,6 +68,26 @@ fn a_run_keeps_the_longest_retention_period_that_a_scan_has_used_for_it() {
 }
 
 #[test]
+fn a_bucket_marker_that_lasts_only_minutes_of_the_last_day_gives_a_new_warning() {
+    let site = site_for_crowds().with_default_waits();
+    let (run, time) = (site.run().ended(3).bucket(), site.shift_time());
+    apply(&site);
+    time.set(7 * DAY - 60);
+    let daemon = site.daemon();
+    daemon.until_scanned(2);
+    let run = run.keep("bucket", "true");
+    daemon.until_scanned(2);
+    wait(site.storage().server.s3.delete_bucket_tagging().bucket(&run.id).send()).unwrap();
+    daemon.until_scanned(2);
+    daemon.stop().exits(0);
+
+    time.set(7 * DAY + 30);
+    let result = apply(&site);
+    run.assert_intact();
+    assert_eq!(due_in(&result, &run, "bucket"), Some(8 * 24 - 1));
+}
+
+#[test]
 fn a_minio_outage_delays_only_the_runs_that_have_storage_here() {
     let site = site_for_crowds().with_default_waits();
     let stored_here = site.run().ended(3).dead_node().bucket();
