@@ -199,6 +199,7 @@ impl Group {
         let run = &self.run;
         let mut report =
             format!("{} {fault}. It now has {:?} and {:?}", run.id, run.left(), states(run));
+        report.extend(self.hold.iter().map(|hold| format!("\n  {hold:.3?}")));
         for (log, daemon) in logs.iter().zip(1..) {
             let lines = log.lines().filter(|line| line.contains(&run.id));
             report.extend(lines.map(|line| format!("\n  daemon {daemon}: {line}")));

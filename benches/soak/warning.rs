@@ -80,7 +80,7 @@ impl Deletion<'_> {
             Sort::BucketMarker => was_in_place && self.key.0 == "bucket",
             Sort::Writes => hold.writes.iter().any(is_recent),
         };
-        is_broken.then(|| format!("{self}, despite {hold:.3?}"))
+        is_broken.then(|| format!("{self}, despite its hold"))
     }
 }
 
