@@ -1,10 +1,11 @@
-//! `oc-watchdog config`
+//! `oc-watchdog config`, and the `reload` that systemd runs.
 
 use console::Style;
 
 use super::Failure;
 use super::output::Output;
 use crate::config::{self, Listing, Row, Sources};
+use crate::daemon;
 use crate::report::Text;
 
 /// A longer value pushes its source aside, and not every other row's.
@@ -30,6 +31,15 @@ impl Args {
     pub fn execute(self, sources: &Sources) -> Result<(), Failure> {
         let listing = config::list(sources).map_err(|error| Failure::Usage(error.0))?;
         self.output.print(&listing, table)
+    }
+}
+
+/// Succeeds only if the daemon has accepted its settings.
+pub(super) async fn reload() -> Result<(), Failure> {
+    match daemon::request_reload().await {
+        Ok(problems) if problems.is_empty() => Ok(()),
+        Ok(problems) => Err(Failure::Usage(problems)),
+        Err(error) => Err(Failure::Site(vec![format!("cannot reload the daemon: {error}")])),
     }
 }
 

@@ -86,6 +86,14 @@ enum Command {
     Completions {
         shell: clap_complete::Shell,
     },
+    /// Write the man pages into a directory, for deploy/package.sh
+    #[command(hide = true)]
+    Man {
+        directory: PathBuf,
+    },
+    /// Reload the daemon's settings and wait for the result, for the unit's ExecReload
+    #[command(hide = true)]
+    Reload,
 }
 
 /// Why a command did not go well.
@@ -157,6 +165,9 @@ impl Cli {
                 clap_complete::generate(shell, &mut Self::command(), "oc-watchdog", &mut script);
                 output::write(&script)
             }
+            Command::Man { directory } => clap_mangen::generate_to(Self::command(), directory)
+                .map_err(|error| Failure::Site(vec![format!("cannot write the pages: {error}")])),
+            Command::Reload => config::reload().await,
         }
     }
 }

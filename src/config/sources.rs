@@ -49,11 +49,18 @@ impl Sources {
     }
 
     /// A relative path names a systemd credential if there is one, else a file beside the settings.
+    /// A command that is run by hand has no credentials, so it also looks where the unit loads them
+    /// from: in `watchdog/` beside `watchdog.toml`.
     pub(super) fn resolve(&self, path: &str) -> PathBuf {
         let credentials = self.environment.get("CREDENTIALS_DIRECTORY");
         let credential = credentials.map(|directory| Path::new(directory).join(path));
         let beside = self.file.as_deref().and_then(Path::parent).unwrap_or(Path::new(""));
-        credential.filter(|path| path.exists()).unwrap_or_else(|| beside.join(path))
+        let private = self.file.as_ref().map(|file| file.with_extension(""));
+        let private = private.filter(|it| credentials.is_none() && it.is_dir());
+        // Where its existence cannot be told, reading it gives the error.
+        let private = private.map(|it| it.join(path)).filter(|it| it.try_exists().unwrap_or(true));
+        let existing = credential.into_iter().chain([beside.join(path)]).find(|it| it.exists());
+        existing.or(private).unwrap_or_else(|| beside.join(path))
     }
 }
 

@@ -21,11 +21,12 @@ use tokio_util::task::AbortOnDropHandle;
 use tracing::{error, info};
 
 pub use run::logging::stderr_is_the_journal;
+pub use run::reload::request_reload;
 pub use run::signals::Signals;
 
 use self::announce::notices::Notices;
+use self::run::reload::Requests;
 use self::run::settings::Loader;
-use self::run::signals::Hangups;
 use self::run::workers::Workers;
 use self::run::{logging, settings, systemd};
 use self::status::metrics::Metrics;
@@ -58,9 +59,9 @@ pub enum Error {
 pub async fn run(find_sources: impl Fn() -> Sources, options: Options) -> Result<(), Error> {
     // First, so that it is dropped last, and can still end a flush of the log that hangs.
     let signals = Signals::listen(0).map_err(Error::Signals)?;
-    let mut hangups = Hangups::listen().map_err(Error::Signals)?;
     let log_settings = config::Reporting::read(&find_sources()).log;
     let log = logging::init(log_settings);
+    let mut requests = Requests::listen().map_err(Error::Signals)?;
     let shared = Shared::new(
         State::new(options.apply, options.site_flags),
         Metrics::new(log.dropped.clone()),
@@ -76,7 +77,7 @@ pub async fn run(find_sources: impl Fn() -> Sources, options: Options) -> Result
     let start = async {
         if options.wait_for_settings {
             tokio::select! {
-                started = settings::wait(&find_sources, &mut server, &state, &mut hangups) => Ok(started),
+                started = settings::wait(&find_sources, &mut server, &state, &mut requests) => Ok(started),
                 never = notices.send_while_idle(|| config::Reporting::read(&find_sources())) => match never {},
             }
         } else {
@@ -100,8 +101,10 @@ pub async fn run(find_sources: impl Fn() -> Sources, options: Options) -> Result
     let reload_until_stopped = async {
         let reloads = async {
             loop {
-                hangups.next().await;
+                let request = requests.next().await;
                 reload(&mut loader, &workers, &state).await;
+                let problems = lock(&state).wrong_settings.clone();
+                request.answer(&problems).await;
             }
         };
         signals.stop.run_until_cancelled(reloads).await;

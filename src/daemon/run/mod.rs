@@ -3,6 +3,7 @@
 pub mod follower;
 pub mod logging;
 pub mod polls;
+pub mod reload;
 pub mod scheduler;
 pub mod settings;
 pub mod signals;

@@ -1,4 +1,4 @@
-//! When the daemon reads its settings: at start-up, while it waits for right ones, and on SIGHUP.
+//! When the daemon reads its settings: at start-up, while it waits for right ones, and on request.
 //!
 //! A working daemon never reads them unasked, since a half-written file could end before its
 //! `[retention]` and still be valid.
@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use tracing::{error, info, warn};
 
-use super::signals::Hangups;
+use super::reload::{Request, Requests};
 use super::systemd;
 use crate::config::{self, Listing, Log, Reporting, Settings, Sources, read_text};
 use crate::daemon::Error;
@@ -35,12 +35,15 @@ pub async fn wait(
     find_sources: impl Fn() -> Sources,
     server: &mut Server,
     state: &Mutex<State>,
-    hangups: &mut Hangups,
+    reloads: &mut Requests,
 ) -> (Loader, Engine) {
-    let mut logged_at = None;
+    let (mut logged_at, mut request) = (None, Request::default());
     loop {
         let mut wrong = match start(find_sources(), server).await {
-            Ok(started) => return started,
+            Ok(started) => {
+                request.answer(&[]).await;
+                return started;
+            }
             Err(error) => problems(error),
         };
         if let Err(error) = server.listen_on(Reporting::read(&find_sources()).listen).await {
@@ -49,16 +52,20 @@ pub async fn wait(
         }
         let earlier = std::mem::replace(&mut lock(state).wrong_settings, wrong.clone());
         if earlier != wrong || logged_at.is_none_or(|at: Instant| at.elapsed() > REMIND_EVERY) {
-            for problem in wrong {
+            for problem in &wrong {
                 error!(%problem, http = server.address(), "idle until the settings are corrected");
             }
             logged_at = Some(Instant::now());
         }
         systemd::ready();
-        tokio::select! {
-            () = until_file_is_still(&find_sources) => {}
-            () = hangups.next() => systemd::reloading(),
-        }
+        request.answer(&wrong).await;
+        request = tokio::select! {
+            () = until_file_is_still(&find_sources) => Request::default(),
+            request = reloads.next() => {
+                systemd::reloading();
+                request
+            }
+        };
     }
 }
 

@@ -1,9 +1,9 @@
 //! After the first SIGTERM or SIGINT nothing new is started, and what is in flight may finish. A
-//! second one exits at once. SIGHUP asks the daemon to reload its settings.
+//! second one exits at once.
 
 use std::time::Duration;
 
-use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -34,18 +34,5 @@ impl Signals {
             });
         });
         Ok(Self { stop, _listener: AbortOnDropHandle::new(listener) })
-    }
-}
-
-/// SIGHUPs. Any number that come while nobody waits count as one.
-pub struct Hangups(Signal);
-
-impl Hangups {
-    pub fn listen() -> std::io::Result<Self> {
-        signal(SignalKind::hangup()).map(Self)
-    }
-
-    pub async fn next(&mut self) {
-        self.0.recv().await;
     }
 }

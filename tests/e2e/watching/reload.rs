@@ -150,13 +150,28 @@ fn a_reload_logs_each_setting_that_it_changes_and_no_secret() {
 }
 
 #[test]
-fn the_check_that_the_unit_runs_on_a_reload_refuses_what_the_daemon_would() {
-    let unit = std::fs::read_to_string(format!("{PROJECT}/systemd/oc-watchdog.service")).unwrap();
-    let check = unit.lines().rfind(|line| line.starts_with("ExecReload=")).unwrap();
-    let (site, check) = (Site::shared(), check.split_once("watchdog.toml ").unwrap().1);
-    assert_eq!(site.watchdog(check).exits(0).stdout, "");
+fn config_check_refuses_what_the_daemon_would() {
+    let site = Site::shared();
+    assert_eq!(site.watchdog("config --check").exits(0).stdout, "");
     site.set("mongo.url", "postgres://db");
-    site.watchdog(check).exits(2).complains("mongo.url");
+    site.watchdog("config --check").exits(2).complains("mongo.url");
     site.set("retention.buckets", "7d");
-    site.watchdog(check).exits(2).complains("retention.buckets");
+    site.watchdog("config --check").exits(2).complains("retention.buckets");
+}
+
+#[test]
+fn a_daemon_that_waits_for_settings_answers_a_reload() {
+    let (site, runtime) = (Site::shared(), scratch("runtime"));
+    let start = |arguments: &str| {
+        let mut command = site.command(arguments);
+        command.env("RUNTIME_DIRECTORY", &runtime);
+        command
+    };
+    site.set("retention.buckets", "7d");
+    let daemon = Watchdog::start(start("run --wait-for-settings"));
+    daemon.until_logged("idle until the settings are corrected");
+    Outcome::of(&mut start("reload")).exits(2).complains("retention.buckets");
+    site.set("retention.buckets", Value::Null);
+    Outcome::of(&mut start("reload")).exits(0);
+    assert_eq!(daemon.metric("settings_valid"), 1.0);
 }
