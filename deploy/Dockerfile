@@ -2,7 +2,7 @@
 FROM rust:1.95-bookworm AS build
 WORKDIR /source
 COPY . .
-RUN cargo build --release --locked && deploy/rootfs.sh target/release/oc-watchdog /rootfs
+RUN cargo build-static && deploy/rootfs.sh target/release/oc-watchdog /rootfs
 
 # No shell and no package manager. Nothing in it is written to, so the root can be read-only.
 FROM scratch
