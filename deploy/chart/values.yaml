@@ -1,3 +1,6 @@
+# For a parent chart's `condition: oc-watchdog.enabled`.
+enabled: true
+
 # The Secret with this site's connections. Each key that starts with OC_WATCHDOG_ is a setting, such as
 # OC_WATCHDOG_MONGO__URL. Any other key is a file that a setting can name, as in ca_file: minio-ca.pem.
 existingSecret: ""
@@ -22,6 +25,10 @@ imagePullSecrets: []
 # Several are safe and need no leader, but one is enough.
 replicas: 1
 
+cronJob:
+  # Such as "*/15 * * * *". With a schedule, a CronJob runs `scan` and there is no daemon.
+  schedule: ""
+
 # `kubectl exec … explain` shares this limit with the daemon.
 resources:
   requests: { cpu: 10m, memory: 64Mi }
@@ -30,7 +37,7 @@ resources:
 # The rights in deploy/rbac.yaml. Those in rbac-unstick.yaml come with settings.admiralty.unstick_after.
 rbac:
   create: true
-    # Obeys keep markers on the kubeconfig Secrets of Admiralty's Targets. It lets the watchdog read ANY Secret.
+  # Obeys keep markers on the kubeconfig Secrets of Admiralty's Targets. It lets the watchdog read ANY Secret.
   secrets: false
   # Deletes Admiralty's proxy pods first, so that their delegates go too. It can delete any pod.
   proxyPods: true

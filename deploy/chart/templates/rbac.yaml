@@ -47,7 +47,8 @@ metadata:
 roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ quote $role }} }
 subjects:
   - { kind: ServiceAccount, name: {{ include "oc-watchdog.account" . | quote }}, namespace: {{ quote .Release.Namespace }} }
-{{- if .Capabilities.APIVersions.Has "admissionregistration.k8s.io/v1/ValidatingAdmissionPolicy" }}
+{{- /* `helm template` knows the version of Kubernetes, but not which APIs the cluster serves. */}}
+{{- if semverCompare ">=1.30.0-0" .Capabilities.KubeVersion.Version }}
 {{- $name := printf "%s.%s" (include "oc-watchdog.name" .) .Release.Namespace }}
 {{- $account := printf "%s:%s$" .Release.Namespace (include "oc-watchdog.account" .) }}
 {{- $labels := printf "\nmetadata:\n  labels:%s\n" (include "oc-watchdog.labels" (list . dict) | nindent 4) }}

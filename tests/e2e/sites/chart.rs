@@ -55,8 +55,13 @@ fn a_first_install_is_a_dry_run_and_its_notes_take_it_live_with_the_default_wait
     let secret = json!({ "metadata": { "name": "site" }, "stringData": connections });
     site.cluster.create("/api/v1/namespaces/default/secrets", secret);
 
-    let install = "install oc-watchdog deploy/chart --set existingSecret=site";
-    let notes = site.cluster.helm(install).exits(0).prints("This is a dry run").stdout;
+    let (release, chart) = (scratch("release"), concat!("oc-watchdog-", env!("CARGO_PKG_VERSION")));
+    site.cluster.helm(&format!("package deploy/chart -d {}", release.display())).exits(0);
+    let helm = |arguments: &str| {
+        site.cluster.helm(&arguments.replace(chart, release.join(chart).to_str().unwrap()))
+    };
+    let install = format!("install oc-watchdog {chart}.tgz --set existingSecret=site");
+    let notes = helm(&install).exits(0).prints("This is a dry run").stdout;
     let advice =
         |start: &'static str| notes.lines().filter_map(move |line| line.trim().strip_prefix(start));
     let container = Container::of(&site.cluster, "default", "oc-watchdog");
@@ -71,7 +76,7 @@ fn a_first_install_is_a_dry_run_and_its_notes_take_it_live_with_the_default_wait
     daemon.stop().exits(0);
     assert_eq!(run.clock(), None);
 
-    site.cluster.helm(advice("helm ").next().unwrap()).exits(0).prints("is live");
+    helm(advice("helm ").next().unwrap()).exits(0).prints("is live");
     let container = Container::of(&site.cluster, "default", "oc-watchdog");
     let daemon = container.start();
     daemon.process.until("it is marked", || run.clock().is_some());
@@ -226,6 +231,8 @@ fn wrong_values_are_refused_by_name() {
         ("settings.minio.cold.end_point=https://s3.example.org", "end_point"),
         ("serviceAccount.create=false", "serviceAccount.name must name"),
         ("image.digest=latest", "digest"),
+        ("enabled=false", "set dryRun=true"),
+        ("cronJob.schedule=@hourly,podMonitor.enabled=true", "podMonitor.enabled needs the daemon"),
         ("dryRun=null", "dryRun"),
         ("prometheusRule.docsUrl=git.example.org/docs", "docsUrl"),
         ("settings.minio.main.secret_key=x", "OC_WATCHDOG_MINIO__MAIN__SECRET_KEY"),
@@ -235,6 +242,48 @@ fn wrong_values_are_refused_by_name() {
         let template = format!("template deploy/chart --set existingSecret=site --set {values}");
         Cluster::shared().helm(&template).exits(1).complains(problem);
     }
+}
+
+#[test]
+fn without_a_cluster_it_renders_the_admission_policy_from_kubernetes_1_30() {
+    for (version, policies) in [("1.29.9", 0), ("1.30.0-eks-036c24b", 1), ("1.34.0", 1)] {
+        let objects = rendered(&format!("--kube-version {version}"));
+        for kind in ["ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"] {
+            assert_eq!(objects.iter().filter(|it| it["kind"] == kind).count(), policies);
+        }
+    }
+}
+
+#[test]
+fn a_parent_chart_switches_it_on_and_off_with_a_condition() {
+    let (cluster, parent) = (Cluster::shared(), scratch("parent"));
+    let dependency = json!({
+        "name": "oc-watchdog", "version": env!("CARGO_PKG_VERSION"), "condition": "oc-watchdog.enabled",
+    });
+    let chart = json!({ "apiVersion": "v2", "name": "site", "version": "1.0.0", "dependencies": [dependency] });
+    fs::write(parent.join("Chart.yaml"), chart.to_string()).unwrap();
+    cluster.helm(&format!("package deploy/chart -d {}/charts", parent.display())).exits(0);
+    let template = |values: &str| {
+        cluster.helm(&format!("template {} --set {values}", parent.display())).exits(0)
+    };
+    template("oc-watchdog.enabled=true,oc-watchdog.existingSecret=site").prints("kind: Deployment");
+    assert_eq!(template("oc-watchdog.enabled=false").stdout.trim(), "");
+}
+
+#[test]
+fn a_schedule_replaces_the_daemon_with_a_cron_job_that_applies_only_when_live() {
+    let cluster = Cluster::without_controllers();
+    let pod = |values: &str| {
+        let upgrade = "upgrade --install oc-watchdog deploy/chart --reuse-values --set";
+        cluster.helm(&format!("{upgrade} {values}")).exits(0).prints("It runs as a CronJob");
+        let job = cluster.get("/apis/batch/v1/namespaces/default/cronjobs/oc-watchdog").unwrap();
+        job["spec"]["jobTemplate"]["spec"]["template"]["spec"]["containers"][0].clone()
+    };
+    cluster.helm("install oc-watchdog deploy/chart --set existingSecret=site").exits(0);
+    let dry = pod("cronJob.schedule=@hourly");
+    assert_eq!((&dry["args"], &dry["livenessProbe"]), (&json!(["scan"]), &Value::Null));
+    assert_eq!(pod("dryRun=false")["args"], json!(["scan", "--apply", "--wait", "2m"]));
+    assert!(cluster.list("/apis/apps/v1/namespaces/default/deployments").is_empty());
 }
 
 #[test]
@@ -261,7 +310,7 @@ fn its_role_has_exactly_the_rights_in_the_manifests() {
 
 #[test]
 fn its_container_is_the_sidecars_at_this_version() {
-    let objects = rendered("--set dryRun=false");
+    let objects = rendered("");
     let deployment = objects.iter().find(|object| object["kind"] == "Deployment").unwrap();
     let container = &deployment["spec"]["template"]["spec"]["containers"][0];
     assert_eq!(container["image"], concat!("oc-watchdog:", env!("CARGO_PKG_VERSION")));
