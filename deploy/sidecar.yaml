@@ -4,8 +4,9 @@
   value:
     name: oc-watchdog
     image: oc-watchdog
-    # Without this flag wrong settings would end it, and so take oc-datacenter out of its Service.
-    args: [run, --wait-for-settings]
+    # Without --wait-for-settings, wrong settings would end it, and so take oc-datacenter out of its Service.
+    # The component in live/ removes --dry-run.
+    args: [run, --wait-for-settings, --dry-run]
     env:
       - { name: OC_WATCHDOG_CONFIG, value: /etc/oc-watchdog/watchdog.toml }
       - { name: OC_WATCHDOG_HTTP__LISTEN, value: "0.0.0.0:9788" }

@@ -5,9 +5,10 @@ set -eu
 root=$1/root
 mkdir -p "$1"
 mmdebstrap --variant=minbase \
-  --include=systemd-sysv,udev,dbus,procps,iproute2,iptables,curl,ca-certificates \
+  --include=systemd-sysv,udev,dbus,procps,iproute2,iptables,curl,ca-certificates,sudo \
+  --include=libnss-myhostname,libnss-systemd \
   --include=containerd,containernetworking-plugins,linux-image-cloud-amd64 \
-  bookworm "$root"
+  trixie "$root"
 
 # The host's only way in: a root shell on a serial port, whose other end is a private socket.
 cat > "$root/etc/systemd/system/shell.service" <<'UNIT'
@@ -28,6 +29,7 @@ systemctl --root "$root" disable containerd
 echo localhost > "$root/etc/hostname"
 echo '127.0.0.1 localhost' > "$root/etc/hosts"
 : > "$root/etc/resolv.conf"
+echo 'APT::Get::Assume-Yes "true";' > "$root/etc/apt/apt.conf.d/assume-yes"
 
 cp -L "$root/vmlinuz" "$root/initrd.img" "$1"
 mke2fs -q -t ext4 -d "$root" "$1/disk" 4G

@@ -1,4 +1,4 @@
-//! A Debian guest that can reach the site's three servers and nothing else.
+//! A Debian guest that can reach the site's three servers and a registry, and nothing else.
 
 use std::cell::RefCell;
 use std::fs;
@@ -6,10 +6,9 @@ use std::io::{BufRead, BufReader, Write};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 
-use sandbox::{
-    PROJECT, Pki, Process, Site, Watchdog, command, free_port, output_of, scratch, tools,
-};
+use sandbox::{PROJECT, Pki, Process, command, free_port, output_of, scratch, tools};
 
+use crate::operator::Operator;
 use crate::{PATIENCE, node, passed};
 
 /// Where the guest finds the servers. It is also the cluster's own service address.
@@ -24,8 +23,8 @@ pub struct Machine {
 }
 
 impl Machine {
-    pub fn boot(site: &Site) -> Self {
-        let guest = tools::cached("debian-12-guest", |directory| {
+    pub fn boot(operator: &Operator) -> Self {
+        let guest = tools::cached("debian-13-guest", |directory| {
             output_of(command(format!("{PROJECT}/tests/vm/guest.sh")).arg(directory));
         });
         let (socket, kubelet_port) = (scratch("vm").join("shell"), free_port());
@@ -39,10 +38,10 @@ impl Machine {
             "-append",
             "root=/dev/vda rw console=ttyS0 net.ifnames=0 mitigations=off quiet",
         ]);
-        for disk in [guest.join("disk"), payload()] {
+        for disk in [guest.join("disk"), payload(operator)] {
             qemu.args(["-drive", &format!("file={},format=raw,if=virtio", disk.display())]);
         }
-        qemu.args(["-netdev", &network(site, kubelet_port)]);
+        qemu.args(["-netdev", &network(operator, kubelet_port)]);
         qemu.args(["-chardev", &format!("socket,id=shell,path={},server=on", socket.display())]);
         for device in [
             "virtio-net-pci,netdev=net,romfile=",
@@ -102,10 +101,11 @@ pub fn address_for_guest(address: &str) -> String {
     address.replace("127.0.0.1", HOST)
 }
 
-fn network(site: &Site, kubelet_port: u16) -> String {
+fn network(operator: &Operator, kubelet_port: u16) -> String {
+    let (site, registry) = (&operator.site, operator.registry_port);
     let minio = site.storage().server.url.rsplit(':').next().unwrap().parse().unwrap();
     let (mongo, api) = (site.mongo.port, site.cluster.port);
-    let forwards = [(mongo, mongo), (minio, minio), (api, api), (443, api)]
+    let forwards = [(mongo, mongo), (minio, minio), (api, api), (443, api), (registry, registry)]
         .map(|(from, to)| format!("guestfwd=tcp:{HOST}:{from}-cmd:socat - TCP:127.0.0.1:{to}"));
     format!(
         "user,id=net,net=10.0.0.0/24,restrict=on,ipv6=off,{},\
@@ -114,14 +114,12 @@ fn network(site: &Site, kubelet_port: u16) -> String {
     )
 }
 
-/// The disk that the guest mounts on `/mnt`: this checkout's program and unit, and the node's files.
-fn payload() -> PathBuf {
+/// The disk that the guest mounts on `/mnt`: the release files, and the node's files.
+fn payload(operator: &Operator) -> PathBuf {
     let (files, disk) = (scratch("payload"), scratch("payload").join("disk"));
-    let binary = files.join("oc-watchdog");
-    output_of(command("strip").arg(Watchdog::binary()).arg("-o").arg(&binary));
-    output_of(command("cp").args(["-r", &format!("{PROJECT}/systemd")]).arg(&files));
+    output_of(command("cp").arg("-r").arg(&operator.directory).arg(files.join("release")));
     fs::copy(&Pki::shared().ca, files.join("ca.crt")).unwrap();
-    node::add_files(&files, &binary);
+    node::add_files(&files);
     output_of(command("mke2fs").args(["-q", "-t", "ext4", "-d"]).args([&files, &disk]).arg("1G"));
     disk
 }

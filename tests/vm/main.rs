@@ -1,9 +1,10 @@
-//! `cargo test --test vm [systemd] [sidecar] [chart]` runs the ways of deploying under a real systemd
-//! and a real kubelet, in an emulated machine. `docs/vm.md` says what it needs.
+//! `cargo test --test vm [systemd] [sidecar] [chart]` follows the manual's installation pages with the
+//! release files, under a real systemd and a real kubelet. `docs/releasing.md` says what it needs.
 
 mod chart;
 mod machine;
 mod node;
+mod operator;
 mod sidecar;
 mod systemd;
 
@@ -14,6 +15,7 @@ use sandbox::{Cluster, Mongo, Site};
 
 use crate::machine::Machine;
 use crate::node::Node;
+use crate::operator::Operator;
 
 /// Under emulation one scan can take minutes.
 const PATIENCE: Duration = Duration::from_secs(900);
@@ -30,19 +32,20 @@ fn main() {
     site.set("http.listen", serde_json::Value::Null);
     site.set("limits.call_timeout", "2m");
     site.set("schedule.infra", "*/15 * * * * *");
-    let machine = Machine::boot(&site);
+    let operator = Operator::new(&site);
+    operator.check_files();
+    let machine = Machine::boot(&operator);
 
-    // First, because the sidecar takes over the Kubernetes account that the service uses.
     if systemd {
-        systemd::check(&site, &machine);
+        systemd::check(&operator, &machine);
     }
     if sidecar || chart {
-        let _node = Node::join(&site, &machine);
+        let _node = Node::join(&operator, &machine);
         if sidecar {
-            sidecar::check(&site);
+            sidecar::check(&operator);
         }
         if chart {
-            chart::check(&site);
+            chart::check(&operator);
         }
     }
     passed("all of it");

@@ -4,15 +4,17 @@ use std::fs;
 use std::path::Path;
 
 use sandbox::tools::CURRENT;
-use sandbox::{Cluster, PROJECT, Process, Site, command, output_of, scratch};
+use sandbox::{Cluster, PROJECT, Process, command, output_of, scratch};
 use serde_json::{Value, json};
 
-use crate::machine::{Machine, for_guest};
-use crate::until;
+use crate::machine::{Machine, address_for_guest, for_guest};
+use crate::operator::{Operator, VERSION};
+use crate::{passed, until};
 
 const CONTAINERD: &str = r#"version = 2
 [plugins."io.containerd.grpc.v1.cri"]
 sandbox_image = "docker.io/library/oc-datacenter:test"
+registry.config_path = "/etc/containerd/certs.d"
 cni.bin_dir = "/usr/lib/cni"
 containerd.runtimes.runc.runtime_type = "io.containerd.runc.v2""#;
 
@@ -21,7 +23,8 @@ pub struct Node {
 }
 
 impl Node {
-    pub fn join(site: &Site, machine: &Machine) -> Self {
+    pub fn join(operator: &Operator, machine: &Machine) -> Self {
+        let site = &operator.site;
         let mut scheduler = command(CURRENT.program("kube-scheduler"));
         scheduler.args(["--leader-elect=false", "--secure-port=0", "--kubeconfig"]);
         scheduler.arg(&site.cluster.admin_kubeconfig);
@@ -36,12 +39,22 @@ impl Node {
             "authorization": { "mode": "AlwaysAllow" },
         });
         machine.write("/etc/containerd/config.toml", CONTAINERD);
+        let registry = format!("server = 'http://127.0.0.1:{}'", operator.registry_port);
+        let hosts = "/etc/containerd/certs.d/registry.example.org/hosts.toml";
+        machine.write(hosts, &address_for_guest(&registry));
         machine.write("/etc/cni/net.d/pods.conf", &network.to_string());
         machine.write("/etc/kubelet/config.json", &kubelet.to_string());
         machine.write("/etc/kubelet/kubeconfig", &for_guest(&site.cluster.admin_kubeconfig));
-        machine.run(
+        // Not in the kubelet's namespace, so that the kubelet has to pull it.
+        let printed = machine.run(&format!(
             "systemctl start containerd
-            for image in /mnt/*.tar; do ctr --namespace k8s.io images import $image; done
+            ctr images import /mnt/release/*.oci.tar
+            ctr run --rm docker.io/library/oc-watchdog:{VERSION} once /oc-watchdog --version"
+        ));
+        assert!(printed.contains(&format!("oc-watchdog {VERSION}")), "{printed}");
+        passed("containerd loads the OCI archive, and runs it");
+        machine.run(
+            "ctr --namespace k8s.io images import /mnt/oc-datacenter.tar
             systemd-run --unit kubelet --property Restart=always /mnt/kubelet --node-ip 10.0.0.15 \
               --config /etc/kubelet/config.json --kubeconfig /etc/kubelet/kubeconfig",
         );
@@ -73,12 +86,6 @@ pub fn restarts(pod: &Value) -> u64 {
     containers.iter().map(|container| container["restartCount"].as_u64().unwrap()).sum()
 }
 
-/// Runs a kubectl command that has to succeed.
-#[track_caller]
-pub fn kubectl(cluster: &Cluster, arguments: &str) -> String {
-    output_of(cluster.kubectl().args(arguments.split(' ')))
-}
-
 /// The watchdog's log, which is empty until its container has started.
 pub fn log(cluster: &Cluster, pod: &Value) -> String {
     let namespace = pod["metadata"]["namespace"].as_str().unwrap();
@@ -87,29 +94,20 @@ pub fn log(cluster: &Cluster, pod: &Value) -> String {
     if reply.status == 200 { reply.text() } else { String::new() }
 }
 
-/// The kubelet, the watchdog's image, and one that only sleeps, to stand in for oc-datacenter.
-pub fn add_files(directory: &Path, binary: &Path) {
-    fs::copy(CURRENT.program("kubelet"), directory.join("kubelet")).unwrap();
-    add_image(directory, "oc-watchdog", binary, "run");
-    add_image(directory, "oc-datacenter", Path::new("/bin/sleep"), "infinity");
-}
-
-/// Does what `deploy/Dockerfile`'s last stage does, in the format of `docker save`.
-fn add_image(directory: &Path, name: &str, program: &Path, argument: &str) {
-    let (root, parts) = (scratch("rootfs"), scratch("image"));
-    let pack = |from: &Path, to: &Path| {
-        output_of(command("sh").args(["-c", r#"tar -cf "$0" *"#]).arg(to).current_dir(from))
-    };
-    output_of(command(format!("{PROJECT}/deploy/rootfs.sh")).args([program, &root]));
-    pack(&root, &parts.join("layer.tar"));
-    let digest = output_of(command("sha256sum").arg(parts.join("layer.tar")));
-    let config = json!({
-        "architecture": "amd64", "os": "linux",
-        "config": { "User": "65532:65532", "Entrypoint": ["/oc-watchdog"], "Cmd": [argument] },
-        "rootfs": { "type": "layers", "diff_ids": [format!("sha256:{}", &digest[..64])] },
-    });
-    let manifest = json!([{ "Config": "config.json", "RepoTags": [format!("{name}:test")], "Layers": ["layer.tar"] }]);
-    fs::write(parts.join("config.json"), config.to_string()).unwrap();
-    fs::write(parts.join("manifest.json"), manifest.to_string()).unwrap();
-    pack(&parts, &directory.join(format!("{name}.tar")));
+/// The kubelet, kubectl, and an image that only sleeps, to stand in for oc-datacenter.
+pub fn add_files(directory: &Path) {
+    for name in ["kubelet", "kubectl"] {
+        fs::copy(CURRENT.program(name), directory.join(name)).unwrap();
+    }
+    let build = r#"image=image:docker.io/library/oc-datacenter:test
+        "$0/deploy/rootfs.sh" /bin/sleep root
+        tar -cf layer.tar -C root .
+        umoci init --layout image
+        umoci new --image $image
+        umoci raw add-layer --image $image layer.tar
+        umoci config --image $image --config.user 65532 --config.entrypoint /oc-watchdog --config.cmd infinity
+        tar -cf "$1/oc-datacenter.tar" -C image blobs index.json oci-layout"#;
+    output_of(
+        command("sh").args(["-ec", build, PROJECT]).arg(directory).current_dir(scratch("image")),
+    );
 }

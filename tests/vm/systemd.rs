@@ -1,70 +1,127 @@
-//! The unit, installed by its script.
+//! `docs/systemd.md` with the Debian package, and reloads, a kill and a missing credential.
 
-use sandbox::{Cluster, Minio, Site, User};
-use serde_json::{Value, json};
+use sandbox::Minio;
 
-use crate::machine::{Machine, for_guest};
+use crate::machine::{Machine, address_for_guest, for_guest};
+use crate::operator::{NEXT, Operator, Page, VERSION};
 use crate::{passed, until};
 
-pub fn check(site: &Site, machine: &Machine) {
-    // The URL stays in the settings, so the unit has to start without a mongo-url credential.
-    let login = Cluster::kubeconfig(&site.cluster.url, json!({ "token": User::Watchdog.token() }));
-    site.set("kubernetes.kubeconfig", "kubeconfig");
-    site.set("minio.main.secret_key", Value::Null);
-    site.set("minio.main.secret_key_file", "minio-secret-key");
-    machine.write("/root/site/watchdog.toml", &for_guest(&site.settings_file()));
-    machine.write("/root/site/kubeconfig", &for_guest(&login));
-    machine.write("/root/site/minio-secret-key", Minio::secret_key());
-    site.set("minio.main.secret_key", Minio::secret_key());
-    site.set("minio.main.secret_key_file", Value::Null);
+const WITHOUT_DELAYS: &str = "\
+[limits]
+call_timeout = '2m'
+[schedule]
+infra = '*/15 * * * * *'
+[retention]
+namespace = '0s'
+account = '0s'
+volume = '0s'
+bucket = '0s'
+booked = '0s'";
 
-    let install = |flag: &str| {
-        machine.run(&format!("BINARY=/mnt/oc-watchdog /mnt/systemd/install.sh {flag} /root/site"))
+/// Writes the editor that `sudoedit` starts, which fills in this site's connections.
+fn write_editor(operator: &Operator, machine: &Machine) {
+    let (site, storage) = (&operator.site, operator.site.storage());
+    let editor = format!(
+        r#"for file; do
+          case $file in
+            *mongo-url*) echo '{}' > $file ;;
+            *minio-secret-key*) echo '{}' > $file ;;
+            *) sed -i -e 's/DC_myDC/{}/' -e 's|https://minio.example.org|{}|' \
+                 -e 's/"oc-watchdog"/"{}"/' -e 's/"oc-datacenter"/"{}"/' $file
+               echo "{WITHOUT_DELAYS}" >> $file ;;
+          esac
+        done"#,
+        site.mongo.url,
+        Minio::secret_key(),
+        site.database.name(),
+        storage.server.url,
+        storage.server.user("oc-watchdog"),
+        storage.parent,
+    );
+    machine.write("/root/editor", &address_for_guest(&editor));
+}
+
+pub fn check(operator: &Operator, machine: &Machine) {
+    let page = Page::read("systemd");
+    write_editor(operator, machine);
+    machine.write("/root/admin", &for_guest(&operator.site.cluster.admin_kubeconfig));
+    machine.run("cp -r /mnt/release /srv/; ln -s /mnt/kubectl /usr/local/bin/");
+    let run = |commands: &str| {
+        let shell = "cd /srv/release; export KUBECONFIG=/root/admin EDITOR='sh /root/editor'";
+        machine.run(&format!("{shell}\n{commands}"))
     };
+    let follow = |heading: &str| drop(run(&page.commands(heading)));
     let property = |name: &str| {
         machine.run(&format!("systemctl show --value -p {name} oc-watchdog")).trim().to_owned()
     };
-    let logged = |priority: &str, text: &str| {
-        machine.run(&format!("journalctl -u oc-watchdog -o cat -p {priority}")).contains(text)
-    };
+    let log =
+        |priority: &str| machine.run(&format!("journalctl -u oc-watchdog -o cat -p {priority}"));
     let settings_valid = |value: u8| {
         let metrics = machine.run("curl -sS 127.0.0.1:9788/metrics");
         metrics.contains(&format!("oc_watchdog_settings_valid {value}"))
     };
 
-    let run = site.run().finished().everything();
-    install("");
-    until("systemd: a first install is a dry run", || logged("info", "would delete"));
-    run.assert_intact();
-    install("--live");
-    until("systemd: live, it tears a run down", || run.is_gone());
-    machine.run("CREDENTIALS_DIRECTORY=/etc/oc/watchdog oc-watchdog doctor");
-    passed("systemd: doctor runs by hand with the service's settings");
+    operator.go_live(&page, follow, || log("info"));
+    assert_eq!(machine.run("stat -c %a /etc/oc/watchdog").trim(), "700");
+    // The host's name service modules belong to another glibc than the static program's.
+    let unknown =
+        "OC_WATCHDOG_MONGO__URL=mongodb://absent.invalid OC_WATCHDOG_LIMITS__CALL_TIMEOUT=10s";
+    let printed = machine.run(&format!("{unknown} oc-watchdog history || echo status $?"));
+    assert!(printed.contains("status 1\n"), "{printed}");
+    passed("systemd: a host name that does not resolve is an ordinary failure");
 
     let process = property("MainPID");
-    machine.run(
-        "echo 'retention.buckets = 1' >> /etc/oc/watchdog.toml; ! systemctl reload oc-watchdog",
-    );
-    until("systemd: a reload fails over wrong settings", || settings_valid(0));
-    let run = site.run().finished().dead_node();
-    until("systemd: the old settings stay in force", || run.is_gone());
-    machine.run("cp /root/site/watchdog.toml /etc/oc/; systemctl reload oc-watchdog");
-    until("systemd: a reload takes right ones", || settings_valid(1));
-    assert_eq!(property("MainPID"), process);
+    machine.run("cp /etc/oc/watchdog.toml /root/; echo 'buckets = 1' >> /etc/oc/watchdog.toml");
+    machine.run("! systemctl reload oc-watchdog");
+    assert!(settings_valid(0));
+    operator.until_it_deletes("systemd: a reload fails over wrong settings, and the old ones stay");
+    machine.run("cp /root/watchdog.toml /etc/oc/; echo \"in_use = '2h'\" >> /etc/oc/watchdog.toml");
+    machine.run("systemctl reload oc-watchdog");
+    assert!(settings_valid(1));
+    until("systemd: a reload succeeds with right ones", || log("info").contains("2h (2 hours)"));
+    assert_eq!([property("MainPID"), property("ActiveState")], [&*process, "active"]);
 
     machine.run(&format!("kill -KILL {process}"));
-    let run = site.run().finished().dead_node();
-    until("systemd: it is restarted after a kill", || run.is_gone());
+    operator.until_it_deletes("systemd: it is restarted after a kill");
     assert_eq!(property("NRestarts"), "1");
 
-    machine.run("rm /etc/oc/watchdog/minio-secret-key; ! systemctl restart oc-watchdog");
+    let edited = "cat /etc/oc/watchdog.toml /etc/default/oc-watchdog";
+    let (process, settings) = (property("MainPID"), machine.run(edited));
+    run(&format!(
+        "dpkg-deb --raw-extract *.deb /root/next
+        sed -i 's/^Version:.*/Version: {NEXT}/' /root/next/DEBIAN/control
+        dpkg-deb -Znone --build /root/next *.deb"
+    ));
+    follow("Upgrade");
+    assert!(machine.run("dpkg-query --show oc-watchdog").contains(NEXT));
+    assert_ne!(property("MainPID"), process);
+    assert_eq!(machine.run(edited), settings);
+    operator.until_it_deletes("systemd: an upgrade restarts it, live and with the edited settings");
+
+    machine.run("mv /etc/oc/watchdog/minio-secret-key /root/; ! systemctl restart oc-watchdog");
     until("systemd: a missing credential is logged as an error", || {
-        logged("err", "minio-secret-key must not be empty")
+        log("err").contains("minio-secret-key must not be empty")
     });
     assert_eq!(["ActiveState", "ExecMainStatus"].map(property), ["failed", "2"]);
-
-    install("");
+    machine.run("mv /root/minio-secret-key /etc/oc/watchdog/; systemctl restart oc-watchdog");
     machine.run("systemctl stop oc-watchdog");
     assert_eq!(["Result", "ExecMainStatus"].map(property), ["success", "0"]);
-    passed("systemd: installing again mends it, and it stops cleanly");
+    passed("systemd: with the credential it starts again, and stops cleanly");
+
+    machine.run("systemctl start oc-watchdog");
+    follow("Uninstall");
+    let left = "find /etc /run /usr /var/lib -name '*oc-watchdog*' -o -path '/etc/oc*'";
+    assert_eq!(machine.run(&format!("{left}; ! pgrep -a oc-watchdog")).trim(), "");
+    passed("systemd: no file and no process is left");
+    operator.until_uninstalled(&page);
+
+    let from_tarball = format!("(cd oc-watchdog-{VERSION}\n{})", page.commands("Without apt"));
+    let with_apt = format!("sudo apt install ./oc-watchdog_{VERSION}_amd64.deb");
+    run("cp /mnt/release/*.deb .");
+    let finished = operator.site.run().finished().dead_node();
+    run(&page.commands("Install").replace(&with_apt, &from_tarball));
+    until("systemd: from the tarball, it is a dry run too", || log("info").contains(&finished.id));
+    finished.assert_intact();
+    machine.run("systemctl disable --now oc-watchdog");
+    operator.run(&page.commands("Uninstall").replace("sudo apt purge oc-watchdog", ""));
 }

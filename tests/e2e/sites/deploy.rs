@@ -6,16 +6,17 @@ use std::fs;
 use crate::prelude::*;
 
 const SECRETS: &str = "/api/v1/namespaces/opencloud/secrets";
+const LIVE: &str = "oc-watchdog, oc-watchdog/live";
 const TOKEN: &str = "/api/v1/namespaces/opencloud/secrets/oc-watchdog-token";
 
 /// The sidecar as the kustomization deploys it, on a site whose settings suit its container.
-fn sidecar() -> (Site, Container) {
+fn sidecar(components: &str) -> (Site, Container) {
     let site = Site::on(Mongo::shared(), Cluster::start(ClusterOptions::default()));
-    let namespace = site.cluster.deploy_sidecar();
+    site.cluster.deploy_sidecar(components);
     site.scan_every_second();
     site.set("kubernetes.kubeconfig", Value::Null);
     site.set("mongo.url", site.mongo.url.replace("127.0.0.1", "localhost"));
-    let container = Container::of(&site.cluster, namespace, "oc-datacenter");
+    let container = Container::of(&site.cluster, "opencloud", "oc-datacenter");
     until_token_is_issued(&site);
     (site, container)
 }
@@ -35,7 +36,7 @@ fn store_settings(site: &Site) {
 
 #[test]
 fn the_sidecar_is_accepted_and_runs_in_the_images_files_with_in_cluster_credentials() {
-    let (site, sidecar) = sidecar();
+    let (site, sidecar) = sidecar(LIVE);
     let first = &sidecar.pod["containers"][0];
     assert_eq!(first["name"], "oc-datacenter", "it stays kubectl's default container");
     // Either probe would take the whole pod out of its Service.
@@ -50,8 +51,19 @@ fn the_sidecar_is_accepted_and_runs_in_the_images_files_with_in_cluster_credenti
 }
 
 #[test]
+fn without_the_live_component_the_sidecar_is_a_dry_run() {
+    let (site, sidecar) = sidecar("oc-watchdog");
+    let run = site.run().finished().dead_node();
+    store_settings(&site);
+    let daemon = sidecar.start();
+    daemon.until_logged("would delete");
+    daemon.until_scanned(2);
+    run.assert_intact();
+}
+
+#[test]
 fn neither_a_missing_secret_nor_a_wrong_setting_stops_the_sidecar() {
-    let (site, sidecar) = sidecar();
+    let (site, sidecar) = sidecar(LIVE);
     let run = site.run().finished().dead_node();
     site.cluster.delete(TOKEN);
     let daemon = sidecar.start();

@@ -21,7 +21,7 @@ pub(crate) const OPENSSL: Tools = Tools(&["openssl=3.0.8"]);
 pub(crate) const MONGO_TOOLS: Tools = Tools(&["mongo-tools=100.13.0"]);
 pub const JQ: Tools = Tools(&["jq=1.8.2"]);
 const OLD: Tools = Tools(&["mongodb=5.0.3", "minio-server=2024.02.06.21.36.22"]);
-pub(crate) const HELM: Tools = Tools(&["kubernetes-helm=4.2.0"]);
+pub const HELM: Tools = Tools(&["kubernetes-helm=4.2.0"]);
 /// The package of Firefox does not name the libraries and the fonts that it needs.
 pub(crate) const FIREFOX: Tools = Tools(&[
     "firefox=157.0",

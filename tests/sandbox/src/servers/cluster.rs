@@ -98,7 +98,8 @@ impl Cluster {
         ];
         let controllers = format!(
             "{CONTROLLERS},serviceaccount-controller,root-ca-certificate-publisher-controller,\
-             deployment-controller,replicaset-controller,endpointslice-controller"
+             deployment-controller,replicaset-controller,endpointslice-controller,\
+             cronjob-controller,job-controller"
         );
         Self::launch(ClusterOptions::default(), &flags, &controllers)
     }
