@@ -30,7 +30,7 @@ use self::run::settings::Loader;
 use self::run::workers::Workers;
 use self::run::{logging, settings, systemd};
 use self::status::metrics::Metrics;
-use self::status::state::State;
+use self::status::state::DaemonState;
 use self::web::{Server, Shared};
 use crate::config::{self, Sources};
 use crate::scan::lock;
@@ -63,7 +63,7 @@ pub async fn run(find_sources: impl Fn() -> Sources, options: Options) -> Result
     let log = logging::init(log_settings);
     let mut requests = Requests::listen().map_err(Error::Signals)?;
     let shared = Shared::new(
-        State::new(options.apply, options.site_flags),
+        DaemonState::new(options.apply, options.site_flags),
         Metrics::new(log.dropped.clone()),
     );
     let state = Arc::clone(&shared.state);
@@ -116,7 +116,7 @@ pub async fn run(find_sources: impl Fn() -> Sources, options: Options) -> Result
 }
 
 /// A scan that is running ends under the settings that it began with.
-async fn reload(loader: &mut Loader, workers: &Workers<'_>, state: &Mutex<State>) {
+async fn reload(loader: &mut Loader, workers: &Workers<'_>, state: &Mutex<DaemonState>) {
     systemd::reloading();
     let reloaded = async {
         let (engine, listing) = loader.reload(&workers.engine()).await?;

@@ -12,7 +12,7 @@ use super::announce::notices::Notices;
 use super::run::workers::Workers;
 use super::status::metrics::Metrics;
 use super::status::scan_kind::ScanKind::{self, Bookings, Infra};
-use super::status::state::State;
+use super::status::state::DaemonState;
 use super::web::{self, Server, Shared};
 use crate::backend::Backend;
 use crate::config::{self, Settings, Sources};
@@ -52,11 +52,11 @@ fn cut_short(report: Report) -> Report {
     Report { complete: false, ..report }
 }
 
-pub(super) fn scanned(state: &mut State, kind: ScanKind, report: Report) {
+pub(super) fn scanned(state: &mut DaemonState, kind: ScanKind, report: Report) {
     state.scan_ended(kind, report, Duration::ZERO, false);
 }
 
-fn standing(state: &State) -> Vec<&str> {
+fn standing(state: &DaemonState) -> Vec<&str> {
     let lines = state.runs.groups().flat_map(|(_, group)| &group.resources);
     lines.map(|line| &*line.id.name).collect()
 }
@@ -76,7 +76,8 @@ async fn get(server: &Server, path: &str) -> String {
 async fn when_every_scan_panics_the_page_the_metrics_and_the_log_say_that_scans_fail() {
     let mut log = tempfile::tempfile().unwrap();
     let (writer, flush) = tracing_appender::non_blocking(log.try_clone().unwrap());
-    let shared = Shared::new(State::new(true, String::new()), Metrics::new(writer.error_counter()));
+    let shared =
+        Shared::new(DaemonState::new(true, String::new()), Metrics::new(writer.error_counter()));
     let _logging =
         tracing::subscriber::set_default(tracing_subscriber::fmt().with_writer(writer).finish());
     let (notices, stop) = (
@@ -115,8 +116,8 @@ async fn when_every_scan_panics_the_page_the_metrics_and_the_log_say_that_scans_
     assert_eq!(failures.count(), 5, "{text}");
 }
 
-fn new_state() -> State {
-    let mut state = State::new(true, String::new());
+fn new_state() -> DaemonState {
+    let mut state = DaemonState::new(true, String::new());
     state.use_settings(&settings());
     state
 }
@@ -129,7 +130,7 @@ fn id(text: &str) -> GroupId {
     GroupId::of_record(text)
 }
 
-fn runs(state: &State) -> Vec<&str> {
+fn runs(state: &DaemonState) -> Vec<&str> {
     state.runs.groups().map(|(id, _)| id.as_str()).collect()
 }
 
@@ -207,7 +208,7 @@ fn what_is_on_a_server_that_cannot_be_read_stays_with_the_time_when_it_was_last_
     let (mut state, mut bucket) = (new_state(), held(Kind::Bucket, "bucket"));
     bucket.id.location = Some("main".to_owned());
     let found = |second, lines| begun_at(second, whole([("a", lines)]));
-    let read_at = |state: &State| state.runs.status(&id("a")).unwrap().read_at.as_second();
+    let read_at = |state: &DaemonState| state.runs.status(&id("a")).unwrap().read_at.as_second();
     scanned(&mut state, Infra, found(10, vec![held(Kind::Node, "old"), bucket]));
 
     let listings = [(Location::Server(ServerName::new("main")), Completeness::Incomplete)].into();
@@ -219,7 +220,7 @@ fn what_is_on_a_server_that_cannot_be_read_stays_with_the_time_when_it_was_last_
 }
 
 /// How many changes the report shows, which then becomes the state's last scan.
-fn count_changes(state: &mut State, kind: ScanKind, report: &Report) -> usize {
+fn count_changes(state: &mut DaemonState, kind: ScanKind, report: &Report) -> usize {
     let count = changes::in_report(report, state).len();
     scanned(state, kind, report.clone());
     count
@@ -257,7 +258,7 @@ fn groups_behind_the_cap_are_one_change_with_one_number() {
 
 #[test]
 fn an_id_that_is_not_a_uuid_is_never_put_in_a_command() {
-    let mut state = State::new(true, String::new());
+    let mut state = DaemonState::new(true, String::new());
     let ids = ["6f1c0b0e-8a3d-4c57-9d3e-2b7a51e0c9aa", "a; echo b"];
     let unclaimed = || vec![line(Kind::Namespace, "name", Some(Reason::Unclaimed))];
     scanned(&mut state, Infra, whole(ids.map(|id| (id, unclaimed()))));

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use tracing::{info, warn};
 
-use crate::daemon::status::state::State;
+use crate::daemon::status::state::DaemonState;
 use crate::model::text::time;
 use crate::model::{GroupId, Order};
 use crate::plan::Reason;
@@ -45,7 +45,7 @@ pub enum Change<'a> {
 }
 
 /// What the report shows that the runs' last statuses, and the last scans' warnings, did not.
-pub fn in_report<'a>(report: &'a Report, state: &State) -> Vec<Change<'a>> {
+pub fn in_report<'a>(report: &'a Report, state: &DaemonState) -> Vec<Change<'a>> {
     let last_scans = || state.workers.values().filter_map(|worker| worker.last.as_ref());
     let warnings =
         report.warnings.iter().filter(|it| !last_scans().any(|last| last.warnings.contains(it)));
@@ -81,7 +81,7 @@ pub fn in_report<'a>(report: &'a Report, state: &State) -> Vec<Change<'a>> {
 }
 
 /// How many runs, and how many bookings whose runs were not read, wait behind a cap.
-pub fn deferred(state: &State) -> Option<(usize, usize)> {
+pub fn deferred(state: &DaemonState) -> Option<(usize, usize)> {
     let all =
         *state.backlog.groups_by_reason.get(Reason::CapReached.code()).filter(|all| **all > 0)?;
     Some((all - state.backlog.deferred_bookings, state.backlog.deferred_bookings))

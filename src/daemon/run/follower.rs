@@ -17,7 +17,7 @@ use crate::daemon::announce::notices::Notices;
 use crate::daemon::announce::pauses;
 use crate::daemon::status::activity::DELETES_READ;
 use crate::daemon::status::catch_up::CatchUp;
-use crate::daemon::status::state::State;
+use crate::daemon::status::state::DaemonState;
 use crate::model::{Order, OrderId};
 use crate::plan::{before, elapsed};
 use crate::scan::{Engine, lock};
@@ -34,7 +34,7 @@ const ORDERS_FOLLOWED: u32 = 10_000;
 const ENTRIES_ARRIVE_WITHIN: Duration = Duration::from_secs(10);
 
 pub struct Follower<'a> {
-    pub state: &'a Mutex<State>,
+    pub state: &'a Mutex<DaemonState>,
     pub events: &'a Events,
     pub notices: &'a Notices,
     pub scheduler: &'a Scheduler,

@@ -10,7 +10,7 @@ use tracing::{error, info};
 
 use super::scheduler::Scheduler;
 use crate::daemon::status::metrics::Metrics;
-use crate::daemon::status::state::State;
+use crate::daemon::status::state::DaemonState;
 use crate::scan::{Engine, lock};
 
 /// How often the backends are pinged, when they are up and when they are not.
@@ -20,7 +20,7 @@ const PING_WHILE_DOWN: Duration = Duration::from_secs(2);
 /// Keeps readiness and the warm-up true, and has both scans run at once after an outage.
 pub async fn ping_backends(
     engine: impl Fn() -> Arc<Engine>,
-    state: &Mutex<State>,
+    state: &Mutex<DaemonState>,
     metrics: &Metrics,
     scheduler: &Scheduler,
 ) {
@@ -48,7 +48,7 @@ pub async fn ping_backends(
 /// The same for MinIO, which readiness does not depend on.
 pub async fn ping_servers(
     engine: impl Fn() -> Arc<Engine>,
-    state: &Mutex<State>,
+    state: &Mutex<DaemonState>,
     scheduler: &Scheduler,
 ) {
     loop {

@@ -13,7 +13,7 @@ use super::reload::{Request, Requests};
 use super::systemd;
 use crate::config::{self, Listing, Log, Reporting, Settings, Sources, read_text};
 use crate::daemon::Error;
-use crate::daemon::status::state::State;
+use crate::daemon::status::state::DaemonState;
 use crate::daemon::web::Server;
 use crate::scan::{Engine, lock};
 
@@ -34,7 +34,7 @@ pub async fn start(sources: Sources, server: &mut Server) -> Result<(Loader, Eng
 pub async fn wait(
     find_sources: impl Fn() -> Sources,
     server: &mut Server,
-    state: &Mutex<State>,
+    state: &Mutex<DaemonState>,
     reloads: &mut Requests,
 ) -> (Loader, Engine) {
     let (mut logged_at, mut request) = (None, Request::default());
@@ -109,7 +109,7 @@ impl Loader {
     }
 
     /// Notes that `settings` were accepted, and which of them only a restart would apply.
-    pub fn report_in_force(&self, settings: &Settings, state: &Mutex<State>) {
+    pub fn report_in_force(&self, settings: &Settings, state: &Mutex<DaemonState>) {
         let differences = [
             ("http.listen", settings.listen != self.listen),
             ("log.format", settings.log.format != self.log.format),

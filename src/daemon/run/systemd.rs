@@ -7,7 +7,7 @@ use sd_notify::NotifyState;
 use tokio_util::sync::CancellationToken;
 
 use crate::daemon::status::problems::{headline, problems};
-use crate::daemon::status::state::State;
+use crate::daemon::status::state::DaemonState;
 use crate::model::text::{printable, shortened};
 use crate::scan::lock;
 
@@ -26,7 +26,7 @@ pub fn reloading() {
 }
 
 /// Keeps the status line current, and pings the watchdog for as long as no worker hangs.
-pub async fn supervise(state: Arc<Mutex<State>>, stop: CancellationToken) {
+pub async fn supervise(state: Arc<Mutex<DaemonState>>, stop: CancellationToken) {
     if std::env::var_os("NOTIFY_SOCKET").is_none() {
         return;
     }
@@ -49,7 +49,7 @@ pub async fn supervise(state: Arc<Mutex<State>>, stop: CancellationToken) {
 }
 
 /// The headline and the first error behind it, since `systemctl status` has no more to click on.
-fn status_line(state: &State) -> String {
+fn status_line(state: &DaemonState) -> String {
     let detail =
         problems(state).into_iter().next().and_then(|first| first.details.into_iter().next());
     let detail = detail.map(|detail| format!(" ({detail})")).unwrap_or_default();

@@ -16,7 +16,7 @@ use strum::{IntoEnumIterator, VariantNames};
 use tracing_appender::non_blocking::ErrorCounter;
 
 use super::scan_kind::ScanKind;
-use super::state::State;
+use super::state::DaemonState;
 use crate::backend;
 use crate::model::Kind;
 use crate::model::journal::Cause;
@@ -134,7 +134,7 @@ impl Metrics {
         }
     }
 
-    pub fn render(&self, state: &State, now: Timestamp) -> String {
+    pub fn render(&self, state: &DaemonState, now: Timestamp) -> String {
         let mut registry = Registry::with_prefix("oc_watchdog");
         self.register_counters(&mut registry);
         register_daemon_gauges(&mut registry, state);
@@ -169,7 +169,7 @@ impl Metrics {
     }
 }
 
-fn register_daemon_gauges(registry: &mut Registry, state: &State) {
+fn register_daemon_gauges(registry: &mut Registry, state: &DaemonState) {
     let build = Family::<Labels<2>, Gauge>::default();
     let dry_run = if state.apply { "false" } else { "true" };
     build.get_or_create(&[("version", env!("CARGO_PKG_VERSION")), ("dry_run", dry_run)]).set(1);
@@ -188,7 +188,7 @@ fn register_daemon_gauges(registry: &mut Registry, state: &State) {
     registry.register("scan_last_success_timestamp_seconds", help, last_success);
 }
 
-fn register_site_gauges(registry: &mut Registry, state: &State, now: Timestamp) {
+fn register_site_gauges(registry: &mut Registry, state: &DaemonState, now: Timestamp) {
     let backlog = &state.backlog;
     let by_reason = Family::<Labels<1>, Gauge>::default();
     for reason in Reason::VARIANTS {

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::scan_kind::ScanKind;
-use super::state::{LastScan, State};
+use super::state::{DaemonState, LastScan};
 use crate::backend::Fault;
 use crate::model::text::counted;
 
@@ -18,7 +18,7 @@ pub struct Problem {
     pub command: Option<&'static str>,
 }
 
-pub fn problems(state: &State) -> Vec<Problem> {
+pub fn problems(state: &DaemonState) -> Vec<Problem> {
     let hang = state.is_hung().then(|| Problem {
         summary: "A scan has hung".to_owned(),
         details: Vec::new(),
@@ -44,7 +44,7 @@ pub fn problems(state: &State) -> Vec<Problem> {
     hang.into_iter().chain(outage).chain(servers).chain(scans).chain(others).collect()
 }
 
-pub fn many_expired(state: &State) -> Option<Problem> {
+pub fn many_expired(state: &DaemonState) -> Option<Problem> {
     let runs = counted(state.expiries.too_many(state.site_time())?, "run");
     Some(Problem {
         summary: format!(
@@ -57,7 +57,7 @@ pub fn many_expired(state: &State) -> Option<Problem> {
 }
 
 /// The one thing to know. A pause always leads it.
-pub fn headline(state: &State) -> String {
+pub fn headline(state: &DaemonState) -> String {
     let pause = state.pauses.last().map(|pause| format!("Paused {}", pause.signature()));
     let problem = problems(state).into_iter().next().map(|problem| problem.summary);
     match (pause, problem) {
@@ -68,7 +68,7 @@ pub fn headline(state: &State) -> String {
 }
 
 /// The status of the runs, apart from any problem of the watchdog itself.
-fn site_summary(state: &State) -> String {
+fn site_summary(state: &DaemonState) -> String {
     if !state.has_totals() {
         return "Scanning for the first time".to_owned();
     }
@@ -81,12 +81,12 @@ fn site_summary(state: &State) -> String {
 }
 
 /// Why the last scan of either kind failed, or `None` if neither did.
-pub fn scan_failure(state: &State) -> Option<String> {
+pub fn scan_failure(state: &DaemonState) -> Option<String> {
     let problem = failed_scans(state).next()?;
     Some(problem.details.into_iter().next().unwrap_or(problem.summary))
 }
 
-fn failed_scans(state: &State) -> impl Iterator<Item = Problem> {
+fn failed_scans(state: &DaemonState) -> impl Iterator<Item = Problem> {
     state.workers.iter().filter_map(|(kind, worker)| failed_scan(*kind, worker.last.as_ref()?))
 }
 
@@ -122,7 +122,7 @@ fn failed_scan(kind: ScanKind, last: &LastScan) -> Option<Problem> {
     Some(Problem { summary: format!("The {kind} scan failed: {cause}"), details, advice, command })
 }
 
-fn wrong_settings(state: &State) -> Option<Problem> {
+fn wrong_settings(state: &DaemonState) -> Option<Problem> {
     let (summary, advice) = if state.is_waiting_for_settings() {
         (
             "Idle: the settings are wrong",

@@ -21,7 +21,7 @@ use crate::model::journal::Deleted;
 use crate::model::{Order, OrderId};
 use crate::report::Report;
 
-pub struct State {
+pub struct DaemonState {
     pub apply: bool,
     pub instance: String,
     /// The flags that chose the daemon's settings, which a command on its page needs too.
@@ -88,7 +88,7 @@ pub struct LastScan {
     pub warnings: Vec<String>,
 }
 
-impl State {
+impl DaemonState {
     pub fn new(apply: bool, site_flags: String) -> Self {
         Self {
             apply,

@@ -8,7 +8,7 @@ use tokio::sync::Semaphore;
 
 use super::page::{self, PER_PAGE, Page, Viewer};
 use crate::backend::Result;
-use crate::daemon::status::state::State;
+use crate::daemon::status::state::DaemonState;
 use crate::query::{self, lookup};
 use crate::scan::{Engine, lock};
 
@@ -38,7 +38,12 @@ impl Answers {
         *lock(&self.engine) = Some(Arc::clone(engine));
     }
 
-    pub(super) async fn page(&self, wanted: Wanted, text: &str, state: &Mutex<State>) -> Page {
+    pub(super) async fn page(
+        &self,
+        wanted: Wanted,
+        text: &str,
+        state: &Mutex<DaemonState>,
+    ) -> Page {
         let Some(engine) = lock(&self.engine).clone() else { return page::busy(text, false) };
         let viewer = Viewer::of(&lock(state));
         let in_turn = async {
@@ -55,7 +60,7 @@ impl Answers {
 
 async fn answer(
     engine: &Engine,
-    state: &Mutex<State>,
+    state: &Mutex<DaemonState>,
     wanted: Wanted,
     text: &str,
     viewer: &Viewer,

@@ -26,7 +26,7 @@ use self::page::Page;
 use self::status::Summary;
 use super::status::catch_up::CatchUp;
 use super::status::metrics::Metrics;
-use super::status::state::State;
+use super::status::state::DaemonState;
 use crate::model::text::{Search, printable};
 use crate::query::lookup::LONGEST_NAME;
 use crate::scan::lock;
@@ -37,7 +37,7 @@ const CATCH_UP_FOR: Duration = Duration::from_secs(3);
 /// What the workers and the server have in common.
 #[derive(Clone)]
 pub(super) struct Shared {
-    pub state: Arc<Mutex<State>>,
+    pub state: Arc<Mutex<DaemonState>>,
     pub metrics: Arc<Metrics>,
     pub answers: Arc<Answers>,
     pub catch_up: Arc<CatchUp>,
@@ -60,7 +60,7 @@ pub(super) fn routes(shared: Shared) -> Router {
 }
 
 impl Shared {
-    pub fn new(state: State, metrics: Metrics) -> Self {
+    pub fn new(state: DaemonState, metrics: Metrics) -> Self {
         let (state, answers) = (Arc::new(state.into()), Answers::new().into());
         Self { state, metrics: metrics.into(), answers, catch_up: Arc::default() }
     }

@@ -9,7 +9,7 @@ use crate::daemon::status::activity::{Period, Teardown};
 use crate::daemon::status::backlog::Backlog;
 use crate::daemon::status::problems::{Problem, headline, problems};
 use crate::daemon::status::scan_kind::ScanKind;
-use crate::daemon::status::state::{LastScan, State, Worker};
+use crate::daemon::status::state::{DaemonState, LastScan, Worker};
 use crate::model::{Order, Signature};
 
 #[derive(Serialize)]
@@ -69,7 +69,7 @@ pub(super) struct Scan {
 }
 
 impl Summary {
-    pub fn of(state: &State, now: Timestamp) -> Self {
+    pub fn of(state: &DaemonState, now: Timestamp) -> Self {
         let scan = |(kind, worker): (&ScanKind, &Worker)| Scan {
             name: *kind,
             running: worker.liveness.is_scanning(),

@@ -27,7 +27,7 @@ use crate::backend::mongo::Store;
 use crate::backend::{self, webhook};
 use crate::config::{Reporting, Secret, Settings};
 use crate::daemon::status::metrics::Metrics;
-use crate::daemon::status::state::State;
+use crate::daemon::status::state::DaemonState;
 use crate::plan::after;
 use crate::query;
 use crate::scan::{Engine, lock};
@@ -43,7 +43,7 @@ const LONGEST_WAITS: (Duration, Duration) = (Duration::from_mins(5), Duration::f
 const PATIENCE: u32 = 10;
 
 pub struct Notices {
-    state: Arc<Mutex<State>>,
+    state: Arc<Mutex<DaemonState>>,
     metrics: Arc<Metrics>,
     ongoing: Mutex<OngoingProblems>,
     sender: tokio::sync::Mutex<Sender>,
@@ -80,7 +80,7 @@ impl Timing {
 }
 
 impl Notices {
-    pub fn new(state: Arc<Mutex<State>>, metrics: Arc<Metrics>) -> Self {
+    pub fn new(state: Arc<Mutex<DaemonState>>, metrics: Arc<Metrics>) -> Self {
         let process = Uuid::new_v4().to_string();
         let sender = Sender {
             process,
@@ -101,7 +101,7 @@ impl Notices {
         self.changed.notify_one();
     }
 
-    pub fn scan_ended(&self, state: &State, failed: bool, settings: &Settings) {
+    pub fn scan_ended(&self, state: &DaemonState, failed: bool, settings: &Settings) {
         lock(&self.ongoing).note(
             state,
             failed,

@@ -12,7 +12,7 @@ use super::sent::{Mark, OF_SITE, SentNotices};
 use crate::daemon::announce::changes::topic;
 use crate::daemon::status::problems::{many_expired, problems, scan_failure};
 
-use crate::daemon::status::state::State;
+use crate::daemon::status::state::DaemonState;
 use crate::model::text::counted;
 use crate::model::{GroupId, Kind};
 use crate::plan::{Reason, after, before, elapsed};
@@ -66,7 +66,13 @@ pub(super) struct PendingNotices {
 
 impl OngoingProblems {
     /// Notes the state at the end of a scan, which has `failed` or not, or at any other time.
-    pub fn note(&mut self, state: &State, failed: bool, alert_delay: Duration, now: Timestamp) {
+    pub fn note(
+        &mut self,
+        state: &DaemonState,
+        failed: bool,
+        alert_delay: Duration,
+        now: Timestamp,
+    ) {
         let is_halted = state.is_hung() || state.is_waiting_for_settings();
         let cause = match problems(state).into_iter().next().filter(|_| is_halted) {
             Some(problem) => Some(
@@ -92,7 +98,7 @@ impl PendingNotices {
     }
 
     pub fn gather(
-        state: &State,
+        state: &DaemonState,
         ongoing: &mut OngoingProblems,
         sent: &mut SentNotices,
         timing: Timing,
@@ -140,7 +146,7 @@ impl Round<'_> {
         self.pending.marks.extend(marks);
     }
 
-    fn pauses(&mut self, state: &State) {
+    fn pauses(&mut self, state: &DaemonState) {
         let key = |event: &str, pause| format!("{OF_SITE}{event}/{pause}");
         // A restore can bring back a pause that has ended. But another instance may also have sent
         // something that this one has not read yet, so only what was read after that counts.
@@ -174,7 +180,7 @@ impl Round<'_> {
         }
     }
 
-    fn many_expired(&mut self, state: &State) {
+    fn many_expired(&mut self, state: &DaemonState) {
         let mark = ("many_expired".to_owned(), after(self.now, SAME_IF_BACK_WITHIN));
         if let Some(problem) = many_expired(state).filter(|_| !self.sent.was_sent(&mark, self.now))
         {
@@ -185,7 +191,7 @@ impl Round<'_> {
 
     /// Any instance that still fails postpones the end, so that an instance that works does not
     /// announce a recovery.
-    fn scans(&mut self, state: &State, ongoing: &OngoingProblems) {
+    fn scans(&mut self, state: &DaemonState, ongoing: &OngoingProblems) {
         let [failing, recovered] =
             ["failing", "recovered"].map(|event| format!("{OF_SITE}{event}"));
         let is_open = self.sent.time(&failing) > self.sent.time(&recovered);
@@ -213,7 +219,7 @@ impl Round<'_> {
 
     /// One notice for all the runs that newly need attention for one reason. The first is sent once the
     /// reason has lasted, and later ones wait for the digest.
-    fn attention(&mut self, state: &State, ongoing: &mut OngoingProblems) {
+    fn attention(&mut self, state: &DaemonState, ongoing: &mut OngoingProblems) {
         let stops_the_clean_up = |reason: &Reason| match reason {
             Reason::InUse { .. } | Reason::Stuck { .. } => false,
             _ => reason.needs_attention() || *reason == Reason::CapReached,
@@ -261,7 +267,7 @@ impl Round<'_> {
         }
     }
 
-    fn digest(&mut self, state: &State) {
+    fn digest(&mut self, state: &DaemonState) {
         let (key, every) = (format!("{OF_SITE}digest"), self.timing.ahead / 2);
         let last = self.sent.time(&key);
         self.has_sent_a_digest = last.is_some();
@@ -350,6 +356,6 @@ fn is_warned_data(line: &Line) -> bool {
 }
 
 /// Whether both scans have run to their end in this process.
-fn has_scanned(state: &State) -> bool {
+fn has_scanned(state: &DaemonState) -> bool {
     !state.workers.is_empty() && state.workers.values().all(|worker| worker.last_success.is_some())
 }

@@ -12,7 +12,7 @@ use super::pending::{OngoingProblems, PendingNotices, Timing};
 use super::sent::SentNotices;
 use crate::backend::Backend;
 use crate::daemon::status::scan_kind::ScanKind;
-use crate::daemon::status::state::State;
+use crate::daemon::status::state::DaemonState;
 use crate::daemon::tests::{line, scanned, settings, whole};
 use crate::model::{About, GroupId, Kind};
 use crate::plan::Reason;
@@ -39,11 +39,11 @@ fn marked(kind: Kind, minute: i64) -> Line {
 }
 
 /// An instance, without what has been sent, which instances share.
-struct Daemon(State, OngoingProblems);
+struct Daemon(DaemonState, OngoingProblems);
 
 impl Daemon {
     fn new() -> Self {
-        let mut state = State::new(true, String::new());
+        let mut state = DaemonState::new(true, String::new());
         state.use_settings(&settings());
         Self(state, OngoingProblems::default())
     }

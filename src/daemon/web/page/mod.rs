@@ -20,7 +20,7 @@ pub(super) use search::{PER_PAGE, bad_name, busy, failed, matches, no_match, wro
 
 use self::parts::when;
 use super::status::Summary;
-use crate::daemon::status::state::State;
+use crate::daemon::status::state::DaemonState;
 use crate::model::text::printable;
 
 pub(super) const SCRIPT: &str = include_str!("refresh.js");
@@ -47,7 +47,7 @@ pub(super) struct Viewer {
 }
 
 impl Viewer {
-    pub fn of(state: &State) -> Self {
+    pub fn of(state: &DaemonState) -> Self {
         let (flags, contact) = (state.site_flags.clone(), state.contact.clone());
         Self { flags, contact, is_dry_run: !state.apply, now: state.site_time() }
     }
