@@ -39,7 +39,8 @@ impl Node {
             "authorization": { "mode": "AlwaysAllow" },
         });
         machine.write("/etc/containerd/config.toml", CONTAINERD);
-        let registry = format!("server = 'http://127.0.0.1:{}'", operator.registry_port);
+        let url = format!("http://127.0.0.1:{}", operator.registry_port);
+        let registry = format!("server = '{url}'\n[host.'{url}']");
         let hosts = "/etc/containerd/certs.d/registry.example.org/hosts.toml";
         machine.write(hosts, &address_for_guest(&registry));
         machine.write("/etc/cni/net.d/pods.conf", &network.to_string());
