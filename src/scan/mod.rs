@@ -101,6 +101,8 @@ async fn whole_scan(scan: &Context<'_>) -> Result<(), Halt> {
             scan.unless_stopped(async { Ok(decide(scan, &stored, groups, moment).await) }).await?;
         breaker.add(&groups, &stored.orders, rules.policy);
         tear_down(scan, &stored, &listings, groups, &keys).await?;
+        // The report grows with each batch, and can use this memory.
+        batch.iter().for_each(|group| drop(stored.timers.remove(group)));
     }
 
     let settlement = breaker.settle(healthy, &coverage, &stored.orders, rules, scan.started_at);
