@@ -165,13 +165,14 @@ impl GroupPlan {
         plan.timers = match plan.refusal() {
             None => Some(Timers {
                 clock: clock.or(lasting),
-                periods,
+                periods: policy.retention_to_store(&seen.records).longer(stored.periods),
                 deadlines,
                 look_again_at,
                 restarts: None,
                 has_returned: false,
             }),
-            Some(_) => lasting.map(|_| stored.clone()),
+            Some(_) if lasting.is_some() => Some(stored.clone()),
+            Some(_) => plan.suspended_timers(stored, policy),
         };
         plan.count_restart(stored);
         if let Some(pause) = orders.pause_hold(now) {
@@ -226,8 +227,12 @@ impl GroupPlan {
     /// The volumes whose disks may be erased if the plan is carried out.
     pub fn disks_to_erase(&self) -> impl Iterator<Item = &Resource> {
         let deletes_namespace = self.deletes().any(|it| it.is(Kind::Namespace));
-        let volumes = self.seen.resources.iter().filter(|it| it.is_claimed_volume());
-        volumes.filter(move |it| deletes_namespace && it.holds_data())
+        let is_erased = move |step: &&Step| {
+            (deletes_namespace && step.resource.holds_data())
+                || (step.is_erased && step.decision == Decision::Delete)
+        };
+        let erased = self.steps.iter().filter(is_erased).map(|step| &step.resource);
+        erased.filter(|it| it.is_claimed_volume())
     }
 
     pub fn closings(&self) -> impl Iterator<Item = &Expiry> {

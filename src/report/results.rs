@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 
 use super::{Explanation, Line, Status};
-use crate::model::journal::Deleted;
+use crate::model::journal::{Deleted, Outcome};
 use crate::model::text::{kinds, time};
 use crate::model::{Kind, Space};
 use crate::plan::Reason;
@@ -14,10 +14,15 @@ use crate::plan::Reason;
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Fate {
     BeingDeleted,
+    /// The deadline has passed, and the delete fails or is stuck.
+    Blocked,
     Due,
+    /// Something could not be checked, which hides the deadline and does not move it.
+    Delayed(&'static str),
     DeletedAt(Timestamp),
     /// Until the first time, and deleted at the second.
     KeptUntil(Timestamp, Timestamp),
+    KeptAtLeast(Timestamp),
     Kept,
     Paused,
     /// With the reason's title.
@@ -41,6 +46,10 @@ impl Explanation {
             );
             by_fate.clear();
         }
+        if self.has_partly_deleted_bucket() {
+            sentences
+                .push("Some or all of the objects in its bucket are already deleted.".to_owned());
+        }
         let is_divided = by_fate.len() > 1;
         for (fate, lines) in by_fate {
             let space = lines.iter().map(|line| line.space()).sum();
@@ -60,12 +69,16 @@ impl Explanation {
     fn fate(&self, line: &Line) -> Fate {
         let keep = line.reason.as_ref().filter(|it| it.is_keep());
         match (line.due_at, keep.map(Reason::until)) {
+            _ if matches!(line.reason, Some(Reason::Stuck { .. } | Reason::BackingOff { .. })) => {
+                Fate::Blocked
+            }
             _ if line.status == Status::Pending => Fate::BeingDeleted,
             (Some(due), Some(Some(until))) => Fate::KeptUntil(until, due),
             (Some(due), _) if due > self.now => Fate::DeletedAt(due),
             (Some(_), _) => Fate::Due,
-            (None, Some(_)) => Fate::Kept,
+            (None, Some(until)) => until.map_or(Fate::Kept, Fate::KeptAtLeast),
             (None, None) => match &line.reason {
+                Some(it) if it.only_delays() => Fate::Delayed(it.title()),
                 Some(it) if it.needs_attention() => Fate::NoDeadline(it.title()),
                 _ if self.report.pauses.as_ref().is_some_and(|it| !it.is_empty()) => Fate::Paused,
                 other => {
@@ -73,6 +86,13 @@ impl Explanation {
                 }
             },
         }
+    }
+
+    fn has_partly_deleted_bucket(&self) -> bool {
+        let mut entries = self.history.iter().flat_map(|history| &history.entries);
+        entries.any(|it| {
+            it.emptying_began && !matches!(it.outcome, Outcome::Done | Outcome::RemovedByOther)
+        })
     }
 
     fn add_deleted_results(&self, sentences: &mut Vec<String>) {
@@ -104,6 +124,13 @@ fn sentence(results: &str, fate: Fate, is_dry_run: bool) -> String {
             format!("{results} are not deleted, because the watchdog is in a dry run.")
         }
         Fate::BeingDeleted => format!("{results} are being deleted now."),
+        Fate::Blocked => {
+            format!("{results} have passed their deadline. Deleting them has not worked yet.")
+        }
+        Fate::Delayed(why) => format!(
+            "{results} may have passed their deadline, and can be deleted as soon as this is solved: {why}."
+        ),
+        Fate::KeptAtLeast(until) => format!("{results} are kept at least until {}.", time(until)),
         Fate::Due => {
             format!("{results} have passed their deadline, and can be deleted at any moment.")
         }

@@ -86,7 +86,8 @@ mod prelude {
     pub fn before_the_retry(proxy: &Proxy, race: impl FnOnce() + Send + 'static) {
         let race = Mutex::new(Some(race));
         proxy.meddle(move |call| {
-            let race = race.lock().unwrap().take_if(|_| call.method == "DELETE")?;
+            let is_write = call.method == "DELETE" || call.method == "PATCH";
+            let race = race.lock().unwrap().take_if(|_| is_write)?;
             race();
             let mut reply = refusal(429, "too many requests")?;
             reply.headers.insert("retry-after", 3.into());

@@ -56,10 +56,12 @@ fn describe(volume: &PersistentVolume, owned: bool) -> Volume {
     let provisioner =
         meta.annotations.as_ref().and_then(|annotations| annotations.get(PROVISIONED_BY));
     let driver = spec.and_then(|spec| Some(&spec.csi.as_ref()?.driver));
-    // A provisioner names a volume after its claim's UID, so any other name may have been rebound.
-    let was_rebound = (meta.name.as_deref().zip(claim.and_then(|claim| claim.uid.as_deref())))
-        .is_some_and(|(name, claim)| !name.contains(claim));
-    let was_made_for_claim = provisioner.is_some() && !was_rebound;
+    // A provisioner names a volume after its claim's UID. With any other name it may have been rebound,
+    // and without a UID somebody is about to rebind it.
+    let is_named_for_claim =
+        (meta.name.as_deref().zip(claim.and_then(|claim| claim.uid.as_deref())))
+            .is_some_and(|(name, claim)| name.contains(claim));
+    let was_made_for_claim = provisioner.is_some() && is_named_for_claim;
     let released = volume
         .status
         .as_ref()

@@ -5,12 +5,13 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use mongodb::bson::{RawDocument, doc};
+use uuid::Uuid;
 
 use super::{Store, decode, projecting};
 use crate::backend::Result;
 use crate::model::{Labels, PeerName};
 
-const MOST_PEERS: i64 = 10_000;
+const MOST_PEERS: usize = 10_000;
 const CACHED_FOR: Duration = Duration::from_mins(1);
 
 /// By their ids, each with its name if it has one.
@@ -26,7 +27,7 @@ impl Store {
             return Ok(Arc::clone(peers));
         }
         let mut options = projecting(NAMES);
-        options.limit = Some(MOST_PEERS);
+        options.limit = Some(MOST_PEERS as i64);
         let visit = |peers: &mut Peers, peer: &RawDocument| {
             let peer = &peer.into();
             let name = NAMES.iter().find_map(|path| decode::label(peer, path)).map(Arc::from);
@@ -46,11 +47,20 @@ impl Store {
         }
         let peers = self.peers().await;
         for labels in with_creator {
-            let name = |peers: &Peers| peers.get(labels.creator.as_ref()?)?.clone();
-            labels.creator_name = match &peers {
-                Ok(peers) => name(peers).map_or(PeerName::None, PeerName::Known),
-                Err(_) => PeerName::Unreadable,
-            };
+            let creator = labels.creator.as_deref().unwrap_or_default();
+            labels.creator_name =
+                peers.as_ref().map_or(PeerName::Unreadable, |peers| name_of(creator, peers));
         }
+    }
+}
+
+fn name_of(creator: &str, peers: &Peers) -> PeerName {
+    // MongoDB reads a missing collection as empty, as in the middle of a restore.
+    let is_incomplete = peers.is_empty() || peers.len() >= MOST_PEERS;
+    match peers.get(creator) {
+        Some(Some(name)) => PeerName::Known(Arc::clone(name)),
+        Some(None) => PeerName::Unreadable,
+        None if is_incomplete && Uuid::try_parse(creator).is_ok() => PeerName::Unreadable,
+        None => PeerName::None,
     }
 }

@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use crate::model::{Location, Phase, Resource};
-use crate::plan::{GroupPlan, Policy, Reason, Verdict};
+use crate::plan::{Clock, GroupPlan, Policy, Reason, Timers, Verdict};
 
 impl GroupPlan {
     /// The shortest retention of this run, if it is abandoned.
@@ -14,16 +14,40 @@ impl GroupPlan {
         is_database_suspect: bool,
     ) -> Option<Duration> {
         let (seen, rules) = (&self.seen, &policy.retention_rules);
-        let has_pod = seen.pods_that_count().is_some_and(|pod| pod.is_unfinished());
         // A long run becomes stale before its booked time ends, and has no pod between two steps.
         let is_booked = (seen.records.open())
             .any(|it| it.state.phase() == Phase::Running && it.end > Some(self.moment.now));
         match self.verdict_hold {
-            _ if has_pod || is_booked => None,
+            _ if self.has_unfinished_pod() || is_booked => None,
             Some(Reason::Stale(_)) => rules.stale,
             Some(Reason::Unclaimed) if !is_database_suspect => rules.unclaimed,
             _ => None,
         }
+    }
+
+    /// An abandoned run loses its deadlines while it has a pod or the database is suspect, but keeps
+    /// its clock. Otherwise a nightly job or an idle weekend would restart it for ever, unnoticed.
+    pub(in crate::plan) fn suspended_timers(
+        &self,
+        stored: &Timers,
+        policy: &Policy,
+    ) -> Option<Timers> {
+        policy.abandonment_of(&self.verdict)?;
+        let (earlier, now) =
+            (stored.clock.filter(|it| it.abandoned_for.is_some())?, self.moment.now);
+        let mut clock = Clock::of(Some(earlier), &self.seen, earlier.abandoned_for, now);
+        if self.has_unfinished_pod() {
+            clock.work.pod_unfinished = Some(now);
+        }
+        (clock.first_seen == earlier.first_seen).then(|| Timers {
+            clock: Some(clock),
+            deadlines: Vec::new(),
+            ..stored.clone()
+        })
+    }
+
+    fn has_unfinished_pod(&self) -> bool {
+        self.seen.pods_that_count().is_some_and(|pod| pod.is_unfinished())
     }
 }
 

@@ -120,7 +120,7 @@ pub fn latest_end<'a>(
 
 impl Reason {
     /// Whether it stops a delete for now without protecting the resource, which keeps its deadline.
-    pub(super) fn only_delays(&self) -> bool {
+    pub fn only_delays(&self) -> bool {
         matches!(
             self,
             Self::LifeUnchecked(_)

@@ -84,7 +84,21 @@ fn matches(pattern: Option<&WholeName>, name: Option<&str>) -> Match {
 
 impl Policy {
     pub fn retention_for(&self, records: &Records) -> Retention {
-        let [namespace, account, volume, bucket] = self.periods_for(records).map(|it| it.0);
+        self.retention_with(self.periods_for(records))
+    }
+
+    /// A run keeps a stored period for good. So one that it gets only because its peer's name cannot
+    /// be read just now is applied, but not stored.
+    pub fn retention_to_store(&self, records: &Records) -> Retention {
+        if records.labels.creator_name != PeerName::Unreadable {
+            return self.retention_for(records);
+        }
+        let labels = Labels { creator_name: PeerName::None, ..records.labels.clone() };
+        self.retention_with(self.periods_by(records, &labels))
+    }
+
+    fn retention_with(&self, periods: [(Duration, Source<'_>); 4]) -> Retention {
+        let [namespace, account, volume, bucket] = periods.map(|it| it.0);
         Retention { namespace, account, volume, bucket, ..self.retention }
     }
 
@@ -95,15 +109,19 @@ impl Policy {
 
     /// The run's periods in the order of [`RETAINED_KINDS`], each with the setting that gives it.
     pub fn periods_for(&self, records: &Records) -> [(Duration, Source<'_>); 4] {
+        self.periods_by(records, &records.labels)
+    }
+
+    fn periods_by(&self, records: &Records, labels: &Labels) -> [(Duration, Source<'_>); 4] {
         let RetentionRules { failed, named, .. } = &self.retention_rules;
         let has_failed = match records.iter().any(|record| record.state == State::Failure) {
             true => Match::Yes,
             false if records.is_empty() || !records.unreadable.is_empty() => Match::Unknown,
             false => Match::No,
         };
-        let named = named.iter().map(|rule| {
-            (rule.matches(&records.labels), rule.periods.all(), Source::Rule(&rule.name))
-        });
+        let named = named
+            .iter()
+            .map(|rule| (rule.matches(labels), rule.periods.all(), Source::Rule(&rule.name)));
         let rules = named.chain([(has_failed, failed.all(), Source::Failed)]);
         let rules = Vec::from_iter(rules.filter(|(applies, ..)| *applies != Match::No));
         std::array::from_fn(|kind| {

@@ -74,6 +74,7 @@ fn locked_objects_block_their_bucket_but_not_the_revocation() {
     let result = site.settle().prints("under legal hold or retention: 3");
     assert_eq!(result.lines(&run), ["account gone", "bucket blocked objects_locked"]);
     assert_eq!(run.left(), ["bucket"]);
+    site.watchdog(&format!("explain {id}")).exits(0).prints("in its bucket are already deleted");
 
     let daemon = site.daemon();
     daemon.until_logged("delete blocked");

@@ -129,3 +129,32 @@ fn a_stale_run_of_which_nothing_is_left_is_listed_as_gone() {
     let row = site.json(&format!("list {}", run.id)).exits(0).group(&run);
     assert_eq!([&row["verdict"], &row["reason"]], [&json!("gone"), &Value::Null]);
 }
+
+#[test]
+fn a_database_that_looks_wrong_for_a_while_gives_a_new_warning_and_not_a_new_period() {
+    let (site, time) = unattended_site();
+    let (recorded, runs) =
+        (site.run().running().dead_node(), several(10, || site.run().dead_node()));
+    assert_eq!(due_in(&site.settle(), &runs[0], "node"), Some(3 * 24));
+    recorded.remove("node");
+    time.set(5 * DAY);
+    site.watchdog("scan --apply").exits(0).complains("the wrong database");
+    site.run().running().dead_node();
+    assert_eq!(due_in(&site.settle(), &runs[0], "node"), Some(6 * 24));
+    assert_eq!(count_intact(&runs), 10);
+}
+
+#[test]
+fn a_job_that_keeps_moving_the_deadline_needs_attention() {
+    let (site, time) = unattended_site();
+    let run = site.run().booking_with(Started, -10 * DAY, doc! {}).namespace();
+    time.set(-2 * DAY);
+    site.settle();
+    time.set(0);
+    let run = run.pod("Running");
+    assert_eq!(site.settle().lines(&run), ["namespace kept stale"]);
+    run.end_pod();
+    let result = site.settle();
+    assert_eq!(result.lines(&run), ["namespace kept in_use"]);
+    assert_eq!(due_in(&result, &run, "namespace"), Some(14 * 24));
+}

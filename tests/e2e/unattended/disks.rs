@@ -220,3 +220,27 @@ fn the_page_offers_a_release_only_for_a_volume_that_a_release_covers() {
     site.watchdog(command.as_str().unwrap().trim_start_matches("oc-watchdog")).exits(0);
     assert_eq!(covered.left(), ["volume…"]);
 }
+
+#[test]
+fn a_volume_that_somebody_has_prepared_for_another_claim_is_not_erased_and_needs_attention() {
+    let site = site_with_own_cluster();
+    site.cluster.allow_erasing();
+    site.set("volumes.erase_retained", true);
+    let run = site.run().finished().released_volume("4Gi");
+    site.cluster.patch(run.path("volume"), json!({ "spec": { "claimRef": { "uid": null } } }));
+    assert_eq!(site.json("scan --apply").exits(0).lines(&run), ["volume kept foreign_volume"]);
+    assert_eq!(policy_of(&run), "Retain");
+}
+
+#[test]
+fn a_disk_that_gets_another_user_just_before_it_is_erased_is_kept() {
+    let site = site_with_own_cluster();
+    site.cluster.allow_erasing();
+    site.set("volumes.erase_retained", true);
+    let run = site.run().finished().released_volume("4Gi");
+    let disk = json!({ "csi": run.object("volume")["spec"]["csi"] });
+    let (proxy, live) = (site.proxy_cluster(), site.run().running());
+    before_the_retry(&proxy, move || drop(live.volume_on("rescued", "Retain", &disk)));
+    assert_eq!(site.json("scan --apply").exits(0).lines(&run), ["volume kept shared_disk"]);
+    assert_eq!(policy_of(&run), "Retain");
+}

@@ -95,3 +95,20 @@ fn doctor_counts_each_rules_runs_and_warns_of_none_and_of_names_that_cannot_be_r
     let found = site.json("doctor").exits(0).findings("retention.rules.ci");
     assert!(found[1].starts_with("warning: the names of 3 runs cannot be read"), "{found:?}");
 }
+
+#[test]
+fn a_peer_whose_name_cannot_be_read_gets_the_longest_rule_and_only_until_it_can() {
+    let site = site_with_rules();
+    site.set("peer.id", new_id());
+    let [climate, other] = [new_id(), new_id()];
+    let runs = [&climate, &other].map(|it| site.run().ended(3).described("ci-lint", it).volume());
+    let _time = site.shift_time();
+    let hours = || {
+        let result = site.json("scan --apply").exits(0);
+        runs.each_ref().map(|run| due_in(&result, run, "volume").unwrap())
+    };
+    wait(site.collection("peer").drop()).unwrap();
+    assert_eq!(hours(), [90 * 24; 2]);
+    site.insert_many("peer", [doc! { "_id": &climate }, doc! { "_id": &other, "name": "ci" }]);
+    assert_eq!(hours(), [90 * 24, 2]);
+}

@@ -200,3 +200,22 @@ fn the_recent_deletions_say_what_was_deleted_and_label_the_cause() {
     eventually("it is shown", || daemon.get("/").text().contains(" ago</time>: node"));
     assert!(daemon.get("/").text().contains("Why it was left behind: it ended, and OpenCloud"));
 }
+
+#[test]
+fn the_first_sentence_is_true_of_a_dated_keep_a_failed_check_and_a_failed_delete() {
+    let site = site_for_crowds().with_default_waits();
+    let (stale, run) = (site.run().stale().volume(), site.run().ended(3).namespace().volume());
+    let explain = |run: &Run| site.watchdog(&format!("explain {}", run.id));
+    site.watchdog(&format!("keep {} --for 30d", stale.id)).exits(0);
+    explain(&stale).prints("are kept at least until ");
+
+    let (time, cluster) = (site.shift_time(), site.proxy_cluster());
+    site.watchdog("scan --apply").exits(0);
+    cluster.meddle(|call| refusal(403, "not today").filter(|_| call.path.contains("/pods")));
+    explain(&run).prints("may have passed their deadline");
+
+    cluster.meddle(|call| refusal(403, "not today").filter(|_| call.method == "DELETE"));
+    time.set(7 * DAY + 10);
+    site.watchdog("scan --apply").exits(1);
+    explain(&run).prints("Deleting them has not worked yet");
+}

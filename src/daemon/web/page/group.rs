@@ -47,6 +47,7 @@ pub(in crate::daemon::web) fn group(
             section #retention {
                 h2 { "Retention periods" }
                 div.card { @for period in &explained.retention { p { (printable(&period.to_string())) } } }
+                p.muted { "If a longer period applied to this run earlier, that one still counts." }
             }
         }
         section #story { h2 { "History" } div.list { (story(explained, group)) } }
