@@ -25,17 +25,17 @@ fn the_table_reads_as_a_plan() {
         plan.stdout,
         format!(
             "{stale}  stale  booking b1 is STARTED
-  training  by user-7  ended 2026-01-05T10:00:00Z
+  training  by user-7  last run 2026-01-05T10:00:00Z
   kept       namespace  {stale}  stale
 
 {overdue}  finished  every booking has ended and no execution is running or scheduled
-  ended 2026-01-05T10:00:00Z
+  last run 2026-01-05T10:00:00Z
   expire     booking    b2  SCHEDULED → FAILURE
   delete     namespace  {overdue}
 
-1 healthy live group left alone.
+Not affected: 1 healthy live run.
 Plan: 1 to expire, 1 to delete, 1 kept.
-Nothing was changed. Add --apply to carry this out.
+Nothing was changed. Add --apply to do this.
 "
         )
     );

@@ -176,7 +176,7 @@ fn data_that_waits_for_under_an_hour_is_a_warning_in_words() {
     assert_eq!(trouble(&site.json("doctor").exits(0)), ["warning retention.bucket"]);
     site.set("retention.bucket", "6m");
     site.set("retention.failed.volume", "59m");
-    let result = site.json("doctor").exits(0).prints("buckets wait 6 minutes");
+    let result = site.json("doctor").exits(0).prints("it is 6 minutes");
     assert_eq!(trouble(&result), ["warning retention.bucket", "warning retention.failed.volume"]);
     site.watchdog("config").exits(0).prints("6m (6 minutes)");
 }

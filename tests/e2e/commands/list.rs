@@ -123,7 +123,10 @@ fn it_lists_every_group_that_has_resources_with_the_scans_deadlines_in_the_order
         ["due_at", "data_due_at"].map(|field| Some(time(&first[field]))),
         ["namespace", "volume"].map(|kind| due_at(&scan, &small, kind))
     );
-    assert_eq!(list["totals"], json!({ "groups": 4, "bytes": 501 * GIB }));
+    assert_eq!(
+        list["totals"],
+        json!({ "groups": 4, "bytes": 501 * GIB, "volume_capacity_bytes": 501 * GIB })
+    );
     for (flags, first) in
         [("--sort size", &large), ("--sort age", &stale), ("--reason STALE", &stale)]
     {

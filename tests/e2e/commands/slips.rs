@@ -117,7 +117,9 @@ fn a_release_lapses_in_the_middle_of_its_teardown_and_stays_lapsed() {
     let run = site.run().stale().dead_node().bucket().account();
     let writer = run.clone();
     proxy.before("DELETE", "/nodes/", move || drop(writer.object_named("checkpoint")));
-    site.watchdog(&format!("release {} --now --apply", run.id)).exits(1).complains("lapsed");
+    site.watchdog(&format!("release {} --now --apply", run.id))
+        .exits(1)
+        .complains("its release is cancelled");
     assert_eq!(run.left(), ["bucket", "account"]);
 }
 
@@ -133,7 +135,9 @@ fn a_write_during_a_released_buckets_wait_saves_it_and_once_seen_its_volume_too(
     let result = site.settle();
     assert_eq!(result.lines(&seen), ["volume kept stale", "bucket kept stale"]);
     assert_eq!(result.lines(&unseen), ["bucket kept stale"]);
-    site.watchdog(&format!("history {}", unseen.id)).exits(0).prints("lapsed");
+    site.watchdog(&format!("history {}", unseen.id))
+        .exits(0)
+        .prints("cancelled: the records changed, or the run was used again");
 }
 
 #[test]

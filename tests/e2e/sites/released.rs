@@ -113,7 +113,14 @@ fn every_released_flag_field_route_and_metric_is_still_offered() {
     let torn_down = site.run().finished().dead_node().volume();
     let torn_down = torn_down.metadata("volume", json!({ "finalizers": null }));
     let daemon = site.daemon();
-    eventually("the node is gone", || torn_down.is_gone());
+    eventually("the page shows the deleted volume", || {
+        let shown = daemon.get("/status").json()["recent_teardowns"].take();
+        shown
+            .as_array()
+            .unwrap()
+            .iter()
+            .any(|it| it["group"] == *torn_down.id && it["bytes"].is_number())
+    });
     daemon.until_scanned(2);
     offered.daemon(&daemon);
     assert_eq!(offered.dropped(), [""; 0]);

@@ -41,7 +41,7 @@ fn foreign_finalizers_and_pods_are_named_and_never_forced() {
     until_explained(&site, &on_namespace, &format!("finalizer {FOREIGN} on the namespace"))
         .prints("kubectl edit");
     until_explained(&site, &on_content, &format!("{FOREIGN} in 1 resource"));
-    until_explained(&site, &on_real_node, "pod step waits for node worker-1")
+    until_explained(&site, &on_real_node, "pod step is waiting for node worker-1")
         .prints("--grace-period=0");
     let result = site.json("scan --apply").exits(0).prints(FOREIGN);
     assert_eq!(result.lines(&on_namespace), ["namespace pending stuck"]);

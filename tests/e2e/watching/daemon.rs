@@ -119,7 +119,7 @@ fn it_outlives_a_mongodb_outage_and_says_so_to_systemd_probes_metrics_and_page()
 }
 
 #[test]
-fn a_wedged_worker_fails_liveness_and_stops_the_pings() {
+fn a_scan_that_hangs_fails_liveness_and_stops_the_pings() {
     let site = Site::shared();
     let file = site.directory.join("url");
     std::fs::write(&file, &site.mongo.url).unwrap();
@@ -134,7 +134,7 @@ fn a_wedged_worker_fails_liveness_and_stops_the_pings() {
     output_of(
         command("sh").args(["-c", "mkfifo pipe && mv pipe url"]).current_dir(&site.directory),
     );
-    eventually("systemd hears of the wedge", || told("STATUS=A scan worker is wedged") > 0);
+    eventually("systemd hears of it", || told("STATUS=A scan has hung") > 0);
     let (pings, since) = (told("WATCHDOG=1"), Instant::now());
     eventually("five pings would have been due", || {
         assert_eq!(daemon.get("/healthz").status, 503);

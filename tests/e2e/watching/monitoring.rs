@@ -62,7 +62,7 @@ fn the_page_lists_a_bounded_number_of_groups_and_counts_the_rest() {
     daemon.until_scanned(1);
     let page = daemon.get("/").text();
     assert_eq!(page.matches(r#"<code class="id">"#).count(), 100);
-    assert!(page.contains("130 runs need attention") && page.contains("and 30 more"));
+    assert!(page.contains("130 runs need attention") && page.contains("To see 30 more"));
 }
 
 #[test]

@@ -120,7 +120,7 @@ fn while_minio_cannot_be_read_the_last_known_figures_are_shown_as_out_of_date() 
     let (storage, daemon) = (site.proxy_storage(), site.daemon());
     let shown = || {
         let (status, page) = (status(&daemon), daemon.get("/").text());
-        assert_eq!(status["out_of_date"], page.contains("out of date"), "{page}");
+        assert_eq!(status["out_of_date"], page.contains(r#"id="out-of-date""#), "{page}");
         json!([status["attention"]["reasons"]["stale"]["groups"], status["out_of_date"]])
     };
     daemon.until_scanned(2);
@@ -132,7 +132,7 @@ fn while_minio_cannot_be_read_the_last_known_figures_are_shown_as_out_of_date() 
     daemon.until_scanned(1);
     assert_eq!((shown(), time(&status(&daemon)["read_at"])), (json!([3, true]), read_at));
     let page = page_of(&daemon, &runs[0]);
-    assert!(page.contains("out of date") && page.contains("bucket"), "{page}");
+    assert!(page.contains(r#"id="out-of-date""#) && page.contains("bucket"), "{page}");
 
     storage.behave();
     daemon.until_scanned(2);

@@ -89,7 +89,7 @@ fn only_sighup_reloads_and_wrong_settings_leave_the_old_ones_in_force() {
 
     site.set("retention.namespaces", "1d");
     daemon.process.signal("HUP");
-    daemon.until_logged("<3>the new settings are wrong, so the old ones stay in force");
+    daemon.until_logged("<3>the new settings are wrong, so the old ones stay in use");
     daemon.until_scanned(2);
     assert_eq!((daemon.metric("settings_valid"), retained()), (0.0, 2.0));
     assert!(daemon.get("/").text().contains("retention.namespaces"));
