@@ -82,6 +82,7 @@ fn a_runs_page_opens_with_what_happens_to_its_results_and_whom_to_ask() {
     assert!(row.contains(&waiting.id) && row.contains("Results are deleted: in 29d"), "{row}");
 
     first_sentence(&browser, &daemon, &marked, "marked");
+    assert!(browser.text("#results").contains("For questions, ask"));
     let remove = browser.text("#next .command");
     let kubectl =
         remove.replacen("kubectl", site.cluster.kubectl().get_program().to_str().unwrap(), 1);

@@ -39,7 +39,7 @@ pub(super) fn glance(status: &Summary) -> Markup {
 fn health(status: &Summary) -> Markup {
     let last_scan = status.read_at.filter(|_| !status.out_of_date);
     let (mood, heading) = match status.problems.first() {
-        Some(_) => ("bad", "Something is wrong"),
+        Some(_) => ("bad", "The watchdog is not healthy"),
         None if status.paused => ("warn", "The watchdog is paused"),
         None if status.first_scan_running => ("muted", "Scanning for the first time"),
         None if status.dry_run => ("info", "The watchdog is healthy, in a dry run"),
@@ -49,8 +49,8 @@ fn health(status: &Summary) -> Markup {
         h1.(mood) { (heading) }
         @if let Some(last_scan) = last_scan {
             p.muted {
-                "The last full scan began " (ago(last_scan, status.site_time)) ". It found "
-                (counted(status.backlog.live_groups, "healthy live run")) ", of which nothing is deleted."
+                "The last full scan began " (ago(last_scan, status.site_time)) ". Not affected: "
+                (counted(status.backlog.live_groups, "healthy live run")) "."
             }
         }
     }
@@ -67,7 +67,6 @@ fn due(status: &Summary, period: &str, amount: Amount) -> Markup {
                     _ if !status.outlook_known => "until the next scan has ended",
                     Some(space) => { "frees " (space) },
                     None if is_put_off => "while it is paused",
-                    None if amount.groups > 0 => "frees no space of known size",
                     None => "",
                 }
             }

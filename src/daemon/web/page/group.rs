@@ -70,10 +70,12 @@ fn for_the_owner(
             ],
             false => explained.about_results(viewer.is_dry_run),
         };
-    let is_kept_for_good = group
-        .reasons()
-        .iter()
-        .any(|it| matches!(it, Reason::KeepOrder(order) if order.until.is_none()));
+    let has_no_end = |it: &Reason| it.is_keep() && it.until().is_none();
+    let data = Vec::from_iter(group.resources.iter().filter(|line| line.id.kind.is_data()));
+    let is_kept_for_good = match data.is_empty() {
+        true => group.reasons().iter().any(has_no_end),
+        false => data.iter().all(|line| line.reason.as_ref().is_some_and(has_no_end)),
+    };
     let has_something = group.resources.iter().any(|line| line.status != Status::Pending);
     let can_be_kept = explained.id.can_own_resources()
         && (has_something || was_healthy || explained.verdict.is_healthy())
@@ -115,7 +117,7 @@ fn fate(line: &Line, viewer: &Viewer) -> Markup {
         @match (line.status, line.due_at) {
             (Status::Pending, _) => b { "Being deleted" },
             (_, None) => b { "No deadline" },
-            (_, due_at) => { @if viewer.is_dry_run { "Would be deleted: " } @else { "Deleted: " } (deadline(due_at, line.code(), viewer.now)) },
+            (_, due_at) => { @if viewer.is_dry_run { "Would be deleted: " } @else { "To be deleted: " } (deadline(due_at, line.code(), viewer.now)) },
         }
     }
 }
