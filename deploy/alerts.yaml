@@ -6,7 +6,7 @@ groups:
         expr: oc_watchdog_breaker_tripped == 1
         labels: { severity: critical }
         annotations:
-          summary: Pods still run in many groups whose records are closed, so the watchdog paused itself; check the database.
+          summary: Pods are still running in many runs whose records say that they have ended, so the watchdog paused itself; check the database.
           runbook_url: docs/alerts.md#ocwatchdogbreakertripped
       - alert: OcWatchdogPaused
         expr: oc_watchdog_paused == 1 unless oc_watchdog_breaker_tripped == 1
@@ -20,7 +20,7 @@ groups:
         for: 15m
         labels: { severity: warning }
         annotations:
-          summary: Work goes on although its records are closed, and will be deleted when its wait is over.
+          summary: A run is still in use although it should be over, and will be deleted at its deadline.
           runbook_url: docs/alerts.md#ocwatchdoginuse
       - alert: OcWatchdogNotScanning
         expr: >-
@@ -54,28 +54,20 @@ groups:
         annotations:
           summary: Something has been Terminating for over an hour; `oc-watchdog explain` names the blocker.
           runbook_url: docs/alerts.md#ocwatchdogstuck
-      - alert: OcWatchdogStale
-        expr: oc_watchdog_backlog_groups{reason="stale"} > 0
+      - alert: OcWatchdogNeedsAttention
+        # Raise the number if your site accepts a few such runs.
+        expr: oc_watchdog_attention_groups > 0
         for: 6h
         labels: { severity: warning }
         annotations:
-          summary: A run is long past its time and still holds resources; see `oc-watchdog release`.
-          runbook_url: docs/alerts.md#ocwatchdogstale
-      - alert: OcWatchdogUnclaimedGrowing
-        # The least of the last hour, so that a run whose records are about to be written does not count.
-        expr: >-
-          min_over_time(oc_watchdog_backlog_groups{reason="unclaimed"}[1h])
-          > max_over_time(oc_watchdog_backlog_groups{reason="unclaimed"}[1h] offset 1d)
-        labels: { severity: warning }
-        annotations:
-          summary: More groups have resources but no records than a day ago.
-          runbook_url: docs/alerts.md#ocwatchdogunclaimedgrowing
+          summary: Some runs will not be cleaned up unless somebody acts; the status page lists them by reason.
+          runbook_url: docs/alerts.md#ocwatchdogneedsattention
       - alert: OcWatchdogCapReached
         expr: oc_watchdog_backlog_groups{reason="cap_reached"} > 0
         for: 30m
         labels: { severity: warning }
         annotations:
-          summary: Work has been waiting behind a cap for half an hour; check the plan before raising it.
+          summary: Deletes or expiries have been waiting for half an hour because of the limits per scan; check the plan before you raise them.
           runbook_url: docs/alerts.md#ocwatchdogcapreached
       - alert: OcWatchdogLosingMessages
         expr: >-

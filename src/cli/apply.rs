@@ -15,11 +15,11 @@ const BETWEEN_SCANS: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args)]
 pub(super) struct Application {
-    /// Carry the plan out
+    /// Really make the changes; without this, they are only shown
     #[arg(long)]
     pub apply: bool,
 
-    /// Repeat until nothing is pending, for at most this long
+    /// Scan again until everything is gone, for at most this long
     #[arg(long, requires = "apply", value_name = "DURATION", value_parser = duration)]
     wait: Option<Duration>,
 }
@@ -45,7 +45,7 @@ impl Application {
                 (all.is_complete, all.report.complete) = (false, false);
                 break;
             }
-            // A group that has lost its namespace and bucket by now must stay in view.
+            // A run that has lost its namespace and bucket by now must stay in view.
             let followed =
                 all.report.groups.iter().filter(|(_, group)| !group.resources.is_empty());
             request.named.extend(followed.map(|(id, _)| id.clone()));
@@ -63,7 +63,7 @@ impl Application {
     }
 }
 
-/// What is still on its way out, and the first thing that is known to hold any of it up.
+/// What is still being deleted, and the first known cause that blocks any of it.
 fn awaited(pending: &[Resource]) -> String {
     let mut kinds = BTreeMap::new();
     pending.iter().for_each(|resource| *kinds.entry(resource.kind()).or_insert(0) += 1);
@@ -71,5 +71,5 @@ fn awaited(pending: &[Resource]) -> String {
         kinds.into_iter().map(|(kind, count)| counted(count, kind.into())).collect();
     let blocker =
         pending.iter().find_map(|it| Some(format!("; {}: {}", it.id, it.blockers().first()?)));
-    format!("Waiting for {} to go{}", kinds.join(", "), blocker.unwrap_or_default())
+    format!("Waiting for {} to be deleted{}", kinds.join(", "), blocker.unwrap_or_default())
 }

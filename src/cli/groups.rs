@@ -1,5 +1,5 @@
-//! From what an operator typed to groups. Where one is wanted, several matches are listed and never
-//! guessed among.
+//! Resolves what an operator typed to runs. Where one run is needed and several match, they are
+//! listed: the command never guesses.
 
 use std::collections::BTreeSet;
 
@@ -25,11 +25,11 @@ pub(super) fn name(text: &str) -> Result<String, String> {
     }
 }
 
-/// Fails unless some group has that name.
+/// Fails unless some run has that name.
 pub(super) async fn find(engine: &Engine, name: &str) -> Result<Found, Failure> {
     let found = lookup::find(engine, name, None).await?;
     for error in &found.failures {
-        complain("warning", &format!("groups that have no record may be missing: {error}"));
+        complain("warning", &format!("runs that have no record may be missing: {error}"));
     }
     match found.excess().or_else(|| found.groups.is_empty().then(|| unknown(name))) {
         Some(problem) => Err(Failure::Usage(vec![problem])),
@@ -37,7 +37,7 @@ pub(super) async fn find(engine: &Engine, name: &str) -> Result<Found, Failure> 
     }
 }
 
-/// The group for a command that writes, which takes only its id or a prefix of that.
+/// The run for a command that writes, which takes only its id or a prefix of that.
 pub(super) async fn one_group(engine: &Engine, text: &str) -> Result<GroupId, Failure> {
     let usage = |problem: String| Err(Failure::Usage(vec![problem]));
     let text = &*match name(text) {
@@ -49,9 +49,7 @@ pub(super) async fn one_group(engine: &Engine, text: &str) -> Result<GroupId, Fa
             let named =
                 lookup::in_database(&engine.connections.store().await?, id.as_str()).await?;
             match named.first().filter(|_| !named.contains(&id)) {
-                Some(group) => {
-                    usage(format!("{id} is a record of group {group}; give the group's id"))
-                }
+                Some(group) => usage(format!("{id} is a record of run {group}; give the run's id")),
                 None => Ok(id),
             }
         }
@@ -61,14 +59,14 @@ pub(super) async fn one_group(engine: &Engine, text: &str) -> Result<GroupId, Fa
             the_one(engine, text, &Found { groups, ..Found::default() }).await
         }
         None => usage(format!(
-            "{text:?} is not a group's id, which is a UUID, or a prefix of one; \
+            "{text:?} is not a run's id, which is a UUID, or a prefix of one; \
              `oc-watchdog list {}` looks for it as a name",
             quoted(text)
         )),
     }
 }
 
-/// The groups that have all of the whole names that are given, or none if no name is.
+/// The runs that have all of the whole names that are given, or none if no name is.
 pub(super) async fn of_whole_names(
     engine: &Engine,
     workflow: Option<&str>,
@@ -95,20 +93,20 @@ pub(super) async fn of_whole_names(
     }
     match all.into_iter().reduce(|one, other| &one & &other) {
         Some(both) if both.is_empty() => {
-            Err(Failure::Usage(vec!["no group has both that workflow and that creator".to_owned()]))
+            Err(Failure::Usage(vec!["no run has both that workflow and that creator".to_owned()]))
         }
         both => Ok(both.unwrap_or_default()),
     }
 }
 
-/// Fails for a group without records or resources, unless the journal shows that it once had some.
+/// Fails for a run without records or resources, unless the journal shows that it once had some.
 pub(super) async fn require_history(engine: &Engine, group: &GroupId) -> Result<(), Failure> {
     let known = engine.connections.store().await?.journalled(std::slice::from_ref(group)).await?;
     if known.is_empty() { Err(Failure::Usage(vec![unknown(group.as_str())])) } else { Ok(()) }
 }
 
 pub(super) fn unknown(text: &str) -> String {
-    format!("no group, record or resource is known as {text}")
+    format!("no run, record or resource was found for {text}")
 }
 
 pub(super) async fn the_one(
@@ -127,8 +125,9 @@ pub(super) async fn the_one(
         let names = names.remove(group).unwrap_or_default().names();
         format!("{text} could be {group}  {names}").trim_end().to_owned()
     });
-    let (count, list) = (counted(found.groups.len(), "group"), quoted(text));
-    let advice =
-        format!("{text} matches {count}, which `oc-watchdog list {list}` shows; give one's id");
+    let (count, list) = (counted(found.groups.len(), "run"), quoted(text));
+    let advice = format!(
+        "{text} matches {count}, which `oc-watchdog list {list}` shows; give the id of one"
+    );
     Err(Failure::Usage(matches.chain([advice]).collect()))
 }

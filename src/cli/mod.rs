@@ -25,19 +25,23 @@ use crate::scan::Engine;
 use crate::{backend, daemon};
 
 const EXAMPLES: &str = "\
+A run is all OpenCloud bookings and executions that share one executions_id. By default, a finished
+run's namespace is deleted after one day, and its volumes and buckets after one week.
+
 Examples:
-  oc-watchdog doctor                     Check the site against the settings
-  oc-watchdog scan                       Show the plan, and change nothing
-  oc-watchdog scan --apply --wait 2m     Carry it out, and see it through
-  oc-watchdog pause --reason TEXT        Stop everything now
-  oc-watchdog list <NAME>                Where is my run, and when does it go?
-  oc-watchdog explain <NAME>             Why is this still here?
+  oc-watchdog doctor                     Check the settings, the connections and the rights
+  oc-watchdog scan                       Show what would be deleted, and change nothing
+  oc-watchdog scan --apply --wait 2m     Delete it, and wait until it is gone
+  oc-watchdog pause --reason TEXT        Stop all deleting now
+  oc-watchdog list <NAME>                Where is my run, and when is it deleted?
+  oc-watchdog keep <ID> --for 30d        Keep a run's results longer
+  oc-watchdog explain <NAME>             Why is this run still here?
   oc-watchdog history --since 1d         What was deleted, and why?
-  oc-watchdog report                     Who leaves the most behind?
+  oc-watchdog report                     How much space was freed, and how much is still held?
 
-Exit status: 0 when all went well, 1 when a backend or a step failed, 2 for wrong usage or settings.";
+Exit status: 0 on success, 1 when a server or a step failed, 2 for wrong usage or settings.";
 
-/// Expires overdue OpenCloud bookings, and tears down what finished runs leave in Kubernetes and MinIO.
+/// Deletes what finished OpenCloud runs leave behind in Kubernetes and MinIO, and closes bookings that never started
 #[derive(Parser)]
 #[command(name = "oc-watchdog", version, after_help = EXAMPLES)]
 pub struct Cli {
@@ -86,9 +90,17 @@ enum Command {
     Completions {
         shell: clap_complete::Shell,
     },
+    /// Write the man pages into a directory, for deploy/package.sh
+    #[command(hide = true)]
+    Man {
+        directory: PathBuf,
+    },
+    /// Reload the daemon's settings and wait for the result, for the unit's ExecReload
+    #[command(hide = true)]
+    Reload,
 }
 
-/// Why a command did not go well.
+/// Why a command failed.
 #[derive(Debug)]
 enum Failure {
     /// Exit status 2: the command line or the settings are wrong.
@@ -157,6 +169,9 @@ impl Cli {
                 clap_complete::generate(shell, &mut Self::command(), "oc-watchdog", &mut script);
                 output::write(&script)
             }
+            Command::Man { directory } => clap_mangen::generate_to(Self::command(), directory)
+                .map_err(|error| Failure::Site(vec![format!("cannot write the pages: {error}")])),
+            Command::Reload => config::reload().await,
         }
     }
 }

@@ -13,7 +13,7 @@ use crate::plan::Reviewed;
 use crate::scan::{self, Engine};
 
 const VERSION: u32 = 1;
-/// Room for some 40,000 groups, where a scan takes on 200 by default.
+/// Room for some 40,000 runs, where a scan takes on 200 by default.
 const MAX_BYTES: u64 = 64 << 20;
 
 #[derive(Serialize, Deserialize)]
@@ -23,6 +23,9 @@ pub(super) struct PlanFile {
     made_at: Timestamp,
     site: Origin,
     pub backdate: bool,
+    /// Whether `volumes.erase_retained` was on, so that the plan showed which disks are erased.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    erases_retained: bool,
     pub groups: Reviewed,
 }
 
@@ -56,7 +59,7 @@ impl fmt::Display for Origin {
 }
 
 impl PlanFile {
-    /// Fails if `path` is a file that holds anything but a plan.
+    /// Fails if `path` is a file that contains anything but a plan.
     pub fn may_replace(path: &Path) -> Result<(), Failure> {
         let is_a_plan =
             || read_text_within(path, MAX_BYTES).is_ok_and(|text| Self::parse(&text).is_ok());
@@ -82,6 +85,7 @@ impl PlanFile {
             made_at: Timestamp::now(),
             site: Origin::of(engine).await?,
             backdate,
+            erases_retained: engine.settings.policy.erases_retained,
             groups,
         };
         Self::may_replace(path)?;
@@ -103,6 +107,10 @@ impl PlanFile {
         let text = read_text_within(path, MAX_BYTES).map_err(|it| Failure::Usage(vec![it]))?;
         let (file, here) = (Self::parse(&text).map_err(refuse)?, Origin::of(engine).await?);
         match file.site == here {
+            true if engine.settings.policy.erases_retained && !file.erases_retained => Err(refuse(
+                "was saved before volumes.erase_retained was switched on; save the plan again"
+                    .to_owned(),
+            )),
             true => Ok(file),
             false => {
                 Err(refuse(format!("is a plan for another site, {}; this is {here}", file.site)))

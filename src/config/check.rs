@@ -5,21 +5,22 @@ use std::collections::BTreeSet;
 
 use config::ConfigError;
 
-use super::document::{Document, MINIO_WITHOUT_DEFAULT, WITHOUT_DEFAULT};
-use super::layers::{self, Entry, Layer, Origin};
+use super::document::{Document, MINIO_WITHOUT_DEFAULT, RULE_KEYS, WITHOUT_DEFAULT};
+use super::layers::{self, Entry, Layer, Origin, RULES, SERVERS};
 use super::sources::variable_for;
 use crate::model::text::shortened;
 
 /// The parts of the longest key. It bounds the recursion that outside text can cause.
-const DEEPEST: usize = 3;
+const DEEPEST: usize = 4;
 
-/// What people set as a variable although it is a flag, and what to use instead.
-const FLAGS: [(&str, &str); 5] = [
+/// What people expect to be a setting although it is none, and what to use instead.
+const NOT_SETTINGS: [(&str, &str); 6] = [
     ("apply", "`scan --apply`"),
     ("config", "OC_WATCHDOG_CONFIG"),
     ("config_file", "OC_WATCHDOG_CONFIG"),
     ("datacenter_config", "`--datacenter-config`"),
     ("dry_run", "`run --dry-run`"),
+    ("http.port", "the setting http.listen"),
 ];
 
 #[derive(Default)]
@@ -37,7 +38,7 @@ enum Fault {
 }
 
 pub(super) fn check(given: Layer) -> Checked {
-    let known = known_keys(layers::servers(&given));
+    let known = known_keys(&given);
     let mut checked = Checked::default();
     for (key, entry) in given {
         match fault(&key, &entry, &known) {
@@ -74,29 +75,31 @@ fn fault(key: &str, entry: &Entry, known: &BTreeSet<String>) -> Option<Fault> {
         Err(ConfigError::At { error, key: Some(at), .. }) if at == key => {
             Some(Fault::Wrong(error.to_string()))
         }
-        // The key goes on past a setting, as in `retention.bucket.days`.
+        // The key continues past a setting, as in `retention.bucket.days`.
         Err(_) => Some(Fault::Unknown),
     }
 }
 
 fn is_section(key: &str, known: &BTreeSet<String>) -> bool {
-    let is_server = key.strip_prefix("minio.").is_some_and(|name| !name.contains('.'));
-    is_server
-        || known
-            .iter()
-            .any(|known| known.strip_prefix(key).is_some_and(|rest| rest.starts_with('.')))
+    let is_named = |prefix| key.strip_prefix(prefix).is_some_and(|name| !name.contains('.'));
+    let inside = format!("{key}.");
+    let first_after = known.range(inside.clone()..).next();
+    is_named(SERVERS) || is_named(RULES) || first_after.is_some_and(|it| it.starts_with(&inside))
 }
 
-/// Every setting of a site with these MinIO servers.
-pub(super) fn known_keys(mut servers: BTreeSet<String>) -> BTreeSet<String> {
-    if servers.is_empty() {
-        // So that `[minio]` without a name is answered with the right form.
-        servers.insert("main".to_owned());
-    }
+/// Every setting of a site with the MinIO servers and the retention rules in `layer`. Where it has
+/// none there is an example, so that a section without a name is answered with the right form.
+pub(super) fn known_keys(layer: &Layer) -> BTreeSet<String> {
+    let [servers, rules] = [(SERVERS, "main"), (RULES, "climate")].map(|(prefix, example)| {
+        let names = layers::sections(layer, prefix);
+        if names.is_empty() { [example.to_owned()].into() } else { names }
+    });
+    let of_rule = |name| RULE_KEYS.map(|key| format!("{RULES}{name}.{key}"));
     let of_server = |name| MINIO_WITHOUT_DEFAULT.map(|key| format!("minio.{name}.{key}"));
     (layers::over_defaults(Layer::new(), &servers).into_keys())
         .chain(WITHOUT_DEFAULT.map(str::to_owned))
         .chain(servers.iter().flat_map(of_server))
+        .chain(rules.iter().flat_map(of_rule))
         .collect()
 }
 
@@ -106,7 +109,7 @@ fn unknown(key: &str, origin: &Origin, known: &BTreeSet<String>) -> String {
         _ => key.to_owned(),
     };
     let settings = known.iter().map(|known| (&**known, format!("did you mean {}?", spell(known))));
-    let flags = FLAGS.map(|(name, instead)| (name, format!("use {instead}")));
+    let flags = NOT_SETTINGS.map(|(name, instead)| (name, format!("use {instead}")));
     let typed = shortened(key, 100);
     let nearest = settings.chain(flags).min_by_key(|(known, _)| distance(&typed, known));
     format!("{}: is not a setting; {}", spell(key), nearest.unwrap_or_default().1)

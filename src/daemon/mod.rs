@@ -1,11 +1,11 @@
-//! The daemon: two scan workers on a schedule, and what shows whether they are well.
+//! The daemon: two scan workers on a schedule, and the status that shows whether they work.
 //!
-//! Only a signal ends it. A scan that fails or panics is reported, and the next one starts afresh.
+//! Only a signal ends it. A scan that fails or panics is reported, and the next one starts again.
 //!
-//! `run` runs the scans, and each report then goes two ways:
+//! `run` runs the scans, and passes each report to two modules:
 //!
-//! - `status` keeps what stands, for `web` and systemd to show;
-//! - `announce` picks out what is new, and tells it.
+//! - `status` keeps the current status, for `web` and systemd to show;
+//! - `announce` finds what is new, and reports it.
 
 mod announce;
 mod memory;
@@ -21,15 +21,16 @@ use tokio_util::task::AbortOnDropHandle;
 use tracing::{error, info};
 
 pub use run::logging::stderr_is_the_journal;
+pub use run::reload::request_reload;
 pub use run::signals::Signals;
 
 use self::announce::notices::Notices;
+use self::run::reload::Requests;
 use self::run::settings::Loader;
-use self::run::signals::Hangups;
 use self::run::workers::Workers;
 use self::run::{logging, settings, systemd};
 use self::status::metrics::Metrics;
-use self::status::state::State;
+use self::status::state::DaemonState;
 use self::web::{Server, Shared};
 use crate::config::{self, Sources};
 use crate::scan::lock;
@@ -58,17 +59,17 @@ pub enum Error {
 pub async fn run(find_sources: impl Fn() -> Sources, options: Options) -> Result<(), Error> {
     // First, so that it is dropped last, and can still end a flush of the log that hangs.
     let signals = Signals::listen(0).map_err(Error::Signals)?;
-    let mut hangups = Hangups::listen().map_err(Error::Signals)?;
     let log_settings = config::Reporting::read(&find_sources()).log;
     let log = logging::init(log_settings);
+    let mut requests = Requests::listen().map_err(Error::Signals)?;
     let shared = Shared::new(
-        State::new(options.apply, options.site_flags),
+        DaemonState::new(options.apply, options.site_flags),
         Metrics::new(log.dropped.clone()),
     );
     let state = Arc::clone(&shared.state);
     let notices = Notices::new(Arc::clone(&state), Arc::clone(&shared.metrics));
 
-    // The server and the supervisor are tasks apart from the scans, so that they outlive a wedge.
+    // The server and the supervisor are tasks apart from the scans, so that they keep working when a scan hangs.
     let mut server = Server::new(web::routes(shared.clone()));
     let supervisor = systemd::supervise(Arc::clone(&state), signals.stop.clone());
     let _supervisor = AbortOnDropHandle::new(tokio::spawn(supervisor));
@@ -76,7 +77,7 @@ pub async fn run(find_sources: impl Fn() -> Sources, options: Options) -> Result
     let start = async {
         if options.wait_for_settings {
             tokio::select! {
-                started = settings::wait(&find_sources, &mut server, &state, &mut hangups) => Ok(started),
+                started = settings::wait(&find_sources, &mut server, &state, &mut requests) => Ok(started),
                 never = notices.send_while_idle(|| config::Reporting::read(&find_sources())) => match never {},
             }
         } else {
@@ -100,8 +101,10 @@ pub async fn run(find_sources: impl Fn() -> Sources, options: Options) -> Result
     let reload_until_stopped = async {
         let reloads = async {
             loop {
-                hangups.next().await;
+                let request = requests.next().await;
                 reload(&mut loader, &workers, &state).await;
+                let problems = lock(&state).wrong_settings.clone();
+                request.answer(&problems).await;
             }
         };
         signals.stop.run_until_cancelled(reloads).await;
@@ -113,7 +116,7 @@ pub async fn run(find_sources: impl Fn() -> Sources, options: Options) -> Result
 }
 
 /// A scan that is running ends under the settings that it began with.
-async fn reload(loader: &mut Loader, workers: &Workers<'_>, state: &Mutex<State>) {
+async fn reload(loader: &mut Loader, workers: &Workers<'_>, state: &Mutex<DaemonState>) {
     systemd::reloading();
     let reloaded = async {
         let (engine, listing) = loader.reload(&workers.engine()).await?;
@@ -128,7 +131,7 @@ async fn reload(loader: &mut Loader, workers: &Workers<'_>, state: &Mutex<State>
         Err(error) => {
             let problems = settings::problems(error);
             for problem in &problems {
-                error!(%problem, "the new settings are wrong, so the old ones stay in force");
+                error!(%problem, "the new settings are wrong, so the old ones stay in use");
             }
             lock(state).wrong_settings = problems;
         }

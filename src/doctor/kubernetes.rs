@@ -12,7 +12,8 @@ pub(super) async fn examine(engine: &Engine, findings: &mut Findings) -> Invento
     let settings = &engine.settings;
     let connect = async {
         let Some(cluster) = engine.connections.cluster().await? else { return Ok(None) };
-        // Any authenticated user may ask this, so it tells a dead server from a missing right.
+        // Any authenticated user may ask this, so it distinguishes a dead server from a missing
+        // right.
         cluster.denied(&Right::to_publish_events()).await.map(|_| Some(cluster))
     };
     let remedy = "check kubernetes.kubeconfig, and that the API server is up";
@@ -57,6 +58,18 @@ pub(super) async fn examine(engine: &Engine, findings: &mut Findings) -> Invento
             Level::Failure,
             "admiralty.unstick_after",
             "deploy/rbac-unstick.yaml",
+            findings,
+        )
+        .await;
+    }
+    if settings.policy.erases_retained {
+        let manifests = "deploy/rbac-erase.yaml and deploy/marker-policy.yaml";
+        rights(
+            &cluster,
+            Right::to_erase(),
+            Level::Failure,
+            "volumes.erase_retained",
+            manifests,
             findings,
         )
         .await;
@@ -127,8 +140,8 @@ async fn snapshots(cluster: &Cluster, findings: &mut Findings) {
         "see the API server's log",
     );
     match (is_served, denied.is_empty()) {
-(Some(true), true) => findings.ok(check, "a namespace with a VolumeSnapshot waits as a volume does"),
-(Some(true), false) => findings.warn(check, "without list volumesnapshots no VolumeSnapshot or marker on one is seen, so every namespace waits for retention.volume", APPLY_ROLE),
+(Some(true), true) => findings.ok(check, "a namespace with a VolumeSnapshot stays for retention.volume"),
+(Some(true), false) => findings.warn(check, "without the right to list volumesnapshots, no VolumeSnapshot or marker on one is seen, so every namespace stays for retention.volume", APPLY_ROLE),
 (Some(false), _) => findings.ok(check, "the cluster has no VolumeSnapshots"),
 (None, _) => {}
 }
@@ -140,7 +153,7 @@ async fn activity(cluster: &Cluster, findings: &mut Findings) {
         Some([]) => findings.ok(check, "Events show the pods that come and go between scans"),
         Some(_) => findings.warn(
             check,
-            "without list events, a pod that comes and goes between scans is not seen",
+            "without the right to list events, a pod that comes and goes between scans is not seen",
             APPLY_ROLE,
         ),
         None => {}
@@ -160,7 +173,7 @@ async fn secrets(cluster: &Cluster, findings: &mut Findings) {
     } else if may(read) {
         findings.ok(check, "keep markers on the Targets' kubeconfig Secrets are obeyed");
     } else {
-        findings.ok(check, "none is read, so a keep marker on a Secret holds nothing");
+        findings.ok(check, "none is read, so a keep marker on a Secret has no effect");
     }
 }
 

@@ -1,4 +1,4 @@
-//! Which group a name belongs to. A name that merely contains an id is a look-alike, never a match.
+//! Which run a name belongs to. A name that merely contains an id is a look-alike, never a match.
 
 use regex::Regex;
 
@@ -12,19 +12,33 @@ pub struct Pattern(Regex);
 pub enum PatternError {
     #[error("is not a regular expression: {0}")]
     Syntax(#[from] regex::Error),
-    #[error("has no `id` capture; write `(?<id>{})` where the group's id stands", Pattern::ID)]
+    #[error("has no `id` capture; write `(?<id>{})` where the run's id is", Pattern::ID)]
     NoId,
+}
+
+/// A regular expression that has to match a whole name.
+#[derive(Clone, Debug)]
+pub struct WholeName(Regex);
+
+impl WholeName {
+    pub fn new(pattern: &str) -> Result<Self, PatternError> {
+        // Parsed alone first, or `a)|(b` would break out of the anchors.
+        regex_syntax::parse(pattern).map_err(|error| regex::Error::Syntax(error.to_string()))?;
+        Ok(Self(Regex::new(&format!("^(?:{pattern})$"))?))
+    }
+
+    pub fn matches(&self, name: &str) -> bool {
+        self.0.is_match(name)
+    }
 }
 
 impl Pattern {
     const ID: &str = "[0-9a-f-]{36}";
 
     pub fn new(pattern: &str) -> Result<Self, PatternError> {
-        // Compiled bare first, or `a)|(b` would break out of the anchors.
-        if !Regex::new(pattern)?.capture_names().any(|name| name == Some("id")) {
-            return Err(PatternError::NoId);
-        }
-        Ok(Self(Regex::new(&format!("^(?:{pattern})$"))?))
+        let WholeName(regex) = WholeName::new(pattern)?;
+        let has_id = regex.capture_names().any(|name| name == Some("id"));
+        has_id.then_some(Self(regex)).ok_or(PatternError::NoId)
     }
 
     /// The pattern for names shaped like `name`, whose id is that of `group`.
@@ -54,11 +68,11 @@ impl Naming {
     pub const DEFAULT_VOLUME: &str = ".*(?<id>[0-9a-f-]{36})";
 }
 
-/// How something relates to the groups.
+/// How something relates to the runs.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Attribution {
     Owned(GroupId),
-    /// It mentions these groups, if any, and belongs to none.
+    /// It mentions these runs, if any, and belongs to none.
     Mentions(Vec<GroupId>),
 }
 
@@ -74,7 +88,7 @@ impl Attribution {
         Self::Mentions(groups)
     }
 
-    /// The group in a name of the form `<prefix><id>-…`.
+    /// The run in a name of the form `<prefix><id>-…`.
     pub fn owner_after(prefix: &str, name: &str) -> Option<GroupId> {
         let (id, rest) = name.strip_prefix(prefix)?.split_at_checked(GroupId::LEN)?;
         GroupId::parse(id).filter(|_| rest.starts_with('-'))

@@ -1,10 +1,12 @@
 //! The settings that the rules depend on, and the moment at which they are applied.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use jiff::Timestamp;
 
-use crate::model::{Kind, Phase, RecordRef, Records, State};
+use super::RetentionRules;
+use crate::model::{Kind, Phase, RecordRef, ServerName};
 
 #[derive(Clone, Debug)]
 pub struct Policy {
@@ -15,8 +17,11 @@ pub struct Policy {
     /// The time between two infra scans.
     pub infra_interval: Duration,
     pub retention: Retention,
-    /// For groups that have a FAILURE.
-    pub failed_retention: Retention,
+    pub retention_rules: RetentionRules,
+    /// The MinIO servers that no other peer uses.
+    pub exclusive_servers: BTreeSet<ServerName>,
+    /// Whether the disks of provisioned Retain volumes are erased.
+    pub erases_retained: bool,
     pub breaker: Breaker,
 }
 
@@ -34,7 +39,7 @@ pub struct Retention {
     pub account: Duration,
     pub volume: Duration,
     pub bucket: Duration,
-    /// The longest that booked time holds a Finished group.
+    /// The longest time for which a booking's end date protects a finished run.
     pub booked: Duration,
     /// The longest that a pod which never ends does.
     pub in_use: Duration,
@@ -51,7 +56,7 @@ pub struct Moment {
 }
 
 impl Moment {
-    /// Whether a record's date has passed. OpenCloud goes by neither clock, so both have to agree.
+    /// Whether a record's date has passed. OpenCloud uses neither clock, so both have to agree.
     pub fn is_past(self, date: Timestamp) -> bool {
         date < self.now.min(self.host_now)
     }
@@ -62,22 +67,10 @@ impl Policy {
         record.state.phase() == Phase::Waiting
             && record.start.is_some_and(|start| moment.is_past(after(start, self.start_grace)))
     }
-
-    pub fn retention_for(&self, records: &Records) -> Retention {
-        match records.iter().any(|record| record.state == State::Failure) {
-            true => self.failed_retention,
-            false => self.retention,
-        }
-    }
-
-    /// Each period at the longest that any group gets.
-    pub fn longest_retention(&self) -> Retention {
-        self.retention.longer(self.failed_retention)
-    }
 }
 
 impl Retention {
-    /// How long a resource of that kind waits once its group is quiet.
+    /// The retention period of a resource of that kind.
     pub fn of(&self, kind: Kind) -> Duration {
         match kind {
             Kind::Secret | Kind::Target | Kind::Source | Kind::Namespace | Kind::Claim => {
@@ -95,9 +88,15 @@ impl Retention {
         self.namespace.max(self.account).max(self.volume).max(self.bucket)
     }
 
-    /// Whether a group without an unfinished pod can be made to wait at all.
+    /// Whether a run without an unfinished pod can be made to wait at all.
     pub fn has_waits(&self) -> bool {
         !self.longest().max(self.booked).is_zero()
+    }
+
+    /// The same with no resource's period shorter than `shortest`.
+    pub fn at_least(self, shortest: Duration) -> Self {
+        let [namespace, account, volume, bucket] = [shortest; 4];
+        self.longer(Self { namespace, account, volume, bucket, ..self })
     }
 
     /// Each period at the longer of the two.

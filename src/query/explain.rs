@@ -1,5 +1,7 @@
-//! Reads that are only for a person: one group in full, when its buckets were last written, and
+//! Reads that are only for a person: one run in full, when its buckets were last written, and
 //! the journal.
+
+use std::time::Duration;
 
 use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
@@ -8,11 +10,14 @@ use crate::backend::minio::{Look, Server};
 use crate::backend::mongo::{Extent, HistoryFilter};
 use crate::backend::{Backend, Result};
 use crate::model::{About, GroupId, Kind, Probe, Records, Resource, ResourceId, Writes};
-use crate::plan::{GroupPlan, Hosting, Life, Moment, Observed, Request, judge};
-use crate::report::{Explanation, Group, History, Report};
+use crate::plan::{
+    GroupPlan, Hosting, LaunchCheck, Moment, Observed, Policy, RETAINED_KINDS, Request, Source,
+    Verdict, judge,
+};
+use crate::report::{Explanation, Group, History, Period, Report};
 use crate::scan::{self, Engine, Progress, Scanned};
 
-/// One group's whole story: its records, what a scan would do with it now, and its history.
+/// One run's whole story: its records, what a scan would do with it now, and its history.
 pub async fn explain(engine: &Engine, group: &GroupId, progress: &Progress) -> Result<Explanation> {
     let request = Request { returns_plans: true, ..engine.request().about([group.clone()].into()) };
     let scanned = scan::run(engine, &request, &CancellationToken::new(), progress).await;
@@ -38,13 +43,19 @@ pub async fn explain_status(
 }
 
 async fn with_history(engine: &Engine, mut explanation: Explanation) -> Result<Explanation> {
-    let wanted =
-        HistoryFilter { groups: Some(vec![explanation.id.clone()]), since: None, limit: 200 };
+    let wanted = HistoryFilter {
+        groups: Some(vec![explanation.id.clone()]),
+        limit: 200,
+        ..HistoryFilter::default()
+    };
     let history = history(engine, &wanted).await?;
     history
         .entries
         .iter()
         .for_each(|entry| explanation.about.fill_from(entry.intent.about.clone()));
+    // The journal may have the end of an earlier run of the same schedule.
+    explanation.about.ended_at.take_if(|_| explanation.verdict.is_healthy());
+    explanation.report.pauses.get_or_insert_with(|| history.pauses.clone());
     explanation.report.warnings.extend(history.warnings.iter().cloned());
     Ok(Explanation { history: Some(history), ..explanation })
 }
@@ -84,12 +95,13 @@ async fn with_records(engine: &Engine, mut seen: Observed) -> Result<Explanation
     seen.records = all.remove(&seen.id).unwrap_or_default();
     let moment = Moment { now, host_now: Timestamp::now(), warming_up: false };
     let verdict = judge(&seen, &engine.settings.policy, moment);
-    let is_alive = match Life::of(&seen, now) {
-        Life::Alive(_) => Some(true),
-        Life::Quiet => Some(false),
-        Life::NotLookedFor | Life::Unchecked(_) => None,
+    let is_alive = match LaunchCheck::of(&seen, now) {
+        LaunchCheck::Active(_) => Some(true),
+        LaunchCheck::Idle => Some(false),
+        LaunchCheck::NotLookedFor | LaunchCheck::Unchecked(_) => None,
     };
     let Observed { id, records, hosting, activity, .. } = seen;
+    let retention = periods(&engine.settings.policy, &records, &verdict);
     let about =
         About::new(&records.labels, records.last_date(now).filter(|_| !verdict.is_healthy()));
     let (activity, report) = (activity.describe(), Report::default());
@@ -101,10 +113,21 @@ async fn with_records(engine: &Engine, mut seen: Observed) -> Result<Explanation
         verdict,
         is_alive,
         activity,
+        retention,
         now,
         report,
         history: None,
     })
+}
+
+fn periods(policy: &Policy, records: &Records, verdict: &Verdict) -> Vec<Period> {
+    let period = |(kind, (length, source)): (Kind, (Duration, Source<'_>))| {
+        let longer = policy.abandonment_of(verdict).filter(|(_, shortest)| *shortest > length);
+        let (setting, length) =
+            longer.map_or((source.key(kind), length), |it| (it.0.to_owned(), it.1));
+        Period { kind, seconds: length.as_secs(), setting }
+    };
+    RETAINED_KINDS.into_iter().zip(policy.periods_for(records)).map(period).collect()
 }
 
 fn server_of<'a>(servers: &'a [Result<Server>], bucket: &Resource) -> Option<&'a Server> {

@@ -3,10 +3,12 @@
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Instant;
 
+use futures::future::join_all;
 use jiff::Timestamp;
 use tracing::warn;
 
 use super::locks::{GroupLocks, lock};
+use crate::backend::minio::Server;
 use crate::backend::{Backend, Connections, Error, Fault, Result};
 use crate::config::Settings;
 use crate::model::{GroupId, Identity, Order, OrderId};
@@ -59,12 +61,12 @@ impl Engine {
         Request::everything(Caps::new(limits.teardowns_per_scan, limits.expiries_per_scan, places))
     }
 
-    /// The orders in force, with the keeps of these `groups` only, and MongoDB's time. They include any
+    /// The orders in effect, with the keeps of these `groups` only, and MongoDB's time. They include any
     /// pause or keep that this process has seen and that a restore of the database has since lost,
     /// which with `rewrite` is stored again.
     pub async fn orders(&self, groups: &[GroupId], rewrite: bool) -> Result<(Orders, Timestamp)> {
         let store = self.connections.store().await?;
-        let asked = self.memory().brakes(groups);
+        let asked = self.memory().protective_orders(groups);
         let (read, now) = tokio::try_join!(store.orders(groups, &asked), store.time())?;
         let (orders, lost) = self.memory().reconcile(&asked, read, now);
         if rewrite && self.is_at_home() {
@@ -98,6 +100,14 @@ impl Engine {
             .collect();
         self.note_failures(&errors).await;
         errors
+    }
+
+    /// Checks that each MinIO server answers. The bookings scan cannot know, since it does not wait
+    /// for one.
+    pub async fn ping_servers(&self) -> Vec<Error> {
+        let ping = async |server: Result<Server>| server?.ping().await;
+        let pings = join_all(self.connections.servers().await.into_iter().map(ping)).await;
+        pings.into_iter().filter_map(Result::err).collect()
     }
 
     pub(super) fn memory(&self) -> MutexGuard<'_, Memory> {

@@ -22,7 +22,7 @@ use tokio_util::sync::CancellationToken;
 
 pub use context::skew;
 pub use engine::{Engine, new_order_id};
-pub use identity::Standing;
+pub use identity::IdentityCheck;
 pub use locks::lock;
 pub use observe::site;
 pub use progress::Progress;
@@ -30,6 +30,7 @@ pub use scanned::Scanned;
 
 use self::context::{Context, Halt};
 use self::observe::{Listings, Survey};
+use crate::backend;
 use crate::backend::mongo::LocationKeys;
 use crate::model::GroupId;
 use crate::plan::{
@@ -97,8 +98,7 @@ async fn whole_scan(scan: &Context<'_>) -> Result<(), Halt> {
         let (moment, groups) =
             scan.unless_stopped(listings.read_whole(scan, &stored, batch, &assumed)).await?;
 
-        let groups =
-            scan.unless_stopped(async { Ok(decide(scan, &stored, groups, moment).await) }).await?;
+        let groups = scan.unless_stopped(decide(scan, &stored, groups, moment)).await?;
         breaker.add(&groups, &stored.orders, rules.policy);
         tear_down(scan, &stored, &listings, groups, &keys).await?;
         // The report grows with each batch, and can use this memory.
@@ -158,7 +158,7 @@ async fn decide(
     stored: &Stored,
     groups: Vec<Observed>,
     moment: Moment,
-) -> Vec<GroupPlan> {
+) -> backend::Result<Vec<GroupPlan>> {
     let (rules, began) = (scan.rules(), Instant::now());
     let decide = |seen| GroupPlan::decide(seen, stored, rules, moment);
     let drafts = Vec::from_iter(groups.into_iter().map(decide));
@@ -181,10 +181,12 @@ async fn decide(
         group.admit(stored, &mut scan.so_far().caps);
         group
     };
-    looked.map(admit).collect().await
+    let mut groups: Vec<_> = looked.map(admit).collect().await;
+    observe::note_returned(scan, stored, &mut groups).await?;
+    Ok(groups)
 }
 
-/// Stores the runs' deadlines, deletes what is due, and stores how that went.
+/// Stores the runs' deadlines, deletes what is due, and stores the results.
 async fn tear_down(
     scan: &Context<'_>,
     stored: &Stored,

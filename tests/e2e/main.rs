@@ -1,10 +1,13 @@
 //! The built binary against real servers. Each test has a database of its own. One that breaks a
 //! server, or needs an empty one, starts its own; the rest share.
 
+// The tests start in the order of their names, and this one takes the longest.
+mod a_quarter;
 mod commands;
 mod rules;
 mod sites;
 mod teardown;
+mod unattended;
 mod watching;
 
 /// What nearly every test needs.
@@ -18,6 +21,7 @@ mod prelude {
     pub use serde_json::{Value, json};
 
     pub const DAY: i64 = 24 * 60;
+    pub const GIB: u64 = 1 << 30;
 
     /// A site whose MongoDB may be broken.
     pub fn site_with_own_mongo() -> Site {
@@ -29,7 +33,7 @@ mod prelude {
         Site::on(Mongo::shared(), Cluster::without_controllers())
     }
 
-    /// A site on a second shared cluster, for tests of many groups. It has no controllers, so
+    /// A site on a second shared cluster, for tests of many runs. It has no controllers, so
     /// deleted namespaces stay Terminating and cost nothing.
     pub fn site_for_crowds() -> Site {
         static CLUSTER: Shared<Cluster> = Shared::new(15, Cluster::without_controllers);
@@ -82,7 +86,8 @@ mod prelude {
     pub fn before_the_retry(proxy: &Proxy, race: impl FnOnce() + Send + 'static) {
         let race = Mutex::new(Some(race));
         proxy.meddle(move |call| {
-            let race = race.lock().unwrap().take_if(|_| call.method == "DELETE")?;
+            let is_write = call.method == "DELETE" || call.method == "PATCH";
+            let race = race.lock().unwrap().take_if(|_| is_write)?;
             race();
             let mut reply = refusal(429, "too many requests")?;
             reply.headers.insert("retry-after", 3.into());

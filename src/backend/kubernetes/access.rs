@@ -49,7 +49,7 @@ impl Right {
         ["get", "delete"].map(|verb| Self { verb, collection: Collection::PODS }).into()
     }
 
-    /// Without these a teardown goes on, but may leave delegate pods or a Ready virtual node.
+    /// Without these a teardown continues, but may leave delegate pods or a Ready virtual node.
     pub fn to_leave_admiralty_tidy() -> Vec<Self> {
         [Self::to_delete_pods(), vec![Self { verb: "patch", collection: Collection::TARGETS }]]
             .concat()
@@ -59,6 +59,11 @@ impl Right {
         [Collection::NAMESPACES, Collection::VOLUMES]
             .map(|collection| Self { verb: "patch", collection })
             .into()
+    }
+
+    /// Kubernetes has no such verb. The admission policy asks for it before it allows that patch.
+    pub fn to_erase() -> Vec<Self> {
+        ["patch", "erase"].map(|verb| Self { verb, collection: Collection::VOLUMES }).into()
     }
 
     pub fn to_read_secrets() -> Vec<Self> {

@@ -1,4 +1,5 @@
-//! PersistentVolumes into resources: whose each is, who erases it, its size and its manifest.
+//! Converts PersistentVolumes into resources: the run, who erases the disk, the size and the
+//! manifest.
 
 use std::sync::LazyLock;
 
@@ -18,8 +19,8 @@ pub(super) type Listed = Object<PersistentVolumeSpec, PersistentVolumeStatus>;
 
 impl Shape for Listed {}
 
-/// A volume is a group's when both its name and its claim say so. The group that claims it is
-/// told of it either way, since its keep marker and its data bear on that group's namespace.
+/// A volume belongs to a run when both its name and its claim say so. It is always listed with the
+/// run that claims it, since its keep marker and its data affect that run's namespace.
 pub(super) fn add_volume(
     inventory: &mut Inventory,
     Object { metadata, spec, status }: Listed,
@@ -55,10 +56,12 @@ fn describe(volume: &PersistentVolume, owned: bool) -> Volume {
     let provisioner =
         meta.annotations.as_ref().and_then(|annotations| annotations.get(PROVISIONED_BY));
     let driver = spec.and_then(|spec| Some(&spec.csi.as_ref()?.driver));
-    // A provisioner names a volume after its claim's UID, so any other name may have been rebound.
-    let was_rebound = (meta.name.as_deref().zip(claim.and_then(|claim| claim.uid.as_deref())))
-        .is_some_and(|(name, claim)| !name.contains(claim));
-    let was_made_for_claim = provisioner.is_some() && !was_rebound;
+    // A provisioner names a volume after its claim's UID. With any other name it may have been rebound,
+    // and without a UID somebody is about to rebind it.
+    let is_named_for_claim =
+        (meta.name.as_deref().zip(claim.and_then(|claim| claim.uid.as_deref())))
+            .is_some_and(|(name, claim)| name.contains(claim));
+    let was_made_for_claim = provisioner.is_some() && is_named_for_claim;
     let released = volume
         .status
         .as_ref()
@@ -67,8 +70,10 @@ fn describe(volume: &PersistentVolume, owned: bool) -> Volume {
     Volume {
         claim: claim.and_then(|claim| claim.name.clone()),
         retains_data: policy == Some("Retain"),
-        // Many volumes may rightly have one path, so that matters only if it would be erased.
-        disk: spec.filter(|spec| spec.csi.is_some() || erased_by.is_some()).and_then(disk_of),
+        // Many volumes may rightly have one path, so that matters only if it could be erased.
+        disk: spec
+            .filter(|spec| spec.csi.is_some() || erased_by.is_some() || was_made_for_claim)
+            .and_then(disk_of),
         other_user: None,
         erased_by,
         was_made_for_claim,

@@ -39,8 +39,16 @@ impl Server {
         })
     }
 
-    /// What tells this server from any other, and outlasts a restart. `None` for a login without
-    /// `admin:ServerInfo`, and for a server that is not MinIO.
+    /// Fails unless the server answers and can be written to.
+    pub async fn ping(&self) -> Result<()> {
+        match self.health().await? {
+            Health::NoQuorum => Err(self.backend.error("be written to", "it has no write quorum")),
+            Health::Writable | Health::NotMinio => Ok(()),
+        }
+    }
+
+    /// Identifies this server, also after a restart. `None` for a login without `admin:ServerInfo`,
+    /// and for a server that is not MinIO.
     pub async fn deployment_id(&self) -> Result<Option<DeploymentId>> {
         #[derive(Deserialize)]
         struct Info {

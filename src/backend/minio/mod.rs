@@ -164,11 +164,12 @@ impl Server {
                 };
                 let fault = error.raw_response().and_then(|reply| {
                     match reply.status().as_u16() {
-                        // The refusal itself has told the server's region, so another try will do.
+                        // The refusal named the server's region, so a retry will succeed.
                         400 if self.region.get() != signed_for => {
                             Some(Fault::Throttled(Duration::ZERO))
                         }
-                        status => throttling(status, reply.headers().get("retry-after")),
+                        status => throttling(status, reply.headers().get("retry-after"))
+                            .or(reply.status().is_client_error().then_some(Fault::Refused)),
                     }
                 });
                 Err(self.backend.error(action, cause).with(fault.unwrap_or(Fault::Other)))

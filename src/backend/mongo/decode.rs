@@ -11,7 +11,8 @@ use super::from_date;
 use crate::config::Schema;
 use crate::model::text::shortened;
 use crate::model::{
-    Booking, Execution, GroupId, Labels, PeerId, RecordId, RecordKind, Records, State, Unreadable,
+    Booking, Execution, GroupId, Labels, PeerId, PeerName, RecordId, RecordKind, Records, State,
+    Unreadable,
 };
 
 /// 1 January 2000. Go writes a date that was never set as the year 1, or as 1970.
@@ -49,6 +50,7 @@ pub(super) fn add(records: &mut Records, kind: RecordKind, document: &Row<'_>, s
     });
     match start {
         Ok(start) => records.labels.learn(Labels {
+            creator_name: PeerName::None,
             source: Some((kind, start)),
             workflow: label(document, &schema.fields.workflow_name),
             creator: label(document, &schema.fields.creator),
@@ -63,7 +65,7 @@ pub(super) fn label(document: &Row<'_>, path: &str) -> Option<String> {
     Some(shortened(text, 200).into_owned())
 }
 
-/// Most groups have a record or two, and a vector's first growth would make room for four.
+/// Most runs have a record or two, and a vector's first growth would make room for four.
 fn push<T>(records: &mut Vec<T>, record: T) -> &T {
     if records.is_empty() {
         records.reserve_exact(1);
@@ -86,7 +88,7 @@ pub(super) fn group(document: &Row<'_>, schema: &Schema) -> Decoded<GroupId> {
     group_text(document, schema).map(GroupId::of_record)
 }
 
-/// The groups that the document names in any spelling: as text, as a binary UUID in any of the
+/// The runs that the document names in any spelling: as text, as a binary UUID in any of the
 /// drivers' byte orders, or inside a list or a document.
 pub(super) fn groups_however_spelt(document: &Row<'_>, schema: &Schema) -> Vec<GroupId> {
     let mut values = Vec::from_iter(field(document, &schema.fields.executions_id).ok().flatten());
@@ -126,8 +128,8 @@ fn group_text<'a>(document: &Row<'a>, schema: &Schema) -> Decoded<&'a str> {
     }
 }
 
-/// The groups that a query by id would find the document under. MongoDB looks inside arrays, so
-/// one with an array of ids has to hold each of those groups.
+/// The runs that a query by id would find the document under. MongoDB looks inside arrays, so a
+/// document with an array of ids has to protect each of those runs.
 pub(super) fn groups(document: &Row<'_>, schema: &Schema) -> Vec<GroupId> {
     match field(document, &schema.fields.executions_id) {
         Ok(Some(RawBsonRef::Array(ids))) => {

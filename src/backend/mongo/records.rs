@@ -14,7 +14,7 @@ use crate::backend::Result;
 use crate::model::{GroupId, PeerId, Phase, RecordId, RecordKind, Records, State, Unreadable};
 use crate::plan::{BacklogPage, Clearance, Expire, Expiry};
 
-/// How many of a group's closed records are read.
+/// How many of a run's closed records are read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Extent {
     /// None, unless it is unreadable. They stay on the server.
@@ -24,7 +24,7 @@ pub enum Extent {
     Whole,
 }
 
-/// Some of the waiting bookings that are overdue, or have no date to tell by.
+/// Some of the scheduled bookings that are overdue, or that have no usable date.
 #[derive(Debug, Default)]
 pub struct Overdue {
     pub bookings: usize,
@@ -33,7 +33,7 @@ pub struct Overdue {
 }
 
 impl Store {
-    /// The records of these groups. A group that has none is left out.
+    /// The records of these runs. A run that has none is left out.
     pub async fn records(
         &self,
         groups: &[GroupId],
@@ -65,6 +65,8 @@ impl Store {
         while let Some(found) = batches.try_next().await? {
             all.extend(found);
         }
+        self.add_peer_names(all.values_mut().map(|records: &mut Records| &mut records.labels))
+            .await;
         Ok(all)
     }
 
@@ -85,7 +87,7 @@ impl Store {
             records.unreadable.append(&mut more.unreadable);
             records.labels.learn(more.labels);
         }
-        // An array of ids can name groups of which only that one document was read.
+        // An array of ids can name runs of which only that one document was read.
         found.retain(|group, records| records.unreadable.is_empty() || groups.contains(group));
         self.add_misspelt(groups, &mut found);
         found.values_mut().for_each(Records::sort);
@@ -130,7 +132,7 @@ impl Store {
         let options = projecting(fields.into_iter().map(|(_, field)| field));
         let mut found = self.fold(collection, filter, options, BTreeMap::new(), visit).await?;
         if has_stray {
-            let problem = "a matching document does not say which group it is in";
+            let problem = "a matching document does not say which run it belongs to";
             return Err(MONGO.error(format!("read {collection}"), problem));
         }
         if extent == Extent::Compact {

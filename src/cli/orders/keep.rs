@@ -1,4 +1,4 @@
-//! `oc-watchdog keep`: for each group an order in the journal, and a marker on the resources themselves.
+//! `oc-watchdog keep`: for each run an order in the journal, and a marker on the resources themselves.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use tokio::sync::Mutex;
 
 use super::marking::{self, Marked, Markings};
-use super::{give, length, reason, rows, site_time};
+use super::{Author, give, length, reason, rows, site_time};
 use crate::backend::mongo::{BATCH, Extent};
 use crate::cli::Failure;
 use crate::cli::groups::{name, of_whole_names, one_group, unknown};
@@ -15,12 +15,13 @@ use crate::cli::output::{Output, columns, complain};
 use crate::model::{About, Activity, ChosenBy, Directive, GroupId, Marking, Order, Probe};
 use crate::plan::{Hosting, Moment, Observed, Orders, after, judge};
 use crate::report::{Kept, Receipt};
-use crate::scan::{Engine, Standing};
+use crate::scan::{Engine, IdentityCheck};
 
-/// Hold all of some groups' resources, whatever their records say, and take back their releases
+/// Protect runs from deletion by the watchdog; this also cancels a release
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("groups").required(true).multiple(true).args(["ids", "workflow", "creator"]), after_help = "\
-A name stands for the groups that have it now, and not for later runs. After --clear, nothing is
+--workflow and --creator cover the runs that exist now, and not later ones; for those, use a
+retention rule in the settings. After --clear, nothing is
 deleted until a warning period has passed: one day, or the retention period if that is shorter.
 
 Examples:
@@ -28,35 +29,37 @@ Examples:
   oc-watchdog keep --creator climate-lab --for 30d
   oc-watchdog keep 6f1c0b0e --clear")]
 pub struct Args {
-    /// The groups' ids, or unique prefixes of them
+    /// The runs' ids, or unique beginnings of them
     #[arg(value_name = "ID", conflicts_with_all = ["workflow", "creator"])]
     ids: Vec<String>,
 
-    /// Every group whose workflow has this whole name
+    /// Every run whose workflow has this whole name
     #[arg(long, value_name = "NAME", value_parser = name)]
     workflow: Option<String>,
 
-    /// Every group whose creator has this whole name; with --workflow, those that have both
+    /// Every run whose creator has this whole name; with --workflow, those that have both
     #[arg(long, value_name = "NAME", value_parser = name)]
     creator: Option<String>,
 
-    /// End the hold by itself after this long [default: never]
+    /// Keep for this long from now, such as 30d [default: until --clear]
     #[arg(long = "for", value_name = "DURATION", value_parser = length, conflicts_with = "clear")]
     length: Option<Duration>,
 
-    /// Why, for whoever finds a group kept
+    /// Why; it is shown with the run and in the history
     #[arg(long, value_name = "TEXT", value_parser = reason)]
     reason: Option<String>,
 
-    /// End the keeps and remove their markers; with a name, only the keeps that were given that way
+    /// Stop keeping; with --workflow or --creator, this ends only keeps that were given with the same flags
     #[arg(long)]
     clear: bool,
 
     #[command(flatten)]
+    author: Author,
+    #[command(flatten)]
     output: Output,
 }
 
-/// What the database says of the chosen groups.
+/// What the database says of the chosen runs.
 struct Chosen {
     all: BTreeSet<GroupId>,
     /// Those that may yet get resources, and so can be kept without having any.
@@ -80,13 +83,11 @@ impl Args {
             true => self.clear(engine, &chosen).await?,
             false => self.keep(engine, &chosen).await?,
         };
-        let remaining = chosen
-            .all
-            .iter()
-            .filter(|_| self.clear)
-            .flat_map(|it| self.keeps(&chosen, it).1)
-            .cloned()
-            .collect();
+        let remaining = chosen.all.iter().flat_map(|it| match self.clear {
+            true => self.keeps(&chosen, it).1,
+            false => chosen.orders.keeps(it, now).collect(),
+        });
+        let remaining = remaining.cloned().collect();
         let (refusal, problems) = (self.refusal(&chosen, &given, &marked), marked.all_problems());
         if refusal.is_ok() || !given.is_empty() || !marked.changed.is_empty() {
             let mut receipt = chosen.receipt(given, marked);
@@ -98,27 +99,27 @@ impl Args {
             self.output.print(&Receipt { remaining, ..receipt }, |it| it.table(columns()))?;
         }
         if self.clear && !problems.is_empty() {
-            let left = |problem| format!("a marker may still keep the group: {problem}");
+            let left = |problem| format!("a marker may still keep the run: {problem}");
             return Err(Failure::Site(problems.iter().map(left).collect()));
         }
         for problem in problems {
             complain(
                 "warning",
                 &format!(
-                    "the order stands, but a restore of the database could lose it: {problem}"
+                    "the keep is in effect, but a restore of the database could lose it: {problem}"
                 ),
             );
         }
-        if let Ok(Standing::Refused(error)) = engine.identify(false).await {
+        if let Ok(IdentityCheck::Refused(error)) = engine.identify(false).await {
             complain(
                 "warning",
-                &format!("the order or its markers may have missed the group: {error}"),
+                &format!("the keep or its markers may have missed the run: {error}"),
             );
         }
         refusal
     }
 
-    /// A group gets its order as soon as anything shows that there is something to keep.
+    /// A run gets its order as soon as anything shows that there is something to keep.
     async fn keep(
         &self,
         engine: &Engine,
@@ -140,7 +141,8 @@ impl Args {
                         chosen_by: self.chosen_by(),
                     }
                 });
-            let new = give(engine, keeps.collect(), self.reason.clone(), chosen.now).await?;
+            let new = give(engine, keeps.collect(), &self.author, self.reason.clone(), chosen.now)
+                .await?;
             markings
                 .extend(new.iter().filter_map(|it| Some((it.group()?.clone(), Marking::of(it)))));
             orders.extend(new);
@@ -148,7 +150,8 @@ impl Args {
         };
         order(chosen.to_come.iter().cloned().collect()).await?;
         let mut marked = marking::mark(engine, &chosen.all, &order).await;
-        // A name has many runs that are long gone, and an account alone holds no results.
+        // A name matches many runs that were deleted long ago, and an account alone contains no
+        // results.
         if !self.ids.is_empty() && (&chosen.all - &chosen.to_come).iter().any(|it| marked.lacks(it))
         {
             let bare = chosen.all.iter().filter(|group| marked.lacks(group)).cloned().collect();
@@ -158,15 +161,15 @@ impl Args {
         Ok((given.into_inner().0, marked))
     }
 
-    /// The markers go even where a restore has lost the order that wrote them. They go first, since a
-    /// daemon looks again as soon as it sees the order.
+    /// The markers are removed even if a restore has lost the order that wrote them. They are
+    /// removed first, since a daemon scans again as soon as it sees the order.
     async fn clear(
         &self,
         engine: &Engine,
         chosen: &Chosen,
     ) -> Result<(Vec<Order>, Marked), Failure> {
-        // The markers are what holds a group against a wrong database or cluster.
-        if let Standing::Refused(error) = engine.identify(false).await? {
+        // The markers protect a run even when the database or the cluster is the wrong one.
+        if let IdentityCheck::Refused(error) = engine.identify(false).await? {
             return Err(Failure::from(error).and("nothing was cleared"));
         }
         engine
@@ -191,7 +194,11 @@ impl Args {
                 Vec::from_iter(self.keeps(chosen, group).0.iter().map(|keep| keep.id.clone()));
             (!ends.is_empty()).then(|| Directive::ClearKeep { group: group.clone(), ends })
         });
-        Ok((give(engine, directives.collect(), self.reason.clone(), chosen.now).await?, marked))
+        Ok((
+            give(engine, directives.collect(), &self.author, self.reason.clone(), chosen.now)
+                .await?,
+            marked,
+        ))
     }
 
     fn chosen_by(&self) -> ChosenBy {
@@ -210,7 +217,8 @@ self.chosen_by() == ChosenBy::Id || matches!(keep.directive, Directive::Keep { c
 })
     }
 
-    /// Fails for the groups that were asked for in vain. The others' orders stand all the same.
+    /// Fails if some of the requested runs could not be kept. The orders of the others stay in
+    /// effect.
     fn refusal(&self, chosen: &Chosen, given: &[Order], marked: &Marked) -> Result<(), Failure> {
         let ordered: BTreeSet<_> = given.iter().filter_map(Order::group).collect();
         let missed = chosen.all.iter().filter(|it| !ordered.contains(it) && marked.lacks(it));
@@ -225,7 +233,7 @@ self.chosen_by() == ChosenBy::Id || matches!(keep.directive, Directive::Keep { c
             Vec::from_iter(gone.iter().filter(|_| !self.clear).map(|it| nothing_left(it.as_str())));
         if self.ids.is_empty() {
             let is_in_vain = !self.clear && given.is_empty();
-            let problem = "nothing is left to keep of the groups that have this name".to_owned();
+            let problem = "nothing is left to keep of the runs that have this name".to_owned();
             return if is_in_vain { Err(Failure::Site(vec![problem])) } else { Ok(()) };
         }
         problems.extend(never.iter().map(|group| unknown(group.as_str())));
@@ -276,7 +284,7 @@ impl Chosen {
                 .keeps(id, self.now)
                 .chain(self.orders.releases(id).map(|(order, _)| order));
             ended.extend(earlier.filter(|order| ends.contains(&order.id)).cloned());
-            let resources = marked.standing.remove(id).unwrap_or_default();
+            let resources = marked.existing.remove(id).unwrap_or_default();
             if ordered.contains(id) || !resources.is_empty() {
                 groups.push(Kept {
                     id: id.clone(),

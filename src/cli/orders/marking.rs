@@ -1,5 +1,5 @@
-//! Puts `keep`'s marker on groups' resources, or takes it off. The marker outlasts the database:
-//! no restore and no wrong setting can lose it.
+//! Sets `keep`'s marker on runs' resources, or removes it. The marker does not depend on the
+//! database, so no restore and no wrong setting can lose it.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -17,8 +17,8 @@ pub type Markings = BTreeMap<GroupId, Marking>;
 
 #[derive(Default)]
 pub struct Marked {
-    /// Each group's resources that are not on their way out.
-    pub standing: BTreeMap<GroupId, Vec<ResourceId>>,
+    /// Each run's resources that are not on their way out.
+    pub existing: BTreeMap<GroupId, Vec<ResourceId>>,
     pub changed: BTreeSet<ResourceId>,
     /// What could not be marked, and why.
     pub problems: Vec<String>,
@@ -26,7 +26,7 @@ pub struct Marked {
     pub failures: Vec<Error>,
 }
 
-/// Looks for the groups' resources, on every server at once. `markings` is called with the groups
+/// Looks for the runs' resources, on every server at once. `markings` is called with the runs
 /// that a server has as soon as they are known, so that an order need not wait for one that is slow.
 pub async fn mark(
     engine: &Engine,
@@ -56,38 +56,38 @@ pub async fn mark(
     all
 }
 
-/// The groups' accounts, which can carry no marker. Listing them can take minutes.
+/// The runs' accounts, which can carry no marker. Listing them can take minutes.
 pub async fn accounts_of(engine: &Engine, groups: &BTreeSet<GroupId>) -> Result<Marked> {
     let mut all = Marked::default();
     for server in engine.connections.servers().await {
-        all.note(&standing(&server?.accounts(|_, _| ()).await?, groups));
+        all.note(&existing(&server?.accounts(|_, _| ()).await?, groups));
     }
     Ok(all)
 }
 
-fn standing<'a>(
+fn existing<'a>(
     found: &'a Inventory,
     groups: &BTreeSet<GroupId>,
 ) -> Vec<(&'a GroupId, &'a Resource)> {
-    let stands =
+    let exists =
         |it: &Resource| (it.owned || it.is_claimed_volume()) && it.deleting_since.is_none();
-    found.iter().filter(|(group, resource)| groups.contains(*group) && stands(resource)).collect()
+    found.iter().filter(|(group, resource)| groups.contains(*group) && exists(resource)).collect()
 }
 
-/// A marker goes on the buckets and the namespace, or with none on the volumes. It is taken off
-/// wherever it is.
+/// A marker is set on the buckets and the namespace, or on the volumes if there is no namespace. It
+/// is removed from every resource.
 async fn mark_each(
     found: &Inventory,
     groups: &BTreeSet<GroupId>,
     markings: impl AsyncFn(Vec<GroupId>) -> Result<Markings>,
     write: impl AsyncFn(&Resource, &Marking) -> Result<MarkerEdit>,
 ) -> Result<Marked> {
-    let (mut marked, standing) = (Marked::default(), standing(found, groups));
-    marked.note(&standing);
-    let markings = markings(marked.standing.keys().cloned().collect()).await?;
-    let carriers = standing.into_iter().filter_map(|(group, resource)| {
+    let (mut marked, existing) = (Marked::default(), existing(found, groups));
+    marked.note(&existing);
+    let markings = markings(marked.existing.keys().cloned().collect()).await?;
+    let carriers = existing.into_iter().filter_map(|(group, resource)| {
         let marking = markings.get(group)?;
-        let has_namespace = marked.standing[group].iter().any(|it| it.kind == Kind::Namespace);
+        let has_namespace = marked.existing[group].iter().any(|it| it.kind == Kind::Namespace);
         let carries = match resource.kind() {
             Kind::Volume => !has_namespace || !matches!(marking, Marking::Set { .. }),
             kind => matches!(kind, Kind::Namespace | Kind::Bucket),
@@ -111,17 +111,17 @@ async fn mark_each(
 }
 
 impl Marked {
-    fn note(&mut self, standing: &[(&GroupId, &Resource)]) {
-        for (group, resource) in standing {
-            self.standing.entry((*group).clone()).or_default().push(resource.id.clone());
+    fn note(&mut self, existing: &[(&GroupId, &Resource)]) {
+        for (group, resource) in existing {
+            self.existing.entry((*group).clone()).or_default().push(resource.id.clone());
         }
     }
 
     pub fn add(&mut self, part: Result<Self>) {
         match part {
-            Ok(Self { standing, changed, problems, failures }) => {
-                for (group, resources) in standing {
-                    self.standing.entry(group).or_default().extend(resources);
+            Ok(Self { existing, changed, problems, failures }) => {
+                for (group, resources) in existing {
+                    self.existing.entry(group).or_default().extend(resources);
                 }
                 self.changed.extend(changed);
                 self.problems.extend(problems);
@@ -131,9 +131,9 @@ impl Marked {
         }
     }
 
-    /// Whether the group is known to have nothing.
+    /// Whether the run is known to have nothing.
     pub fn lacks(&self, group: &GroupId) -> bool {
-        self.failures.is_empty() && !self.standing.contains_key(group)
+        self.failures.is_empty() && !self.existing.contains_key(group)
     }
 
     pub fn all_problems(&self) -> Vec<String> {

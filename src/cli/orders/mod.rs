@@ -1,4 +1,4 @@
-//! The commands that give orders, and what they have in common.
+//! The commands that store an order (a pause, a keep or a release), and the code that they share.
 
 mod choice;
 pub mod keep;
@@ -45,17 +45,34 @@ async fn site_time(engine: &Engine) -> Result<Timestamp, Failure> {
     Ok(now)
 }
 
-/// Stores the directives as this user's orders.
+/// Who gives an order.
+#[derive(clap::Args)]
+struct Author {
+    /// Your name, for the history [default: your login name]
+    #[arg(long, value_name = "NAME", value_parser = author)]
+    by: Option<String>,
+}
+
+fn author(text: &str) -> Result<String, &'static str> {
+    match text.len() {
+        0..=100 => reason(text),
+        _ => Err("it must not be longer than 100 bytes"),
+    }
+}
+
+/// Stores the directives as orders.
 async fn give(
     engine: &Engine,
     directives: Vec<Directive>,
+    author: &Author,
     why: Option<String>,
     at: Timestamp,
 ) -> backend::Result<Vec<Order>> {
-    let journal = &engine.settings.journal;
-    let user =
-        ["SUDO_USER", "USER", "LOGNAME"].into_iter().find_map(|name| std::env::var(name).ok());
-    let by = format!("{} on {}", user.as_deref().unwrap_or("an operator"), journal.instance);
+    let login =
+        || ["SUDO_USER", "USER", "LOGNAME"].into_iter().find_map(|it| std::env::var(it).ok());
+    let user = author.by.clone().or_else(login);
+    let instance = &engine.settings.journal.instance;
+    let by = format!("{} on {instance}", user.as_deref().unwrap_or("an operator"));
     let order = |directive| Order {
         id: new_order_id(),
         at,
@@ -70,7 +87,7 @@ async fn give(
     Ok(orders)
 }
 
-/// How these runs stand once an order is stored. What cannot be read by then is only a warning.
+/// The status of these runs after an order was stored. A read that fails now is only a warning.
 async fn rows(engine: &Engine, request: Request) -> Vec<Row> {
     let request = Request { minio_time: Request::SHORT_MINIO_TIME, ..request };
     let (rows, problems) = match query::list(engine, &request, None).await {

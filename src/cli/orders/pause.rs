@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use super::{give, length, reason, rows, site_time};
+use super::{Author, give, length, reason, rows, site_time};
 use crate::cli::Failure;
 use crate::cli::output::{Output, columns, complain};
 use crate::model::{Directive, Order};
@@ -11,31 +11,35 @@ use crate::plan::{LONGEST_WARNING, after};
 use crate::report::{Receipt, Row};
 use crate::scan::Engine;
 
-/// Stop every expiry and delete, on every instance, within two seconds
+/// Stop all deleting and expiring, on every instance of the watchdog, within two seconds
 #[derive(clap::Args)]
 #[command(after_help = "\
-Scans go on and report what they would do. Only `resume`, or the end of --for, ends a pause.
+Scans continue, and report what they would do. Every deadline moves later by the length of the pause.
+Only `resume`, or the end of --for, ends it.
 
 Examples:
   oc-watchdog pause --reason 'migrating the database'
   oc-watchdog pause --reason 'restoring a backup' --for 4h")]
 pub struct Pause {
-    /// Why, for whoever finds the site paused
+    /// Why; it is shown on the status page and in the history
     #[arg(long, value_name = "TEXT", value_parser = reason)]
     reason: String,
 
-    /// End the pause by itself after this long [default: never]
+    /// End the pause automatically after this long [default: never]
     #[arg(long = "for", value_name = "DURATION", value_parser = length)]
     length: Option<Duration>,
 
     #[command(flatten)]
+    author: Author,
+    #[command(flatten)]
     output: Output,
 }
 
-/// End every pause, accept the runs that tripped the breaker, and list what is due within a day
+/// End the pause, and list what is due to be deleted within a day
 #[derive(clap::Args)]
 #[command(after_help = "\
-Groups that are in use stay held. To see what would go first, run `oc-watchdog scan`.
+This also ends a pause that the watchdog gave itself (the circuit breaker). Runs that are in use stay
+protected. To see first what would be deleted, run `oc-watchdog scan`.
 
 Examples:
   oc-watchdog resume
@@ -45,6 +49,8 @@ pub struct Resume {
     #[arg(long, value_name = "TEXT", value_parser = reason)]
     reason: Option<String>,
 
+    #[command(flatten)]
+    author: Author,
     #[command(flatten)]
     output: Output,
 }
@@ -56,8 +62,9 @@ impl Pause {
             until: self.length.map(|length| after(now, length)),
             tripped_by: Vec::new(),
         };
-        let given = give(engine, vec![pause], Some(self.reason), now).await?;
-        // The pause stands even if the other orders cannot be read, so that is only a warning.
+        let given = give(engine, vec![pause], &self.author, Some(self.reason), now).await?;
+        // The pause is in effect even if the other orders cannot be read, so that is only a
+        // warning.
         let pauses = engine.pauses().await.unwrap_or_else(|error| {
             complain("warning", &error.to_string());
             given.clone()
@@ -74,7 +81,7 @@ impl Resume {
             ends: ended.iter().map(|pause| pause.id.clone()).collect(),
             accepts: ended.iter().flat_map(Order::tripped_by).cloned().collect(),
         });
-        let given = give(engine, Vec::from_iter(resume), self.reason, now).await?;
+        let given = give(engine, Vec::from_iter(resume), &self.author, self.reason, now).await?;
         let rows = if given.is_empty() { Vec::new() } else { rows(engine, engine.request()).await };
         let tripped_by = BTreeSet::from_iter(ended.iter().flat_map(Order::tripped_by));
         let accepted = rows.iter().filter(|row| tripped_by.contains(&row.id)).cloned().collect();

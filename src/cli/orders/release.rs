@@ -1,7 +1,7 @@
 //! `oc-watchdog release`
 //!
 //! A release is previewed as a dry run. With `--apply`, what the preview showed becomes an order for
-//! each group, and an ordinary scan obeys those orders, as later scans will until the work is done.
+//! each run, and an ordinary scan obeys those orders, as later scans will until the work is done.
 
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
@@ -9,8 +9,8 @@ use std::time::{Duration, Instant};
 use futures::{StreamExt, stream};
 use tokio_util::sync::CancellationToken;
 
-use super::choice::{Choice, Wanted, choose};
-use super::{give, reason};
+use super::choice::{BulkSelection, Wanted, choose};
+use super::{Author, give, reason};
 use crate::backend::minio::Look;
 use crate::cli::apply::Application;
 use crate::cli::groups::{one_group, require_history};
@@ -18,23 +18,26 @@ use crate::cli::output::{Output, complain, conclude};
 use crate::cli::{Failure, stop_on_signal};
 use crate::config::{duration, size};
 use crate::model::journal::Authority;
-use crate::model::text::{self, in_words};
-use crate::model::{Directive, GroupId};
+use crate::model::text::{self, counted, in_words};
+use crate::model::{Directive, GroupId, Space};
 use crate::plan::{Bulk, GroupPlan, Preview, Reason, Request};
 use crate::query;
-use crate::report::{BulkRelease, LastWrite, LoneRelease, Skipped, Text, what_becomes_of_the_data};
-use crate::scan::{self, Engine, Progress, Scanned, Standing};
+use crate::report::{
+    BulkRelease, LastWrite, LoneRelease, Report, Skipped, Status, Text, what_becomes_of_the_data,
+};
+use crate::scan::{self, Engine, IdentityCheck, Progress, Scanned};
 
-/// With a shorter prefix, a slip of the finger is too likely to name another group.
+/// With a shorter prefix, a slip of the finger is too likely to name another run.
 const SHORTEST_PREFIX_FOR_NOW: usize = 8;
 /// For each run. Of a larger bucket, the preview gives the last write that it has found by then.
 const TIME_FOR_A_PREVIEWS_LOOK: Duration = Duration::from_secs(10);
 
-/// Tear down groups on your own word, and keep their data for its wait; a dry run without --apply
+/// Delete runs manually. Volumes and buckets stay until their retention ends, unless you add --now
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("groups").required(true).args(["ids", "all"]), after_help = "\
-Buckets and volumes stay for their retention, and `keep` takes a release back. Only --now destroys
-data early. Keep markers and keep orders still hold, and no OpenCloud record is changed.
+Without --apply this only shows what would be deleted. With --apply, the namespace, virtual nodes and
+MinIO accounts are deleted at once. `keep` cancels the release of what is left. A run that is kept
+or healthy is refused, and no OpenCloud record is changed.
 
 Examples:
   oc-watchdog release 6f1c0b0e
@@ -42,27 +45,27 @@ Examples:
   oc-watchdog release --all stale --older-than 7d --with-volumes --now --apply
   oc-watchdog release --all retained --now --free 500GiB")]
 pub struct Args {
-    /// The groups' ids, or unique prefixes of them
+    /// The runs' ids, or unique beginnings of them
     #[arg(value_name = "ID")]
     ids: Vec<String>,
 
-    /// Every such group that has no unfinished pod, recent write, marker or keep
+    /// Every run of this kind, except those that are kept, have an unfinished pod, or were written to recently
     #[arg(long, value_enum, value_name = "KIND")]
     all: Option<All>,
 
-    /// Also end the wait of the buckets and volumes, which cannot be undone
+    /// Also delete the buckets and volumes now, which cannot be undone
     #[arg(long)]
     now: bool,
 
-    /// Only the largest groups, until they come to this much, such as 500GiB
+    /// Only the runs that free the most, until they free this much, such as 500GiB; if they cannot, none
     #[arg(long, requires = "now", conflicts_with = "ids", value_name = "SIZE", value_parser = size)]
     free: Option<u64>,
 
-    /// Only groups whose newest record and resource are this old
+    /// Only runs whose newest record and newest resource are at least this old
     #[arg(long, conflicts_with = "ids", value_name = "DURATION", value_parser = duration)]
     older_than: Option<Duration>,
 
-    /// Also the Released Retain volumes that a provisioner made for the groups' claims
+    /// Also the Retain volumes that a provisioner made for the runs; their disks are erased only with volumes.erase_retained
     #[arg(long)]
     with_volumes: bool,
 
@@ -70,6 +73,8 @@ pub struct Args {
     #[arg(long, value_name = "TEXT", value_parser = reason)]
     reason: Option<String>,
 
+    #[command(flatten)]
+    author: Author,
     #[command(flatten)]
     application: Application,
 
@@ -79,8 +84,11 @@ pub struct Args {
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum All {
+    /// Runs that should have ended long ago, but whose records are still open
     Stale,
+    /// Orphaned resources: no record has their id
     Unclaimed,
+    /// Finished runs that are waiting for their retention period to end
     Retained,
 }
 
@@ -96,10 +104,16 @@ impl From<All> for Bulk {
 
 impl Args {
     pub async fn execute(self, engine: &Engine) -> Result<(), Failure> {
-        let mut choice = Choice { groups: self.named(engine).await?, ..Choice::default() };
+        let mut choice =
+            BulkSelection { groups: self.named(engine).await?, ..BulkSelection::default() };
         let signals = stop_on_signal()?;
         if let Some(kind) = self.all.map(Bulk::from) {
-            let wanted = Wanted { kind, older_than: self.older_than, free: self.free };
+            let wanted = Wanted {
+                kind,
+                older_than: self.older_than,
+                free: self.free,
+                with_volumes: self.with_volumes,
+            };
             choice = choose(engine, wanted, &signals.stop).await?;
         }
         let request = Request {
@@ -107,7 +121,7 @@ impl Args {
             backs_off: false,
             ..engine.request().about(choice.groups.clone())
         };
-        let preview = Some(Preview { with_volumes: self.with_volumes, now: self.now });
+        let preview = Some(self.preview());
         let mut preview = scan::run(
             engine,
             &Request { preview, returns_plans: true, ..request.clone() },
@@ -122,9 +136,8 @@ impl Args {
             Some(id) => Some(query::explanation(engine, id, &preview).await?),
             None => None,
         };
-        let mut release =
-            self.release(engine, choice.groups, request, preview, &signals.stop).await?;
-        release.skipped.append(&mut choice.skipped);
+        let mut release = self.release(engine, &choice, request, preview, &signals.stop).await?;
+        release.skipped.extend(choice.skipped.iter().cloned());
         match lone {
             Some(mut explanation) => {
                 explanation.report = release.report.clone();
@@ -135,7 +148,14 @@ impl Args {
             None => self.output.print(&release, |it| self.ending(it.table(), it))?,
         }
         conclude(&release.report)?;
+        if !self.application.apply {
+            self.shortfall(&release.report, &choice).iter().for_each(|it| complain("warning", it));
+        }
         self.fall_short(&release)
+    }
+
+    fn preview(&self) -> Preview {
+        Preview { with_volumes: self.with_volumes, now: self.now }
     }
 
     async fn named(&self, engine: &Engine) -> Result<BTreeSet<GroupId>, Failure> {
@@ -154,33 +174,52 @@ impl Args {
 
     fn ending(&self, mut text: Text, release: &BulkRelease) -> Text {
         if let Some(age) = self.older_than {
-            text.plain(&format!("Only groups that are older than {} were taken.", in_words(age)));
+            text.plain(&format!("Only runs that are older than {} were included.", in_words(age)));
         }
         what_becomes_of_the_data(&release.report, &mut text);
-        release.standing(&mut text);
-        // A second run would choose afresh, and could take groups that this one has not shown.
-        if self.free.is_some() && !self.application.apply && !release.report.groups.is_empty() {
+        release.write_released(&mut text);
+        // A second run would choose again, and could take runs that this one has not shown.
+        let is_enough = self.free.is_some_and(|wanted| bytes_to_free(&release.report) >= wanted);
+        if is_enough && !self.application.apply {
             let ids = Vec::from_iter(release.report.groups.keys().map(GroupId::as_str)).join(" ");
             let volumes = if self.with_volumes { " --with-volumes" } else { "" };
             let reason = self.reason.iter().map(|why| format!(" --reason={}", text::quoted(why)));
-            let flags = format!("--now{volumes}{} --apply", String::from_iter(reason));
-            text.plain(&format!("For these very groups: `oc-watchdog release {ids} {flags}`"));
+            let by = self.author.by.iter().map(|by| format!(" --by={}", text::quoted(by)));
+            let flags = format!("--now{volumes}{} --apply", String::from_iter(reason.chain(by)));
+            text.plain(&format!(
+                "To delete exactly these runs: `oc-watchdog release {ids} {flags}`"
+            ));
         }
         text
     }
 
-    /// Fails if the scan went well, and yet what was asked for did not happen.
+    /// Why this preview does not free what `--free` asks for, and where the space is. Empty if it does.
+    fn shortfall(&self, preview: &Report, choice: &BulkSelection) -> Vec<String> {
+        let freed = bytes_to_free(preview);
+        let Some(wanted) = self.free.filter(|wanted| freed < *wanted) else { return Vec::new() };
+        let [freed, wanted] = [freed, wanted].map(text::size);
+        let mut problems = vec![format!(
+            "nothing is released, because that would free only {freed} of the {wanted} asked for"
+        )];
+        problems.extend_from_slice(&choice.space_elsewhere);
+        problems.extend((!choice.skipped.is_empty()).then(|| {
+            format!(
+                "skipped because they are kept or may be in use: {}",
+                counted(choice.skipped.len(), "run")
+            )
+        }));
+        problems.push("`oc-watchdog report` shows what is held, and `oc-watchdog report --disks` the disks of deleted volumes".to_owned());
+        problems
+    }
+
+    /// Fails if the scan succeeded, but what was asked for did not happen.
     fn fall_short(&self, release: &BulkRelease) -> Result<(), Failure> {
         let lapsed =
             release.report.lapsed.iter().map(|id| format!("{id}: {}", Reason::ReleaseLapsed));
-        let freed = release.destroyed_bytes();
-        let short = self.free.filter(|wanted| freed < *wanted).map(|wanted| {
-            let [freed, wanted] = [freed, wanted].map(text::size);
-            format!("this comes to {freed} of the {wanted} asked for: no other such group has data of a known size that may go, or the cap is reached")
-        });
+
         let named = release.refused().filter(|_| self.all.is_none());
         let refused = named.map(|(id, hold)| format!("{id} is not released: {hold}"));
-        let problems: Vec<_> = lapsed.chain(refused).chain(short).collect();
+        let problems: Vec<_> = lapsed.chain(refused).collect();
         if self.application.apply && !problems.is_empty() {
             return Err(Failure::Site(problems));
         }
@@ -191,11 +230,12 @@ impl Args {
     async fn release(
         &self,
         engine: &Engine,
-        groups: BTreeSet<GroupId>,
+        choice: &BulkSelection,
         request: Request,
         preview: Scanned,
         stop: &CancellationToken,
     ) -> Result<BulkRelease, Failure> {
+        let groups = choice.groups.clone();
         if self.all.is_none() && preview.is_complete {
             check_named(engine, &preview.plans, preview.saw_everything()).await?;
         }
@@ -216,14 +256,14 @@ impl Args {
                 format!("nothing is released while the site is paused {}", pause.signature());
             return Err(Failure::Site(vec![problem]));
         }
-        if let Standing::Refused(error) | Standing::ClusterUnread(error) =
+        if let IdentityCheck::Refused(error) | IdentityCheck::ClusterUnread(error) =
             engine.identify(true).await?
         {
             return Err(error.into());
         }
         engine.require_own_servers().await?;
 
-        // The order is for the groups as the preview saw them, which was later than they were chosen.
+        // The order is for the runs as the preview saw them, which was later than they were chosen.
         if let Some(all) = self.all {
             for group in &candidates {
                 let why = match group.is_among(all.into()) {
@@ -240,27 +280,38 @@ impl Args {
             report.groups.retain(|id, _| !is_skipped(id));
         }
 
+        let shortfall = self.shortfall(&report, choice);
+        if !shortfall.is_empty() {
+            return Err(Failure::Site(shortfall));
+        }
         let admitted =
             candidates.iter().filter(|group| !group.is_deferred() && !stop.is_cancelled());
-        let releases: Vec<_> =
-            admitted.filter_map(|group| group.release(self.now, &engine.settings.policy)).collect();
+        let releases: Vec<_> = admitted
+            .filter_map(|group| group.release(self.preview(), &engine.settings.policy))
+            .collect();
         let released: BTreeSet<_> = releases.iter().map(|release| release.group.clone()).collect();
         let orders = releases.into_iter().map(Directive::Release).collect();
-        give(engine, orders, self.reason.clone(), now).await.map_err(|error| {
+        give(engine, orders, &self.author, self.reason.clone(), now).await.map_err(|error| {
             Failure::from(error)
-                .and("some of the releases may stand; `oc-watchdog history --since 10m` shows them")
+                .and("some of the releases may be in effect; `oc-watchdog history --since 10m` shows them")
         })?;
         let mut result = self
             .application
             .see_through(engine, request.about(released.clone()), stop)
             .await
             .report;
-        // For a group that got no order, the preview is what says why.
+        // For a run that got no order, the preview is what says why.
         result.groups.extend(report.groups.into_iter().filter(|(id, _)| !released.contains(id)));
         result.lapsed.retain(|id| released.contains(id));
         let released = &released - &result.lapsed;
         Ok(BulkRelease { report: result, not_released: &groups - &released, released, skipped })
     }
+}
+
+/// What a preview shows as freed. A delete that is already under way is not its doing.
+fn bytes_to_free(preview: &Report) -> u64 {
+    let planned = preview.lines().filter(|(_, line)| line.status == Status::Planned);
+    planned.map(|(_, line)| line.space_to_free()).sum::<Space>().bytes.unwrap_or(0)
 }
 
 /// Has the preview say when each bucket was last written.

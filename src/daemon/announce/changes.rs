@@ -1,11 +1,11 @@
-//! Picks out of each report what is new. A thing that merely persists, such as a stale run, a stuck
-//! namespace or a dry run's plan, is reported when it first appears, and not in every scan.
+//! Finds what is new in each report. A lasting condition, such as a stale run, a stuck namespace or
+//! a dry run's plan, is reported when it first appears, and not in every scan.
 
 use std::collections::BTreeSet;
 
 use tracing::{info, warn};
 
-use crate::daemon::status::state::State;
+use crate::daemon::status::state::DaemonState;
 use crate::model::text::time;
 use crate::model::{GroupId, Order};
 use crate::plan::Reason;
@@ -26,12 +26,12 @@ pub enum Change<'a> {
         group: &'a Group,
         reason: Reason,
     },
-    /// This scan sent deletes for the group.
+    /// This scan sent deletes for the run.
     TearingDown {
         id: &'a GroupId,
         group: &'a Group,
     },
-    /// So many groups, and so many bookings whose groups were not read, wait behind a cap.
+    /// So many runs, and so many bookings whose runs were not read, wait behind a cap.
     Deferred {
         groups: usize,
         bookings: usize,
@@ -45,7 +45,7 @@ pub enum Change<'a> {
 }
 
 /// What the report shows that the runs' last statuses, and the last scans' warnings, did not.
-pub fn in_report<'a>(report: &'a Report, state: &State) -> Vec<Change<'a>> {
+pub fn in_report<'a>(report: &'a Report, state: &DaemonState) -> Vec<Change<'a>> {
     let last_scans = || state.workers.values().filter_map(|worker| worker.last.as_ref());
     let warnings =
         report.warnings.iter().filter(|it| !last_scans().any(|last| last.warnings.contains(it)));
@@ -67,7 +67,7 @@ pub fn in_report<'a>(report: &'a Report, state: &State) -> Vec<Change<'a>> {
         }
         let mut known = BTreeSet::from_iter(last.reasons().iter().map(topic));
         for reason in group.reasons() {
-            // These two hold many runs for one cause, which is reported once for them all.
+            // These two block many runs for one cause, which is reported once for them all.
             let is_of_site = matches!(reason, Reason::CapReached | Reason::Paused(_));
             if !reason.is_passing() && !is_of_site && known.insert(topic(&reason)) {
                 changes.push(Change::Held { id, group, reason });
@@ -81,13 +81,13 @@ pub fn in_report<'a>(report: &'a Report, state: &State) -> Vec<Change<'a>> {
 }
 
 /// How many runs, and how many bookings whose runs were not read, wait behind a cap.
-pub fn deferred(state: &State) -> Option<(usize, usize)> {
+pub fn deferred(state: &DaemonState) -> Option<(usize, usize)> {
     let all =
         *state.backlog.groups_by_reason.get(Reason::CapReached.code()).filter(|all| **all > 0)?;
     Some((all - state.backlog.deferred_bookings, state.backlog.deferred_bookings))
 }
 
-/// A failure, its back-off and its retries are one topic, and so are told once.
+/// A failure, its back-off and its retries are one topic, and so are reported once.
 pub fn topic(reason: &Reason) -> &'static str {
     if is_failure(reason) { "failure" } else { reason.code() }
 }
@@ -130,7 +130,7 @@ impl Change<'_> {
                 } else if reason.is_waiting() {
                     info!(group = %id, reason = reason.code(), due_at, "waiting");
                 } else {
-                    info!(group = %id, reason = reason.code(), why = %reason, due_at, "held");
+                    info!(group = %id, reason = reason.code(), why = %reason, due_at, "kept");
                 }
             }
             Self::Deferred { groups, bookings } => {

@@ -17,7 +17,7 @@ use crate::daemon::announce::notices::Notices;
 use crate::daemon::announce::pauses;
 use crate::daemon::status::activity::DELETES_READ;
 use crate::daemon::status::catch_up::CatchUp;
-use crate::daemon::status::state::State;
+use crate::daemon::status::state::DaemonState;
 use crate::model::{Order, OrderId};
 use crate::plan::{before, elapsed};
 use crate::scan::{Engine, lock};
@@ -34,7 +34,7 @@ const ORDERS_FOLLOWED: u32 = 10_000;
 const ENTRIES_ARRIVE_WITHIN: Duration = Duration::from_secs(10);
 
 pub struct Follower<'a> {
-    pub state: &'a Mutex<State>,
+    pub state: &'a Mutex<DaemonState>,
     pub events: &'a Events,
     pub notices: &'a Notices,
     pub scheduler: &'a Scheduler,
@@ -74,20 +74,22 @@ impl Follower<'_> {
     /// Has both scans show what a new order changes. Returns MongoDB's time.
     async fn read_orders(&self, engine: &Engine, seen: &mut Seen) -> Result<Timestamp> {
         let apply = lock(self.state).apply;
-        let (is_first, recent) = (seen.recent_orders.is_none(), recent_orders(engine).await?);
+        let (is_first, (recent, began)) =
+            (seen.recent_orders.is_none(), recent_orders(engine).await?);
         let is_new =
             |it: &&Order| seen.recent_orders.as_ref().is_none_or(|old| !old.contains(&it.id));
         let groups =
             BTreeSet::from_iter(recent.iter().filter(is_new).filter_map(Order::group).cloned());
         let (orders, now) = engine.orders(&Vec::from_iter(groups.iter().cloned()), apply).await?;
-        let (standing, resumed) =
+        let (current, resumed) =
             (Vec::from_iter(orders.pauses(now).cloned()), pauses::resumed(&orders, now));
         let earlier = {
             let mut state = lock(self.state);
             (state.skew, state.resumed) = (now.duration_since(Timestamp::now()), resumed.clone());
-            std::mem::replace(&mut state.pauses, standing.clone())
+            state.pauses_read_at = Some(began);
+            std::mem::replace(&mut state.pauses, current.clone())
         };
-        let changes = pauses::changes(&earlier, &standing, resumed.as_ref());
+        let changes = pauses::changes(&earlier, &current, resumed.as_ref());
         for change in &changes {
             self.events.announce(change, &engine.settings);
             self.notices.wake();
@@ -126,8 +128,11 @@ impl Follower<'_> {
     }
 }
 
-async fn recent_orders(engine: &Engine) -> Result<Vec<Order>> {
+/// Also returns when the read began.
+async fn recent_orders(engine: &Engine) -> Result<(Vec<Order>, Timestamp)> {
     let store = engine.connections.store().await?;
-    let since = Some(before(store.time().await?, ORDERS_ARRIVE_WITHIN));
-    store.order_history(&HistoryFilter { groups: None, since, limit: ORDERS_FOLLOWED }).await
+    let now = store.time().await?;
+    let since = Some(before(now, ORDERS_ARRIVE_WITHIN));
+    let recent = HistoryFilter { since, limit: ORDERS_FOLLOWED, ..HistoryFilter::default() };
+    Ok((store.order_history(&recent).await?, now))
 }

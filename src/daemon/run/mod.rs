@@ -1,8 +1,9 @@
-//! What keeps the daemon going: its schedule and workers, its settings, signals and systemd.
+//! Runs the daemon: its schedule and workers, its settings, signals and systemd.
 
 pub mod follower;
 pub mod logging;
 pub mod polls;
+pub mod reload;
 pub mod scheduler;
 pub mod settings;
 pub mod signals;

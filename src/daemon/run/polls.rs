@@ -1,4 +1,4 @@
-//! The small reads that keep the daemon's state true between scans.
+//! The small reads that keep the daemon's state up to date between scans.
 
 use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, Mutex};
@@ -10,7 +10,7 @@ use tracing::{error, info};
 
 use super::scheduler::Scheduler;
 use crate::daemon::status::metrics::Metrics;
-use crate::daemon::status::state::State;
+use crate::daemon::status::state::DaemonState;
 use crate::scan::{Engine, lock};
 
 /// How often the backends are pinged, when they are up and when they are not.
@@ -20,7 +20,7 @@ const PING_WHILE_DOWN: Duration = Duration::from_secs(2);
 /// Keeps readiness and the warm-up true, and has both scans run at once after an outage.
 pub async fn ping_backends(
     engine: impl Fn() -> Arc<Engine>,
-    state: &Mutex<State>,
+    state: &Mutex<DaemonState>,
     metrics: &Metrics,
     scheduler: &Scheduler,
 ) {
@@ -42,6 +42,23 @@ pub async fn ping_backends(
             lock(state).pinged(errors);
         }
         sleep(if was_down { PING_WHILE_DOWN } else { PING_WHILE_UP }).await;
+    }
+}
+
+/// The same for MinIO, which readiness does not depend on.
+pub async fn ping_servers(
+    engine: impl Fn() -> Arc<Engine>,
+    state: &Mutex<DaemonState>,
+    scheduler: &Scheduler,
+) {
+    loop {
+        sleep(PING_WHILE_UP).await;
+        let Some(errors) = surviving(engine().ping_servers()).await else { continue };
+        let is_up = errors.is_empty();
+        let earlier = std::mem::replace(&mut lock(state).server_errors, errors);
+        if is_up && !earlier.is_empty() {
+            scheduler.wake_all();
+        }
     }
 }
 

@@ -7,7 +7,7 @@ use sd_notify::NotifyState;
 use tokio_util::sync::CancellationToken;
 
 use crate::daemon::status::problems::{headline, problems};
-use crate::daemon::status::state::State;
+use crate::daemon::status::state::DaemonState;
 use crate::model::text::{printable, shortened};
 use crate::scan::lock;
 
@@ -25,8 +25,8 @@ pub fn reloading() {
     }
 }
 
-/// Keeps the status line current, and pings the watchdog for as long as no worker is wedged.
-pub async fn supervise(state: Arc<Mutex<State>>, stop: CancellationToken) {
+/// Keeps the status line current, and pings the watchdog for as long as no worker hangs.
+pub async fn supervise(state: Arc<Mutex<DaemonState>>, stop: CancellationToken) {
     if std::env::var_os("NOTIFY_SOCKET").is_none() {
         return;
     }
@@ -34,11 +34,11 @@ pub async fn supervise(state: Arc<Mutex<State>>, stop: CancellationToken) {
     let period = watchdog.map_or(STATUS_EVERY, |timeout| (timeout / 3).min(STATUS_EVERY));
     let mut shown = String::new();
     while stop.run_until_cancelled(tokio::time::sleep(period)).await.is_some() {
-        let (is_wedged, line) = {
+        let (is_hung, line) = {
             let state = lock(&state);
-            (state.is_wedged(), status_line(&state))
+            (state.is_hung(), status_line(&state))
         };
-        if watchdog.is_some() && !is_wedged {
+        if watchdog.is_some() && !is_hung {
             notify(&[NotifyState::Watchdog]);
         }
         if line != shown {
@@ -49,7 +49,7 @@ pub async fn supervise(state: Arc<Mutex<State>>, stop: CancellationToken) {
 }
 
 /// The headline and the first error behind it, since `systemctl status` has no more to click on.
-fn status_line(state: &State) -> String {
+fn status_line(state: &DaemonState) -> String {
     let detail =
         problems(state).into_iter().next().and_then(|first| first.details.into_iter().next());
     let detail = detail.map(|detail| format!(" ({detail})")).unwrap_or_default();

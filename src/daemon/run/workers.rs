@@ -1,4 +1,4 @@
-//! One worker for each scan, so that a scan never overlaps itself, and the chores beside them.
+//! One worker for each scan, so that a scan never overlaps itself, and the background tasks.
 
 use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, Mutex};
@@ -86,6 +86,7 @@ impl<'a> Workers<'a> {
         let chores = Box::pin(async {
             tokio::join!(
                 polls::ping_backends(engine, state, metrics, scheduler),
+                polls::ping_servers(engine, state, scheduler),
                 follower.follow(engine),
                 events.publish(engine),
                 notices.send(engine),
@@ -110,7 +111,7 @@ impl<'a> Workers<'a> {
             .report
     }
 
-    /// Runs a scan, and makes known how it went. One that panics has failed, like any other.
+    /// Runs a scan, and publishes its result. A scan that panics has failed, like any other.
     pub async fn record(&self, kind: ScanKind, scan: impl Future<Output = Report>) {
         let started = Instant::now();
         lock(&self.shared.state).scan_began(kind);
@@ -120,9 +121,9 @@ impl<'a> Workers<'a> {
 
         debug!(seconds = took.as_secs_f64(), listed = report.groups.len(), "scanned");
         if panicked {
-            error!(error = "it crashed; the next one starts afresh", "scan failed");
+            error!(error = "it crashed; the next one runs as usual", "scan failed");
         } else if !report.complete && report.errors.is_empty() && !self.stop.is_cancelled() {
-            error!(error = "it was cut short", "scan failed");
+            error!(error = "it was stopped before its end", "scan failed");
         }
         for error in &report.errors {
             error!(backend = error.backend.label(), %error, "scan failed");

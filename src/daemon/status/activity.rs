@@ -8,7 +8,7 @@ use serde::Serialize;
 use crate::backend::mongo::Counts;
 use crate::model::journal::{Cause, Deleted};
 use crate::model::text::total;
-use crate::model::{About, GroupId, ResourceId};
+use crate::model::{About, GroupId, ResourceId, Space};
 
 /// How many teardowns are shown, and how many resources of each.
 const RECENT: usize = 50;
@@ -18,7 +18,7 @@ const HOURS: i64 = 24;
 const DAYS: i64 = 30;
 
 #[derive(Default)]
-pub struct Activity {
+pub struct RecentActions {
     /// Newest first.
     pub teardowns: Vec<Teardown>,
     /// By hours since the epoch. `None` until the journal has been counted.
@@ -36,6 +36,8 @@ pub struct Teardown {
     /// The size of the volumes and buckets that are gone.
     pub bytes: Option<u64>,
     pub freed_bytes: Option<u64>,
+    #[serde(skip)]
+    pub freed: Space,
 }
 
 /// An hour, or a day in UTC.
@@ -50,7 +52,7 @@ fn hour_of(time: Timestamp) -> i64 {
     time.as_second() / 3600
 }
 
-impl Activity {
+impl RecentActions {
     /// From when the journal has to be counted. What is over a day old no longer changes, so it is
     /// counted only once.
     pub fn uncounted_since(&self, now: Timestamp) -> Timestamp {
@@ -58,7 +60,8 @@ impl Activity {
         Timestamp::UNIX_EPOCH + SignedDuration::from_hours(hour_of(now) - hours)
     }
 
-    /// `latest` are newest first. What went over several scans is gathered into one teardown.
+    /// `latest` are newest first. The deletes of one run over several scans are joined into one
+    /// teardown.
     pub fn update(&mut self, since: Timestamp, counts: BTreeMap<i64, Counts>, latest: &[Deleted]) {
         let all = self.counts.get_or_insert_default();
         all.retain(|hour, _| (hour_of(since) - DAYS * HOURS..hour_of(since)).contains(hour));
@@ -78,11 +81,13 @@ impl Activity {
                     gone: Vec::new(),
                     bytes: None,
                     freed_bytes: None,
+                    freed: Space::default(),
                 }),
             };
             teardown.about.fill_from(deleted.about.clone());
             teardown.bytes = total([teardown.bytes, deleted.bytes.or(deleted.erased_bytes)]);
-            teardown.freed_bytes = total([teardown.freed_bytes, deleted.freed_bytes()]);
+            teardown.freed = teardown.freed.and(deleted.freed());
+            teardown.freed_bytes = teardown.freed.bytes;
             teardown.gone.extend((teardown.gone.len() < RECENT).then(|| deleted.resource.clone()));
         }
     }

@@ -8,12 +8,11 @@ use serde::Serialize;
 
 use super::outlook::Outlook;
 use super::runs::Runs;
-use crate::model::text::total;
-use crate::model::{About, GroupId, Kind};
+use crate::model::{About, GroupId, Kind, Space};
 use crate::plan::{Choice, Reason};
 use crate::report::{Group, Line, Status};
 
-/// Groups listed under each heading. The rest are counted, which bounds a reply on any site.
+/// Runs listed under each heading. The rest are counted, which bounds a reply on any site.
 const LISTED: usize = 100;
 
 #[derive(Default, Serialize)]
@@ -32,6 +31,8 @@ pub struct Backlog {
     /// By reason code, passing reasons included.
     #[serde(skip)]
     pub groups_by_reason: BTreeMap<&'static str, usize>,
+    #[serde(skip)]
+    pub held_by_reason: BTreeMap<&'static str, Space>,
     #[serde(skip)]
     pub stuck_since: Option<Timestamp>,
 }
@@ -53,26 +54,30 @@ pub struct Category {
     pub title: &'static str,
     pub groups: usize,
     pub resources: usize,
-    pub bytes: Option<u64>,
-    /// The one command that deals with all of these groups, if there is one.
+    #[serde(flatten)]
+    pub space: Space,
+    /// The one command that deals with all of these runs, if there is one.
     pub command: Option<String>,
     pub first: Vec<Item>,
 }
 
-/// Those of a group's resources that share a reason or a status.
+/// Those of a run's resources that share a reason or a status.
 #[derive(Serialize)]
 pub struct Item {
     pub group: GroupId,
     #[serde(flatten)]
     pub about: About,
     pub kinds: Vec<Kind>,
-    pub bytes: Option<u64>,
+    #[serde(flatten)]
+    pub space: Space,
     pub code: &'static str,
     pub why: String,
     /// When the reason ends.
     pub until: Option<Timestamp>,
     /// When the first of them may be deleted.
     pub due_at: Option<Timestamp>,
+    /// The same for the volumes and buckets among them.
+    pub data_due_at: Option<Timestamp>,
     pub command: Option<String>,
     /// Each thing that an operator may mean to do about it.
     pub choices: Vec<Choice>,
@@ -82,8 +87,8 @@ impl Backlog {
     pub fn of(runs: &Runs, now: Timestamp) -> Self {
         let (live_groups, deferred_bookings) = (runs.count_healthy(), runs.deferred_bookings);
         let mut backlog = Self { live_groups, deferred_bookings, ..Self::default() };
-        backlog.upcoming.title = "Due, unless they are kept";
-        // Their groups are not known, so each counts as one. The alert on the cap depends on this.
+        backlog.upcoming.title = "Will be deleted unless somebody keeps them";
+        // Their runs are not known, so each counts as one. The alert on the cap depends on this.
         backlog.groups_by_reason.insert(Reason::CapReached.code(), deferred_bookings);
         for (id, group) in runs.groups() {
             backlog.add(id, group);
@@ -110,6 +115,10 @@ impl Backlog {
         for code in reasons.iter().map(Reason::code).collect::<BTreeSet<_>>() {
             *self.groups_by_reason.entry(code).or_default() += 1;
         }
+        for line in group.held() {
+            let held = self.held_by_reason.entry(line.code()).or_default();
+            *held = held.and(line.space());
+        }
         for reason in reasons {
             if let Reason::Stuck { since, .. } = reason {
                 self.stuck_since = Some(self.stuck_since.map_or(*since, |other| other.min(*since)));
@@ -121,8 +130,8 @@ impl Backlog {
             group.expiries.iter().filter(|line| line.status == Status::Planned).count();
     }
 
-    /// One item for each of the group's deadlines. In a pause without an end there are none, and
-    /// what only waits is listed last.
+    /// One item for each of the run's deadlines. During a pause without an end there are no
+    /// deadlines, and the runs that only wait are listed last.
     fn add_upcoming(&mut self, id: &GroupId, group: &Group) {
         let deadline = |line: &Line| {
             let reason = line.reason.as_ref()?;
@@ -198,7 +207,7 @@ impl Category {
     fn count(&mut self, item: &Item, is_new_group: bool) {
         self.groups += usize::from(is_new_group);
         self.resources += item.kinds.len();
-        self.bytes = total([self.bytes, item.bytes]);
+        self.space = self.space.and(item.space);
     }
 }
 
@@ -215,11 +224,12 @@ impl Item {
             group: id.clone(),
             about: group.about.clone(),
             kinds: lines().map(|line| line.id.kind).collect(),
-            bytes: total(lines().map(|line| line.bytes)),
+            space: lines().map(Line::space).sum(),
             code,
             why,
             until: None,
             due_at: lines().filter_map(|line| line.due_at).min(),
+            data_due_at: lines().filter(|it| it.id.kind.is_data()).filter_map(|it| it.due_at).min(),
             command: None,
             choices: Vec::new(),
         }
@@ -229,7 +239,7 @@ impl Item {
         let item = Self::new(id, group, reason.code(), reason.to_string(), |line| {
             line.reason.as_ref() == Some(reason)
         });
-        // An id that is not a UUID is any text that a record holds, and must not reach a shell.
+        // An id that is not a UUID can be any text from a record, and must not reach a shell.
         let command = reason.remedy(id, false).filter(|_| id.can_own_resources());
         Self { until: reason.until(), command, choices: reason.choices(id), ..item }
     }

@@ -16,7 +16,7 @@ use strum::{IntoEnumIterator, VariantNames};
 use tracing_appender::non_blocking::ErrorCounter;
 
 use super::scan_kind::ScanKind;
-use super::state::State;
+use super::state::DaemonState;
 use crate::backend;
 use crate::model::Kind;
 use crate::model::journal::Cause;
@@ -115,7 +115,7 @@ impl Metrics {
             }
         }
         for deleted in &report.deleted {
-            let (kind, bytes) = (deleted.resource.kind, deleted.freed_bytes().unwrap_or(0));
+            let (kind, bytes) = (deleted.resource.kind, deleted.freed().bytes.unwrap_or(0));
             self.leftover(deleted.cause, kind).inc();
             self.freed(if kind == Kind::Bucket { kind } else { Kind::Volume }).inc_by(bytes);
             self.freed_by(deleted.cause).inc_by(bytes);
@@ -134,7 +134,7 @@ impl Metrics {
         }
     }
 
-    pub fn render(&self, state: &State, now: Timestamp) -> String {
+    pub fn render(&self, state: &DaemonState, now: Timestamp) -> String {
         let mut registry = Registry::with_prefix("oc_watchdog");
         self.register_counters(&mut registry);
         register_daemon_gauges(&mut registry, state);
@@ -169,7 +169,7 @@ impl Metrics {
     }
 }
 
-fn register_daemon_gauges(registry: &mut Registry, state: &State) {
+fn register_daemon_gauges(registry: &mut Registry, state: &DaemonState) {
     let build = Family::<Labels<2>, Gauge>::default();
     let dry_run = if state.apply { "false" } else { "true" };
     build.get_or_create(&[("version", env!("CARGO_PKG_VERSION")), ("dry_run", dry_run)]).set(1);
@@ -188,14 +188,29 @@ fn register_daemon_gauges(registry: &mut Registry, state: &State) {
     registry.register("scan_last_success_timestamp_seconds", help, last_success);
 }
 
-fn register_site_gauges(registry: &mut Registry, state: &State, now: Timestamp) {
+fn register_site_gauges(registry: &mut Registry, state: &DaemonState, now: Timestamp) {
     let backlog = &state.backlog;
     let by_reason = Family::<Labels<1>, Gauge>::default();
     for reason in Reason::VARIANTS {
         let groups = backlog.groups_by_reason.get(reason).copied().unwrap_or(0);
         by_reason.get_or_create(&[("reason", reason)]).set(groups as i64);
     }
-    registry.register("backlog_groups", "Groups that have something held, by reason", by_reason);
+    registry.register(
+        "backlog_groups",
+        "Runs of which something is not deleted yet, by reason",
+        by_reason,
+    );
+
+    let held = Family::<Labels<1>, Gauge>::default();
+    for reason in Reason::VARIANTS.iter().chain(&["due"]) {
+        let bytes = backlog.held_by_reason.get(reason).and_then(|space| space.bytes);
+        held.get_or_create(&[("reason", reason)])
+            .set(bytes.unwrap_or(0).try_into().unwrap_or(i64::MAX));
+    }
+    let help = "The size of buckets and the capacity of volumes that are not in use, by reason";
+    registry.register("held_bytes", help, held);
+    let attention = ConstGauge::new(backlog.attention.groups as i64);
+    registry.register("attention_groups", "Runs that need attention", attention);
 
     let paused = ConstGauge::new(i64::from(!state.pauses.is_empty()));
     registry.register("paused", "Whether the site is paused", paused);
@@ -213,7 +228,7 @@ fn register_site_gauges(registry: &mut Registry, state: &State, now: Timestamp) 
     registry.register("planned_actions", "What a dry run would do now", planned);
 
     let live = ConstGauge::new(backlog.live_groups as i64);
-    registry.register("live_groups", "Healthy live groups", live);
+    registry.register("live_groups", "Healthy live runs", live);
 
     let stuck_for = backlog.stuck_since.map_or(0, |since| elapsed(since, now).as_secs());
     let help = "How long the oldest stuck resource has been terminating";

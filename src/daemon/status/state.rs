@@ -8,9 +8,10 @@ use std::time::{Duration, Instant};
 use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
-use super::activity::Activity;
+use super::activity::RecentActions;
 use super::backlog::Backlog;
 
+use super::expiries::RecentExpiries;
 use super::liveness::Liveness;
 use super::runs::Runs;
 use super::scan_kind::ScanKind;
@@ -20,11 +21,13 @@ use crate::model::journal::Deleted;
 use crate::model::{Order, OrderId};
 use crate::report::Report;
 
-pub struct State {
+pub struct DaemonState {
     pub apply: bool,
     pub instance: String,
     /// The flags that chose the daemon's settings, which a command on its page needs too.
     pub site_flags: String,
+    /// `http.contact`.
+    pub contact: Option<String>,
     pub started_at: Timestamp,
     /// Empty while the daemon waits for settings.
     pub workers: BTreeMap<ScanKind, Worker>,
@@ -32,9 +35,11 @@ pub struct State {
     pub wrong_settings: Vec<String>,
     /// The keys of settings that have changed, but are read only at start-up.
     pub restart_needed_for: Vec<&'static str>,
-    /// The pauses in force when they were last read, oldest first.
+    /// The pauses in effect when they were last read, oldest first.
     pub pauses: Vec<Order>,
-    /// How the last pause ended, unless one stands.
+    /// When that read began, by MongoDB's clock.
+    pub pauses_read_at: Option<Timestamp>,
+    /// How the last pause ended, unless one is in effect.
     pub resumed: Option<Resumed>,
     /// How far MongoDB's clock is ahead of this host's.
     pub skew: SignedDuration,
@@ -47,7 +52,10 @@ pub struct State {
     /// The pauses that the last infra scan to reach its end was decided under.
     scanned_pauses: Vec<Order>,
     pub backlog: Arc<Backlog>,
-    pub activity: Activity,
+    pub activity: RecentActions,
+    pub expiries: RecentExpiries,
+    /// The MinIO servers that did not answer their last ping.
+    pub server_errors: Vec<backend::Error>,
     /// `None` until the backends have first been pinged.
     ping_errors: Option<Vec<backend::Error>>,
     /// From whichever scan ended last.
@@ -80,17 +88,19 @@ pub struct LastScan {
     pub warnings: Vec<String>,
 }
 
-impl State {
+impl DaemonState {
     pub fn new(apply: bool, site_flags: String) -> Self {
         Self {
             apply,
             instance: String::new(),
             site_flags,
+            contact: None,
             started_at: Timestamp::now(),
             workers: BTreeMap::new(),
             wrong_settings: Vec::new(),
             restart_needed_for: Vec::new(),
             pauses: Vec::new(),
+            pauses_read_at: None,
             resumed: None,
             skew: SignedDuration::ZERO,
 
@@ -99,7 +109,9 @@ impl State {
             read_at: None,
             scanned_pauses: Vec::new(),
             backlog: Arc::default(),
-            activity: Activity::default(),
+            activity: RecentActions::default(),
+            expiries: RecentExpiries::default(),
+            server_errors: Vec::new(),
             ping_errors: None,
             scan_errors: Vec::new(),
         }
@@ -107,6 +119,8 @@ impl State {
 
     pub fn use_settings(&mut self, settings: &Settings) {
         self.instance.clone_from(&settings.journal.instance);
+        self.contact.clone_from(&settings.contact);
+        self.expiries.threshold = settings.policy.breaker.min_groups;
         for kind in ScanKind::ALL {
             let (schedule, limits) = (kind.schedule(settings), settings.limits);
             let worker = self.workers.entry(kind).or_insert_with(|| Worker {
@@ -147,6 +161,7 @@ impl State {
             self.scanned_pauses = report.pauses.clone().unwrap_or_default();
             self.read_at = report.errors.is_empty().then_some(report.started_at).or(self.read_at);
         }
+        self.expiries.add(&report, self.site_time());
         self.runs.update(kind, report);
         self.backlog = Backlog::of(&self.runs, self.site_time()).into();
     }
@@ -159,7 +174,9 @@ impl State {
     /// Whether some statuses may be old, since a backend cannot be read.
     pub fn is_out_of_date(&self) -> bool {
         let mut last_scans = self.workers.values().filter_map(|worker| worker.last.as_ref());
-        self.outage().is_some() || last_scans.any(|last| !last.complete || !last.errors.is_empty())
+        self.outage().is_some()
+            || !self.server_errors.is_empty()
+            || last_scans.any(|last| !last.complete || !last.errors.is_empty())
     }
 
     /// False when a pause has begun or ended, which moves every deadline, and no scan has shown how.
@@ -172,7 +189,7 @@ impl State {
         self.backlog = Backlog::of(&self.runs, self.site_time()).into();
     }
 
-    /// MongoDB's time, by which every deadline goes.
+    /// MongoDB's time, which every deadline uses.
     pub fn site_time(&self) -> Timestamp {
         Timestamp::now().checked_add(self.skew).unwrap_or(Timestamp::MAX)
     }
@@ -185,9 +202,9 @@ impl State {
         self.workers.is_empty() && !self.wrong_settings.is_empty()
     }
 
-    pub fn is_wedged(&self) -> bool {
+    pub fn is_hung(&self) -> bool {
         let (monotonic, wall) = (Instant::now(), Timestamp::now());
-        self.workers.values().any(|worker| worker.liveness.is_wedged(monotonic, wall))
+        self.workers.values().any(|worker| worker.liveness.is_hung(monotonic, wall))
     }
 
     /// The latest failure of MongoDB or Kubernetes, without which nothing can be judged.

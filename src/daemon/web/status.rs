@@ -9,7 +9,7 @@ use crate::daemon::status::activity::{Period, Teardown};
 use crate::daemon::status::backlog::Backlog;
 use crate::daemon::status::problems::{Problem, headline, problems};
 use crate::daemon::status::scan_kind::ScanKind;
-use crate::daemon::status::state::{LastScan, State, Worker};
+use crate::daemon::status::state::{DaemonState, LastScan, Worker};
 use crate::model::{Order, Signature};
 
 #[derive(Serialize)]
@@ -24,7 +24,7 @@ pub(super) struct Summary {
     pub headline: String,
     #[serde(skip)]
     pub site_flags: String,
-    /// MongoDB's time, by which deadlines go.
+    /// MongoDB's time, which every deadline uses.
     #[serde(skip)]
     pub site_time: Timestamp,
     /// Whether an order has been given that the last scans do not show yet.
@@ -55,7 +55,7 @@ pub(super) struct Pause {
     pub why: Option<String>,
     pub at: Timestamp,
     pub until: Option<Timestamp>,
-    /// How many groups tripped the breaker. Zero for a person's pause.
+    /// How many runs tripped the breaker. Zero for a person's pause.
     pub tripped_by: usize,
 }
 
@@ -69,7 +69,7 @@ pub(super) struct Scan {
 }
 
 impl Summary {
-    pub fn of(state: &State, now: Timestamp) -> Self {
+    pub fn of(state: &DaemonState, now: Timestamp) -> Self {
         let scan = |(kind, worker): (&ScanKind, &Worker)| Scan {
             name: *kind,
             running: worker.liveness.is_scanning(),
@@ -88,7 +88,7 @@ impl Summary {
             dry_run: !state.apply,
             now,
             started_at: state.started_at,
-            healthy: !state.is_wedged(),
+            healthy: !state.is_hung(),
             ready: state.unready().is_none(),
             headline: headline(state),
             site_flags: state.site_flags.clone(),

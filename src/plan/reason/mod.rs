@@ -2,6 +2,7 @@
 //! and `docs/runbook.md` has an entry for each code.
 
 mod details;
+mod remedy;
 mod table;
 mod wording;
 
@@ -9,7 +10,7 @@ use jiff::Timestamp;
 use strum::{IntoStaticStr, VariantNames};
 
 pub use self::details::{Flaw, Holders, Sign, Use};
-pub use self::table::Choice;
+pub use self::remedy::Choice;
 use crate::model::{Blocker, DiskUser, Kind, RecordRef, Signature, Unreadable};
 
 #[derive(Clone, Debug, PartialEq, Eq, IntoStaticStr, VariantNames)]
@@ -42,7 +43,13 @@ pub enum Reason {
         is_warning: bool,
     },
     TooLarge,
-    // The operator's brakes.
+    /// With how often the deadlines have started again.
+    Restarting(u32),
+    ComesBack {
+        resource: String,
+        times: u32,
+    },
+    // What an operator has set to prevent deletion.
     Paused(Signature),
     KeepOrder(Signature),
     NotInPlan,
@@ -63,7 +70,10 @@ pub enum Reason {
     },
     // What the resource is.
     LookAlike,
-    ForeignVolume,
+    ForeignVolume {
+        /// Whether `release --with-volumes` covers it.
+        can_be_released: bool,
+    },
     SharedDisk {
         volume: String,
         with: Box<DiskUser>,
@@ -105,12 +115,17 @@ impl Reason {
         self.into()
     }
 
-    /// Whether it is the plain wait that every Finished group has.
+    /// Whether it is the plain wait that every finished run has.
     pub fn is_waiting(&self) -> bool {
         matches!(self, Self::Booked { .. } | Self::Retained { .. })
     }
 
-    /// The time at which it lapses by itself. A hold that has none leaves its resource no deadline.
+    /// Whether a person has asked to keep it, by an order or a marker.
+    pub fn is_keep(&self) -> bool {
+        matches!(self, Self::KeepOrder(_) | Self::KeepMarker { .. } | Self::MalformedMarker { .. })
+    }
+
+    /// The time at which it ends by itself. A reason without one leaves its resource no deadline.
     pub fn until(&self) -> Option<Timestamp> {
         match self {
             Self::Paused(order) | Self::KeepOrder(order) => order.until,

@@ -1,29 +1,33 @@
-//! A Finished group's clock: since when it has had these very records, and when it last did any work.
+//! A finished run's clock: since when its records are unchanged, and when it was last active.
 //!
-//! An idle group with wrong records looks just like one that is over, and only time tells them apart.
-//! So the clock is stored, ends with any change to the records, and otherwise only ever moves later.
+//! An idle run with wrong records looks just like one that is over, and only waiting shows the
+//! difference. So the clock is stored, ends with any change to the records, and otherwise only ever
+//! moves later.
+
+use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::life;
+use super::launch;
 use crate::model::{Checksum, Records};
 use crate::plan::{Moment, Observed, Reason, Verdict};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Clock {
-    /// When the group was first seen Finished with these records.
+    /// When the run was first seen finished with these records.
     pub first_seen: Timestamp,
     pub records: RecordsSeen,
     /// The latest expected end among its bookings.
     pub booked_end: Option<Timestamp>,
-
+    /// For an abandoned run, its shortest retention. `first_seen` is then when it was first seen so.
+    pub abandoned_for: Option<Duration>,
     pub backdate: Option<Backdate>,
-    pub work: Work,
+    pub work: LastActivity,
     /// Set only by the migration of an old clock: nothing is due until `retention.namespace` after this.
     pub downtime_ended_at: Option<Timestamp>,
 }
 
-/// Enough of a group's records to tell that they have changed.
+/// Enough of a run's records to detect that they have changed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct RecordsSeen {
     pub count: usize,
@@ -32,21 +36,21 @@ pub struct RecordsSeen {
     pub checksum: Option<Checksum>,
 }
 
-/// An operator's word that the records' dates are true.
+/// An operator's confirmation that the records' dates are true.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Backdate {
     pub given_at: Timestamp,
-    /// The group's latest past start or expected end.
+    /// The run's latest past start or expected end.
     pub to: Timestamp,
 }
 
-/// When each kind of work was last seen. It has to be stored, since Argo removes pods.
+/// When each kind of activity was last seen. It has to be stored, since Argo removes pods.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Work {
-    /// A resource was created, after the group was first seen Finished.
+pub struct LastActivity {
+    /// A resource was created, after the run was first seen finished.
     pub resource_made: Option<Timestamp>,
     pub pod_made: Option<Timestamp>,
-    /// A pod held the group as in use.
+    /// The run had an unfinished pod.
     pub pod_unfinished: Option<Timestamp>,
     /// A pod ended, or a bucket was written.
     pub output: Option<Timestamp>,
@@ -55,13 +59,22 @@ pub struct Work {
 }
 
 impl Clock {
-    /// The clock of a group that is Finished now: the `stored` one if its records are the same, or
-    /// else a new one. Either takes in the work that is `seen`.
-    pub fn of(stored: Option<Self>, seen: &Observed, now: Timestamp) -> Self {
+    /// The clock of a run that is finished or abandoned now: the `stored` one if that and its records
+    /// are the same, or else a new one. Either takes in the activity that is `seen`.
+    pub fn of(
+        stored: Option<Self>,
+        seen: &Observed,
+        abandoned_for: Option<Duration>,
+        now: Timestamp,
+    ) -> Self {
         let records = RecordsSeen::of(&seen.records);
         let booked_end = seen.records.bookings.iter().filter_map(|booking| booking.end).max();
-        let same = stored.filter(|stored| stored.records.are(records));
-        let mut clock = Self { records, booked_end, ..same.unwrap_or(Self::bare(now)) };
+        let is_same = |it: &Self| {
+            it.records.are(records) && it.abandoned_for.is_some() == abandoned_for.is_some()
+        };
+        let same = stored.filter(is_same).unwrap_or(Self::bare(now));
+        let abandoned_for = abandoned_for.max(same.abandoned_for);
+        let mut clock = Self { records, booked_end, abandoned_for, ..same };
         clock.note_work(seen, now);
         clock
     }
@@ -69,7 +82,15 @@ impl Clock {
     /// One that knows of no records and no activity.
     pub(in crate::plan) fn bare(first_seen: Timestamp) -> Self {
         let (records, booked_end, backdate, work, downtime_ended_at) = Default::default();
-        Self { first_seen, records, booked_end, backdate, work, downtime_ended_at }
+        Self {
+            first_seen,
+            records,
+            booked_end,
+            abandoned_for: None,
+            backdate,
+            work,
+            downtime_ended_at,
+        }
     }
 
     fn note_work(&mut self, seen: &Observed, now: Timestamp) {
@@ -96,13 +117,13 @@ impl Clock {
         work.output = work.output.max(output);
     }
 
-    /// The first backdate stands, since the records that it is about cannot have changed.
+    /// The first backdate stays in effect, since the records that it is about cannot have changed.
     pub(in crate::plan) fn backdate(&mut self, records: &Records, now: Timestamp) {
         let backdate = records.last_date(now).map(|to| Backdate { given_at: now, to });
         self.backdate = self.backdate.or(backdate);
     }
 
-    /// Whether a group that is not Finished now has ended this clock. One whose records are the
+    /// Whether a run that is not finished now has ended this clock. One whose records are the
     /// same, and that only cannot be judged just now, has not: or each restart would end it.
     pub(in crate::plan) fn is_ended_by(
         &self,
@@ -112,7 +133,7 @@ impl Clock {
     ) -> bool {
         let is_in_doubt = matches!(verdict, Verdict::Live { stale: true, .. })
             && matches!(
-                life::doubt(seen, moment),
+                launch::doubt(seen, moment),
                 Some(Reason::WarmingUp | Reason::LifeUnchecked(_))
             );
         !(is_in_doubt && self.records.are(RecordsSeen::of(&seen.records)))

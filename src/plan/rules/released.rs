@@ -1,5 +1,6 @@
-//! What a release allows. It ends every wait but the data's, and with `--now` that one too. It is
-//! about the group as the operator saw it, so any sign that the group is in use again ends it.
+//! What a release allows. It ends every retention period except the data's, and with `--now` that
+//! one too. It applies to the run as the operator saw it, so any sign that the run is in use again
+//! ends it.
 
 use std::time::Duration;
 
@@ -14,18 +15,19 @@ pub const PLAUSIBLY_AHEAD: Duration = Duration::from_hours(24);
 /// A release that has not been given yet.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Preview {
-    /// Whether it takes in the Retain volumes that were provisioned for the groups.
+    /// Whether it takes in the Retain volumes that were provisioned for the runs.
     pub with_volumes: bool,
-    /// Whether the data goes without its wait.
+    /// Whether the data is deleted without waiting for its retention period.
     pub now: bool,
 }
 
-/// One release of a group that stands, or the preview of one.
+/// One release of a run that is in effect, or the preview of one.
 #[derive(Clone, Copy, Debug)]
 pub struct Released<'a> {
     covers: Cover<'a>,
     pub at: Timestamp,
     pub now: bool,
+    pub erases_retained: bool,
     wait: DataWait,
 }
 
@@ -49,14 +51,14 @@ impl<'a> Released<'a> {
         let given = given.map(|(order, release)| Self {
             covers: Cover::These(&release.resources),
             at: order.at,
-
+            erases_retained: release.erases_retained,
             now: release.now,
             wait: release.wait,
         });
         let previewed = preview.map(|preview| Self {
             covers: Cover::Everything { with_volumes: preview.with_volumes },
             at: now,
-
+            erases_retained: true,
             now: preview.now,
             wait: DataWait::default(),
         });
@@ -72,7 +74,7 @@ impl<'a> Released<'a> {
         }
     }
 
-    /// The clock and the periods of a released run that is not Finished, and so has no clock.
+    /// The clock and the periods of a released run that is not finished, and so has no clock.
     pub fn clock(&self, today: Retention) -> (Clock, Retention) {
         let period = |seconds: i64| Duration::from_secs(seconds.unsigned_abs());
         let periods = Retention {

@@ -1,4 +1,4 @@
-//! What a release covers, and which groups a bulk release must leave to a closer look.
+//! What a release covers, and which runs a bulk release must skip.
 
 use std::time::Duration;
 
@@ -6,14 +6,14 @@ use jiff::Timestamp;
 
 use super::expiry::assume_closed;
 use super::markers::marker_hold;
-use crate::model::text::time;
+use crate::model::text::{time, total};
 use crate::model::{Detail, Probe, Reach, Release, Resource, Writes};
 use crate::plan::{
-    Decision, GroupPlan, Life, Orders, Policy, Reason, Status, Step, Verdict, after, before,
-    expiries,
+    Decision, GroupPlan, LaunchCheck, Orders, Policy, Preview, Reason, Status, Step, Verdict,
+    after, before, expiries,
 };
 
-/// The kinds of group that can be released in bulk.
+/// The kinds of run that can be released in bulk.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Bulk {
     Stale,
@@ -41,7 +41,7 @@ impl GroupPlan {
         fits && self.resources().next().is_some()
     }
 
-    /// Whether some of it waits, where the rest may be held for any reason.
+    /// Whether some resource is waiting for its retention period, whatever protects the rest.
     pub fn waits(&self) -> bool {
         self.holds().any(|hold| hold.is_waiting() || *hold == Reason::TooLarge)
     }
@@ -54,19 +54,23 @@ impl GroupPlan {
     }
 
     /// The space that a release with `--now` would free, as far as it is known.
-    pub fn bytes_to_free(&self) -> u64 {
+    pub fn bytes_to_free(&self, with_volumes: bool) -> u64 {
         let would_go = |step: &&Step| match &step.decision {
+            Decision::Keep(Reason::ForeignVolume { .. }) => true,
             Decision::Keep(reason) => {
                 reason.yields_to_a_release() && reason.status() != Status::Blocked
             }
-            Decision::Delete | Decision::Wait(_) => true,
+            Decision::Delete | Decision::Wait(_) => step.due_at.is_some(),
         };
-        let is_replicated =
-            |it: &Resource| matches!(it.detail, Detail::Bucket { replication: Some(_) });
-        let data = self.steps.iter().filter(would_go).map(|step| &step.resource);
-        data.filter(|it| it.holds_data() && !is_replicated(it))
-            .filter_map(|it| it.bytes)
-            .fold(0, u64::saturating_add)
+        let is_covered = |it: &&Resource| match &it.detail {
+            Detail::Bucket { replication } => it.owned && replication.is_none(),
+            Detail::Volume(volume) if volume.other_user.is_none() && volume.claim.is_some() => {
+                it.owned || with_volumes || !volume.retains_data
+            }
+            _ => false,
+        };
+        let data = self.steps.iter().filter(|step| step.is_erased).filter(would_go);
+        total(data.map(|step| &step.resource).filter(is_covered).map(|it| it.bytes)).unwrap_or(0)
     }
 
     /// Whether its newest record and resource are that old. An unknown age is not old.
@@ -86,15 +90,15 @@ impl GroupPlan {
         now: Timestamp,
     ) -> Option<String> {
         let is_doubted = !self.verdict.is_finished();
-        let life = match Life::of(&self.seen, now) {
-            Life::Alive(sign) if is_doubted => Some(Reason::SignsOfLife(sign)),
-            Life::Unchecked(cause) => Some(Reason::LifeUnchecked(cause)),
-            Life::Alive(_) | Life::Quiet | Life::NotLookedFor => None,
+        let life = match LaunchCheck::of(&self.seen, now) {
+            LaunchCheck::Active(sign) if is_doubted => Some(Reason::SignsOfLife(sign)),
+            LaunchCheck::Unchecked(cause) => Some(Reason::LifeUnchecked(cause)),
+            LaunchCheck::Active(_) | LaunchCheck::Idle | LaunchCheck::NotLookedFor => None,
         };
-        // One that has yet to start is no sign of life, but the run may be about to go on.
+        // A booking that has not started is not activity, but the run may be about to continue.
         let pod = self.seen.activity.pod.found().filter(|pod| pod.is_unfinished());
         let life =
-            (pod.map(|pod| format!("signs of life: {pod}"))).or(life.map(|it| it.to_string()));
+            (pod.map(|pod| format!("it may be in use: {pod}"))).or(life.map(|it| it.to_string()));
         let is_recent = |at: &Timestamp| *at > before(now, policy.retention.in_use);
         let recent = writes.found().and_then(|writes| writes.dates().filter(is_recent).max());
         let written = match writes {
@@ -109,23 +113,29 @@ impl GroupPlan {
         };
         let promised =
             self.holds().find(|hold| matches!(hold, Reason::Booked { .. } | Reason::InUse { .. }));
-        let brake = |resource: &Resource| {
+        let protection = |resource: &Resource| {
             marker_hold(resource, now)
                 .or_else(|| resource.unreadable.clone().map(Reason::ReadFailed))
         };
-        let held = orders.keep_hold(self.id(), now).or_else(|| self.resources().find_map(brake));
+        let held =
+            orders.keep_hold(self.id(), now).or_else(|| self.resources().find_map(protection));
         held.as_ref().or(promised).map(ToString::to_string).or(life).or(written)
     }
 
-    /// Whether the cap left the group out of this preview of a release.
+    /// Whether the cap left the run out of this preview of a release.
     pub fn is_deferred(&self) -> bool {
         self.steps.iter().any(|step| step.decision == Decision::Keep(Reason::CapReached))
     }
 
-    /// The order that this preview of a release stands for, if it would delete anything. It leaves
-    /// out what a brake holds now, so lifting the brake later deletes nothing by surprise.
-    pub fn release(&self, now: bool, policy: &Policy) -> Option<Release> {
+    /// The order for this preview of a release, if it would delete anything. It leaves out what a
+    /// keep or a marker protects now, so removing that protection later deletes nothing by
+    /// surprise.
+    pub fn release(&self, preview: Preview, policy: &Policy) -> Option<Release> {
+        let Preview { now, with_volumes } = preview;
+        let needs_the_flag =
+            |it: &Resource| !it.owned && it.volume().is_some_and(|it| it.retains_data);
         let is_covered = |step: &&Step| match &step.decision {
+            _ if needs_the_flag(&step.resource) && !with_volumes => false,
             Decision::Keep(reason) => reason.yields_to_a_release(),
             Decision::Delete | Decision::Wait(_) => true,
         };
@@ -142,6 +152,7 @@ impl GroupPlan {
             newest_pod: seen.activity.pod.found().map(|pod| pod.newest),
             resources,
             now,
+            erases_retained: policy.erases_retained,
             wait: policy.retention_for(&seen.records).into(),
         })
     }

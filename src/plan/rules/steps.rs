@@ -23,14 +23,17 @@ pub enum Decision {
 pub struct Step {
     pub resource: Resource,
     pub decision: Decision,
-    /// When it may be deleted. `None` while a hold without an end stands, and once it has been.
+    /// When it may be deleted. `None` while something without an end protects it, and after it was
+    /// deleted.
     pub due_at: Option<Timestamp>,
     /// Whether it may be deleted only after the run's buckets were checked for writes.
     pub checks_writes: bool,
+    /// Whether its data is erased when it is deleted, so that its space is freed.
+    pub is_erased: bool,
     pub retry: Retry,
 }
 
-/// What a group's resources are decided under.
+/// What a run's resources are decided under.
 pub struct Terms<'a> {
     pub seen: &'a Observed,
     pub verdict: &'a Verdict,
@@ -38,10 +41,11 @@ pub struct Terms<'a> {
     pub verdict_hold: Option<Reason>,
     /// Whether its Target was deleted so lately that Admiralty may still serve its node.
     pub awaits_agent: bool,
-    pub authority: Authority,
+    /// Whether the verdict forbids every delete.
+    pub is_refused: bool,
     pub released: &'a [Released<'a>],
     pub keep_order: Option<Reason>,
-    /// `None` for a group that is not Finished.
+    /// `None` for a run that is neither finished nor abandoned.
     pub wait: Option<&'a Wait<'a>>,
     pub periods: Retention,
     pub deadlines: &'a [Deadline],
@@ -58,7 +62,7 @@ pub struct Terms<'a> {
 }
 
 impl Authority {
-    /// Why this authority may not tear down a group with that verdict.
+    /// Why this authority may not tear down a run with that verdict.
     pub fn refusal(self, verdict: &Verdict) -> Option<Reason> {
         match (self, verdict) {
             (Self::Operator, Verdict::Unknown(_) | Verdict::Live { stale: true, .. }) => None,
@@ -78,24 +82,25 @@ pub fn steps(terms: &Terms<'_>) -> (Vec<Step>, Vec<Deadline>) {
             .extend(fate.deadline.take().filter(|_| resource.kind().place() != Place::Namespace));
         let (decision, due_at) = fate.decide(terms.now);
         let (checks_writes, retry) = (terms.checks_writes(resource), terms.retry(resource));
-        Step { resource: resource.clone(), decision, due_at, checks_writes, retry }
+        let is_erased = terms.policy.erases(resource);
+        Step { resource: resource.clone(), decision, due_at, checks_writes, is_erased, retry }
     };
     (resources.into_iter().map(step).collect(), deadlines)
 }
 
-/// Proxy pods go while Admiralty's agent still has their Target. One that would be replaced goes
-/// just after its namespace, in which nothing can then be created.
+/// Proxy pods are deleted while Admiralty's agent still has their Target. One that its controller
+/// would replace is deleted just after its namespace, in which nothing can then be created.
 fn order(resource: &Resource) -> impl Ord {
     let is_first = matches!(resource.detail, Detail::ProxyPod { is_replaced: false, .. });
     (!is_first, &resource.id)
 }
 
-/// All that stands between a resource and its delete.
+/// Everything that prevents a resource's delete.
 #[derive(Default)]
 pub(super) struct Fate {
     /// The first is the one that is shown.
     pub holds: Vec<Reason>,
-    /// Why the watchdog sends no delete even with nothing to hold it.
+    /// Why the watchdog sends no delete even if nothing protects the resource.
     pub instead: Option<Reason>,
     /// The deadline to store.
     pub deadline: Option<Deadline>,
@@ -131,12 +136,12 @@ impl Fate {
 
 impl Terms<'_> {
     pub(super) fn fate(&self, resource: &Resource) -> Fate {
-        let Self { verdict, authority, keep_order, .. } = self;
+        let Self { is_refused, keep_order, .. } = self;
         if !resource.owned && !resource.is_claimed_volume() {
             return Fate::held([Reason::LookAlike]);
         }
 
-        if authority.refusal(verdict).is_some() {
+        if *is_refused {
             return Fate::held(keep_order.iter().chain(&self.verdict_hold).cloned());
         }
         // Unsticking acts on what is Terminating already; everything else is deleted only once.
@@ -163,19 +168,22 @@ impl Terms<'_> {
     fn add_warning(&self, resource: &Resource, fate: &mut Fate) {
         let Self { seen, released, reviewed, periods, pauses, now, .. } = *self;
         let subject = match resource.kind().place() {
-            Place::Namespace => seen.namespace().filter(|_| seen.has_standing_namespace()),
+            Place::Namespace => seen.namespace().filter(|_| seen.has_remaining_namespace()),
             Place::Cluster | Place::Minio => Some(resource),
         };
         let Some(subject) = subject.filter(|_| !fate.is_deleted()) else { return };
         let kinds = self.retained_as(subject);
         let is_data = kinds.iter().any(|kind| kind.is_data());
-        let releases =
-            released.iter().filter(|it| it.covers(subject, seen) && (it.now || !is_data));
+        let is_erased_by_us = self.policy.erases_by_patch(subject);
+        let releases = (released.iter())
+            .filter(|it| it.covers(subject, seen) && (it.now || !is_data))
+            .filter(|it| it.erases_retained || !is_erased_by_us);
         let Some(&of) = kinds.iter().max_by_key(|kind| periods.of(**kind)) else { return };
         let warning = Warning {
-            resource: &subject.id,
+            location: subject.id.backend(),
+            resource: self.policy.deadline_key(subject),
             stored: self.deadlines,
-            retention: periods.of(of),
+            retention: self.wait_of(subject).map_or(periods, |wait| wait.periods).of(of),
             released_at: releases.map(|release| release.at).max(),
             is_backdated: self.is_backdated
                 && reviewed.is_none_or(|reviewed| is_among(subject, seen, reviewed)),
@@ -209,12 +217,12 @@ impl Terms<'_> {
         match (self.is_released(resource), &seen.activity.pod) {
             (true, Probe::Failed(cause)) => vec![Reason::LifeUnchecked(cause.clone())],
             (true, _) => Vec::new(),
-            // A release does not cover a volume that is not the group's, which has its own reason.
-            (false, _) if !resource.owned && !self.released.is_empty() => Vec::new(),
-            (false, _) => {
-                let waits = wait.iter().flat_map(|wait| wait.group_holds(seen));
-                verdict_hold.iter().cloned().chain(waits).collect()
-            }
+            // A release does not cover a volume that is not the run's, which has its own reason.
+            (false, _) if !resource.owned && wait.is_none() => Vec::new(),
+            (false, _) => match wait {
+                Some(wait) => wait.group_holds(seen).collect(),
+                None => verdict_hold.iter().cloned().collect(),
+            },
         }
     }
 
@@ -243,7 +251,8 @@ impl Terms<'_> {
         self.release_of(resource).is_some()
     }
 
-    /// Released data waits as its group does, or from the release where the group has no clock.
+    /// Released data keeps its run's deadline. If the run is not finished, its retention period
+    /// starts at the release.
     fn wait_of(&self, resource: &Resource) -> Option<Wait<'_>> {
         let Self { wait, periods, pauses, now, .. } = *self;
         let Some(released) = self.release_of(resource) else { return wait.copied() };
@@ -251,7 +260,8 @@ impl Terms<'_> {
             let (clock, periods) = released.clock(periods);
             Wait::new(clock, periods, pauses, now)
         };
-        (!released.now).then(|| wait.copied().unwrap_or_else(from_the_release).for_data_only())
+        let of_run = wait.copied().filter(|_| self.verdict.is_finished());
+        (!released.now).then(|| of_run.unwrap_or_else(from_the_release).for_data_only())
     }
 
     /// The kinds whose retention periods the resource waits for.
@@ -298,7 +308,7 @@ impl Terms<'_> {
         kinds.filter_map(|kind| wait.retained(*kind)).max_by_key(Reason::until)
     }
 
-    /// A look into the group's buckets that did not show whether they are still written.
+    /// A look into the run's buckets that did not show whether they are still written.
     fn unseen_writes(&self) -> Option<Reason> {
         match &self.seen.activity.writes {
             Probe::Failed(cause) => Some(Reason::ReadFailed(cause.clone())),

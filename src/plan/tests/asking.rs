@@ -27,7 +27,7 @@ impl World {
         stored_of(from_ref(self))
     }
 
-    /// An applying scan that lists healthy groups too.
+    /// An applying scan that lists healthy runs too.
     fn request(&self) -> Request {
         Request { preview: self.preview, selection: Selection::All, ..applying(200) }
     }
@@ -46,12 +46,12 @@ impl World {
     }
 
     /// How the orders end that a scan of it ends.
-    pub fn orders_ended(&self, of_server: Listing) -> Vec<Ending> {
+    pub fn orders_ended(&self, of_server: Completeness) -> Vec<Ending> {
         let (plans, attempts) = ([self.group_plan()], Attempts::default());
         endings(settle_teardowns(&plans, &attempts, &self.stored(), &coverage(of_server)))
     }
 
-    /// The group as a read just before a write would find it.
+    /// The run as a read just before a write would find it.
     pub fn reread(&self, good_until: Instant) -> Reread {
         let orders = Arc::new(self.orders.iter().cloned().collect());
         Reread { moment: self.moment, good_until, orders, seen: self.seen() }
@@ -79,7 +79,7 @@ impl World {
     /// The order that `release --apply` would give now, if any.
     pub fn release(&self, preview: Preview) -> Option<Directive> {
         let plan = self.plan_for(&Request { preview: Some(preview), ..self.request() });
-        plan.release(preview.now, &self.policy).map(Directive::Release)
+        plan.release(preview, &self.policy).map(Directive::Release)
     }
 
     pub fn with_release(self, preview: Preview) -> Self {

@@ -1,4 +1,4 @@
-//! The rules, tested with plain values. A [`World`] is one group, and its plan is a list of lines
+//! The rules, tested with plain values. A [`World`] is one run, and its plan is a list of lines
 //! such as `keep bucket <id>: live`, so that a test states all that went and all that stayed.
 //!
 //! Unless a test says otherwise, records were due ten minutes ago, bookings last an hour and are
@@ -68,6 +68,12 @@ fn retention(namespace: u64, volume: u64, bucket: u64) -> Retention {
     Retention { namespace, volume, bucket, in_use: minutes(24 * 60), ..Retention::default() }
 }
 
+/// A rule that sets every period.
+fn periods(Retention { namespace, account, volume, bucket, .. }: Retention) -> Periods {
+    let [namespace, account, volume, bucket] = [namespace, account, volume, bucket].map(Some);
+    Periods { namespace, account, volume, bucket }
+}
+
 /// The program's own.
 fn default_waits() -> Retention {
     let (day, week) = (24 * 60, 7 * 24 * 60);
@@ -84,8 +90,8 @@ fn applying(teardowns: usize) -> Request {
 }
 
 /// The cluster was listed, and the MinIO server as given.
-fn coverage(of_server: Listing) -> Coverage {
-    let listings = [(Location::Cluster, Listing::Complete), (server(), of_server)].into();
+fn coverage(of_server: Completeness) -> Coverage {
+    let listings = [(Location::Cluster, Completeness::Complete), (server(), of_server)].into();
     Coverage { listings, ..Coverage::default() }
 }
 
@@ -103,7 +109,12 @@ fn stored_of(worlds: &[World]) -> Stored {
 }
 
 /// What the breaker makes of one scan of these runs, beside so many healthy ones.
-fn breaker(worlds: &[World], healthy: usize, selection: Selection, server: Listing) -> Settlement {
+fn breaker(
+    worlds: &[World],
+    healthy: usize,
+    selection: Selection,
+    server: Completeness,
+) -> Settlement {
     let (stored, request) = (stored_of(worlds), Request { selection, ..applying(200) });
     let rules = Rules { request: &request, policy: &worlds[0].policy };
     let decide = |world: &World| GroupPlan::decide(world.seen(), &stored, rules, world.moment);
@@ -125,7 +136,7 @@ fn pause(until: Option<Timestamp>) -> Directive {
     Directive::Pause { until, tripped_by: Vec::new() }
 }
 
-/// So many groups like `world`, numbered from `first`, each with ids of its own.
+/// So many runs like `world`, numbered from `first`, each with ids of its own.
 fn many(first: usize, count: usize, world: &World) -> Vec<World> {
     let numbered = |number: usize| {
         let mut world =
@@ -144,7 +155,7 @@ struct World {
     id: GroupId,
     records: Records,
     resources: Vec<Resource>,
-    /// What a look for signs of life would find.
+    /// What a look for activity would find.
     activity: Activity,
     site: Site,
     policy: Policy,
@@ -177,7 +188,9 @@ fn world() -> World {
             unstick_after: None,
             infra_interval: minutes(15),
             retention: retention(0, 0, 0),
-            failed_retention: retention(0, 0, 0),
+            retention_rules: RetentionRules::default(),
+            exclusive_servers: Default::default(),
+            erases_retained: false,
             breaker: Breaker { min_groups: 10, percent: 30, after: minutes(10) },
         },
         moment: Moment { now: NOW, host_now: NOW, warming_up: false },
@@ -188,7 +201,7 @@ fn world() -> World {
     }
 }
 
-/// A group that ran to its end and has its storage on this peer.
+/// A run that ran to its end and has its storage on this peer.
 fn finished() -> World {
     world().execution(Success).storage(Success)
 }
@@ -315,14 +328,14 @@ impl World {
     }
 
     fn setting(mut self, retention: Retention) -> Self {
-        (self.policy.retention, self.policy.failed_retention) = (retention, retention);
+        self.policy.retention = retention;
         self
     }
 
-    /// As if the group, with the records that it has so far, was first seen Finished at [`NOW`].
+    /// As if the run, with the records that it has so far, was first seen finished at [`NOW`].
     /// No deadline is stored until it is [`scanned`](Self::scanned).
     fn retaining(self, periods: Retention) -> Self {
-        let clock = Some(Clock::of(None, &self.seen(), NOW));
+        let clock = Some(Clock::of(None, &self.seen(), None, NOW));
         Self {
             timers: Some(Timers { clock, periods, ..Timers::default() }),
             ..self.setting(periods)
@@ -341,7 +354,7 @@ impl World {
 
     /// An operator ends every order that is in effect.
     fn cleared(mut self) -> Self {
-        for order in self.orders.iter_mut().filter(|order| order.stands(self.moment.now)) {
+        for order in self.orders.iter_mut().filter(|order| order.is_in_effect(self.moment.now)) {
             (order.ended, order.ended_at) = (Some(Ending::Countermanded), Some(self.moment.now));
         }
         self
@@ -360,6 +373,7 @@ impl World {
         let step = self.steps().into_iter().find(|step| step.resource.id == resource.id);
         let earlier = self.unsettled.extract_if(.., |entry| entry.action == action).next();
         self.unsettled.push(Unsettled {
+            was_refused: false,
             action,
             outcome,
             updated_at: self.moment.now,

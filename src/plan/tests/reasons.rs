@@ -10,7 +10,7 @@ fn reason_is_serialized_with_its_code_message_and_end() {
         json!(Reason::Retained { of: Kind::Bucket, until: at(30), is_warning: false }),
         json!({
             "code": "retained",
-            "message": "waits for retention.bucket",
+            "message": "waiting for the bucket retention period to end",
             "until": "2026-06-01T12:30:00Z",
         })
     );
@@ -47,7 +47,8 @@ fn stuck_reason_lists_every_blocker() {
     assert_eq!(
         Reason::Stuck { since: NOW, blockers }.to_string(),
         "stuck terminating since 2026-06-01T12:00:00Z; \
-         an APIService does not answer: metrics.k8s.io; pod step waits for node worker-1"
+         an APIService does not answer: metrics.k8s.io; \
+         pod step is waiting for node worker-1 to confirm that it has stopped"
     );
 }
 

@@ -18,7 +18,7 @@ fn trouble(outcome: &Outcome) -> Vec<String> {
     trouble
 }
 
-/// Other tests' groups are in this cluster too. With no group of its own, it would look like the wrong database.
+/// Other tests' runs are in this cluster too. With no run of its own, it would look like the wrong database.
 fn site_with_a_run() -> Site {
     let site = Site::shared();
     site.run().execution(Started).dead_node();
@@ -176,7 +176,7 @@ fn data_that_waits_for_under_an_hour_is_a_warning_in_words() {
     assert_eq!(trouble(&site.json("doctor").exits(0)), ["warning retention.bucket"]);
     site.set("retention.bucket", "6m");
     site.set("retention.failed.volume", "59m");
-    let result = site.json("doctor").exits(0).prints("buckets wait 6 minutes");
+    let result = site.json("doctor").exits(0).prints("it is 6 minutes");
     assert_eq!(trouble(&result), ["warning retention.bucket", "warning retention.failed.volume"]);
     site.watchdog("config").exits(0).prints("6m (6 minutes)");
 }

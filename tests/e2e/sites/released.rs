@@ -113,7 +113,14 @@ fn every_released_flag_field_route_and_metric_is_still_offered() {
     let torn_down = site.run().finished().dead_node().volume();
     let torn_down = torn_down.metadata("volume", json!({ "finalizers": null }));
     let daemon = site.daemon();
-    eventually("the node is gone", || torn_down.is_gone());
+    eventually("the page shows the deleted volume", || {
+        let shown = daemon.get("/status").json()["recent_teardowns"].take();
+        shown
+            .as_array()
+            .unwrap()
+            .iter()
+            .any(|it| it["group"] == *torn_down.id && it["bytes"].is_number())
+    });
     daemon.until_scanned(2);
     offered.daemon(&daemon);
     assert_eq!(offered.dropped(), [""; 0]);
@@ -298,7 +305,7 @@ fn use_the_logins_of(release: &str) {
     finished.assert_gone();
     assert_eq!(overdue.booking_states(), [Failure]);
     assert_eq!(overdue.left(), ["bucket"]);
-    site.watchdog(&format!("release {} --apply --wait 2m", unclaimed.id)).exits(0);
+    site.watchdog(&format!("release {} --now --apply --wait 2m", unclaimed.id)).exits(0);
     unclaimed.assert_gone();
     let kept = site.run().running().namespace().bucket();
     let told = site.watchdog(&format!("keep {}", kept.id)).exits(0);

@@ -48,7 +48,7 @@ fn a_delete_that_keeps_failing_has_the_same_reason_everywhere_until_it_works() {
     eventually("the delete has failed", || counts() == [1.0; 2]);
     assert_commands_agree();
     let page = page_of(&daemon, &run);
-    assert!(page.contains("not today") && !page.contains("At the next scan"), "{page}");
+    assert!(page.contains("not today") && !page.contains("due now"), "{page}");
 
     let scans = || daemon.metric(r#"scans_total{scan="infra",result="success"}"#);
     let tries = cluster.count("DELETE", "");
@@ -120,7 +120,7 @@ fn while_minio_cannot_be_read_the_last_known_figures_are_shown_as_out_of_date() 
     let (storage, daemon) = (site.proxy_storage(), site.daemon());
     let shown = || {
         let (status, page) = (status(&daemon), daemon.get("/").text());
-        assert_eq!(status["out_of_date"], page.contains("out of date"), "{page}");
+        assert_eq!(status["out_of_date"], page.contains(r#"id="out-of-date""#), "{page}");
         json!([status["attention"]["reasons"]["stale"]["groups"], status["out_of_date"]])
     };
     daemon.until_scanned(2);
@@ -132,7 +132,7 @@ fn while_minio_cannot_be_read_the_last_known_figures_are_shown_as_out_of_date() 
     daemon.until_scanned(1);
     assert_eq!((shown(), time(&status(&daemon)["read_at"])), (json!([3, true]), read_at));
     let page = page_of(&daemon, &runs[0]);
-    assert!(page.contains("out of date") && page.contains("bucket"), "{page}");
+    assert!(page.contains(r#"id="out-of-date""#) && page.contains("bucket"), "{page}");
 
     storage.behave();
     daemon.until_scanned(2);
@@ -250,7 +250,8 @@ fn the_search_and_a_runs_page_make_no_call_to_kubernetes_or_minio() {
     assert!(page_of(&daemon, &runs[0]).contains(&volume) && search(&volume).contains("tides"));
     assert_eq!(daemon.get(&format!("/group?id={}", new_id())).status, 404);
     let calls = backends.iter().flat_map(Proxy::calls).filter(|call| call.at >= before);
-    // The daemon checks every few seconds that Kubernetes answers.
-    let paths = calls.map(|call| call.path).filter(|path| path != "/api/v1/namespaces?&limit=1");
+    // The daemon checks every few seconds that both answer.
+    const PINGS: [&str; 2] = ["/api/v1/namespaces?&limit=1", "/minio/health/cluster"];
+    let paths = calls.map(|call| call.path).filter(|path| !PINGS.contains(&path.as_str()));
     assert_eq!(Vec::from_iter(paths), [""; 0]);
 }

@@ -1,4 +1,5 @@
-//! Many notices as one message: JSON whose `text` suits a Slack or a Mattermost webhook.
+//! Joins many notifications into one message: JSON whose `text` suits a Slack or a Mattermost
+//! webhook.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -6,7 +7,8 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::notice::{Digest, Notice, Subject, Topic};
-use crate::model::text::{self, counted, printable, shortened, size, time, total};
+use crate::model::Space;
+use crate::model::text::{self, counted, printable, shortened, size, time};
 
 /// For each topic, so that a flood of one cannot crowd out another. The rest are only counted.
 const LISTED: usize = 500;
@@ -14,7 +16,7 @@ const LISTED: usize = 500;
 const NOTICES_BYTES: usize = 250_000;
 /// Mattermost splits a post at 16,383 characters.
 const TEXT_BYTES: usize = 16_000;
-/// How many groups the text spells out for a topic, how many creators, and how many groups of each.
+/// How many runs the text spells out for a topic, how many creators, and how many runs of each.
 const IN_TEXT: usize = 8;
 const OF_EACH_CREATOR: usize = 3;
 const LONGEST_QUOTE: usize = 200;
@@ -111,8 +113,9 @@ fn heading(topic: Topic) -> &'static str {
         Topic::Resumed => "The site was resumed",
         Topic::ScansFailing => "Scans are failing",
         Topic::ScansRecovered => "Scans are working again",
+        Topic::ManyExpired => "Many runs did not start",
         Topic::NeedsAttention => "Not being cleaned up",
-        Topic::InUse => "Still in use, although the records are closed",
+        Topic::InUse => "Still in use, although it should be over",
         Topic::Stuck => "Stuck while being deleted",
         Topic::HoldEnding => "About to be deleted",
     }
@@ -124,7 +127,7 @@ fn what_was_done(digest: &Digest) -> String {
         time(digest.since),
         counted(digest.expired_bookings as usize, "booking"),
         counted(digest.resources, "resource"),
-        counted(digest.groups, "group"),
+        counted(digest.groups, "run"),
         size(digest.freed_bytes)
     )
 }
@@ -140,32 +143,33 @@ fn about_site(notice: &Notice) -> String {
     parts.into_iter().flatten().collect()
 }
 
-fn bytes(groups: &[OfGroup<'_>]) -> Option<u64> {
-    total(groups.iter().map(|(_, subject)| subject.bytes))
+fn space(groups: &[OfGroup<'_>]) -> Space {
+    groups.iter().map(|(_, subject)| subject.space).sum()
 }
 
 fn amount(groups: &[OfGroup<'_>]) -> String {
-    let bytes = bytes(groups).map(|bytes| format!(", {}", size(bytes)));
-    format!("{}{}", counted(groups.len(), "group"), bytes.unwrap_or_default())
+    let bytes = space(groups).known().map(|space| format!(", {space}"));
+    format!("{}{}", counted(groups.len(), "run"), bytes.unwrap_or_default())
 }
 
-/// Those who stand to lose the most come first.
+/// The creators with the most data to lose come first.
 fn by_creator(groups: &[OfGroup<'_>]) -> Vec<String> {
     let mut creators = BTreeMap::<_, Vec<_>>::new();
-    groups.iter().for_each(|group| {
-        creators.entry(group.1.about.creator.as_deref()).or_default().push(*group)
-    });
+    groups.iter().for_each(|group| creators.entry(group.1.about.owner()).or_default().push(*group));
     let mut creators = Vec::from_iter(creators);
-    creators.sort_by_key(|(_, theirs)| Reverse((bytes(theirs), theirs.len())));
+    creators.sort_by_key(|(_, theirs)| Reverse((space(theirs).bytes, theirs.len())));
     let section = |(creator, theirs): (Option<&str>, Vec<_>)| {
-        let whose = creator
-            .map_or("Of nobody known".to_owned(), |creator| format!("Of {}", quoted(creator)));
+        let whose = creator.map_or("Creator not known".to_owned(), |creator| {
+            format!("Created by {}", quoted(creator))
+        });
         // A name that a look-alike would have to change makes no command.
-        let command =
-            creator.map(|creator| format!("oc-watchdog keep --creator={}", text::quoted(creator)));
+        let command = creator.map(|creator| {
+            format!("oc-watchdog keep --creator={} --for 30d", text::quoted(creator))
+        });
         let command =
             command.filter(|command| theirs.len() > 1 && quoted(command) == format!("`{command}`"));
-        let to_save = command.map(|command| format!(" To save all of theirs: `{command}`"));
+        let to_save =
+            command.map(|command| format!(" To keep all of them for 30 days: `{command}`"));
         let heading = format!("{whose}: {}.{}", amount(&theirs), to_save.unwrap_or_default());
         [vec![heading], listed(&theirs, OF_EACH_CREATOR)].concat()
     };
@@ -186,23 +190,24 @@ fn listed(groups: &[OfGroup<'_>], most: usize) -> Vec<String> {
 fn about_group(notice: &Notice, subject: &Subject) -> String {
     let kinds = Vec::from_iter(subject.kinds.iter().map(ToString::to_string));
     let outlook = match subject.due_at {
-        Some(due) => format!("due {}. To save it:", time(due)),
+        Some(due) => format!("due {}. To keep it for 30 days:", time(due)),
         None => format!("{}. To see more:", quoted(notice.why.as_deref().unwrap_or_default())),
     };
-    let creator = subject.about.creator.as_ref().filter(|_| notice.topic != Topic::HoldEnding);
+    let creator = subject.about.owner().filter(|_| notice.topic != Topic::HoldEnding);
     let parts = [
         Some(format!("• `{}`", subject.group)),
         subject.about.workflow.as_ref().map(|workflow| format!(" {}", quoted(workflow))),
         creator.map(|creator| format!(" by {}", quoted(creator))),
         Some(format!(": {}", kinds.join(", "))),
-        subject.bytes.map(|bytes| format!(" ({})", size(bytes))),
+        subject.space.known().map(|space| format!(" ({space})")),
         notice.command.as_ref().map(|command| format!(", {outlook} `{command}`")),
     ];
     parts.into_iter().flatten().collect()
 }
 
-/// Outside text as inline code, in which neither Slack nor Mattermost applies markup. Look-alikes
-/// stand in for what could end the code, and for what Slack reads as a mention or a link even there.
+/// Outside text as inline code, in which neither Slack nor Mattermost applies markup.
+/// Similar-looking characters replace those that could end the code, and those that Slack reads as
+/// a mention or a link even there.
 fn quoted(text: &str) -> String {
     let harmless = |character| match character {
         '`' => '\'',

@@ -1,14 +1,15 @@
-//! Notices, for a site without Prometheus: what a person should hear of is posted to `notify.url`.
+//! Posts notifications to `notify.url`, for a site without Prometheus.
 //!
-//! One task works out the [`News`] from the daemon's state, sends it as one message, and stores what
-//! was told. Scans only wake it, so a hook that is down can neither delay one nor fill the memory.
+//! One task computes the [`PendingNotices`] from the daemon's state, sends them as one message, and stores
+//! what was sent. Scans only wake that task, so a webhook that is down can neither delay a scan nor
+//! fill the memory.
 
 mod message;
-mod news;
 mod notice;
+mod pending;
+mod sent;
 #[cfg(test)]
 mod tests;
-mod told;
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -19,14 +20,14 @@ use tracing::{debug, info, warn};
 use uuid::Uuid;
 
 use self::message::Message;
-use self::news::{News, Timing, Troubles};
 use self::notice::Digest;
-use self::told::Told;
+use self::pending::{OngoingProblems, PendingNotices, Timing};
+use self::sent::SentNotices;
 use crate::backend::mongo::Store;
 use crate::backend::{self, webhook};
 use crate::config::{Reporting, Secret, Settings};
 use crate::daemon::status::metrics::Metrics;
-use crate::daemon::status::state::State;
+use crate::daemon::status::state::DaemonState;
 use crate::plan::after;
 use crate::query;
 use crate::scan::{Engine, lock};
@@ -35,16 +36,16 @@ use crate::scan::{Engine, lock};
 const GATHER_FOR: Duration = Duration::from_secs(2);
 /// With nothing to wake it, the task looks this often for what time alone brings.
 const LOOK_EVERY: Duration = Duration::from_secs(10);
-/// The waits between tries start at a second, and double up to the first of these. A hook that asks
-/// for more gets up to the second.
+/// The delay between retries starts at a second, and doubles up to the first of these. A webhook
+/// that asks for a longer delay gets up to the second.
 const LONGEST_WAITS: (Duration, Duration) = (Duration::from_mins(5), Duration::from_hours(1));
 /// A message counts as dropped at once if the hook refuses it, and after this many failures if it is down.
 const PATIENCE: u32 = 10;
 
 pub struct Notices {
-    state: Arc<Mutex<State>>,
+    state: Arc<Mutex<DaemonState>>,
     metrics: Arc<Metrics>,
-    troubles: Mutex<Troubles>,
+    ongoing: Mutex<OngoingProblems>,
     sender: tokio::sync::Mutex<Sender>,
     changed: Notify,
 }
@@ -52,13 +53,13 @@ pub struct Notices {
 struct Sender {
     /// Tells this process from other instances, which may have the same name.
     process: String,
-    told: Told,
+    sent: SentNotices,
     has_read_the_journal: bool,
     /// How many posts in a row have failed.
     failures: u32,
 }
 
-/// Where a message goes, and who it is from.
+/// The destination and the sender of a message.
 struct Hook<'a> {
     url: &'a Secret,
     instance: &'a str,
@@ -68,25 +69,29 @@ struct Hook<'a> {
 impl Timing {
     fn of(settings: &Settings) -> Self {
         // After a failure of MongoDB, an expiry is not tried again until the warm-up is over.
-        let calm = settings
+        let alert_delay = settings
             .policy
             .infra_interval
             .saturating_mul(2)
             .saturating_add(settings.policy.start_grace);
         let ahead = settings.notify.as_ref().map_or(Duration::ZERO, |notify| notify.ahead);
-        Self { ahead, calm: calm.clamp(LOOK_EVERY, Duration::from_hours(1)) }
+        Self { ahead, alert_delay: alert_delay.clamp(LOOK_EVERY, Duration::from_hours(1)) }
     }
 }
 
 impl Notices {
-    pub fn new(state: Arc<Mutex<State>>, metrics: Arc<Metrics>) -> Self {
+    pub fn new(state: Arc<Mutex<DaemonState>>, metrics: Arc<Metrics>) -> Self {
         let process = Uuid::new_v4().to_string();
-        let sender =
-            Sender { process, told: Told::default(), has_read_the_journal: false, failures: 0 };
+        let sender = Sender {
+            process,
+            sent: SentNotices::default(),
+            has_read_the_journal: false,
+            failures: 0,
+        };
         Self {
             state,
             metrics,
-            troubles: Mutex::default(),
+            ongoing: Mutex::default(),
             sender: sender.into(),
             changed: Notify::new(),
         }
@@ -96,12 +101,17 @@ impl Notices {
         self.changed.notify_one();
     }
 
-    pub fn scan_ended(&self, state: &State, failed: bool, settings: &Settings) {
-        lock(&self.troubles).note(state, failed, Timing::of(settings).calm, state.site_time());
+    pub fn scan_ended(&self, state: &DaemonState, failed: bool, settings: &Settings) {
+        lock(&self.ongoing).note(
+            state,
+            failed,
+            Timing::of(settings).alert_delay,
+            state.site_time(),
+        );
         self.wake();
     }
 
-    /// Tells, for ever, under whichever settings are in force.
+    /// Tells, forever, under whichever settings are in effect.
     pub async fn send(&self, engine: impl Fn() -> Arc<Engine>) {
         let mut sender = self.sender.lock().await;
         loop {
@@ -118,35 +128,37 @@ impl Notices {
         &self,
         reporting: impl Fn() -> Reporting,
     ) -> std::convert::Infallible {
-        let (mut sender, timing) =
-            (self.sender.lock().await, Timing { ahead: Duration::ZERO, calm: LOOK_EVERY * 2 });
+        let (mut sender, timing) = (
+            self.sender.lock().await,
+            Timing { ahead: Duration::ZERO, alert_delay: LOOK_EVERY * 2 },
+        );
         loop {
             sleep(GATHER_FOR).await;
-            let (news, Reporting { hook, instance, call_timeout, .. }) =
-                (self.news(&mut sender.told, timing), reporting());
-            if let Some(url) = hook.as_ref().filter(|_| !news.is_empty()) {
+            let (pending, Reporting { hook, instance, call_timeout, .. }) =
+                (self.pending(&mut sender.sent, timing), reporting());
+            if let Some(url) = hook.as_ref().filter(|_| !pending.is_empty()) {
                 let hook = Hook { url, instance: &instance, timeout: call_timeout };
-                sleep(self.post(&mut sender, news, None, hook).await.unwrap_or_default()).await;
+                sleep(self.post(&mut sender, pending, None, hook).await.unwrap_or_default()).await;
             }
         }
     }
 
-    fn news(&self, told: &mut Told, timing: Timing) -> News {
+    fn pending(&self, sent: &mut SentNotices, timing: Timing) -> PendingNotices {
         let state = lock(&self.state);
-        let (troubles, now) = (&mut lock(&self.troubles), state.site_time());
-        troubles.note(&state, false, timing.calm, now);
-        News::gather(&state, troubles, told, timing, now)
+        let (ongoing, now) = (&mut lock(&self.ongoing), state.site_time());
+        ongoing.note(&state, false, timing.alert_delay, now);
+        PendingNotices::gather(&state, ongoing, sent, timing, now)
     }
 
     /// Sends what is new. Returns how long to wait if that has to be tried again.
     ///
-    /// Where the journal cannot be used, telling twice is better than not telling.
+    /// If the journal cannot be used, a duplicate notification is better than none.
     async fn round(&self, sender: &mut Sender, engine: &Engine) -> Option<Duration> {
         let (settings, timing) = (&engine.settings, Timing::of(&engine.settings));
         let (url, instance) = (&settings.notify.as_ref()?.url, &*settings.journal.instance);
         let hook = Hook { url, instance, timeout: settings.limits.call_timeout };
-        let has_news = !self.news(&mut sender.told, timing).is_empty();
-        if !has_news && sender.has_read_the_journal && sender.told.unsaved().is_empty() {
+        let has_news = !self.pending(&mut sender.sent, timing).is_empty();
+        if !has_news && sender.has_read_the_journal && sender.sent.unsaved().is_empty() {
             return None;
         }
         let may_write = lock(&self.state).apply && engine.may_store_notes();
@@ -155,32 +167,35 @@ impl Notices {
             false => None,
         };
         let Some(store) = store else {
-            let news = self.news(&mut sender.told, timing);
-            return self.post(sender, news, None, hook).await;
+            let pending = self.pending(&mut sender.sent, timing);
+            return self.post(sender, pending, None, hook).await;
         };
 
         let turn = hook.timeout.saturating_mul(3);
         if self.take_turn(sender, &store, turn).await == Ok(false) {
             return Some(GATHER_FOR);
         }
-        if let Ok(stored) =
-            store.told().await.inspect_err(|error| debug!(%error, "cannot read what was told"))
+        if let Ok(stored) = store
+            .sent_notices()
+            .await
+            .inspect_err(|error| debug!(%error, "cannot read which notices were sent"))
         {
-            sender.told.learn(stored);
+            sender.sent.learn(stored);
             sender.has_read_the_journal = true;
         }
-        let (news, now) = (self.news(&mut sender.told, timing), lock(&self.state).site_time());
-        let digest = match news.digest_since {
+        let (pending, now) =
+            (self.pending(&mut sender.sent, timing), lock(&self.state).site_time());
+        let digest = match pending.digest_since {
             Some(since) => query::freed(engine, &(since..now))
                 .await
                 .ok()
                 .and_then(|freed| Digest::of(since, freed)),
             None => None,
         };
-        let retry = self.post(sender, news, digest, hook).await;
-        match store.store_told(&sender.told.unsaved()).await {
-            Ok(()) => sender.told.saved(),
-            Err(error) => debug!(%error, "cannot store what was told"),
+        let retry = self.post(sender, pending, digest, hook).await;
+        match store.store_sent_notices(&sender.sent.unsaved()).await {
+            Ok(()) => sender.sent.saved(),
+            Err(error) => debug!(%error, "cannot store which notices were sent"),
         }
         // If this fails, the turn ends by itself.
         let _ = self.take_turn(sender, &store, Duration::ZERO).await;
@@ -201,15 +216,15 @@ impl Notices {
     async fn post(
         &self,
         sender: &mut Sender,
-        news: News,
+        pending: PendingNotices,
         digest: Option<Digest>,
         hook: Hook<'_>,
     ) -> Option<Duration> {
-        let message = Message::new(news.notices, digest, hook.instance, lock(&self.state).apply);
+        let message = Message::new(pending.notices, digest, hook.instance, lock(&self.state).apply);
         if !message.is_empty() {
             if let Err(error) = webhook::post(hook.url, message.json().into(), hook.timeout).await {
                 if sender.failures == 0 {
-                    warn!(%error, "notices were not taken, and will be sent again for as long as they are true");
+                    warn!(%error, "the webhook did not accept the notices; they are sent again for as long as they are true");
                 }
                 let backoff =
                     Duration::from_secs(1 << sender.failures.min(PATIENCE)).min(LONGEST_WAITS.0);
@@ -223,11 +238,11 @@ impl Notices {
             }
             self.metrics.count_message(true);
             if sender.failures > 0 {
-                info!("the webhook takes notices again");
+                info!("the webhook accepts notices again");
             }
         }
         sender.failures = 0;
-        sender.told.mark(news.marks);
+        sender.sent.mark(pending.marks);
         None
     }
 }

@@ -15,7 +15,7 @@ pub enum Scan {
     Backdate,
 }
 
-/// What one scan wrote for one group.
+/// What one scan wrote for one run.
 #[derive(Debug, Default)]
 pub struct Written {
     pub expired: Vec<(RecordId, State)>,
@@ -35,8 +35,8 @@ struct Scanner<'a> {
 
 fn coverage_despite(failure: Option<FailedRead>) -> Coverage {
     coverage(match failure {
-        Some(FailedRead::Server) => Listing::Incomplete,
-        _ => Listing::Complete,
+        Some(FailedRead::Server) => Completeness::Incomplete,
+        _ => Completeness::Complete,
     })
 }
 
@@ -259,6 +259,7 @@ impl Scanner<'_> {
                 attempts: 0,
                 detail: None,
                 retry_at: None,
+                was_refused: false,
             });
             (entry.outcome, entry.attempts) = (Outcome::Open, entry.attempts + 1);
         }

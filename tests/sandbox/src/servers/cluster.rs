@@ -73,7 +73,7 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    /// A group without records is never touched, so sites with a database each can share this.
+    /// A run without records is never touched, so sites with a database each can share this.
     pub fn shared() -> Arc<Self> {
         static SHARED: Shared<Cluster> =
             Shared::new(40, || Cluster::start(ClusterOptions::default()));
@@ -98,7 +98,8 @@ impl Cluster {
         ];
         let controllers = format!(
             "{CONTROLLERS},serviceaccount-controller,root-ca-certificate-publisher-controller,\
-             deployment-controller,replicaset-controller,endpointslice-controller"
+             deployment-controller,replicaset-controller,endpointslice-controller,\
+             cronjob-controller,job-controller"
         );
         Self::launch(ClusterOptions::default(), &flags, &controllers)
     }
@@ -176,6 +177,15 @@ impl Cluster {
         let reply = self.admin.request(method, path, body);
         assert!(reply.status < 300, "{method} {path}: {}", reply.text());
         reply.json()
+    }
+
+    /// Gives the watchdog the right in `deploy/rbac-erase.yaml`.
+    pub fn allow_erasing(&self) {
+        output_of(self.kubectl().args([
+            "create",
+            "-f",
+            &format!("{PROJECT}/deploy/rbac-erase.yaml"),
+        ]));
     }
 
     fn grant_roles(&self) {
