@@ -35,7 +35,7 @@ impl Removal<'_> {
     async fn run(&self) -> Result<Attempt, Attempt> {
         let Self { reads, server, bucket, .. } = *self;
         self.abort_uploads().await?;
-        if server.may_have_tiers().await {
+        if *reads.shared.may_have_tiers.get_or_init(|| server.may_have_tiers()).await {
             // A listing that outlasts its scan starts from the top in the next. So one that is late
             // deletes all that it finds, which leaves the next less to list.
             let is_late = || Instant::now() > reads.shared.scan.looks_end;

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use futures::future::{join_all, try_join_all};
+use tokio::sync::OnceCell;
 
 use super::fresh_read::FreshRead;
 use crate::backend::kubernetes::{Cluster, Pods};
@@ -39,12 +40,13 @@ pub(super) struct SharedReads<'a> {
     orders: FreshRead<Orders>,
     /// `None` if it took so long that it would have been old when it came.
     cluster: FreshRead<Option<InCluster>>,
-    /// Cleared by such a read, after which each run makes its own. MinIO's deletes are so slow
-    /// that they do from the start.
+    /// Cleared by such a read, after which each run makes its own.
     shares_cluster: AtomicBool,
     buckets: FreshRead<Inventory>,
     /// By the name of the volume whose disk is shared.
     disk_users: FreshRead<BTreeMap<String, DiskUser>>,
+    /// Whether this MinIO server may have a remote tier.
+    pub may_have_tiers: OnceCell<bool>,
 }
 
 /// The reads for one run's writes.
@@ -71,7 +73,7 @@ struct Answers {
 impl<'a> SharedReads<'a> {
     pub fn new(scan: &'a Context<'a>, location: Location, groups: &'a [&'a GroupPlan]) -> Self {
         let waiting = Mutex::new(groups.iter().map(|group| group.id().clone()).collect());
-        let shares_cluster = (location == Location::Cluster && groups.len() > 1).into();
+        let shares_cluster = (groups.len() > 1).into();
         let (records, orders, cluster, buckets, disk_users) = Default::default();
         Self {
             scan,
@@ -85,6 +87,7 @@ impl<'a> SharedReads<'a> {
             shares_cluster,
             buckets,
             disk_users,
+            may_have_tiers: OnceCell::new(),
         }
     }
 
