@@ -67,7 +67,7 @@ pub struct Store {
     is_direct: bool,
     /// Set for a direct connection to a member of a set, where the driver will read a secondary.
     may_step_down: Arc<AtomicBool>,
-    journal_is_indexed: Arc<AtomicBool>,
+    journal_indexes: Arc<tokio::sync::OnceCell<()>>,
     peers: Arc<peers::Cache>,
     misspelt: watch::Sender<misspelt::Misspelt>,
 }
@@ -115,7 +115,7 @@ impl Store {
             concurrency: settings.mongo.concurrency,
             is_direct,
             may_step_down: Arc::default(),
-            journal_is_indexed: Arc::default(),
+            journal_indexes: Arc::default(),
             peers: Arc::default(),
             misspelt: watch::Sender::default(),
         })

@@ -2,7 +2,6 @@
 //! more final one, so any number of instances may share it.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -294,8 +293,9 @@ impl Store {
         self.fold(JOURNAL, filter, options, Default::default(), visit).await
     }
 
+    /// Both scans start together, and a second request for the same indexes would wait on the server.
     pub(super) async fn index_journal(&self) -> Result<()> {
-        if !self.journal_is_indexed.load(Ordering::Relaxed) {
+        let create = async || {
             let at_its_time = IndexOptions::builder().expire_after(Duration::ZERO).build();
             let expiry =
                 IndexModel::builder().keys(doc! { "expires_at": 1 }).options(at_its_time).build();
@@ -313,10 +313,10 @@ impl Store {
             self.call("index the journal", async move {
                 journal.create_indexes(others.into_iter().chain([expiry])).await
             })
-            .await?;
-            self.journal_is_indexed.store(true, Ordering::Relaxed);
-        }
-        Ok(())
+            .await
+            .map(drop)
+        };
+        self.journal_indexes.get_or_try_init(create).await.copied()
     }
 
     /// Many updates in one round trip; the driver's own bulk write needs MongoDB 8.
