@@ -36,7 +36,7 @@ fn main() -> ExitCode {
 
 fn tour(site: &Site) -> Vec<Story> {
     site.set("kubernetes.stuck_after", "10s");
-    heading("With nothing set but the connections, a finished run is marked and then waits");
+    heading("With default settings, a finished run gets deadlines and nothing is deleted yet");
     let marked = site
         .run()
         .ended(3)
@@ -52,7 +52,7 @@ fn tour(site: &Site) -> Vec<Story> {
     heading("A script wrongly closes every record of a schedule that is between two runs");
     schedule.turn(Failure);
     watchdog(site, "scan --apply");
-    heading("The records are put right. The schedule's clock ends, and nothing was lost");
+    heading("The records are corrected. The schedule loses its deadlines, and nothing was deleted");
     schedule.turn(Scheduled);
     site.update(
         "booking",
@@ -66,11 +66,11 @@ fn tour(site: &Site) -> Vec<Story> {
     );
     watchdog(site, "scan --apply");
     let mut stories =
-        vec![("marked under the defaults", marked), ("wrongly closed, and repaired", schedule)];
+        vec![("finished; default retention", marked), ("wrongly closed, and repaired", schedule)];
     show(&stories);
 
-    heading(&format!("So that you can watch a sweep, the waits are now {SHORT_WAIT} seconds"));
-    println!("The group that is already marked keeps its deadlines.\n");
+    heading(&format!("So that you can watch a clean-up, retention is now {SHORT_WAIT} seconds"));
+    println!("The run that had already finished keeps its deadlines.\n");
     site.clone().with_waits(format!("{SHORT_WAIT}s"));
     site.set("retention.booked", "0s");
     site.set("retention.failed.bucket", "7d");
@@ -81,7 +81,7 @@ fn tour(site: &Site) -> Vec<Story> {
     watchdog(site, "scan --apply");
     let_the_wait_pass();
     watchdog(site, "scan --apply --wait 15s");
-    heading("What is left, as the servers tell it (… is Terminating)");
+    heading("What is left, according to the servers (… is Terminating)");
     show(&stories);
     watchdog(site, &format!("explain {}", story(&stories, "finalizer").id));
     clear_the_keep(site, story(&stories, "keep order"));
@@ -117,7 +117,7 @@ fn past_records(run: &Run, date: &str) -> Document {
 }
 
 fn hand_over_a_neglected_site(site: &Site) {
-    heading("Filling the site with groups");
+    heading("Filling the site with runs");
     neglected::SORTS.iter().for_each(|(count, sort, _)| println!("{count:>5}  {sort}"));
     neglected::populate(site);
     heading("The site is yours, and no daemon runs on it");

@@ -1,4 +1,4 @@
-//! A site that nobody has cleaned for months: 300 groups, nearly all of them leftovers.
+//! A site that nobody has cleaned for months: 300 runs, nearly all of them leftovers.
 
 use fastrand::Rng;
 use mongodb::bson::doc;
@@ -21,7 +21,7 @@ const WORKFLOWS: [(&str, &str); 8] = [
 
 type Story = fn(Run, &mut Rng) -> Run;
 
-/// How many groups there are of each sort, what the sort is, and how one is made.
+/// How many runs there are of each sort, what the sort is, and how one is made.
 pub const SORTS: [(usize, &str, Story); 9] = [
     (125, "finished, and their \"done\" event was missed", |run, rng| {
         left(run, Success, Started, rng)
