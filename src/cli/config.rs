@@ -19,7 +19,7 @@ Examples:
   oc-watchdog --config new.toml config         Check a change before it is rolled out
   oc-watchdog config --check                   Would the daemon accept them?")]
 pub(super) struct Args {
-    /// Print nothing, and also check the contents of the URLs, the kubeconfig and the CA files
+    /// Print nothing unless there is an error, and also parse the URLs, the kubeconfig and the CA files
     #[arg(long, conflicts_with = "output")]
     pub check: bool,
 

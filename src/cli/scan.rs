@@ -31,7 +31,8 @@ pub(super) struct Args {
     #[arg(long, value_name = "FILE", conflicts_with_all = ["only", "backdate"])]
     plan: Option<PathBuf>,
 
-    /// For a first clean-up: count retention from each run's last date and not from today, with no warning period
+    /// For a first clean-up: count retention from the end date in each run's records, instead of from when the
+    /// watchdog first saw the run finished. Old runs are then deleted without a warning period
     #[arg(long)]
     backdate: bool,
 

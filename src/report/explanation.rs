@@ -76,7 +76,7 @@ impl Explanation {
         text.heading("Activity");
         text.plain(&format!("  {}", self.activity()));
         if !self.has_nothing() {
-            text.heading("Retention periods (a longer one that applied earlier still counts)");
+            text.heading("Retention periods in today's settings");
             self.retention.iter().for_each(|period| text.plain(&format!("  {period}")));
         }
         self.plan(&mut text);

@@ -36,8 +36,9 @@ const TIME_FOR_A_PREVIEWS_LOOK: Duration = Duration::from_secs(10);
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("groups").required(true).args(["ids", "all"]), after_help = "\
 Without --apply this only shows what would be deleted. With --apply, the namespace, virtual nodes and
-MinIO accounts are deleted at once. `keep` cancels the release of what is left. A run that is kept
-or healthy is refused, and no OpenCloud record is changed.
+MinIO accounts are deleted at once. But if deleting the namespace would erase a volume or a snapshot,
+it waits as the volumes do. `keep` cancels the release of what is left. A run that is kept, or that is
+live and not stale, is refused. No OpenCloud record is changed.
 
 Examples:
   oc-watchdog release 6f1c0b0e
@@ -57,7 +58,7 @@ pub struct Args {
     #[arg(long)]
     now: bool,
 
-    /// Only the runs that free the most, until they free this much, such as 500GiB; if they cannot, none
+    /// Select the largest runs until they free this much, such as 500GiB. If all of them together free less, nothing is deleted
     #[arg(long, requires = "now", conflicts_with = "ids", value_name = "SIZE", value_parser = size)]
     free: Option<u64>,
 
@@ -65,7 +66,8 @@ pub struct Args {
     #[arg(long, conflicts_with = "ids", value_name = "DURATION", value_parser = duration)]
     older_than: Option<Duration>,
 
-    /// Also the Retain volumes that a provisioner made for the runs; their disks are erased only with volumes.erase_retained
+    /// Also delete the runs' dynamically provisioned volumes that have the reclaim policy Retain. By default those are
+    /// never deleted. Their disks are erased only with the setting volumes.erase_retained
     #[arg(long)]
     with_volumes: bool,
 

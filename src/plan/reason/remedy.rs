@@ -45,7 +45,7 @@ impl Reason {
         let release = |flags| {
             let label = match flags {
                 " --now" => "To delete it now, with its data",
-                _ => "To delete it early; its data stays for its retention period",
+                _ => "To delete it now, except its results, which stay for their retention period",
             };
             vec![Choice::keep(group), Choice::new(label, format!("release {group}{flags} --apply"))]
         };

@@ -49,8 +49,8 @@ fn health(status: &Summary) -> Markup {
         h1.(mood) { (heading) }
         @if let Some(last_scan) = last_scan {
             p.muted {
-                "The last full scan began " (ago(last_scan, status.site_time)) ". Not affected: "
-                (counted(status.backlog.live_groups, "healthy live run")) "."
+                "The last full scan began " (ago(last_scan, status.site_time)) ". Running or scheduled, and so not deleted: "
+                (counted(status.backlog.live_groups, "run")) "."
             }
         }
     }

@@ -47,7 +47,7 @@ pub(in crate::daemon::web) fn group(
             section #retention {
                 h2 { "Retention periods" }
                 div.card { @for period in &explained.retention { p { (printable(&period.to_string())) } } }
-                p.muted { "If a longer period applied to this run earlier, that one still counts." }
+                p.muted { "These are today's settings. Lowering a setting does not shorten the deadlines of a run that has already finished." }
             }
         }
         section #story { h2 { "History" } div.list { (story(explained, group)) } }
@@ -128,7 +128,7 @@ fn all_choices(explained: &Explanation, group: &Group) -> Vec<Choice> {
     let is_kept = reasons.iter().any(Reason::is_keep);
     let mut all = Vec::new();
     if id.can_own_resources() && has_something && !is_kept && !explained.verdict.is_healthy() {
-        all.push(Choice::new("To preview deleting it early", format!("release {id}")));
+        all.push(Choice::new("To preview deleting it now", format!("release {id}")));
         all.extend(Reason::Unclaimed.choices(id).pop());
     }
     // This page is what `explain` would show, and a pause has its own command above.

@@ -144,7 +144,7 @@ fn list(
                     @if unlisted > 0 { (command(&format!("To see {unlisted} more"), &format!("oc-watchdog list{filter}"), flags)) }
                     @if let Some(text) = for_all {
                         (command("To preview deleting all of them", text, flags))
-                        (command("To delete all of them; their data stays for its retention period", &format!("{text} --apply"), flags))
+                        (command("To delete all of them now, except their results, which stay for their retention period", &format!("{text} --apply"), flags))
                     }
                 }
             }
