@@ -66,7 +66,9 @@ fn main() -> ExitCode {
     };
     let mut groups = start(FIRST_GROUPS, &mut rng);
     let daemons = [(); 2].map(|()| Watchdog::start(site.command("run")));
-    daemons[0].until_scanned(2);
+    // On a busy machine the first scans can time out, while MongoDB builds the journal's indexes.
+    let successes = || daemons[0].metric(r#"scans_total{scan="infra",result="success"}"#);
+    daemons[0].process.until("two scans have succeeded", || successes() >= 2.0);
     let (mut chaos, mut operator) = (Chaos::new(&site, &daemons), Operator::new(&site, &daemons));
 
     let (mut blunders, started) = (Blunder::ALL, Instant::now());
