@@ -61,7 +61,7 @@ fn add_disks(datacenter: &Datacenter, count: usize) {
     let run = site.run().finished().volume();
     site.watchdog("scan --apply").exits(0);
     // The cluster has no controller that would remove the volume's finalizer.
-    run.remove("volume");
+    let run = run.remove("volume");
     site.watchdog("scan --apply").exits(0);
     let model = doc! { "group": &run.id, "resource.kind": "volume", "outcome": "done" };
     let group = doc! { "$concat": ["00000000-0000-4000-8000-", "$n"] };
