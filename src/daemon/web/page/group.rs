@@ -47,6 +47,7 @@ pub(in crate::daemon::web) fn group(
             section #retention {
                 h2 { "Retention periods" }
                 div.card { @for period in &explained.retention { p { (printable(&period.to_string())) } } }
+                p.muted { "These are today's settings. Lowering a setting does not shorten the deadlines of a run that has already finished." }
             }
         }
         section #story { h2 { "History" } div.list { (story(explained, group)) } }
@@ -69,10 +70,12 @@ fn for_the_owner(
             ],
             false => explained.about_results(viewer.is_dry_run),
         };
-    let is_kept_for_good = group
-        .reasons()
-        .iter()
-        .any(|it| matches!(it, Reason::KeepOrder(order) if order.until.is_none()));
+    let has_no_end = |it: &Reason| it.is_keep() && it.until().is_none();
+    let data = Vec::from_iter(group.resources.iter().filter(|line| line.id.kind.is_data()));
+    let is_kept_for_good = match data.is_empty() {
+        true => group.reasons().iter().any(has_no_end),
+        false => data.iter().all(|line| line.reason.as_ref().is_some_and(has_no_end)),
+    };
     let has_something = group.resources.iter().any(|line| line.status != Status::Pending);
     let can_be_kept = explained.id.can_own_resources()
         && (has_something || was_healthy || explained.verdict.is_healthy())
@@ -114,7 +117,7 @@ fn fate(line: &Line, viewer: &Viewer) -> Markup {
         @match (line.status, line.due_at) {
             (Status::Pending, _) => b { "Being deleted" },
             (_, None) => b { "No deadline" },
-            (_, due_at) => { @if viewer.is_dry_run { "Would be deleted: " } @else { "Deleted: " } (deadline(due_at, line.code(), viewer.now)) },
+            (_, due_at) => { @if viewer.is_dry_run { "Would be deleted: " } @else { "To be deleted: " } (deadline(due_at, line.code(), viewer.now)) },
         }
     }
 }
@@ -125,7 +128,7 @@ fn all_choices(explained: &Explanation, group: &Group) -> Vec<Choice> {
     let is_kept = reasons.iter().any(Reason::is_keep);
     let mut all = Vec::new();
     if id.can_own_resources() && has_something && !is_kept && !explained.verdict.is_healthy() {
-        all.push(Choice::new("To preview deleting it early", format!("release {id}")));
+        all.push(Choice::new("To preview deleting it now", format!("release {id}")));
         all.extend(Reason::Unclaimed.choices(id).pop());
     }
     // This page is what `explain` would show, and a pause has its own command above.
