@@ -31,7 +31,7 @@ fn main() {
     site.storage();
     site.set("http.listen", serde_json::Value::Null);
     site.set("limits.call_timeout", "2m");
-    site.set("schedule.infra", "*/15 * * * * *");
+    site.set("schedule.infra", "*/30 * * * * *");
     let operator = Operator::new(&site);
     operator.check_files();
     let machine = Machine::boot(&operator);

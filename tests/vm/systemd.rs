@@ -10,7 +10,7 @@ const WITHOUT_DELAYS: &str = "\
 [limits]
 call_timeout = '2m'
 [schedule]
-infra = '*/15 * * * * *'
+infra = '*/30 * * * * *'
 [retention]
 namespace = '0s'
 account = '0s'
