@@ -22,6 +22,8 @@ enum Fate {
     DeletedAt(Timestamp),
     /// Until the first time, and deleted at the second.
     KeptUntil(Timestamp, Timestamp),
+    /// One reason ends then, and the deadline is not known: it was last read during a pause, for example.
+    NotBefore(Timestamp),
     KeptAtLeast(Timestamp),
     Kept,
     Paused,
@@ -81,9 +83,8 @@ impl Explanation {
                 Some(it) if it.only_delays() => Fate::Delayed(it.title()),
                 Some(it) if it.needs_attention() => Fate::NoDeadline(it.title()),
                 _ if self.report.pauses.as_ref().is_some_and(|it| !it.is_empty()) => Fate::Paused,
-                other => {
-                    Fate::NoDeadline(other.as_ref().map_or("The cause is not known", Reason::title))
-                }
+                Some(it) => it.until().map_or(Fate::NoDeadline(it.title()), Fate::NotBefore),
+                None => Fate::NoDeadline("The cause is not known"),
             },
         }
     }
@@ -130,6 +131,7 @@ fn sentence(results: &str, fate: Fate, is_dry_run: bool) -> String {
         Fate::Delayed(why) => format!(
             "{results} may have passed their deadline, and can be deleted as soon as this is solved: {why}."
         ),
+        Fate::NotBefore(until) => format!("{results} are not deleted before {}.", time(until)),
         Fate::KeptAtLeast(until) => format!("{results} are kept at least until {}.", time(until)),
         Fate::Due => {
             format!("{results} have passed their deadline, and can be deleted at any moment.")

@@ -60,7 +60,8 @@ impl Report {
         let going = if self.applied { "being freed" } else { "would be freed" };
         let parts = [(freed, "freed"), (to_free, going), (held, "held")].into_iter();
         let known = parts
-            .filter_map(|(space, what)| (space.bytes > Some(0)).then(|| format!("{space} {what}")));
+            .filter(|(space, _)| space.bytes > Some(0))
+            .map(|(space, what)| format!("{space} {what}"));
         if let Some(known) = known.reduce(|all, one| format!("{all}, {one}")) {
             let unknown =
                 self.lines().filter(|(_, line)| line.takes_space() && line.bytes.is_none()).count();

@@ -122,7 +122,7 @@ fn storage_only_site() -> Site {
 fn every_kind_of_bulk_release_skips_a_bucket_that_is_being_uploaded_to_or_was_just_written() {
     let site = storage_only_site();
     let s3 = &site.storage().server.s3;
-    let kinds: [(&str, fn(Run) -> Run); 3] =
+    let kinds: [(_, fn(_) -> _); 3] =
         [("unclaimed", |run| run), ("stale", Run::stale), ("retained", |run| run.ended(3))];
     for (kind, with_records) in kinds {
         let bucket = || with_records(site.run()).bucket().old_object("log", 6, 2);

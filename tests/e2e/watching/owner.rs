@@ -220,3 +220,18 @@ fn the_first_sentence_is_true_of_a_dated_keep_a_failed_check_and_a_failed_delete
     site.watchdog("scan --apply").exits(1);
     explain(&run).prints("Deleting them has not worked yet");
 }
+
+#[test]
+fn a_bucket_that_was_last_read_during_a_pause_is_not_said_to_have_no_deadline() {
+    let site = site_for_crowds().with_default_waits();
+    let run = site.run().ended(3).volume().bucket();
+    site.watchdog("scan --apply").exits(0);
+    site.watchdog("pause --reason maintenance").exits(0);
+    let (storage, daemon) = (site.proxy_storage(), site.daemon());
+    daemon.until_scanned(1);
+    storage.meddle(|_| Some(Reply::new(500, "")));
+    site.watchdog("resume");
+    eventually("the page gives a lower limit", || {
+        daemon.get(&format!("/group?id={}", run.id)).text().contains("are not deleted before")
+    });
+}

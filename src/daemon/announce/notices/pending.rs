@@ -249,7 +249,8 @@ impl Round<'_> {
             let key = format!("reason/{topic}");
             let is_due =
                 elapsed(since, now) >= self.timing.alert_delay && self.sent.time(&key).is_none();
-            if !is_due && !(self.pending.digest_since.is_some() && self.has_sent_a_digest) {
+            let joins_digest = self.pending.digest_since.is_some() && self.has_sent_a_digest;
+            if !is_due && !joins_digest {
                 continue;
             }
             let count = match all.len() - new.len() {
