@@ -20,7 +20,8 @@ pub(super) struct Args {
     #[arg(long)]
     create_indexes: bool,
 
-    /// Confirm that this database, this cluster and these MinIO servers belong together, after one of them was replaced
+    /// After you replace the database, the cluster or a MinIO server: tell the watchdog that the new one is right.
+    /// Until then it refuses to delete
     #[arg(long)]
     bind: bool,
 

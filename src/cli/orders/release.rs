@@ -66,8 +66,8 @@ pub struct Args {
     #[arg(long, conflicts_with = "ids", value_name = "DURATION", value_parser = duration)]
     older_than: Option<Duration>,
 
-    /// Also delete the runs' dynamically provisioned volumes that have the reclaim policy Retain. By default those are
-    /// never deleted. Their disks are erased only with the setting volumes.erase_retained
+    /// Also delete the Retain volumes that a provisioner made for the runs. They are named pvc-..., without the run's
+    /// id, so by default the watchdog leaves them. Their disks are erased only with the setting volumes.erase_retained
     #[arg(long)]
     with_volumes: bool,
 
@@ -86,7 +86,7 @@ pub struct Args {
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum All {
-    /// Runs that should have ended long ago, but whose records are still open
+    /// Runs whose records are still open, after their end time or long after their start
     Stale,
     /// Orphaned resources: no record has their id
     Unclaimed,

@@ -231,7 +231,9 @@ fn a_bucket_that_was_last_read_during_a_pause_is_not_said_to_have_no_deadline() 
     daemon.until_scanned(1);
     storage.meddle(|_| Some(Reply::new(500, "")));
     site.watchdog("resume");
-    eventually("the page gives a lower limit", || {
-        daemon.get(&format!("/group?id={}", run.id)).text().contains("are not deleted before")
-    });
+    eventually("the pause has ended", || daemon.get("/status").json()["paused"] == false);
+    daemon.until_scanned(2);
+    let page = daemon.get(&format!("/group?id={}", run.id)).text();
+    let results = page.split_once(r#"id="results""#).unwrap().1;
+    assert!(results.contains("(bucket) are not deleted before"), "{results}");
 }

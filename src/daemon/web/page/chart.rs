@@ -36,7 +36,9 @@ pub(super) fn deadlines(outlook: &Outlook, now: Timestamp) -> Markup {
         }
     });
     let heading = "Runs with something to be deleted, and the space that is freed, for each 24 hours from now";
-    chart("deadlines", heading, bars.collect(), html! {})
+    let note =
+        html! { "A volume with the reclaim policy Retain frees no space, because its disk stays." };
+    chart("deadlines", heading, bars.collect(), note)
 }
 
 pub(super) fn freed(days: &[Period]) -> Markup {
