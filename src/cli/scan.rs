@@ -45,9 +45,9 @@ pub(super) struct Args {
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Only {
-    /// Expire overdue bookings, and check only the runs that have something due
+    /// The quick scan: expire overdue bookings, and delete what has passed its stored deadline
     Bookings,
-    /// Check every run that has resources, and expire no booking
+    /// The full scan: check every run that has resources and delete what is due, but expire no booking
     Infra,
 }
 

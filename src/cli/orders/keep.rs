@@ -17,7 +17,7 @@ use crate::plan::{Hosting, Moment, Observed, Orders, after, judge};
 use crate::report::{Kept, Receipt};
 use crate::scan::{Engine, IdentityCheck};
 
-/// Protect runs from deletion by the watchdog; this also cancels a release
+/// Protect runs from deletion by the watchdog. After a release, this saves what is not deleted yet
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("groups").required(true).multiple(true).args(["ids", "workflow", "creator"]), after_help = "\
 --workflow and --creator cover the runs that exist now, and not later ones; for those, use a

@@ -37,8 +37,8 @@ const TIME_FOR_A_PREVIEWS_LOOK: Duration = Duration::from_secs(10);
 #[command(group = clap::ArgGroup::new("groups").required(true).args(["ids", "all"]), after_help = "\
 Without --apply this only shows what would be deleted. With --apply, the namespace, virtual nodes and
 MinIO accounts are deleted at once. But if deleting the namespace would erase a volume or a snapshot,
-it waits as the volumes do. `keep` cancels the release of what is left. A run that is kept, or that is
-live and not stale, is refused. No OpenCloud record is changed.
+it waits as the volumes do. `keep` cancels the release of what is left. Finished, stale and unclaimed
+runs can be released, unless they are kept. No OpenCloud record is changed.
 
 Examples:
   oc-watchdog release 6f1c0b0e

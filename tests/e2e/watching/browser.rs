@@ -198,7 +198,7 @@ fn a_dry_run_a_backend_that_is_down_and_wrong_settings() {
     let site = site_with_own_cluster();
     let run = site.run().finished().described("training", "ada").namespace().volume();
     let (daemon, browser) = (quiet_daemon(&site, "run --dry-run"), Browser::start());
-    let would_go = "Would be deleted in the next day 1 run";
+    let would_go = "Would have resources deleted in the next day 1 run";
     assert_first_screen(
         &browser,
         &daemon.url(),

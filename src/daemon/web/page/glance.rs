@@ -60,7 +60,7 @@ fn due(status: &Summary, period: &str, amount: Amount) -> Markup {
     let is_put_off = status.pauses.iter().any(|pause| pause.until.is_none());
     html! {
         a.card href="#upcoming" {
-            span { @if status.dry_run { "Would be deleted " } @else { "To be deleted " } (period) }
+            span { @if status.dry_run { "Would have resources deleted " } @else { "Will have resources deleted " } (period) }
             b { @if status.outlook_known { (groups(amount.groups)) } @else { "Not known" } }
             span {
                 @match amount.space.known() {

@@ -92,6 +92,10 @@ fn for_the_owner(
         }
         @if can_be_kept {
             (choices(&[Choice { label: "An operator can keep them for 30 days from now with", ..Choice::keep(&explained.id) }], &viewer.flags))
+            p.muted {
+                "This page is about the watchdog only. OpenCloud itself can delete a run sooner, when it is told that the run is done. "
+                "If the run's credentials are already deleted, an operator can still fetch its bucket."
+            }
         }
     }
 }
