@@ -32,7 +32,7 @@ pub fn problems(state: &DaemonState) -> Vec<Problem> {
         command: Some(DOCTOR),
     });
     let servers = state.server_errors.iter().map(|error| Problem {
-        summary: format!("The storage server \"{}\" cannot be read", error.backend),
+        summary: format!("The storage server “{}” cannot be read", error.backend),
         details: vec![error.to_string()],
         advice: "Until it is back, the watchdog skips every run that may have a bucket on this site. To find the cause:",
         command: Some(DOCTOR),

@@ -113,7 +113,7 @@ fn every_page_and_its_title_say_when_a_backend_or_the_daemon_freezes_and_when_th
     let title = || browser.evaluate("document.title").as_str().unwrap().to_owned();
 
     for (process, said) in [
-        (&site.storage().server.process, r#"The storage server "MinIO main" cannot be read"#),
+        (&site.storage().server.process, "MinIO main” cannot be read"),
         (&site.mongo.process, "MongoDB cannot be read"),
         (&daemon.process, "The watchdog does not answer"),
     ] {
