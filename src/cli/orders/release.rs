@@ -37,8 +37,8 @@ const TIME_FOR_A_PREVIEWS_LOOK: Duration = Duration::from_secs(10);
 #[command(group = clap::ArgGroup::new("groups").required(true).args(["ids", "all"]), after_help = "\
 Without --apply this only shows what would be deleted. With --apply, the namespace, virtual nodes and
 MinIO accounts are deleted at once. But if deleting the namespace would erase a volume or a snapshot,
-it waits as the volumes do. `keep` cancels the release of what is left. A run that is kept, or that is
-live and not stale, is refused. No OpenCloud record is changed.
+it waits as the volumes do. `keep` cancels the release of what is left. Finished, stale and unclaimed
+runs can be released, unless they are kept. No OpenCloud record is changed.
 
 Examples:
   oc-watchdog release 6f1c0b0e
@@ -66,8 +66,8 @@ pub struct Args {
     #[arg(long, conflicts_with = "ids", value_name = "DURATION", value_parser = duration)]
     older_than: Option<Duration>,
 
-    /// Also delete the runs' dynamically provisioned volumes that have the reclaim policy Retain. By default those are
-    /// never deleted. Their disks are erased only with the setting volumes.erase_retained
+    /// Also delete the Retain volumes that a provisioner made for the runs. They are named pvc-..., without the run's
+    /// id, so by default the watchdog leaves them. Their disks are erased only with the setting volumes.erase_retained
     #[arg(long)]
     with_volumes: bool,
 
@@ -86,7 +86,7 @@ pub struct Args {
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum All {
-    /// Runs that should have ended long ago, but whose records are still open
+    /// Runs whose records are still open, after their end time or long after their start
     Stale,
     /// Orphaned resources: no record has their id
     Unclaimed,

@@ -113,7 +113,7 @@ fn every_page_and_its_title_say_when_a_backend_or_the_daemon_freezes_and_when_th
     let title = || browser.evaluate("document.title").as_str().unwrap().to_owned();
 
     for (process, said) in [
-        (&site.storage().server.process, "MinIO main cannot be read"),
+        (&site.storage().server.process, "MinIO main” cannot be read"),
         (&site.mongo.process, "MongoDB cannot be read"),
         (&daemon.process, "The watchdog does not answer"),
     ] {
@@ -219,4 +219,21 @@ fn the_first_sentence_is_true_of_a_dated_keep_a_failed_check_and_a_failed_delete
     time.set(7 * DAY + 10);
     site.watchdog("scan --apply").exits(1);
     explain(&run).prints("Deleting them has not worked yet");
+}
+
+#[test]
+fn a_bucket_that_was_last_read_during_a_pause_is_not_said_to_have_no_deadline() {
+    let site = site_for_crowds().with_default_waits();
+    let run = site.run().ended(3).volume().bucket();
+    site.watchdog("scan --apply").exits(0);
+    site.watchdog("pause --reason maintenance").exits(0);
+    let (storage, daemon) = (site.proxy_storage(), site.daemon());
+    daemon.until_scanned(1);
+    storage.meddle(|_| Some(Reply::new(500, "")));
+    site.watchdog("resume");
+    eventually("the pause has ended", || daemon.get("/status").json()["paused"] == false);
+    daemon.until_scanned(2);
+    let page = daemon.get(&format!("/group?id={}", run.id)).text();
+    let results = page.split_once(r#"id="results""#).unwrap().1;
+    assert!(results.contains("(bucket) are not deleted before"), "{results}");
 }
