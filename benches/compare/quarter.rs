@@ -25,8 +25,10 @@ pub fn run(results: &mut Results) {
     let both = [fresh, aged].map(Datacenter::with_default_waits);
     let [fresh, aged] = both.each_ref().map(|datacenter| &datacenter.site);
     for number in 0..RULES {
-        let rule = json!({ "creator": ".*-team", "workflow": format!("sweep-{number}-.*"), "bucket": "90d" });
-        aged.set(&format!("retention.rules.rule{number}"), rule);
+        let workflow = format!("sweep-{number}-.*");
+        for (key, value) in [("creator", ".*-team"), ("workflow", &workflow), ("bucket", "90d")] {
+            aged.set(&format!("retention.rules.rule{number}.{key}"), value);
+        }
     }
     for datacenter in &both {
         datacenter.add_indexes();
@@ -61,7 +63,7 @@ fn add_disks(datacenter: &Datacenter, count: usize) {
     let run = site.run().finished().volume();
     site.watchdog("scan --apply").exits(0);
     // The cluster has no controller that would remove the volume's finalizer.
-    let run = run.remove("volume");
+    let run = run.metadata("volume", json!({ "finalizers": null }));
     site.watchdog("scan --apply").exits(0);
     let model = doc! { "group": &run.id, "resource.kind": "volume", "outcome": "done" };
     let group = doc! { "$concat": ["00000000-0000-4000-8000-", "$n"] };
