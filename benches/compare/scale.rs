@@ -180,10 +180,11 @@ impl<'a> Served<'a> {
         Self { installation, browser, proxies, _daemon: daemon }
     }
 
-    /// The daemon asks for one namespace every few seconds, to see that the cluster is up.
+    /// Every few seconds the daemon asks for one namespace and for MinIO's health, to see that both are up.
     fn calls(&self) -> usize {
         let is_ping = |call: &Call| {
-            call.path.starts_with("/api/v1/namespaces?") && call.path.ends_with("limit=1")
+            (call.path.starts_with("/api/v1/namespaces?") && call.path.ends_with("limit=1"))
+                || call.path == "/minio/health/cluster"
         };
         self.proxies.iter().flat_map(Proxy::calls).filter(|call| !is_ping(call)).count()
     }
