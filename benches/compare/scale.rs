@@ -184,7 +184,7 @@ impl<'a> Served<'a> {
     fn calls(&self) -> usize {
         let is_ping = |call: &Call| {
             (call.path.starts_with("/api/v1/namespaces?") && call.path.ends_with("limit=1"))
-                || call.path.starts_with("/minio/health/")
+                || call.path == "/minio/health/cluster"
         };
         self.proxies.iter().flat_map(Proxy::calls).filter(|call| !is_ping(call)).count()
     }
