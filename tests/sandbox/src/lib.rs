@@ -39,6 +39,7 @@ pub use network::webhook::Webhook;
 pub use outcome::Outcome;
 pub use process::{Process, command, free_port, output_of, scratch};
 pub use servers::cluster::{Cluster, ClusterOptions, User};
+pub use servers::etcd::Etcd;
 pub use servers::minio::{Minio, MinioOptions, Storage};
 pub use servers::mongo::Mongo;
 pub use servers::seaweed::Seaweed;

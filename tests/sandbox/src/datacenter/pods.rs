@@ -1,7 +1,6 @@
 //! Pods with a sidecar, and the Events that outlast a pod. The sandbox runs no scheduler, so these
 //! Events have the fields that kube-scheduler 1.34 writes.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use crate::{Run, minutes_from_now, new_id};
@@ -68,9 +67,7 @@ impl Run {
             cluster.get(&format!("/api/v1/namespaces/{}/events/{name}", run.id)).unwrap();
         stored["metadata"]["creationTimestamp"] = json!(time);
         stored["metadata"]["resourceVersion"].take();
-        let [key, value] = [format!("/registry/events/{}/{name}", run.id), stored.to_string()]
-            .map(|text| BASE64_STANDARD.encode(text));
-        cluster.etcd.request("POST", "/v3/kv/put", &json!({ "key": key, "value": value }));
+        cluster.etcd.put([(format!("/registry/events/{}/{name}", run.id), stored.to_string())]);
         assert_eq!(run.object("event")["metadata"]["creationTimestamp"], time);
         run
     }

@@ -7,7 +7,8 @@ use std::sync::{Arc, LazyLock};
 
 use serde_json::{Value, json};
 
-use super::go_server;
+use super::etcd::Etcd;
+use super::{go_server, is_tuned_for_tests, recycling};
 use crate::network::client::kubeconfig;
 use crate::tools::CURRENT;
 use crate::{
@@ -66,17 +67,15 @@ pub struct Cluster {
     pub admin: Client,
     pub admin_kubeconfig: PathBuf,
     pub api_server: Process,
-    /// For building large sites faster than the API server can.
-    pub etcd: Client,
-    _controllers: Option<Process>,
-    _etcd: Process,
+    pub(super) controllers: Option<Process>,
+    pub etcd: Etcd,
 }
 
 impl Cluster {
     /// A run without records is never touched, so sites with a database each can share this.
     pub fn shared() -> Arc<Self> {
         static SHARED: Shared<Cluster> =
-            Shared::new(40, || Cluster::start(ClusterOptions::default()));
+            Shared::new(15, || Cluster::start(ClusterOptions::default()));
         SHARED.get()
     }
 
@@ -84,9 +83,19 @@ impl Cluster {
         Self::start(ClusterOptions { controllers: false, admiralty: true })
     }
 
+    /// A cluster that is as good as new, and that nobody else uses.
     pub fn start(options: ClusterOptions) -> Arc<Self> {
         // So that a pod can be created without waiting for its namespace's default account.
-        Self::launch(options, &["--disable-admission-plugins=ServiceAccount"], CONTROLLERS)
+        const FLAGS: [&str; 1] = ["--disable-admission-plugins=ServiceAccount"];
+        let add_controllers = |cluster: &mut Self| {
+            cluster.controllers = options.controllers.then(|| cluster.controllers(CONTROLLERS));
+        };
+        if options.admiralty && is_tuned_for_tests() {
+            return recycling::take(|| Self::launch(true, &FLAGS), add_controllers);
+        }
+        let mut cluster = Self::launch(options.admiralty, &FLAGS);
+        add_controllers(&mut cluster);
+        cluster.into()
     }
 
     /// One that turns Deployments into pods, for a kubelet on `localhost` to join.
@@ -101,32 +110,32 @@ impl Cluster {
              deployment-controller,replicaset-controller,endpointslice-controller,\
              cronjob-controller,job-controller"
         );
-        Self::launch(ClusterOptions::default(), &flags, &controllers)
+        let mut cluster = Self::launch(true, &flags);
+        cluster.controllers = Some(cluster.controllers(&controllers));
+        cluster.into()
     }
 
-    fn launch(options: ClusterOptions, server_flags: &[&str], controllers: &str) -> Arc<Self> {
-        let (port, (etcd, etcd_url)) = (free_port(), etcd());
+    fn launch(with_admiralty: bool, server_flags: &[&str]) -> Self {
+        let (port, etcd) = (free_port(), Etcd::start());
         let url = format!("https://127.0.0.1:{port}");
         let token = User::Admin.token();
-        let mut cluster = Self {
+        let cluster = Self {
             admin: Client::new(&url, Some(&token)),
             admin_kubeconfig: Self::kubeconfig(&url, json!({ "token": token })),
-            etcd: Client::new(&etcd_url, None),
-            api_server: api_server(port, &etcd_url, server_flags),
-            _controllers: None,
-            _etcd: etcd,
+            api_server: api_server(port, &etcd.url, server_flags),
+            controllers: None,
+            etcd,
             port,
             url,
         };
         cluster.until_ready();
         cluster.grant_roles();
-        if options.admiralty {
+        if with_admiralty {
             for kind in ["Target", "Source"] {
                 cluster.define("multicluster.admiralty.io/v1alpha1", kind);
             }
         }
-        cluster._controllers = options.controllers.then(|| cluster.controllers(controllers));
-        cluster.into()
+        cluster
     }
 
     /// Writes a kubeconfig, where `user` is the body of its user entry.
@@ -242,19 +251,6 @@ impl Cluster {
         ]);
         Process::start(manager)
     }
-}
-
-fn etcd() -> (Process, String) {
-    let [clients, peers] = [(); 2].map(|()| format!("http://127.0.0.1:{}", free_port()));
-    let mut etcd = go_server(CURRENT.program("etcd"));
-    etcd.arg("--data-dir").arg(scratch("etcd"));
-    etcd.args(["--listen-client-urls", &clients, "--advertise-client-urls", &clients]);
-    etcd.args(["--listen-peer-urls", &peers, "--initial-advertise-peer-urls", &peers]);
-    etcd.args(["--name=s", &format!("--initial-cluster=s={peers}"), "--unsafe-no-fsync"]);
-    etcd.args(["--heartbeat-interval=50", "--election-timeout=250"]);
-    let (etcd, client) = (Process::start(etcd), Client::new(&clients, None));
-    etcd.until("etcd is healthy", || client.get("/health").status == 200);
-    (etcd, clients)
 }
 
 fn api_server(port: u16, etcd: &str, flags: &[&str]) -> Process {

@@ -1,9 +1,11 @@
 //! Each real server, started on loopback.
 
 pub mod cluster;
+pub mod etcd;
 pub mod minio;
 mod minio_admin;
 pub mod mongo;
+mod recycling;
 pub mod seaweed;
 pub mod shared;
 
