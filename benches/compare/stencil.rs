@@ -49,7 +49,9 @@ pub fn remove_namespaces(cluster: &Cluster, names: &[&str]) {
 /// Removes every object whose key holds one of these UUIDs.
 pub fn remove_all(cluster: &Cluster, names: &[&str]) {
     let named = Regex::new(&names.join("|")).unwrap();
-    cluster.etcd.delete(cluster.etcd.keys().iter().filter(|key| named.is_match(key.as_bytes())));
+    cluster.etcd.delete(
+        cluster.etcd.keys_written_after(0).iter().filter(|key| named.is_match(key.as_bytes())),
+    );
 }
 
 impl Stored {

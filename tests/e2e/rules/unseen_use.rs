@@ -22,7 +22,7 @@ fn a_job_whose_pods_come_and_go_between_scans_keeps_its_run_in_use() {
     // The job stops, and Kubernetes removes its Events after an hour.
     let busy = busy.remove("event").remove("event");
     time.set(2 * DAY + 60);
-    site.settle();
+    site.watchdog("scan --apply").exits(0);
     busy.assert_intact();
     time.set(2 * DAY + 80);
     site.watchdog("scan --apply").exits(0);

@@ -45,10 +45,7 @@ fn assert_marked_and_spared(site: &Site, daemon: &Watchdog, runs: &[Run]) {
         runs.iter().all(|run| run.clock().is_some() || !run.is_intact())
     });
     daemon.until_scanned(2);
-    // Without the daemon's time beside the clocks, it is the wait that holds them and no absence.
     daemon.stop().exits(0);
-    wait(site.collection("oc_watchdog_retention").delete_one(doc! { "_id": "attendance" }))
-        .unwrap();
     site.shift_time().set(DAY - 30);
     site.watchdog("scan --apply").exits(0);
     runs.iter().for_each(Run::assert_intact);

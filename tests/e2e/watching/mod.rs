@@ -1,5 +1,6 @@
 //! The daemon, and all that shows what it does.
 
+mod banners;
 mod browser;
 mod daemon;
 mod monitoring;

@@ -1,4 +1,4 @@
-//! The page and the output as a run's owner reads them, and a page that never misleads.
+//! The page and the output as a run's owner reads them.
 
 use super::browser::{assert_tidy, quiet_daemon};
 use crate::prelude::*;
@@ -101,54 +101,6 @@ fn a_runs_page_opens_with_what_happens_to_its_results_and_whom_to_ask() {
 }
 
 #[test]
-fn every_page_and_its_title_say_when_a_backend_or_the_daemon_freezes_and_when_that_is_over() {
-    let site =
-        Site::on(Mongo::start(), Cluster::without_controllers()).with_storage(Minio::start());
-    let site = site.with_default_waits();
-    site.set_short_timeout("5s");
-    let run = site.run().ended(3).described("tides", "ada").bucket();
-    let (daemon, browser) = (quiet_daemon(&site, "run"), Browser::start());
-    let pages = [format!("/group?id={}", run.id), "/search?q=tides".to_owned(), "/".to_owned()];
-    browser.open(&daemon.url(), &pages[0]);
-    let title = || browser.evaluate("document.title").as_str().unwrap().to_owned();
-
-    for (process, said) in [
-        (&site.storage().server.process, "MinIO main” cannot be read"),
-        (&site.mongo.process, "MongoDB cannot be read"),
-        (&daemon.process, "The watchdog does not answer"),
-    ] {
-        process.signal("STOP");
-        eventually(said, || title().contains(said));
-        assert!(browser.text("body").contains(said));
-        browser.screenshot(&format!("frozen-{}", said.split(' ').next().unwrap()));
-        for page in pages.iter().filter(|_| said.starts_with("MinIO")) {
-            assert_eq!(daemon.get(page).text().matches(said).count(), 2, "{page}");
-        }
-        process.signal("CONT");
-        eventually("it is over", || title() == "tides · oc-watchdog");
-        assert!(!browser.text("body").contains(said));
-    }
-}
-
-#[test]
-fn every_page_shows_a_pause_wrong_settings_and_a_dry_run() {
-    let site = site_with_own_cluster();
-    let run = site.run().running().described("tides", "ada").namespace();
-    let daemon = quiet_daemon(&site, "run --dry-run");
-    site.watchdog("pause --reason migration").exits(0);
-    site.set("retention.buckets", "7d");
-    daemon.process.signal("HUP");
-    eventually("they are refused", || daemon.metric("settings_valid") == 0.0);
-    for page in ["/", "/search?q=tides", &format!("/group?id={}", run.id), "/no/such/page"] {
-        let page = daemon.get(page).text();
-        let (head, body) = page.split_once("</title>").unwrap();
-        for text in ["The new settings are wrong", "Paused", "Dry run"] {
-            assert!(head.contains(text) && body.contains(text), "no {text} in {page}");
-        }
-    }
-}
-
-#[test]
 fn list_and_the_search_label_both_dates_and_a_long_scan_leaves_out_runs_that_only_wait() {
     let site = site_with_own_cluster().with_default_waits();
     let waiting =
@@ -230,6 +182,8 @@ fn a_bucket_that_was_last_read_during_a_pause_is_not_said_to_have_no_deadline() 
     let (storage, daemon) = (site.proxy_storage(), site.daemon());
     daemon.until_scanned(1);
     storage.meddle(|_| Some(Reply::new(500, "")));
+    // A scan that had already listed the buckets would read the bucket's deadline after the pause.
+    daemon.until_scanned(1);
     site.watchdog("resume");
     eventually("the pause has ended", || daemon.get("/status").json()["paused"] == false);
     daemon.until_scanned(2);

@@ -311,10 +311,14 @@ impl Run {
 
     pub fn with(mut self, kind: &'static str, collection: &str, object: Value) -> Self {
         let created = self.site.cluster.create(collection, object);
-        self.made.push((
-            kind,
-            format!("{collection}/{}", created["metadata"]["name"].as_str().unwrap()),
-        ));
+        let path = format!("{collection}/{}", created["metadata"]["name"].as_str().unwrap());
+        if kind == "volume" && self.site.cluster.has_controllers() {
+            // That changes the volume's version, and a delete that was planned before is then withdrawn.
+            eventually("the volume has a phase", || {
+                self.site.cluster.get(&path).is_none_or(|it| it["status"]["phase"] != "Pending")
+            });
+        }
+        self.made.push((kind, path));
         self
     }
 }

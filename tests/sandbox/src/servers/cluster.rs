@@ -145,6 +145,10 @@ impl Cluster {
         path
     }
 
+    pub(crate) fn has_controllers(&self) -> bool {
+        self.controllers.is_some()
+    }
+
     pub fn until_ready(&self) {
         self.api_server
             .until("the API server is ready", || self.admin.get("/readyz").status == 200);

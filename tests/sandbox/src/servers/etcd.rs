@@ -41,11 +41,14 @@ impl Etcd {
         reply["header"]["revision"].as_str().unwrap().parse().unwrap()
     }
 
-    pub fn keys(&self) -> BTreeSet<String> {
-        self.range(json!({ "keys_only": true })).into_keys().collect()
+    /// The keys of the objects that were created or changed after that revision.
+    pub fn keys_written_after(&self, revision: u64) -> BTreeSet<String> {
+        self.range(json!({ "min_mod_revision": revision + 1, "keys_only": true }))
+            .into_keys()
+            .collect()
     }
 
-    /// The objects that were created or changed after that revision.
+    /// The same with the objects, of which etcd returns at most 4 MiB.
     pub fn written_after(&self, revision: u64) -> Objects {
         self.range(json!({ "min_mod_revision": revision + 1 }))
     }

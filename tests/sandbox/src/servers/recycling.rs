@@ -57,10 +57,11 @@ fn restore(cluster: &Cluster, Original { revision, objects }: &Original) -> bool
     let is_under = |key: &str, prefixes: &[&str]| {
         prefixes.iter().any(|prefix| key.starts_with(&format!("/registry/{prefix}")))
     };
-    let (keys, written) = (cluster.etcd.keys(), cluster.etcd.written_after(*revision));
+    let (keys, written) =
+        (cluster.etcd.keys_written_after(0), cluster.etcd.keys_written_after(*revision));
     let deleted = objects.keys().filter(|key| !keys.contains(*key));
     let changed =
-        Vec::from_iter(written.keys().chain(deleted).filter(|it| !is_under(it, &SERVERS_OWN)));
+        Vec::from_iter(written.iter().chain(deleted).filter(|it| !is_under(it, &SERVERS_OWN)));
     if cluster.api_server.exited().is_some()
         || changed.iter().any(|it| is_under(it, &SLOW_TO_CHANGE))
     {
