@@ -207,7 +207,9 @@ impl Inventory {
 
     pub fn merge(&mut self, other: Self) {
         for (group, mut resources) in other.0 {
-            self.0.entry(group).or_default().append(&mut resources);
+            let known = self.0.entry(group).or_default();
+            known.reserve_exact(resources.len());
+            known.append(&mut resources);
         }
     }
 

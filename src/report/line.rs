@@ -11,7 +11,7 @@ use crate::model::{
 };
 use crate::plan::{Expiry, Reason, Status};
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Line {
     #[serde(flatten)]
     pub id: ResourceId,
@@ -114,7 +114,7 @@ impl Line {
     }
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct LastWrite {
     last_written_at: Option<Timestamp>,
     /// False if the bucket could not be listed to its end, so that there may be a later write.
@@ -142,7 +142,7 @@ impl fmt::Display for LastWrite {
     }
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct ExpiryLine {
     pub booking: RecordId,
     pub from: State,

@@ -68,7 +68,7 @@ pub struct Report {
     pub errors: Vec<backend::Error>,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Group {
     /// `None` when nothing is left of it, so that its records were not read.
     pub verdict: Option<Verdict>,

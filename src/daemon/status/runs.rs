@@ -77,7 +77,9 @@ impl Runs {
         read.into_iter().for_each(|(id, group)| self.replace(id, group, &report));
         if report.complete {
             self.deferred_bookings = report.deferred_bookings;
-            self.healthy.insert(kind, report.live);
+            let healthy = self.healthy.entry(kind).or_default();
+            healthy.retain(|id| report.live.contains(id));
+            healthy.extend(report.live);
         }
     }
 
@@ -106,10 +108,12 @@ impl Runs {
                 read_at = last.read_at;
             }
         }
-        match remove_gone(&mut group) {
-            true => self.statuses.insert(id, RunStatus { group, read_at }),
-            false => self.statuses.remove(&id),
-        };
+        match (remove_gone(&mut group), self.statuses.get_mut(&id)) {
+            (false, _) => drop(self.statuses.remove(&id)),
+            // Keeping the older copy frees the scan's memory in whole pages, which the system takes back.
+            (true, Some(last)) if last.group == group => last.read_at = read_at,
+            (true, _) => drop(self.statuses.insert(id, RunStatus { group, read_at })),
+        }
     }
 
     /// Takes in what commands and other instances have deleted since the last scan.
