@@ -21,8 +21,8 @@ use crate::scan::{Engine, IdentityCheck};
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("groups").required(true).multiple(true).args(["ids", "workflow", "creator"]), after_help = "\
 --workflow and --creator cover the runs that exist now, and not later ones; for those, use a
-retention rule in the settings. After --clear, nothing is
-deleted until a warning period has passed: one day, or the retention period if that is shorter.
+retention rule in the settings. After --clear, nothing is deleted until a warning period has passed:
+one day, or the retention period if that is shorter.
 
 Examples:
   oc-watchdog keep 6f1c0b0e 0a1b2c3d --for 30d --reason 'results are under review'

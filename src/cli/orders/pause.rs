@@ -38,8 +38,8 @@ pub struct Pause {
 /// End the pause, and list what is due to be deleted within a day
 #[derive(clap::Args)]
 #[command(after_help = "\
-This also ends a pause that the watchdog gave itself (the circuit breaker). Runs that are in use stay
-protected. To see first what would be deleted, run `oc-watchdog scan`.
+This also ends a pause that the watchdog gave itself (the circuit breaker). To see first what would
+be deleted, run `oc-watchdog scan`.
 
 Examples:
   oc-watchdog resume

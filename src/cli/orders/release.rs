@@ -58,7 +58,7 @@ pub struct Args {
     #[arg(long)]
     now: bool,
 
-    /// Select the largest runs until they free this much, such as 500GiB. If all of them together free less, nothing is deleted
+    /// With --now: select the largest runs until they free this much, such as 500GiB. If all of them together free less, nothing is deleted
     #[arg(long, requires = "now", conflicts_with = "ids", value_name = "SIZE", value_parser = size)]
     free: Option<u64>,
 

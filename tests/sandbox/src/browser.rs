@@ -5,7 +5,7 @@ use std::cell::Cell;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::process::Command;
-use std::sync::{Mutex, MutexGuard};
+use std::sync::Mutex;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
@@ -19,8 +19,6 @@ pub struct Browser {
     frame: Cell<Value>,
     screen: Cell<(u32, u32)>,
     _driver: Process,
-    /// A browser takes both cores while it starts, so the tests take turns.
-    _turn: MutexGuard<'static, ()>,
 }
 
 fn on_path(names: &[&str]) -> Option<PathBuf> {
@@ -75,8 +73,9 @@ impl Browser {
     pub const DESKTOP: (u32, u32) = (1280, 800);
 
     pub fn start() -> Self {
+        // A browser takes both cores while it starts, so they start in turn.
         static TURN: Mutex<()> = Mutex::new(());
-        let turn = TURN.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        let _turn = TURN.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
         let ((mut driver, options), port) = (chromium().unwrap_or_else(firefox), free_port());
         driver.arg(format!("--port={port}"));
         let (driver, client) =
@@ -87,8 +86,7 @@ impl Browser {
             .json();
         let session = reply["value"]["sessionId"].as_str().unwrap_or_else(|| panic!("{reply}"));
         let (session, screen) = (format!("/session/{session}"), Self::DESKTOP.into());
-        let browser =
-            Self { session, client, frame: Cell::default(), screen, _driver: driver, _turn: turn };
+        let browser = Self { session, client, frame: Cell::default(), screen, _driver: driver };
         browser.post("window/rect", json!({ "width": 1400, "height": 2000 }));
         browser
     }

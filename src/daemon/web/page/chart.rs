@@ -36,8 +36,7 @@ pub(super) fn deadlines(outlook: &Outlook, now: Timestamp) -> Markup {
         }
     });
     let heading = "Runs with something to be deleted, and the space that is freed, for each 24 hours from now";
-    let note =
-        html! { "A volume with the reclaim policy Retain frees no space, because its disk stays." };
+    let note = html! { "By default, a volume with the reclaim policy Retain frees no space, because its disk stays." };
     chart("deadlines", heading, bars.collect(), note)
 }
 

@@ -7,8 +7,7 @@ use super::cluster::Cluster;
 use super::etcd::Objects;
 
 /// The API server writes these by itself, so they are left alone.
-const SERVERS_OWN: [&str; 8] = [
-    "apiregistration.k8s.io",
+const SERVERS_OWN: [&str; 7] = [
     "flowschemas",
     "prioritylevelconfigurations",
     "leases/kube-system",
@@ -19,7 +18,8 @@ const SERVERS_OWN: [&str; 8] = [
 ];
 
 /// The API server applies a change to these only after a delay, so a cluster with one is not reused.
-const SLOW_TO_CHANGE: [&str; 3] = ["apiextensions.k8s.io", "validating", "mutating"];
+const SLOW_TO_CHANGE: [&str; 4] =
+    ["apiextensions.k8s.io", "apiregistration.k8s.io", "validating", "mutating"];
 
 static CLUSTERS: Mutex<Vec<(Arc<Cluster>, Original)>> = Mutex::new(Vec::new());
 
