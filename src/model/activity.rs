@@ -153,7 +153,7 @@ impl fmt::Display for PodSighting {
             PodState::Unknown => "is on a node that does not report",
             PodState::Running => "is Running",
         };
-        write!(f, "pod {} {state}", self.name)
+        write!(f, "the pod named {} {state}", self.name)
     }
 }
 

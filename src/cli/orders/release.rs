@@ -37,7 +37,7 @@ const TIME_FOR_A_PREVIEWS_LOOK: Duration = Duration::from_secs(10);
 #[command(group = clap::ArgGroup::new("groups").required(true).args(["ids", "all"]), after_help = "\
 Without --apply this only shows what would be deleted. With --apply, the namespace, virtual nodes and
 MinIO accounts are deleted at once. But if deleting the namespace would erase a volume or a snapshot,
-it waits as the volumes do. `keep` cancels the release of what is left. Finished, stale and unclaimed
+it waits as the volumes do. `keep` saves what has not been deleted yet. Finished, stale and unclaimed
 runs can be released, unless they are kept. No OpenCloud record is changed.
 
 Examples:
@@ -50,7 +50,7 @@ pub struct Args {
     #[arg(value_name = "ID")]
     ids: Vec<String>,
 
-    /// Every run of this kind, except those that are kept, have an unfinished pod, or were written to recently
+    /// Every run of this kind, except those that are kept, have an unfinished pod, or were written to in the last day (retention.in_use)
     #[arg(long, value_enum, value_name = "KIND")]
     all: Option<All>,
 
@@ -58,7 +58,7 @@ pub struct Args {
     #[arg(long)]
     now: bool,
 
-    /// With --now: select the largest runs until they free this much, such as 500GiB. If all of them together free less, nothing is deleted
+    /// With --now: select the largest runs until they free this much, such as 500GiB. A Retain volume whose disk stays counts as nothing. If all of them together free less than that, nothing is deleted
     #[arg(long, requires = "now", conflicts_with = "ids", value_name = "SIZE", value_parser = size)]
     free: Option<u64>,
 
@@ -86,7 +86,7 @@ pub struct Args {
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum All {
-    /// Runs whose records are still open, after their end time or long after their start
+    /// Runs that have not finished, although their end time has passed or they started long ago
     Stale,
     /// Orphaned resources: no record has their id
     Unclaimed,

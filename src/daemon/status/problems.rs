@@ -34,7 +34,7 @@ pub fn problems(state: &DaemonState) -> Vec<Problem> {
     let servers = state.server_errors.iter().map(|error| Problem {
         summary: format!("The storage server “{}” cannot be read", error.backend),
         details: vec![error.to_string()],
-        advice: "Until it is back, the watchdog skips every run that may have a bucket on this site. To find the cause:",
+        advice: "Until it is back, the watchdog deletes nothing of any run that may have a bucket on this site. To find the cause:",
         command: Some(DOCTOR),
     });
     // An outage fails every scan, and is one problem.

@@ -47,7 +47,7 @@ impl Reason {
             Self::Live(_)                => (Kept,       Routine,   Holds,  Nothing,
                 "Running, or scheduled to run"),
             Self::Stale(_)               => (Kept,       Attention, Yields, ReleaseAll("stale"),
-                "Stale: its records are still open, after its end time or long after its start"),
+                "Stale: not finished, although its end time has passed or it started long ago"),
             Self::Unclaimed              => (Kept,       Attention, Yields, ReleaseAll("unclaimed"),
                 "Unclaimed (orphaned): no booking or execution has this id"),
             Self::UnreadableRecord(_)    => (Kept,       Attention, Yields, EXPLAIN,

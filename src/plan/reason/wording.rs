@@ -40,7 +40,7 @@ impl fmt::Display for Reason {
             }
             Self::InUse { by: Use::Pod(pod), .. } => {
                 write!(f, "in use: {pod}, although the run should be over; ")?;
-                f.write_str("it is deleted at its deadline even if this pod has not ended")
+                f.write_str("the run is deleted at its deadline even if this pod has not ended")
             }
             Self::InUse { by: Use::Activity(at), .. } => {
                 write!(f, "in use: still active at {}, although the run should be over", time(*at))

@@ -12,7 +12,7 @@ fn a_stale_run_is_shown_then_torn_down_on_the_operators_word_alone() {
     let records = run.bookings();
     site.watchdog(&format!("release {}", run.id))
         .exits(0)
-        .prints("pod step is Running")
+        .prints("the pod named step is Running")
         .prints("3 to delete");
     run.assert_intact();
 

@@ -173,6 +173,6 @@ fn a_scan_gives_the_signs_of_life_that_explain_shows() {
     let site = site_for_crowds();
     let run = site.run().booking(Scheduled).namespace().pod("Running");
     let signs = site.json("scan").exits(0).group(&run)["signs_of_life"].to_string();
-    assert!(signs.contains("pod step is Running"), "{signs}");
-    site.watchdog(&format!("explain {}", run.id)).exits(0).prints("pod step is Running");
+    assert!(signs.contains("the pod named step is Running"), "{signs}");
+    site.watchdog(&format!("explain {}", run.id)).exits(0).prints("the pod named step is Running");
 }

@@ -191,3 +191,14 @@ fn a_bucket_that_was_last_read_during_a_pause_is_not_said_to_have_no_deadline() 
     let results = page.split_once(r#"id="results""#).unwrap().1;
     assert!(results.contains("(bucket) are not deleted before"), "{results}");
 }
+
+#[test]
+fn a_runs_page_tells_its_owner_when_the_credentials_are_deleted() {
+    let site = site_for_crowds().with_default_waits();
+    let run = site.run().ended(3).bucket().account();
+    let due = due_at(&site.json("scan --apply").exits(0), &run, "account").unwrap();
+    let page = quiet_daemon(&site, "run").get(&format!("/group?id={}", run.id)).text();
+    let (for_the_owner, _) = page.split_once("Details for operators").unwrap();
+    let sentence = format!("are deleted sooner, on <time datetime=\"{due:.0}\"");
+    assert!(for_the_owner.contains(&sentence), "{for_the_owner}");
+}

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use maud::{Markup, html};
 
-use super::parts::{Format, choices, deadline, prose, sized, when, whose};
+use super::parts::{Format, at_time, choices, deadline, prose, sized, when, whose};
 use super::{Page, Viewer};
 use crate::model::journal::{Action, Authority, Entry, Outcome};
 use crate::model::text::{printable, time};
@@ -80,9 +80,16 @@ fn for_the_owner(
     let can_be_kept = explained.id.can_own_resources()
         && (has_something || was_healthy || explained.verdict.is_healthy())
         && !is_kept_for_good;
+    let of_kind = |kind| group.resources.iter().filter(move |line| line.id.kind == kind);
+    let bucket_due = of_kind(Kind::Bucket).filter_map(|line| line.due_at).max();
+    let account_due = (of_kind(Kind::Account).filter_map(|line| line.due_at).min())
+        .filter(|due| Some(*due) < bucket_due && !viewer.is_dry_run);
     let contact = printable(viewer.contact.as_deref().unwrap_or("the operator of this site"));
     html! {
         @for (index, sentence) in sentences.iter().enumerate() { p.big[index == 0] { (prose(sentence, Format::Long)) } }
+        @if let Some(due) = account_due {
+            p { "Its MinIO credentials (the account) are deleted sooner, on " (at_time(due, Format::Long)) ". After that, only an operator can fetch its bucket." }
+        }
         @for (volume, disk) in explained.disks_left() {
             p { "The data of " (printable(&volume.to_string())) " is here: " code { (printable(&disk.to_string())) } }
         }
@@ -93,8 +100,8 @@ fn for_the_owner(
         @if can_be_kept {
             (choices(&[Choice { label: "An operator can keep them for 30 days from now with", ..Choice::keep(&explained.id) }], &viewer.flags))
             p.muted {
-                "This page is about the watchdog only. OpenCloud itself can delete a run sooner, when it is told that the run is done. "
-                "If the run's credentials are already deleted, an operator can still fetch its bucket."
+                "This page is about the watchdog only. OpenCloud itself can delete a run sooner, when it is told that the run is done."
+                @if account_due.is_none() { " If the run's credentials are already deleted, an operator can still fetch its bucket." }
             }
         }
     }
