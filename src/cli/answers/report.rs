@@ -31,7 +31,7 @@ pub struct Args {
     #[arg(long, value_name = "WHEN", value_parser = moment)]
     until: Option<Timestamp>,
 
-    /// List the disks of deleted volumes that nobody has erased; by default all, however old
+    /// List the disks of deleted volumes that nobody has erased; without --since, all of them
     #[arg(long)]
     disks: bool,
     #[command(flatten)]

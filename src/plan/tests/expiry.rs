@@ -122,7 +122,10 @@ fn signs_of_life_are_looked_for_only_where_they_decide_something() {
 #[test]
 fn waiting_expiry_names_the_sign_that_was_seen() {
     let why = |world: World| world.storage(Scheduled).expiries().1.expect("a wait").to_string();
-    assert_eq!(why(world().pod(running_pod())), "it seems to have started: the pod named step is Running");
+    assert_eq!(
+        why(world().pod(running_pod())),
+        "it seems to have started: the pod named step is Running"
+    );
     assert_eq!(
         why(world().pod(idle_pod())),
         "it seems to have started: pod step exists and the booking has not ended"

@@ -37,7 +37,7 @@ pub(in crate::daemon::web) fn group(
         @if let Some(creator) = about.creator.as_ref().filter(|_| about.creator_name.is_some()) {
             p.muted { "Its creator is the peer with the id " code { (printable(creator)) } "." }
         }
-        @if explained.group().is_some() { p.muted { "Activity: " (printable(&explained.activity())) "." } }
+        @if explained.group().is_some() { p.muted { "Pods or other activity seen in the last scan: " (printable(&explained.activity())) ". The watchdog cannot see downloads." } }
         @if let Some(at) = read_at { p.muted { "Last scanned on " (when(at)) "." } }
         section #next { (notes(group)) (choices(&all_choices(explained, group), &viewer.flags)) }
         @if !group.resources.is_empty() {
