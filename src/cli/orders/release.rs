@@ -66,8 +66,9 @@ pub struct Args {
     #[arg(long, conflicts_with = "ids", value_name = "DURATION", value_parser = duration)]
     older_than: Option<Duration>,
 
-    /// Also delete the Retain volumes that a provisioner made for the runs. They are named pvc-..., without the run's
-    /// id, so by default the watchdog leaves them. Their disks are erased only with the setting volumes.erase_retained
+    /// Include the Retain volumes named pvc-..., which the watchdog otherwise leaves because the name lacks the run's id.
+    /// Like other volumes, they stay until their retention ends, unless you add --now. Their disks are erased only with
+    /// the setting volumes.erase_retained
     #[arg(long)]
     with_volumes: bool,
 
@@ -86,7 +87,7 @@ pub struct Args {
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum All {
-    /// Runs that have not finished, although their end time has passed or they started long ago
+    /// Runs that have not finished, although their end time has passed or they started over a day ago (bookings.stale_after)
     Stale,
     /// Orphaned resources: no record has their id
     Unclaimed,
