@@ -31,6 +31,14 @@ impl Admin {
     pub fn is_ready(&self) -> bool {
         self.client.get("/minio/health/cluster").status == 200
             && self.send("GET", "/", Vec::new()).status == 200
+            && self.has_loaded_policies()
+    }
+
+    /// The server accepts a policy before its first load has ended, and that load then hides it.
+    /// The built-in policies appear at the end of that load.
+    fn has_loaded_policies(&self) -> bool {
+        self.send("GET", "/minio/admin/v3/info-canned-policy?name=readwrite", Vec::new()).status
+            == 200
     }
 
     pub fn add_policy(&self, name: &str, policy: &Value) {
